@@ -1,0 +1,5 @@
+"""``python -m fairtune``."""
+
+from fairtune.cli import main
+
+main()

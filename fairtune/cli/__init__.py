@@ -1,0 +1,48 @@
+"""The command line: parse, call the API, print. Commands import what they need when they run."""
+
+import os
+import sys
+
+import typer
+
+from fairtune.cli import common
+from fairtune.errors import FairtuneError
+from fairtune.version import __version__
+
+app = typer.Typer(
+    help="From a table and a fairness limit to the most useful model that meets it, with the "
+    "evidence. Start with `fairtune demo`, or with `fairtune init` on your own table.",
+    epilog="Exit status: 0 done (and confirmed, where there is a verdict), 1 failed, 2 bad input, "
+    "3 finished but not confirmed.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fairtune {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command line, with one message and no traceback for the errors that we know."""
+    try:
+        app(prog_name="fairtune")
+    except FairtuneError as error:
+        common.tell(f"Error: {error}")
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

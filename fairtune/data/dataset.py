@@ -1,0 +1,98 @@
+"""A table after reading: typed arrays, split three ways."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.types import Bools, Floats, Ints, Json, Task
+
+if TYPE_CHECKING:
+    from fairtune.data.schema import Schema
+
+PARTS = ("train", "validation", "holdout")
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def _take(values: NDArray[Scalar] | None, rows: Ints | Bools | slice) -> NDArray[Scalar] | None:
+    return None if values is None else values[rows]
+
+
+@dataclass(frozen=True)
+class Features:
+    """What a model may see. Columns follow ``Schema.numeric`` and ``Schema.categorical``."""
+
+    #: (n, numeric columns) float32; finite, or NaN where missing.
+    numbers: NDArray[np.float32]
+    #: (n, category columns) index into the column's categories; -1 where missing or unseen.
+    codes: NDArray[np.int32]
+    #: (n, 3, size, size)
+    images: NDArray[np.uint8] | None = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: Ints | Bools | slice) -> Features:
+        return Features(self.numbers[rows], self.codes[rows], _take(self.images, rows))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One part of the table. Every array has a row for each row of the part."""
+
+    task: Task
+    features: Features
+    #: float64: 1 for favourable and 0 otherwise, or the regression target in its own units.
+    labels: Floats
+    sensitive: tuple[Sensitive, ...]
+    weights: Floats | None = None
+    #: A number for each ``split_by`` value.
+    clusters: Ints | None = None
+    #: The score of the model in use today; higher is more favourable, NaN where missing.
+    incumbent: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints | Bools) -> Rows:
+        return Rows(
+            self.task,
+            self.features.take(rows),
+            self.labels[rows],
+            tuple(attribute.take(rows) for attribute in self.sensitive),
+            _take(self.weights, rows),
+            _take(self.clusters, rows),
+            _take(self.incumbent, rows),
+        )
+
+    def outcomes(self, scores: Floats, threshold: float) -> Outcomes:
+        """Return what selecting these rows above ``threshold`` does."""
+        return Outcomes(
+            scores,
+            scores > threshold,
+            self.sensitive,
+            self.labels,
+            self.task,
+            self.weights,
+            self.clusters,
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A study's table, ready to train on."""
+
+    schema: Schema
+    train: Rows
+    validation: Rows
+    holdout: Rows
+    #: For each part, its rows' positions among the input's data rows, counted from 0.
+    positions: dict[str, Ints]
+    #: The ``data`` object of ``result.json`` and of ``check --json``.
+    summary: Json
+    #: What the user should know about how the table was read, in whole sentences.
+    warnings: tuple[str, ...] = ()

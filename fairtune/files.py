@@ -1,0 +1,116 @@
+"""Writing output so that a full disk or a kill leaves the earlier files whole."""
+
+import json
+import math
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from fairtune.errors import FairtuneError, InputError
+
+_WRONG_PLACE = (
+    FileExistsError,
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
+
+
+def plain(value: Any) -> Any:
+    """Return ``value`` as strict JSON data: no NumPy types, and ``None`` for NaN and infinity."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def to_json(value: Any, *, indent: int | None = 2) -> str:
+    """Return ``value`` as a strict JSON document."""
+    return json.dumps(plain(value), indent=indent, allow_nan=False)
+
+
+def csv_text(text: str) -> str:
+    """Return a user's text as a CSV cell that a spreadsheet will not run as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn a failure to write at ``path`` into an error with a remedy."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except _WRONG_PLACE as error:
+        raise InputError(f"Can't write {path}: {error.strerror}. Choose another place.") from error
+    except OSError as error:
+        raise FairtuneError(
+            f"Can't write {path}: {error.strerror}. Free some space or choose another place; "
+            "the earlier files are unchanged."
+        ) from error
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as stream:
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Open a stream whose content takes the place of ``path`` only when it is complete."""
+    with explained(path):
+        if path.exists() and not path.is_file():  # a pipe or a device can't be replaced
+            with path.open("wb") as stream:
+                yield stream
+            return
+        path = path.resolve()
+        draft = _beside(path)
+        try:
+            with _durable(draft) as stream:
+                yield stream
+            draft.replace(path)
+        finally:
+            if draft.exists():
+                draft.unlink()
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], *, remove: tuple[str, ...] = ()) -> None:
+    """Write ``files`` (relative path → content) into ``folder``, leaving its other files alone.
+
+    Everything is on disk before the first earlier file is replaced, and entries move in the order
+    given. A subfolder is replaced whole, and those named in ``remove`` are deleted.
+    """
+    with explained(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = _beside(folder / "draft")
+        draft.mkdir()
+        try:
+            for name, content in files.items():
+                with _durable(draft / "new" / name) as stream:
+                    stream.write(content)
+            written = dict.fromkeys(Path(name).parts[0] for name in files)
+            for entry in {**dict.fromkeys(remove), **written}:
+                if (folder / entry).is_dir():
+                    (folder / entry).rename(draft / f"old-{entry}")
+                if entry in written:
+                    (draft / "new" / entry).replace(folder / entry)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)

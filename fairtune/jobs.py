@@ -1,0 +1,148 @@
+"""The contract between the work (``search``) and what schedules it (``store``, ``workers``).
+
+A job is a list of stages, each an Optuna study with a fixed number of slots. The job says what a
+slot means; the scheduler sees that every slot is run exactly once, by whichever worker is free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from fairtune.types import Json, Verdict
+
+if TYPE_CHECKING:
+    import optuna
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One Optuna study of a job, named ``<job>.<stage>``, whose value is maximised."""
+
+    name: str
+    budget: int
+    #: The most slots that may be under way at once, for a stage that learns from its own trials.
+    window: int | None = None
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Everything that a worker needs for a job. It all travels through the storage."""
+
+    name: str
+    kind: str
+    #: The same name may be submitted again only with equal ``settings`` and ``digest``.
+    settings: Json
+    #: A hash of the prepared rows and their split.
+    digest: str
+    #: A hash of the table, whatever its split: the key under which holdout looks are counted.
+    fingerprint: str
+    stages: tuple[Stage, ...]
+    blobs: Mapping[str, bytes]
+    #: Facts for the record that do not identify the job, such as the command that submitted it.
+    origin: Json = field(default_factory=dict)
+    #: Plug-ins that a worker must have, as ``fairtune.plugins.requirement`` names them.
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrialRecord:
+    """A trial as the storage holds it."""
+
+    stage: str
+    number: int
+    slot: int
+    state: Literal["RUNNING", "COMPLETE", "PRUNED", "FAIL"]
+    value: float | None
+    params: Json
+    #: Optuna's user attributes: scalars, which the dashboard shows as columns.
+    attrs: Json
+    #: What ``Job.propose`` returned; present from the moment the slot is claimed.
+    proposal: Json
+    #: ``Outcome.details``; empty until the trial is COMPLETE.
+    details: Json
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What is decided once, when a stage opens."""
+
+    content: Json
+    #: Markdown for the dashboard that explains the stage.
+    note: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a trained trial leaves behind."""
+
+    value: float
+    attrs: Json
+    #: Figures that the job needs later and that would clutter the dashboard.
+    details: Json = field(default_factory=dict)
+    #: The trial's artifact, ``model.zip``.
+    model: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a finished job leaves behind. It is stored once and never computed again."""
+
+    result: Json
+    verdict: Verdict | None
+    #: Added to the job's blobs.
+    blobs: Mapping[str, bytes] = field(default_factory=dict)
+    #: The (stage, trial number) of the models worth keeping; the others are deleted.
+    keep: frozenset[tuple[str, int]] = frozenset()
+
+
+class Shelf(Protocol):
+    """One job's view of the storage."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def settings(self) -> Json: ...
+
+    @property
+    def origin(self) -> Json:
+        """``Submission.origin``, and ``submitted_at`` in ISO 8601 by the storage's clock."""
+
+    def blob(self, key: str) -> bytes: ...
+
+    def trials(self, stage: str) -> list[TrialRecord]:
+        """Return the stage's trials in every state, by number."""
+
+    def plan(self, stage: str) -> Json:
+        """Return ``Plan.content`` of a stage that has been opened."""
+
+    def model(self, stage: str, number: int) -> bytes: ...
+
+    def look(self, count: int = 1) -> int:
+        """Record, before reading it, that this job looks at the holdout ``count`` times.
+
+        Returns the looks at this table so far, these included. A job is counted once however
+        often it calls this, and gets the same answer each time.
+        """
+
+
+class Job(Protocol):
+    """The work itself. A worker makes one from a shelf and a device, and keeps it for caching."""
+
+    def open_stage(self, stage: str) -> Plan:
+        """Plan a stage from the finished ones. Called outside the lock."""
+
+    def sampler(self, stage: str, slot: int) -> optuna.samplers.BaseSampler: ...
+
+    def propose(
+        self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
+    ) -> Json:
+        """Choose what a slot trains, given the stage's other trials. Quick: the lock is held."""
+
+    def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
+        """Train one slot. An exception other than the storage's own prunes this trial alone."""
+
+    def finish(self) -> Conclusion:
+        """Conclude when every stage is done. Deterministic, so that a retry is no second look."""

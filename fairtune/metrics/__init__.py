@@ -1,0 +1,1 @@
+"""Group tables, utility, dependence and confidence bounds. NumPy only."""

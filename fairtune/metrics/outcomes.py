@@ -1,0 +1,57 @@
+"""What every metric is computed from: a model's answers for some rows, and who those rows are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairtune.types import Bools, Floats, Ints, Task
+
+#: Joins the names of attributes, and of groups, in a combination.
+JOIN = " & "
+
+
+@dataclass(frozen=True)
+class Sensitive:
+    """One sensitive column, or the combination of all of them, for some rows."""
+
+    name: str
+    groups: tuple[str, ...]
+    #: (n,) index into ``groups``; -1 where the value is unknown.
+    codes: Ints
+    #: For each group, whether the target covers it. Fixed before training, from the whole table.
+    #: All false for a combination that is only reported.
+    in_target: tuple[bool, ...]
+    #: (n,) for a continuous attribute that is used directly, NaN where unknown. Its ``groups``
+    #: are then ranges that serve the report's tables alone.
+    values: Floats | None = None
+
+    @property
+    def targeted(self) -> bool:
+        """Whether the target and the penalty cover this attribute."""
+        return any(self.in_target)
+
+    def target_codes(self) -> Ints:
+        """Return ``codes`` with -1 also for the groups that the target leaves out."""
+        return np.where(np.array([*self.in_target, False])[self.codes], self.codes, -1)
+
+    def take(self, rows: Ints | Bools) -> Sensitive:
+        values = None if self.values is None else self.values[rows]
+        return replace(self, codes=self.codes[rows], values=values)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Scores and decisions, with all that is needed to judge them. Every array is (n,)."""
+
+    #: Higher is more favourable. A probability, a regression output, or the decision as 0 or 1.
+    scores: Floats
+    selected: Bools
+    sensitive: tuple[Sensitive, ...]
+    #: 1 for favourable and 0 otherwise, or the regression target. An audit may have none, or NaN.
+    labels: Floats | None = None
+    task: Task = "classification"
+    weights: Floats | None = None
+    #: Rows with the same number are not independent of each other.
+    clusters: Ints | None = None

@@ -1,0 +1,1 @@
+"""Differentiable measures of dependence, for any torch training loop."""

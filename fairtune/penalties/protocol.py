@@ -1,0 +1,81 @@
+"""What a penalty is. Importing this module does not import torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows and one sensitive attribute. All tensors are on one device."""
+
+    #: (n,) float32 or float64. The penalty's gradient flows through these, or through ``hidden``.
+    scores: Tensor
+    #: (n,) long group codes, where -1 takes no part; or float values, where NaN takes no part.
+    sensitive: Tensor
+    #: The number of groups, some of which may be absent from the batch; 0 if continuous.
+    groups: int
+    #: Whether ``scores`` are known to lie in [0, 1].
+    bounded: bool = False
+    #: (n,) 1 for favourable and 0 otherwise, or the standardised regression target.
+    labels: Tensor | None = None
+    #: (n,) at least 0. A row of tiny weight must hardly move the value, and get a gradient in
+    #: proportion to its weight: training on one set of rows while measuring on another uses that.
+    weights: Tensor | None = None
+    #: (n, width) the network's last hidden layer, if the penalty asks for it.
+    hidden: Tensor | None = None
+
+
+class Penalty(Protocol):
+    """Measures dependence on one attribute. It may hold state, such as an adversary."""
+
+    def __call__(self, batch: Batch) -> Tensor:
+        """Return a finite scalar with a finite gradient, however degenerate the batch."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The variants that a study file can choose. A penalty reads those that concern it."""
+
+    kernel: Literal["gaussian", "laplacian", "polynomial"] = "gaussian"
+    bandwidth: float | Literal["median"] = 0.3
+    on: Literal["scores", "hidden"] = "scores"
+    form: Literal["pairs", "joint"] = "pairs"
+    epsilon: float = 1e-2
+    power: Literal["squared", "absolute"] = "squared"
+    ties: Literal["averaged", "literal"] = "averaged"
+    soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
+    #: Seeds whatever is random in a penalty; none touches the global generator.
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a penalty needs and how it behaves, under given options."""
+
+    #: Near parity the penalty grows as the gap to this power. It guides the search for λ.
+    order: float = 2.0
+    #: The option that sets how smooth the penalty is, which the search varies.
+    smoothing: Literal["bandwidth", "epsilon"] | None = None
+    needs_hidden: bool = False
+    #: Needs the true labels of a classification.
+    needs_labels: bool = False
+    #: Reads the scores as probabilities, so it can't serve a regression.
+    needs_probabilities: bool = False
+    #: Its cost is quadratic in the rows, so it can't be taken over a whole table, as trees do.
+    needs_batches: bool = False
+    takes_continuous: bool = False
+
+
+@dataclass(frozen=True)
+class PenaltyKind:
+    """An entry of the registry, and what a ``fairtune.penalties`` entry point refers to."""
+
+    title: str
+    build: Callable[[Options], Penalty]
+    traits: Callable[[Options], Traits] = lambda options: Traits()

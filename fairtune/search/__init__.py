@@ -1,0 +1,1 @@
+"""The stages, calibration and confirmation. It knows nothing of SQL or HTML."""

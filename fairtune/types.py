@@ -1,0 +1,18 @@
+"""Type names that the whole package shares."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Json: TypeAlias = dict[str, Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+Task: TypeAlias = Literal["classification", "regression"]
+Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
+MetricName: TypeAlias = Literal["dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "ks_gap", "cvm"]
+UtilityName: TypeAlias = Literal[
+    "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse"
+]
