@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from fairtune.cli import common
+from fairtune.cli import audit, common, compare, dashboard, pool, predict, results, studies, tables
 from fairtune.errors import FairtuneError
 from fairtune.version import __version__
 
@@ -19,6 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+for _module in (tables, studies, results, predict, audit, compare, pool, dashboard):
+    app.add_typer(_module.commands)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,5 @@
+"""The audit command."""
+
+import typer
+
+commands = typer.Typer()

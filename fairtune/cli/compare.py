@@ -1,0 +1,5 @@
+"""The compare command."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The dashboard command."""
+
+import typer
+
+commands = typer.Typer()

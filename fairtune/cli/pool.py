@@ -1,0 +1,5 @@
+"""The commands that manage a pool: worker, status, cancel and delete."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The predict command."""
+
+import typer
+
+commands = typer.Typer()
