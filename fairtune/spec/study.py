@@ -1,69 +1,41 @@
 """The study file, validated."""
 
-from typing import Any, Literal
+import json
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
+from fairtune import limits
+from fairtune.errors import suggest
 from fairtune.metrics.target import Target
-from fairtune.penalties.protocol import Options
-from fairtune.types import MetricName, Task, UtilityName
+from fairtune.spec.fairness import FairnessSection
+from fairtune.spec.section import (
+    A_SEED,
+    Choices,
+    Positive,
+    Range,
+    Section,
+    Seed,
+    expecting,
+    name_key,
+)
+from fairtune.spec.table import DataSection, refuse_shared
+from fairtune.types import Json, Task, UtilityName
 
+__all__ = [
+    "Choices",
+    "DataSection",
+    "FairnessSection",
+    "ModelSection",
+    "Range",
+    "SearchSection",
+    "Section",
+    "StudySpec",
+]
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
-
-
-class Range(Section):
-    """``{ min =, max = }``: the range in which a setting is searched."""
-
-    min: float
-    max: float
-
-
-class Choices(Section):
-    """``{ choices = [...] }``: the values among which a setting is searched."""
-
-    choices: list[Any]
-
-
-class DataSection(Section):
-    target: str
-    sensitive: list[str]
-    favourable: Any = None
-    weight: str | None = None
-    image: str | None = None
-    split_seed: int = 0
-
-
-class FairnessSection(Section):
-    """After validation ``metric``, ``limit``, ``intersect`` and ``min_group_share`` hold what a
-    ``rule`` implies."""
-
-    metric: MetricName = "dp_gap"
-    limit: float
-    rule: str | None = None
-    confidence: float = 0.95
-    #: ``None`` is the default: those of CS and CvM that can serve the study.
-    penalty: list[str] | None = None
-    intersect: bool = False
-    min_group_share: float = 0.0
-    kernel: Literal["gaussian", "laplacian", "polynomial"] = "gaussian"
-    on: Literal["scores", "hidden"] = "scores"
-    form: Literal["pairs", "joint"] = "pairs"
-    power: Literal["squared", "absolute"] = "squared"
-    ties: Literal["averaged", "literal"] = "averaged"
-    soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
-
-    def options(self) -> Options:
-        """Return the penalties' variants, with the default smoothing."""
-        return Options(
-            kernel=self.kernel,
-            on=self.on,
-            form=self.form,
-            power=self.power,
-            ties=self.ties,
-            soft_rank=self.soft_rank,
-        )
+_Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
+_TRIALS = f"a whole number from 1 to {limits.TRIALS:,}"
+_SEARCHED = "a number above 0, or a range such as { min = 0.1, max = 10 }"
 
 
 class ModelSection(Section):
@@ -71,32 +43,52 @@ class ModelSection(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    family: str = "auto"
+    family: str = expecting('"auto" or the name of a model family', "auto")
     utility: UtilityName | None = None
-    threshold: float | None = None
-    selection_rate: float | None = None
-    monotone: dict[str, Literal[-1, 0, 1]] = Field(default_factory=dict)
+    threshold: float | None = expecting("a number")
+    selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
+        "a share above 0 and below 1"
+    )
+    monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] = expecting(
+        "1, -1 or 0 by feature, such as { income = 1, debt = -1 }", {}
+    )
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
         """Each as written: a value, a dict with ``min`` and ``max``, or one with ``choices``."""
         return dict(self.model_extra or {})
 
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.threshold is not None and self.selection_rate is not None:
+            raise ValueError(
+                "model.threshold and model.selection_rate both set the decision. Remove one."
+            )
+        for key, value in self.hyperparameters.items():
+            try:
+                json.dumps(value, allow_nan=False)
+            except (TypeError, ValueError):
+                raise ValueError(f"model.{key} is {value!r}. Use finite numbers or text.") from None
+        return self
+
 
 class SearchSection(Section):
-    baseline_trials: int = 12
-    sweep_trials: int = 24
-    constrained_trials: int = 24
-    strength: float | Range | None = Field(default=None, alias="lambda")
-    epsilon: float | Range | None = None
-    bandwidth: float | Literal["median"] | Range | None = None
-    gamma: float | None = None
-    alpha: float | None = None
+    baseline_trials: _Trials = expecting(_TRIALS, 12)
+    sweep_trials: _Trials = expecting(_TRIALS, 24)
+    constrained_trials: _Trials = expecting(_TRIALS, 24)
+    strength: Positive | Range | None = Field(default=None, alias="lambda", description=_SEARCHED)
+    epsilon: Positive | Range | None = expecting(_SEARCHED)
+    bandwidth: Positive | Literal["median"] | Range | None = expecting(f'"median", {_SEARCHED}')
+    gamma: Annotated[float, Field(gt=0, lt=1)] | None = expecting("above 0 and below 1")
+    alpha: Positive | None = expecting("a number above 0")
 
 
 class StudySpec(Section):
-    name: str
-    seed: int = 0
+    name: str = Field(
+        pattern=r"^\w([\w.-]{0,98}[\w-])?$",
+        description="at most 100 letters, digits, '-', '_' and '.', fit to name a folder",
+    )
+    seed: Seed = expecting(A_SEED, 0)
     data: DataSection
     fairness: FairnessSection
     model: ModelSection = ModelSection()
@@ -113,3 +105,61 @@ class StudySpec(Section):
     @property
     def utility(self) -> UtilityName:
         return self.model.utility or ("neg_mse" if self.task == "regression" else "accuracy")
+
+    def settings(self) -> Json:
+        """Return what identifies the study: every key but those that say where its files are."""
+        places = {"data": {"path", "url", "sha256"}}
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=places)
+
+    @model_validator(mode="after")
+    def _suits_the_task(self) -> Self:
+        metric, threshold = self.fairness.metric, self.model.threshold
+        if self.task == "regression":
+            remedy = "Without data.favourable the task is regression: set that, or"
+            if metric in ("eo_gap", "eodds_gap"):
+                raise ValueError(f"fairness.metric {metric} needs labels. {remedy} use dp_gap.")
+            if self.utility != "neg_mse":
+                raise ValueError(
+                    f"model.utility {self.utility} needs labels. {remedy} use neg_mse."
+                )
+        elif self.utility == "neg_mse":
+            raise ValueError(
+                "model.utility neg_mse is for regression, and data.favourable makes this a "
+                "classification. Use accuracy, balanced_accuracy, f1, auc or neg_log_loss."
+            )
+        elif threshold is not None and not 0 < threshold < 1:
+            raise ValueError(
+                f"model.threshold is {threshold:g}, but scores are probabilities. "
+                "Use a number above 0 and below 1."
+            )
+        if metric == "cvm" and self.data.weight:
+            raise ValueError(
+                "fairness.metric cvm has no weighted form. Remove data.weight, or use ks_gap."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _can_measure_continuous_columns(self) -> Self:
+        fairness, sensitive = self.fairness, self.data.sensitive
+        refuse_shared(
+            fairness.continuous, "fairness.continuous", self.data.categorical, "data.categorical"
+        )
+        for name in fairness.continuous:
+            if name_key(name) not in map(name_key, sensitive):
+                raise ValueError(
+                    f"fairness.continuous lists {name!r}, which is not in data.sensitive. "
+                    + suggest(name, sensitive)
+                )
+            if fairness.bins_of(name) is not None:
+                continue
+            if fairness.metric != "cvm":
+                raise ValueError(
+                    f"{fairness.metric} compares groups, and {name!r} is continuous. Cut it into "
+                    'groups with fairness.bins, or use metric = "cvm".'
+                )
+            if fairness.intersect and len(sensitive) > 1:
+                raise ValueError(
+                    f"fairness.intersect combines groups, and {name!r} is continuous. "
+                    "Cut it into groups with fairness.bins."
+                )
+        return self

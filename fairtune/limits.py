@@ -1,0 +1,37 @@
+"""How large an input may be. The limits lie well above real use, and stop a mistake early."""
+
+from fairtune.errors import InputError
+
+#: Of one file, after decompression. ``predict`` streams, so this and the next two do not bind it.
+FILE_BYTES = 4 * 2**30
+ROWS = 50_000_000
+CELLS = 1_000_000_000
+#: Of an xlsx workbook, after decompression. Its strings are all held in memory.
+WORKBOOK_BYTES = 512 * 2**20
+LINE_BYTES = 8 * 2**20
+COLUMNS = 10_000
+#: Of one sensitive column, and of the combination of all of them.
+GROUPS = 200
+COMBINED_GROUPS = 2_000
+SENSITIVE_COLUMNS = 20
+#: A feature keeps this many of its most frequent categories; the rest count as missing.
+CATEGORIES = 1_000
+#: Of one stage.
+TRIALS = 10_000
+STUDY_FILE_BYTES = 4 * 2**20
+#: Of all of a table's images after resizing, and of one image before it.
+IMAGE_BYTES = 8 * 2**30
+IMAGE_PIXELS = 64_000_000
+
+
+def enforce(count: int, limit: int, what: str, source: str, remedy: str) -> None:
+    """Refuse ``source`` if it has more than ``limit`` of ``what``."""
+    if count > limit:
+        raise InputError(f"{source} is past the limit of {limit:,} {what}. {remedy}")
+
+
+def enforce_shape(rows: int, columns: int, source: str) -> None:
+    """Refuse a table that is too large to be held in memory."""
+    enforce(columns, COLUMNS, "columns", source, "Save only the columns that matter.")
+    enforce(rows, ROWS, "rows", source, "Use a random sample of its rows.")
+    enforce(rows * columns, CELLS, "cells", source, "Use fewer rows or columns.")

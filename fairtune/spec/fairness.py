@@ -1,0 +1,130 @@
+"""The ``[fairness]`` section: the target, the groups that it covers, and the penalties."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from fairtune import limits
+from fairtune.errors import suggest
+from fairtune.penalties.protocol import Options
+from fairtune.spec.rules import RULES
+from fairtune.spec.section import COLUMNS, Section, Texts, expecting, name_key
+from fairtune.types import MetricName
+
+
+def _rising(cuts: list[float]) -> list[float]:
+    if sorted(set(cuts)) != cuts:
+        raise ValueError(f"the cuts {cuts} do not rise. Put them in order, each once.")
+    return cuts
+
+
+#: A number of groups of equal size, or the values at which groups start.
+Bins = (
+    Annotated[int, Field(ge=2, le=limits.GROUPS)]
+    | Annotated[
+        list[float], Field(min_length=1, max_length=limits.GROUPS - 1), AfterValidator(_rising)
+    ]
+)
+
+
+class GroupOptions(Section):
+    """How sensitive columns become groups."""
+
+    intersect: bool = expecting("true or false", False)
+    min_group_share: float = expecting("a share from 0 to under 0.5", 0.0, ge=0, lt=0.5)
+    continuous: Texts = expecting(COLUMNS, [])
+    bins: Bins | dict[str, Bins] | None = expecting(
+        f"a number of groups from 2 to {limits.GROUPS}, or cuts, such as {{ age = [40] }}"
+    )
+
+    def is_continuous(self, column: str) -> bool:
+        return name_key(column) in map(name_key, self.continuous)
+
+    def bins_of(self, column: str) -> int | list[float] | None:
+        """Return how a continuous column is cut, or ``None`` if it is used directly."""
+        if not isinstance(self.bins, dict):
+            return self.bins
+        return {name_key(name): bins for name, bins in self.bins.items()}.get(name_key(column))
+
+    @model_validator(mode="after")
+    def _cuts_only_continuous_columns(self) -> Self:
+        if self.bins and not self.continuous:
+            raise ValueError(
+                "fairness.bins cuts continuous columns. List them in fairness.continuous."
+            )
+        for name in self.bins if isinstance(self.bins, dict) else ():
+            if not self.is_continuous(name):
+                raise ValueError(f"fairness.bins cuts {name!r}. Add it to fairness.continuous.")
+        return self
+
+
+class FairnessSection(GroupOptions):
+    """After validation ``metric``, ``limit``, ``intersect`` and ``min_group_share`` hold what a
+    ``rule`` implies."""
+
+    rule: str | None = expecting(f"one of {', '.join(RULES)}")
+    metric: MetricName = "dp_gap"
+    limit: float = Field(
+        gt=0,
+        lt=1,
+        description="above 0 and below 1, such as 0.05 for a gap or 0.8 for impact_ratio "
+        "(no sample can confirm exact parity, and every model meets the other extreme)",
+    )
+    confidence: float = expecting("above 0.5 and below 1, such as 0.95", 0.95, gt=0.5, lt=1)
+    #: ``None`` is the default: those of CS and CvM that can serve the study.
+    penalty: Annotated[Texts, Field(min_length=1)] | None = expecting(
+        "a penalty's name, or a list of names"
+    )
+    kernel: Literal["gaussian", "laplacian", "polynomial"] = "gaussian"
+    on: Literal["scores", "hidden"] = "scores"
+    form: Literal["pairs", "joint"] = "pairs"
+    power: Literal["squared", "absolute"] = "squared"
+    ties: Literal["averaged", "literal"] = "averaged"
+    soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
+
+    def options(self) -> Options:
+        """Return the penalties' variants, with the default smoothing."""
+        return Options(
+            kernel=self.kernel,
+            on=self.on,
+            form=self.form,
+            power=self.power,
+            ties=self.ties,
+            soft_rank=self.soft_rank,
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_rule(cls, keys: Any) -> Any:
+        if not isinstance(keys, dict):
+            return keys
+        name = keys.get("rule")
+        if not isinstance(name, str):
+            return keys
+        if name not in RULES:
+            raise ValueError(f"fairness.rule {name!r} is not known. {suggest(name, RULES)}")
+        rule = RULES[name]
+        fixed: dict[str, Any] = {"metric": rule.metric}
+        if rule.sets_limit:
+            fixed["limit"] = rule.limit
+        if rule.intersect:
+            fixed["intersect"] = True
+        for key, value in fixed.items():
+            if keys.get(key, value) != value:
+                raise ValueError(
+                    f"fairness.rule {name!r} sets {key} to {value!r}, but fairness.{key} is "
+                    f"{keys[key]!r}. Remove one of the two."
+                )
+        return {"limit": rule.limit, "min_group_share": rule.min_group_share, **fixed, **keys}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        allowed = RULES[self.rule].min_group_share if self.rule else 0
+        if 0 < allowed < self.min_group_share:
+            raise ValueError(
+                f"fairness.rule {self.rule!r} leaves out only groups under {allowed:g}. "
+                "Lower fairness.min_group_share, or remove the rule."
+            )
+        if self.penalty and len(set(self.penalty)) < len(self.penalty):
+            raise ValueError("fairness.penalty lists a name twice. Remove one.")
+        return self
