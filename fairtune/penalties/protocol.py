@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from fairtune.errors import InputError
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -29,6 +31,14 @@ class Batch:
     weights: Tensor | None = None
     #: (n, width) the network's last hidden layer, if the penalty asks for it.
     hidden: Tensor | None = None
+
+    def reading(self, on: Literal["scores", "hidden"]) -> Tensor:
+        """Return the scores or the hidden layer."""
+        if on == "scores":
+            return self.scores
+        if self.hidden is None:
+            raise InputError("This penalty reads the hidden layer. Set `hidden` in the batch.")
+        return self.hidden
 
 
 class Penalty(Protocol):
