@@ -55,3 +55,29 @@ class Outcomes:
     weights: Floats | None = None
     #: Rows with the same number are not independent of each other.
     clusters: Ints | None = None
+
+    def take(self, rows: Ints | Bools) -> Outcomes:
+        return Outcomes(
+            self.scores[rows],
+            self.selected[rows],
+            tuple(attribute.take(rows) for attribute in self.sensitive),
+            None if self.labels is None else self.labels[rows],
+            self.task,
+            None if self.weights is None else self.weights[rows],
+            None if self.clusters is None else self.clusters[rows],
+        )
+
+    def row_weights(self) -> Floats:
+        """Return ``weights`` as float64, or ones."""
+        if self.weights is None:
+            return np.ones(len(self.scores))
+        return np.asarray(self.weights, dtype=np.float64)
+
+    def having(self, label: int | None) -> Bools:
+        """Mark the rows that count and have the true ``label``; ``None`` is any label."""
+        counted = self.row_weights() > 0
+        if label is None:
+            return counted
+        if self.labels is None or self.task == "regression":
+            return np.zeros_like(counted)
+        return counted & np.equal(self.labels, label)

@@ -1,0 +1,161 @@
+"""The test of a target on rows that played no part in choosing the model."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from fairtune.metrics.evidence import Evidence, evidence_for
+from fairtune.metrics.evidence.protocol import Pair
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.strata import Stratum, strata_for, worst
+from fairtune.metrics.target import Target
+from fairtune.metrics.values import GAPS, from_gap
+from fairtune.types import Json, Verdict
+
+#: ``rows_needed`` looks no further than this many times the rows at hand.
+_LARGEST_SCALE = 4096.0
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Every figure is on the metric's own scale, and is the worst over the attributes."""
+
+    value: float | None
+    #: The one-sided bound that is compared with the limit; ``None`` where there can be no test.
+    bound: float | None
+    #: The bound on the side of parity, corrected for the number of comparisons.
+    opposite: float | None
+    #: Whether ``bound`` is within the limit.
+    passed: bool
+    #: Whether ``opposite`` is outside it.
+    broken: bool
+    #: ``value``, ``bound``, ``worst_pair`` (which sets the value) and ``bound_pair`` (which sets
+    #: the bound) for each targeted attribute. A pair names the less favoured group first.
+    by_attribute: dict[str, Json]
+    #: Why there is no test, as a sentence.
+    reason: str | None = None
+    #: How many rows in all would settle an open verdict, if the estimates stayed as they are.
+    rows_needed: int | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return "confirmed" if self.passed else "not_met" if self.broken else "unconfirmed"
+
+    def to_json(self) -> Json:
+        return {"verdict": self.verdict, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """One stratum's figures, on the scale of ``as_gap``."""
+
+    stratum: Stratum
+    gap: float | None
+    evidence: Evidence | None = None
+    bound: float | None = None
+    bound_pair: Pair | None = None
+
+    def names(self, pair: Pair | None) -> list[str] | None:
+        return None if pair is None else [self.stratum.names[group] for group in pair]
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Return the first few ``names`` in quotes, as part of a sentence."""
+    shown = [repr(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def obstacle(stratum: Stratum) -> str | None:
+    """Return why a pass within ``stratum`` would mean nothing, if it would."""
+    outcomes, name = stratum.outcomes, stratum.attribute.name
+    if not np.isfinite(outcomes.scores).all():
+        return "Some scores are not finite numbers."
+    if stratum.label is not None and outcomes.labels is None:
+        return "This metric needs the true labels, and there are none."
+    if stratum.attribute.values is None and (absent := stratum.absent()):
+        return f"There are no {stratum.described} for {listed(absent)} in {name!r}."
+    if not stratum.comparable:
+        return f"Fewer than two groups of {name!r} have {stratum.described}."
+    compared = outcomes.selected[(stratum.attribute.target_codes() >= 0) & outcomes.having(None)]
+    if not compared.any():
+        return "Nobody is selected, so the groups' parity is empty."
+    if compared.all():
+        return "Everybody is selected, so the groups' parity is empty."
+    if stratum.label == 1 and not stratum.selected.any():
+        return "Nobody whose true label is favourable is selected, so the groups' parity is empty."
+    if stratum.label is None and np.ptp(stratum.scores) == 0:
+        return "Every row has the same score, so the groups' parity is empty."
+    return None
+
+
+def _find(target: Target, stratum: Stratum) -> _Finding:
+    gap = GAPS[target.metric](stratum) if np.isfinite(stratum.scores).all() else None
+    if gap is None:
+        return _Finding(stratum, None)
+    evidence = evidence_for(target, stratum)
+    if obstacle(stratum):
+        return _Finding(stratum, gap, evidence)
+    return _Finding(stratum, gap, evidence, *evidence.upper())
+
+
+def _summary(target: Target, findings: list[_Finding]) -> Json:
+    gap, bound = worst(f.gap for f in findings), worst(f.bound for f in findings)
+    widest = next(finding for finding in findings if finding.gap == gap)
+    loosest = next(finding for finding in findings if finding.bound == bound)
+    return {
+        "value": from_gap(target.metric, gap),
+        "bound": from_gap(target.metric, bound),
+        "worst_pair": widest.names(widest.evidence.worst_pair if widest.evidence else None),
+        "bound_pair": loosest.names(loosest.bound_pair),
+    }
+
+
+def _rows_needed(rows: int, settled: Callable[[float], bool]) -> int | None:
+    """Return the fewest rows, rounded up to two digits, at whose scale a verdict is ``settled``."""
+    least, most = 1.0, _LARGEST_SCALE
+    if not settled(most):
+        return None
+    while most > 1.02 * least:
+        middle = math.sqrt(least * most)
+        least, most = (least, middle) if settled(middle) else (middle, most)
+    step = int(10 ** max(int(math.log10(rows * most)) - 1, 0))
+    return math.ceil(rows * most / step) * step
+
+
+def assess(target: Target, outcomes: Outcomes) -> Assessment:
+    """Test whether the population that ``outcomes`` was drawn from meets ``target``.
+
+    A model outside the limit passes, and one within it is found broken, each with a probability of
+    at most 1 − confidence. The same outcomes always give the same assessment.
+    """
+    findings = [_find(target, stratum) for stratum in strata_for(target.metric, outcomes)]
+    by_attribute = {
+        name: _summary(target, [f for f in findings if f.stratum.attribute.name == name])
+        for name in dict.fromkeys(finding.stratum.attribute.name for finding in findings)
+    }
+    value = from_gap(target.metric, worst(finding.gap for finding in findings))
+    bound = from_gap(target.metric, worst(finding.bound for finding in findings))
+    if bound is None:
+        reasons = filter(None, (obstacle(finding.stratum) for finding in findings))
+        reason = next(reasons, "There are no groups to compare.")
+        return Assessment(value, None, None, False, False, by_attribute, reason)
+
+    evidence = [finding.evidence for finding in findings if finding.evidence]
+    alpha = (1 - target.confidence) / sum(part.comparisons for part in evidence)
+
+    def opposite_at(scale: float) -> float:
+        return target.gap(max(part.lower(alpha, scale) for part in evidence))
+
+    def settled(scale: float) -> bool:
+        if target.allows(value):
+            return all(target.allows(target.gap(part.upper(scale)[0])) for part in evidence)
+        return not target.allows(opposite_at(scale))
+
+    opposite = opposite_at(1.0)
+    passed, broken = target.allows(bound), not target.allows(opposite)
+    needed = None if passed or broken else _rows_needed(len(outcomes.scores), settled)
+    return Assessment(value, bound, opposite, passed, broken, by_attribute, None, needed)

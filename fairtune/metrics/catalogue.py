@@ -1,0 +1,200 @@
+"""Every metric by name: what to call it, which way is better, and its value for some outcomes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from fairtune.metrics.dependence import dependence
+from fairtune.metrics.distributions import abcc, group_order, ks_gap
+from fairtune.metrics.outcomes import JOIN, Outcomes
+from fairtune.metrics.strata import Stratum, defined, strata, worst
+from fairtune.metrics.target import labels_seen
+from fairtune.metrics.usefulness import Labelled
+from fairtune.metrics.values import rate_gap, value_within
+from fairtune.types import Floats, MetricName
+
+Figures = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    #: ``None`` where neither direction is better.
+    higher_is_better: bool | None
+
+
+METRICS: dict[str, Description] = {
+    "accuracy": Description("Accuracy", True),
+    "balanced_accuracy": Description("Balanced accuracy", True),
+    "f1": Description("F1 score", True),
+    "auc": Description("Area under the ROC curve", True),
+    "neg_log_loss": Description("Negative log loss", True),
+    "brier": Description("Brier score", False),
+    "precision": Description("Precision", True),
+    "neg_mse": Description("Negative mean squared error", True),
+    "rmse": Description("Root mean squared error", False),
+    "mae": Description("Mean absolute error", False),
+    "selection_rate": Description("Share selected", None),
+    "dp_gap": Description("Gap in selection rates", False),
+    "impact_ratio": Description("Impact ratio", True),
+    "p_rule": Description("p% rule", True),
+    "eo_gap": Description("Gap in true positive rates", False),
+    "eodds_gap": Description("Larger gap in true or false positive rates", False),
+    "ks_gap": Description("Gap in selection rates at the worst threshold", False),
+    "cvm": Description("Dependence of scores on group (CvM)", False),
+    "soft_cvm": Description("Dependence of unranked scores on group (soft CvM)", False),
+    "mean_score_gap": Description("Gap in mean scores", False),
+    "mean_score_eo_gap": Description("Gap in mean scores, favourable labels", False),
+    "mean_score_eodds_gap": Description("Larger gap in mean scores within a label", False),
+    "standardised_mean_difference": Description("Standardised mean difference", False),
+    "abcc": Description("Area between score distributions", False),
+    "mutual_information": Description("Mutual information of decision and group", False),
+    "accuracy_parity": Description("Gap in accuracy", False),
+    "auc_parity": Description("Gap in area under the ROC curve", False),
+    "precision_parity": Description("Gap in precision", False),
+    "balance_positive": Description("Balance for the favourable class", False),
+    "balance_negative": Description("Balance for the other class", False),
+    "worst_group_accuracy": Description("Accuracy in the worst group", True),
+    "intersectional_dp_gap": Description("Gap in selection rates, combined groups", False),
+    "intersectional_impact_ratio": Description("Impact ratio, combined groups", True),
+    "intersectional_eo_gap": Description("Gap in true positive rates, combined groups", False),
+    "intersectional_worst_accuracy": Description("Accuracy in the worst combined group", True),
+}
+
+
+def _range(figures: Floats) -> float | None:
+    """Return the highest figure less the lowest, over the groups that have one."""
+    known = figures[~np.isnan(figures)]
+    return float(np.ptp(known)) if len(known) >= 2 else None
+
+
+def _score_gap(stratum: Stratum) -> float | None:
+    return _range(stratum.means(stratum.scores))
+
+
+def _standardised_gap(stratum: Stratum) -> float | None:
+    gap = _score_gap(stratum)
+    if gap is None or np.ptp(stratum.scores) == 0:
+        return None
+    return gap / float(np.sqrt(np.cov(stratum.scores, aweights=stratum.weights, ddof=0)))
+
+
+def _mutual_information(stratum: Stratum) -> float | None:
+    if not stratum.comparable:
+        return None
+    rates, shares = stratum.means(stratum.selected), stratum.totals / stratum.totals.sum()
+    both = np.append(rates, min(shares @ rates, 1.0))
+    entropies = -xlogy(both, both) - xlogy(1 - both, 1 - both)
+    return max(float(entropies[-1] - shares @ entropies[:-1]), 0.0)
+
+
+def _by_group(stratum: Stratum, figure: Callable[[Labelled], float | None]) -> Floats:
+    """Return a utility figure for each group; NaN where a group has none."""
+    assert stratum.outcomes.labels is not None
+    if not len(stratum.rows):
+        return np.empty(0)
+    labels = np.asarray(stratum.outcomes.labels[stratum.rows], dtype=np.float64)
+    columns = (stratum.scores, stratum.selected.astype(np.float64), labels, stratum.weights)
+    groups = np.split(group_order(stratum.codes), np.cumsum(np.bincount(stratum.codes))[:-1])
+    labelled = (rows[~np.isnan(labels[rows])] for rows in groups)
+    figures = [
+        figure(Labelled(*(column[rows] for column in columns))) if len(rows) else None
+        for rows in labelled
+    ]
+    return np.array(figures, dtype=np.float64)
+
+
+def _lowest(figures: list[Floats]) -> float | None:
+    return min((float(x) for part in figures for x in part if not np.isnan(x)), default=None)
+
+
+def _utilities(rows: Labelled, outcomes: Outcomes) -> Figures:
+    if outcomes.task == "regression":
+        return {"neg_mse": rows.neg_mse(), "rmse": rows.rmse(), "mae": rows.mae()}
+    only_decisions = np.array_equal(rows.scores, rows.selected)
+    return {
+        "accuracy": rows.accuracy(),
+        "balanced_accuracy": rows.balanced_accuracy(),
+        "f1": rows.f1(),
+        "auc": rows.auc(),
+        "neg_log_loss": None if only_decisions else rows.neg_log_loss(),
+        "brier": rows.brier(),
+        "precision": rows.precision(),
+    }
+
+
+def _parity(everyone: list[Stratum], conditional: list[Stratum]) -> Figures:
+    ratio = value_within("impact_ratio", everyone)
+    return {
+        "dp_gap": worst(map(rate_gap, everyone)),
+        "impact_ratio": ratio,
+        "p_rule": None if ratio is None else 100 * ratio,
+        "ks_gap": worst(map(ks_gap, everyone)),
+        "cvm": worst(map(dependence, conditional)),
+        "soft_cvm": worst(dependence(stratum, ranked=False) for stratum in conditional),
+        "mean_score_gap": worst(map(_score_gap, everyone)),
+        "standardised_mean_difference": worst(map(_standardised_gap, everyone)),
+        "abcc": worst(map(abcc, everyone)),
+        "mutual_information": worst(map(_mutual_information, everyone)),
+    }
+
+
+def _parity_given_labels(outcomes: Outcomes, everyone: list[Stratum]) -> Figures:
+    favourable, other = strata(outcomes, [1]), strata(outcomes, [0])
+    positive, negative = worst(map(_score_gap, favourable)), worst(map(_score_gap, other))
+    accuracies = [_by_group(stratum, Labelled.accuracy) for stratum in everyone]
+    return {
+        "eo_gap": worst(map(rate_gap, favourable)),
+        "eodds_gap": worst(map(rate_gap, favourable + other)),
+        "mean_score_eo_gap": positive,
+        "mean_score_eodds_gap": worst([positive, negative]),
+        "balance_positive": positive,
+        "balance_negative": negative,
+        "accuracy_parity": worst(map(_range, accuracies)),
+        "auc_parity": worst(_range(_by_group(part, Labelled.auc)) for part in everyone),
+        "precision_parity": worst(_range(_by_group(part, Labelled.precision)) for part in everyone),
+        "worst_group_accuracy": _lowest(accuracies),
+    }
+
+
+def _intersectional(outcomes: Outcomes, *, classified: bool) -> Figures:
+    """Return the gaps among the combinations of all attributes, if ``outcomes`` has those."""
+    names = [attribute.name for attribute in outcomes.sensitive]
+    if len(names) < 3 or names[-1] != JOIN.join(names[:-1]):
+        return {}
+    combined = outcomes.sensitive[-1]
+    everyone = Stratum.of(outcomes, combined, None, every=not combined.targeted)
+    figures = {
+        "intersectional_dp_gap": rate_gap(everyone),
+        "intersectional_impact_ratio": value_within("impact_ratio", [everyone]),
+    }
+    if classified:
+        favourable = Stratum.of(outcomes, combined, 1, every=not combined.targeted)
+        figures["intersectional_eo_gap"] = rate_gap(favourable)
+        figures["intersectional_worst_accuracy"] = _lowest([_by_group(everyone, Labelled.accuracy)])
+    return figures
+
+
+def measure(outcomes: Outcomes, metric: MetricName | None = None) -> Figures:
+    """Return every metric that applies to the task and to what is known, in ``METRICS``' order.
+
+    A metric that applies but is undefined for these rows is ``None``. ``cvm`` and ``soft_cvm`` are
+    taken within the true labels that ``metric`` looks at.
+    """
+    outcomes = outcomes.take(np.argsort(outcomes.scores))  # so that no metric has to sort again
+    everyone, labels = strata(outcomes, [None]), labels_seen(metric or "cvm")
+    figures = _parity(everyone, everyone if labels == (None,) else strata(outcomes, labels))
+    weights = outcomes.row_weights()
+    figures["selection_rate"] = (
+        float(np.average(outcomes.selected, weights=weights)) if weights.any() else None
+    )
+    labelled = Labelled.of(outcomes)
+    classified = labelled is not None and outcomes.task == "classification"
+    if labelled is not None:
+        figures |= _utilities(labelled, outcomes)
+    if classified:
+        figures |= _parity_given_labels(outcomes, everyone)
+    figures |= _intersectional(outcomes, classified=classified)
+    return {name: defined(figures[name]) for name in METRICS if name in figures}

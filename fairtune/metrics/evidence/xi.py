@@ -1,0 +1,90 @@
+"""Bounds for ξ, from subsamples drawn without replacement.
+
+Resampling with replacement would make rows their own neighbours, and ξ far too large.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics.dependence import Paired
+from fairtune.metrics.design import Cells, kish_sizes, t_score
+from fairtune.metrics.distributions import levels
+from fairtune.metrics.evidence.protocol import Contrasts, normal_draws
+from fairtune.metrics.strata import Stratum, subsamples
+
+_SUBSAMPLES = 200
+#: A subsample is a tenth of the sample, within these limits on its clusters and rows.
+_FEWEST_UNITS, _MOST_ROWS = 100, 10_000
+
+
+@dataclass(frozen=True)
+class XiEvidence:
+    value: float
+    error: float
+    #: The effective number of rows.
+    size: float
+    #: How many independent rows, clusters or subsamples the standard error rests on.
+    units: float
+    alpha: float
+
+    comparisons = 1
+    worst_pair = None
+
+    @classmethod
+    def of(cls, stratum: Stratum, alpha: float) -> "XiEvidence":
+        paired, rows = Paired.of(stratum), len(stratum.rows)
+        weights = stratum.weights
+        if stratum.clusters is not None:
+            weights = np.bincount(stratum.clusters, weights).astype(np.float64)
+        share = min(max(0.1, _FEWEST_UNITS / len(weights)), 0.5)
+        if stratum.clusters is None:
+            share = min(share, _MOST_ROWS / rows)
+        drawn = [
+            # Constant scores depend on nothing.
+            (paired.take(chosen).xi() or 0.0) * np.sqrt(factor)
+            for chosen, factor in subsamples(rows, paired.clusters, share, _SUBSAMPLES, seed=0)
+        ]
+        error = float(np.std(drawn, ddof=1)) if drawn else 1.0
+        units = min(float(weights.sum() ** 2 / (weights @ weights)), _SUBSAMPLES)
+        return cls(paired.xi() or 0.0, error, _effective_size(stratum), units, alpha)
+
+    def upper(self, scale: float = 1.0) -> tuple[float, None]:
+        return min(max(self.value, 0.0) + self._reach(self.alpha, scale), 1.0), None
+
+    def lower(self, alpha: float, scale: float = 1.0) -> float:
+        return max(self.value - self._reach(alpha, scale), 0.0)
+
+    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+        value = max(self.value, 0.0)
+        margin = np.array([self._reach(self.alpha, scale)])
+        return Contrasts(np.array([value]), margin, self.error * normal_draws(1, random))
+
+    def _reach(self, alpha: float, scale: float) -> float:
+        """Return the d that solves d = t · √(error² + 4d / size).
+
+        ξ is about the square of a correlation, so its variance grows by up to 4 / size for each
+        unit of ξ. A sample whose ξ is too low therefore also has too low a standard error, and
+        the variance must be taken at the bound, as in a score test.
+        """
+        quantile = float(t_score(alpha, self.units))
+        growth = 2 * quantile**2 / (self.size * scale)
+        return growth + float(np.hypot(growth, quantile * self.error / np.sqrt(scale)))
+
+
+def _effective_size(stratum: Stratum) -> float:
+    """Return the rows' worth for telling a group's mean rank from that of the other groups."""
+    size = float(stratum.weights.sum() ** 2 / (stratum.weights @ stratum.weights))
+    if stratum.clusters is None:
+        return size
+    level = levels(stratum.scores)[1]
+    counts = np.bincount(level)
+    ranks = ((np.cumsum(counts) - counts / 2) / len(level))[level]
+    cells, shares = Cells.of(stratum), stratum.totals / stratum.totals.sum()
+    covariances = cells.covariances(cells.errors(stratum, ranks))
+    contrasts = np.diag(covariances) - 2 * covariances @ shares + shares @ covariances @ shares
+    # One more cluster, a whole standard deviation from the rest, as for rates.
+    contrasts = contrasts + ranks.var() / cells.counts**2
+    independent = ranks.var() * np.maximum(1 - shares, 1e-9) / kish_sizes(stratum)
+    effect = float(np.average(contrasts / independent, weights=1 - shares + 1e-9))
+    return max(size / max(effect, 1.0), 1.0)

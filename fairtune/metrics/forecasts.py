@@ -1,0 +1,58 @@
+"""What the holdout test will show, foreseen from the validation rows alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics.assessment import obstacle
+from fairtune.metrics.evidence import evidence_for
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.strata import strata_for
+from fairtune.metrics.target import Target
+from fairtune.metrics.values import value_within
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Where ``value`` is undefined, the other three are 0."""
+
+    #: The target metric on validation, on its own scale.
+    value: float | None
+    #: How far beyond ``value`` the holdout's bound will typically lie, on the scale of ``as_gap``.
+    margin: float
+    #: The standard error of ``value``.
+    spread: float
+    #: The probability that the holdout test passes, given the noise of both samples.
+    chance: float
+
+
+def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Forecast:
+    """Foresee the test on a holdout ``holdout_ratio`` times the size of ``validation``.
+
+    Both samples are simulated with the same fixed draws for every model, so the answer is
+    deterministic and two models' chances differ only because the models do.
+    """
+    strata = strata_for(target.metric, validation)
+    value = value_within(target.metric, strata) if np.isfinite(validation.scores).all() else None
+    if value is None:
+        return Forecast(None, 0.0, 0.0, 0.0)
+    random = np.random.default_rng(0)
+    parts = [evidence_for(target, stratum).contrasts(holdout_ratio, random) for stratum in strata]
+    estimates = np.concatenate([part.estimates for part in parts])
+    margins = np.concatenate([part.margins for part in parts])
+    noise = np.concatenate([part.noise for part in parts], axis=1)
+    signal = np.concatenate([np.full(len(part.estimates), part.signal) for part in parts])
+
+    # Noise inflates the worst of many pairs on validation and on the holdout alike, so the margin
+    # is the distance between the two, both drawn around the same truth.
+    truth = signal * estimates
+    typical_value = np.median((truth + noise).max(axis=1))
+    typical_bound = np.median((truth + margins + noise / np.sqrt(holdout_ratio)).max(axis=1))
+    bounds = (truth + margins + noise * np.sqrt(signal + 1 / holdout_ratio)).max(axis=1)
+    chance = 0.0 if any(map(obstacle, strata)) else np.mean(bounds <= target.gap(target.limit))
+    return Forecast(
+        value,
+        margin=max(float(typical_bound - typical_value), 0.0),
+        spread=float(noise[:, estimates.argmax()].std()),
+        chance=float(chance),
+    )

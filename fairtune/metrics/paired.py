@@ -1,0 +1,73 @@
+"""How two models differ on the same rows."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fairtune.metrics.design import t_score
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.strata import subsamples
+from fairtune.metrics.usefulness import utility
+from fairtune.metrics.values import target_value
+from fairtune.types import Json, MetricName, UtilityName
+
+_SUBSAMPLES = 200
+#: A subsample is half of the rows, but no more than this many.
+_MOST_ROWS = 10_000
+
+Figure = Callable[[Outcomes], float | None]
+
+
+def _difference(figure: Figure, first: Outcomes, second: Outcomes) -> float | None:
+    one, other = figure(first), figure(second)
+    return None if one is None or other is None else one - other
+
+
+def paired_difference(
+    first: Outcomes,
+    second: Outcomes,
+    utility_name: UtilityName,
+    metric: MetricName,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> Json:
+    """Compare two models' outcomes for the same rows, leaving out rows that either can't score.
+
+    Returns ``{"rows", "utility", "metric"}``. The last two each hold ``name``, ``first``,
+    ``second``, ``difference`` (first − second) and its two-sided ``interval``. Both models are
+    measured on the same subsamples, so the noise that they share cancels.
+    """
+    scored = np.isfinite(first.scores) & np.isfinite(second.scores)
+    first, second, rows = first.take(scored), second.take(scored), int(scored.sum())
+    figures: dict[str, Figure] = {
+        "utility": partial(utility, utility_name),
+        "metric": partial(target_value, metric),
+    }
+    clusters, units = None, rows
+    if first.clusters is not None and rows:
+        clusters = np.unique(first.clusters, return_inverse=True)[1]
+        units = int(clusters.max()) + 1
+    share = min(0.5, max(_MOST_ROWS / max(rows, 1), 30 / max(units, 1)))
+    drawn: dict[str, list[float]] = {key: [] for key in figures}
+    for chosen, factor in subsamples(rows, clusters, share, _SUBSAMPLES, seed):
+        parts = first.take(chosen), second.take(chosen)
+        for key, figure in figures.items():
+            if (difference := _difference(figure, *parts)) is not None:
+                drawn[key].append(difference * np.sqrt(factor))
+
+    quantile = float(t_score((1 - confidence) / 2, min(units, _SUBSAMPLES)))
+    result: Json = {"rows": rows}
+    for (key, figure), name in zip(figures.items(), (utility_name, metric), strict=True):
+        difference, interval = _difference(figure, first, second), None
+        if difference is not None and len(drawn[key]) >= _SUBSAMPLES // 2:
+            reach = quantile * float(np.std(drawn[key], ddof=1))
+            interval = [difference - reach, difference + reach]
+        result[key] = {
+            "name": name,
+            "first": figure(first),
+            "second": figure(second),
+            "difference": difference,
+            "interval": interval,
+        }
+    return result

@@ -1,0 +1,85 @@
+"""Choosing which models the holdout may test, and testing them.
+
+The order is fixed before the holdout is read, and testing stops at the first failure. A model
+outside the limit can then be delivered as confirmed only if the first such model in the order
+passes, so the whole sequence errs no more often than one test does.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from fairtune.metrics import Assessment, Outcomes, Target, assess
+from fairtune.types import Verdict
+
+#: The first candidate may have this much less chance of passing than the safest one.
+_CHANCE_GIVEN_UP = 0.02
+#: Below this, no candidate has a real chance.
+_REAL_CHANCE = 0.05
+_LONGEST = 8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model that has not collapsed, as validation saw it."""
+
+    key: Hashable
+    utility: float
+    #: The target metric, on its own scale.
+    value: float
+    #: The forecast probability that it passes the holdout test.
+    chance: float
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """``delivered`` and its ``assessment`` are ``None`` only when there was nothing to test."""
+
+    verdict: Verdict
+    delivered: Candidate | None
+    assessment: Assessment | None
+    #: In the order tested, with the failure that ended the sequence, if there was one.
+    tested: list[tuple[Candidate, Assessment]]
+
+
+def _frontier(target: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return, safest first, the candidates that are more useful than every safer one."""
+    frontier: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: (-c.chance, target.gap(c.value), -c.utility)):
+        if not frontier or candidate.utility > frontier[-1].utility:
+            frontier.append(candidate)
+    return frontier
+
+
+def choose_sequence(target: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return the candidates to test, from safest to most useful.
+
+    It is empty when none is within the limit on validation.
+    """
+    frontier = _frontier(target, (c for c in candidates if target.allows(c.value)))
+    if not frontier or frontier[0].chance < _REAL_CHANCE:
+        return frontier[-1:]
+    enough = frontier[0].chance - _CHANCE_GIVEN_UP
+    sequence = frontier[sum(candidate.chance >= enough for candidate in frontier) - 1 :]
+    while len(sequence) > _LONGEST:
+        gains = {i: sequence[i].utility - sequence[i - 1].utility for i in range(1, len(sequence))}
+        del sequence[min(gains, key=gains.__getitem__)]
+    return sequence
+
+
+def confirm(
+    target: Target, sequence: Sequence[Candidate], outcomes_of: Callable[[Candidate], Outcomes]
+) -> Confirmation:
+    """Test ``sequence`` in order, and deliver the last candidate before the first failure.
+
+    ``outcomes_of`` scores the holdout, and is called only for the candidates that are reached. If
+    the first one fails it is delivered all the same, with the verdict of its own test.
+    """
+    tested: list[tuple[Candidate, Assessment]] = []
+    for candidate in sequence:
+        tested.append((candidate, assess(target, outcomes_of(candidate))))
+        if not tested[-1][1].passed:
+            break
+    if not tested:
+        return Confirmation("not_met", None, None, tested)
+    delivered, assessment = next((test for test in reversed(tested) if test[1].passed), tested[0])
+    return Confirmation(assessment.verdict, delivered, assessment, tested)
