@@ -1,1 +1,1 @@
-"""The claim loop and local pools."""
+"""The claim loop, and pools of local processes that run it."""

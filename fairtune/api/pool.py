@@ -1,0 +1,102 @@
+"""Working on submitted studies, watching them, and stopping them."""
+
+import time
+from collections.abc import Callable
+
+from fairtune.errors import FairtuneError, InputError
+from fairtune.store import JobStatus, Status, Store
+from fairtune.workers import devices, resources
+from fairtune.workers.local import LocalPool
+from fairtune.workers.signals import sigterm_as_exit
+
+__all__ = ["cancel", "delete", "finish", "status", "worker"]
+
+_WATCH_PAUSE = 0.25
+
+
+def finish(
+    store: Store,
+    name: str,
+    *,
+    workers: int | None = None,
+    device: str = "auto",
+    on_progress: Callable[[JobStatus], None] | None = None,
+) -> None:
+    """Work on a submitted job until it has finished, beside any other workers of the storage.
+
+    One worker runs in this process and thread, several in child processes, and none only watches.
+    The default is one for each GPU or core. ``on_progress`` is called in this thread. A job that
+    fails or is cancelled raises ``FairtuneError``.
+    """
+    if workers is not None and workers < 0:
+        raise InputError(f"There can't be {workers} workers. Use 0 to watch, or 1 or more.")
+    allowed = devices.candidates(device)
+
+    def look() -> JobStatus:
+        job = store.job_status(name)
+        if on_progress is not None:
+            on_progress(job)
+        return job
+
+    with sigterm_as_exit(), store.patiently():
+        job = look()
+        if workers is None:
+            left = max((stage.budget - stage.finished for stage in job.stages.values()), default=0)
+            workers = max(1, min(resources.default_workers(allowed), left))
+        while not job.ended and workers == 1:
+            from fairtune.workers.worker import Worker
+
+            alone = Worker(store, allowed, study=name, threads=resources.threads_each(1))
+            alone.run(exit_when_idle=True, on_turn=look if on_progress else lambda: None)
+            job = look()
+        if not job.ended:
+            with LocalPool(store, name, workers, allowed) as pool:
+                while not (job := look()).ended:
+                    pool.tend(sum(stage.finished for stage in job.stages.values()))
+                    time.sleep(_WATCH_PAUSE)
+    if job.state == "cancelled":
+        raise FairtuneError(f"The study {name!r} was cancelled. Run it again to resume it.")
+    if job.state == "failed":
+        raise FairtuneError(f"The study {name!r} failed. {job.error}")
+
+
+def worker(
+    storage: str | None = None,
+    *,
+    study: str | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    exit_when_idle: bool = False,
+) -> None:
+    """Work in this thread on whatever is submitted, or only on ``study``.
+
+    With ``exit_when_idle`` it returns when no study that it can serve is left unfinished.
+    """
+    from fairtune.workers.worker import Worker
+
+    if threads is not None and threads < 1:
+        raise InputError(f"A worker can't have {threads} threads. Use 1 or more.")
+    allowed = devices.candidates(device)
+    with sigterm_as_exit(), Store.open(storage) as store:
+        if study is not None and exit_when_idle:
+            store.job_status(study)  # a misspelt name is an error, and not an idle worker
+        member = Worker(store, allowed, study=study, threads=threads or resources.threads_each(1))
+        member.run(exit_when_idle=exit_when_idle)
+
+
+def status(name: str | None = None, *, storage: str | None = None) -> Status:
+    """Return the progress of one study or of all, and the live workers."""
+    with Store.open(storage, create=False) as store:
+        return store.status(name)
+
+
+def cancel(name: str, *, storage: str | None = None) -> bool:
+    """Stop a study, which resumes if it is submitted again. False if it had ended already."""
+    with Store.open(storage, create=False) as store:
+        return store.cancel(name)
+
+
+def delete(name: str, *, storage: str | None = None) -> None:
+    """Remove a study with its data, trials and models. Its holdout looks stay counted."""
+    with Store.open(storage, create=False) as store:
+        store.delete(name)

@@ -1,0 +1,51 @@
+"""Storage URLs: the forms that are accepted, and showing one without its password."""
+
+import os
+import re
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from fairtune.errors import InputError
+
+STORAGE_VARIABLE = "FAIRTUNE_STORAGE"
+_DEFAULT = "sqlite:///fairtune.db"
+_FORMS = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
+_POSTGRES = {"postgres", "postgresql", "postgresql+psycopg2", "postgresql+psycopg"}
+_SQLITE = {"sqlite", "sqlite+pysqlite"}
+_PASSWORD = re.compile(r"(?<=://)([^:/]*:)(.*)(?=@)")
+
+
+def parse(text: str | None) -> URL:
+    """Return the URL that ``text``, else the environment, else the default names."""
+    text = (text or os.environ.get(STORAGE_VARIABLE) or _DEFAULT).strip()
+    # A password ends at the last @. Cut at the first, the rest of it would be shown as the host.
+    text = _PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40"), text, count=1)
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        # Not quoted: there is no telling which part of it is the password.
+        raise InputError(f"The storage URL can't be read as a URL. {_FORMS}") from None
+    if url.drivername in _POSTGRES:
+        return url.set(drivername="postgresql+psycopg2")
+    if url.drivername in _SQLITE:
+        return _sqlite_file(url)
+    raise InputError(f"A storage URL can't begin with {url.drivername}://. {_FORMS}")
+
+
+def _sqlite_file(url: URL) -> URL:
+    if url.host or url.database in (None, "", ":memory:"):
+        raise InputError(
+            "An SQLite storage must name a file: sqlite:///relative/path.db, with three slashes, "
+            "or sqlite:////absolute/path.db, with four."
+        )
+    return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+
+
+def shown(url: URL) -> str:
+    """Return ``url`` for people to read, with every password masked."""
+    if url.drivername == "sqlite":
+        return f"sqlite:///{url.database}"
+    text = url.set(drivername="postgresql").render_as_string(hide_password=True)
+    return re.sub(r"(?i)([?&][^=&]*(?:pass|pwd)[^=&]*=)[^&]*", r"\1***", text)

@@ -1,0 +1,37 @@
+"""Byte strings of any size, in chunks: Postgres caps a value at 1 GB."""
+
+import sqlalchemy as sa
+
+from fairtune.store.schema import chunks
+
+_CHUNK = 4 << 20
+
+
+def artifact_key(artifact_id: str) -> str:
+    return f"artifact:{artifact_id}"
+
+
+def write(connection: sa.Connection, job: str, key: str, content: bytes) -> None:
+    remove(connection, job, key)
+    for position, start in enumerate(range(0, max(len(content), 1), _CHUNK)):
+        piece = content[start : start + _CHUNK]
+        connection.execute(
+            chunks.insert(), {"job": job, "key": key, "position": position, "content": piece}
+        )
+
+
+def read(connection: sa.Connection, job: str, key: str) -> bytes | None:
+    """Return the content, or ``None`` if there is none. One chunk is in transit at a time."""
+    where = (chunks.c.job == job, chunks.c.key == key)
+    count = connection.execute(sa.select(sa.func.count()).where(*where)).scalar_one()
+    pieces = []
+    for position in range(count):
+        query = sa.select(chunks.c.content).where(*where, chunks.c.position == position)
+        if (piece := connection.scalar(query)) is None:  # deleted meanwhile
+            return None
+        pieces.append(piece)
+    return b"".join(pieces) if pieces else None
+
+
+def remove(connection: sa.Connection, job: str, key: str) -> None:
+    connection.execute(chunks.delete().where(chunks.c.job == job, chunks.c.key == key))

@@ -1,0 +1,199 @@
+"""Connections, transactions and the lock, on SQLite and on Postgres.
+
+The lock is part of a transaction: an advisory lock on Postgres, the write lock on SQLite. Whoever
+loses it therefore loses every write made under it, Optuna's included.
+"""
+
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+
+from fairtune.errors import FairtuneError, InputError
+from fairtune.files import to_json
+from fairtune.store import address
+from fairtune.store.timing import Timing
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+_LOCK_KEY = int.from_bytes(b"fairtune")
+#: Seconds that one attempt waits for the lock or a connection. Signals wait that long too.
+_ATTEMPT = 4
+_PASSING = re.compile("starting up|shutting down|recovery|too many clients|slots are|locked")
+_REMEDIES = {
+    "authentication failed|no password supplied|role .* does not exist|pg_hba": (
+        "Check the user and the password."
+    ),
+    "database .* does not exist": "Check its name, or create it with `createdb`.",
+    "invalid .*(option|value|port)|invalid dsn": "Correct the URL.",
+    "not a database": "Choose another file.",
+    "unable to open database|readonly database": "Check that its folder exists and is writable.",
+    "permission denied for": "Grant that user the right to create and change tables there.",
+}
+
+
+class StorageError(FairtuneError):
+    """The storage can't be reached, or refuses what it is asked."""
+
+
+class Database:
+    """One SQLite file or Postgres database. Safe to share between threads."""
+
+    def __init__(self, url: sa.URL) -> None:
+        self.url = url
+        self.shown = address.shown(url)
+        self.is_postgres = url.drivername != "sqlite"
+        self.timing = Timing.from_environment()
+        #: Seconds for which a transaction is tried again while the storage is away or locked.
+        self.patience = 60.0
+        self._local = threading.local()
+        self.engine = sa.create_engine(
+            url,
+            pool_size=1,  # a second connection lives only while two threads need one
+            max_overflow=-1,
+            hide_parameters=True,
+            json_serializer=partial(to_json, indent=None),
+            **self.engine_options(),
+        )
+
+    def engine_options(self) -> dict[str, Any]:
+        """Return the arguments of ``create_engine`` that any engine on this database needs."""
+        if not self.is_postgres:
+            return {"connect_args": {"timeout": _ATTEMPT, "isolation_level": None}}
+        defaults = {
+            "application_name": "fairtune",
+            "connect_timeout": _ATTEMPT,
+            # Notice within a minute that the network has gone, instead of within hours.
+            "keepalives_idle": 15,
+            "keepalives_interval": 5,
+            "keepalives_count": 3,
+            "tcp_user_timeout": 30_000,
+        }
+        return {
+            "connect_args": {key: defaults[key] for key in defaults.keys() - self.url.query.keys()},
+            "isolation_level": "READ COMMITTED",
+        }
+
+    def first_contact(self, work: Callable[[], T]) -> T:
+        """Run ``work``, and explain at once why it can't be done unless that will soon pass."""
+        deadline = time.monotonic() + 2 * _ATTEMPT
+        while True:
+            try:
+                return work()
+            except Exception as error:
+                if (cause := database_error(error)) is None:
+                    raise
+                if not _PASSING.search(str(cause.orig)) or time.monotonic() > deadline:
+                    raise self._explain(cause) from None
+            time.sleep(0.1)
+
+    def read(self, work: Callable[[sa.Connection], T], *, patience: float | None = None) -> T:
+        """Run queries without the lock, or within this thread's transaction if it has one."""
+        if (connection := getattr(self._local, "connection", None)) is not None:
+            return work(connection)
+        return self._persist(self.engine.connect, work, patience)
+
+    def write(
+        self,
+        work: Callable[[sa.Connection], T],
+        *,
+        locked: bool = True,
+        patience: float | None = None,
+    ) -> T:
+        """Run ``work`` as one transaction.
+
+        It is run again after a lost connection, perhaps one that was lost just after the commit,
+        so it must recognise its own effects. With ``locked=False`` it may call :func:`lock` later.
+        """
+        return self._persist(partial(self.transaction, locked=locked), work, patience)
+
+    @contextmanager
+    def transaction(self, *, locked: bool, idle: float | None = None) -> Iterator[sa.Connection]:
+        """Make one attempt at a transaction, which Postgres ends after ``idle`` silent seconds."""
+        with self.engine.begin() as connection:
+            if self.is_postgres:
+                idle = idle or max(self.timing.stale_after / 2, 2)
+                connection.exec_driver_sql(
+                    f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * idle)}; "
+                    f"SET LOCAL lock_timeout = {1000 * _ATTEMPT}"
+                )
+            else:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if locked:
+                lock(connection)
+            try:
+                self._local.connection = connection
+                yield connection
+            finally:
+                self._local.connection = None
+
+    def _persist(
+        self, begin: Callable[[], Any], work: Callable[[sa.Connection], T], patience: float | None
+    ) -> T:
+        started, pause, warned = time.monotonic(), 0.05, False
+        while True:
+            try:
+                with begin() as connection:
+                    return work(connection)
+            except Exception as error:
+                if (cause := database_error(error)) is None:
+                    raise
+                waited = time.monotonic() - started
+                limit = self.patience if patience is None else patience
+                if waited >= limit or not self._may_pass(cause):
+                    raise self._explain(cause) from None
+                if waited > 2 * _ATTEMPT and not warned:
+                    _log.warning("Waiting for the storage %s: %s.", self.shown, _reason(cause))
+                    warned = True
+            time.sleep(pause)
+            pause = min(2 * pause, 1)
+
+    def _may_pass(self, error: DBAPIError) -> bool:
+        if not self.is_postgres:
+            return "locked" in str(error.orig)
+        return error.connection_invalidated or isinstance(error, OperationalError | InterfaceError)
+
+    def _explain(self, error: DBAPIError) -> FairtuneError:
+        reason = _reason(error)
+        opening = f"Can't use the storage {self.shown}: {reason}."
+        for pattern, remedy in _REMEDIES.items():
+            if re.search(pattern, reason):
+                return InputError(f"{opening} {remedy}")
+        if self.is_postgres:
+            return StorageError(f"{opening} Check the host and port, and that the server is well.")
+        return StorageError(
+            f"{opening} Check the disk, and that no stopped process holds the file."
+        )
+
+
+def lock(connection: sa.Connection) -> None:
+    """Hold the storage's lock until the transaction ends. SQLite's writers have it already."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})")
+
+
+def clock(connection: sa.Connection) -> sa.ColumnElement[float]:
+    """Return the time by the storage's clock, in seconds since 1970, as an SQL expression."""
+    if connection.dialect.name == "postgresql":
+        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double())
+    return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double())
+
+
+def database_error(error: BaseException | None) -> DBAPIError | None:
+    """Return the driver's error behind ``error``, however Optuna or a job has wrapped it."""
+    while error is not None and not isinstance(error, DBAPIError):
+        error = error.__cause__
+    return error
+
+
+def _reason(error: DBAPIError) -> str:
+    line = str(error.orig).strip().partition("\n")[0]
+    return re.sub(r"^connection to server .*? failed: |FATAL:\s*", "", line).rstrip(". ")

@@ -1,0 +1,54 @@
+"""Which workers are alive."""
+
+import os
+import socket
+import uuid
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from fairtune.store.database import clock
+from fairtune.store.schema import Row, workers
+
+
+@cache
+def this_machine() -> str:
+    """Return a text that two processes share only if they see the same process ids."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{socket.gethostname()} {boot} {Path('/proc/self/ns/pid').readlink()}"
+    except OSError:
+        return f"{socket.gethostname()} {uuid.getnode()}"
+
+
+def everyone(connection: sa.Connection) -> list[Row]:
+    """Return the workers on record, each with the seconds for which it has been ``silent``."""
+    silent = (clock(connection) - workers.c.seen_at).label("silent")
+    query = sa.select(workers, silent).order_by(workers.c.host, workers.c.pid)
+    return list(connection.execute(query))
+
+
+def alive(connection: sa.Connection) -> list[Row]:
+    return [w for w in everyone(connection) if not is_stale(w) and not has_exited(w)]
+
+
+def is_stale(worker: Row) -> bool:
+    """Each worker is held to its own limit, so machines with different settings can mix."""
+    return bool(worker.silent > worker.stale_after)
+
+
+def has_exited(worker: Row) -> bool:
+    """Tell whether the worker ran on this machine and its process is certainly gone."""
+    if os.name != "posix" or worker.machine != this_machine():
+        return False
+    try:
+        os.kill(worker.pid, 0)
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        return False
+    with suppress(OSError):  # a zombie still answers to its id
+        return Path(f"/proc/{worker.pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+    return False

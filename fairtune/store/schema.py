@@ -1,0 +1,171 @@
+"""Our tables, which stand beside Optuna's, and their version."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from fairtune.errors import InputError
+from fairtune.files import explained
+from fairtune.store.database import Database
+from fairtune.version import __version__
+
+#: ``_MIGRATIONS[n - 1]`` takes the tables from version n to version n + 1.
+_MIGRATIONS: tuple[Callable[[sa.Connection], None], ...] = ()
+SCHEMA_VERSION = 1 + len(_MIGRATIONS)
+#: The version of what a job's settings, blobs and trials mean. Workers leave newer jobs alone.
+JOB_FORMAT = 1
+#: The states of a job that workers still have to serve. The others: finished, failed, cancelled.
+ACTIVE = ("queued", "running")
+
+Row: TypeAlias = Any
+_metadata = sa.MetaData()
+
+versions = sa.Table("fairtune_schema", _metadata, sa.Column("version", sa.Integer, nullable=False))
+
+jobs = sa.Table(
+    "fairtune_jobs",
+    _metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # never reused, unlike the name
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("format", sa.Integer, nullable=False),
+    sa.Column("written_by", sa.Text, nullable=False),
+    sa.Column("requires", sa.JSON, nullable=False),
+    sa.Column("stages", sa.JSON, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+    sa.Column("origin", sa.JSON, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("fingerprint", sa.Text, nullable=False),
+    sa.Column("submitted_at", sa.Double, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("error", sa.Text),
+    sa.Column("verdict", sa.Text),
+    sa.Column("result", sa.JSON),
+    # What follows is derived from the tasks, so that an idle worker's poll is one small query.
+    sa.Column("ready", sa.Boolean, nullable=False, default=True),
+    sa.Column("running", sa.Integer, nullable=False, default=0),
+    sa.Column("served_at", sa.Double, nullable=False, default=0),
+)
+
+#: One attempt to open a stage, to train a slot or to finish a job. A RUNNING row is a lease.
+tasks = sa.Table(
+    "fairtune_tasks",
+    _metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("job", sa.Text, nullable=False, index=True),
+    sa.Column("kind", sa.Text, nullable=False),  # open, trial or finish
+    sa.Column("stage", sa.Text, nullable=False),
+    sa.Column("slot", sa.Integer, nullable=False),
+    sa.Column("number", sa.Integer),  # of the Optuna trial
+    sa.Column("state", sa.Text, nullable=False, index=True),  # as Optuna names them
+    sa.Column("lost", sa.Boolean, nullable=False, default=False),  # FAIL, and not handed back
+    sa.Column("worker", sa.Text, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("ended_at", sa.Double),
+    sa.Column("value", sa.Double),
+    sa.Column("error", sa.Text),
+    sa.Column("artifact", sa.Text),
+    sa.Column("proposal", sa.JSON, nullable=False, default={}),
+    sa.Column("params", sa.JSON, nullable=False, default={}),
+    sa.Column("distributions", sa.JSON, nullable=False, default={}),
+    sa.Column("attrs", sa.JSON, nullable=False, default={}),
+    sa.Column("details", sa.JSON, nullable=False, default={}),  # or the plan, of an open task
+)
+
+chunks = sa.Table(
+    "fairtune_chunks",
+    _metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+workers = sa.Table(
+    "fairtune_workers",
+    _metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("machine", sa.Text, nullable=False),  # equal where process ids can be compared
+    sa.Column("pid", sa.Integer, nullable=False),
+    sa.Column("device", sa.Text, nullable=False),
+    sa.Column("version", sa.Text, nullable=False),
+    sa.Column("only", sa.Text),  # the one job that it serves
+    sa.Column("declined", sa.JSON, nullable=False),  # job id → why it can't serve that job
+    sa.Column("stale_after", sa.Double, nullable=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+#: Outlives the jobs that it counts.
+looks = sa.Table(
+    "fairtune_looks",
+    _metadata,
+    sa.Column("job", sa.Text, primary_key=True),
+    sa.Column("fingerprint", sa.Text, nullable=False, index=True),
+    sa.Column("total", sa.Integer, nullable=False),  # at that table, up to and with this job
+)
+
+
+def prepare(database: Database, *, create: bool) -> bool:
+    """Bring the tables up to date, and tell whether there are any."""
+    if not create and not database.is_postgres and not Path(str(database.url.database)).exists():
+        return False
+    version = database.first_contact(lambda: _stored_version(database))
+    if version is None and not create:
+        return False
+    if version is None:
+        database.first_contact(lambda: _create(database))
+    elif version < SCHEMA_VERSION:
+        database.write(_migrate)
+    elif version > SCHEMA_VERSION:
+        raise InputError(
+            f"The storage {database.shown} has tables of version {version}, and fairtune "
+            f"{__version__} reads up to version {SCHEMA_VERSION}. Upgrade fairtune here."
+        )
+    return True
+
+
+def _stored_version(database: Database) -> int | None:
+    with database.engine.connect() as connection:
+        if not sa.inspect(connection).has_table(versions.name):
+            return None
+        return connection.scalar(sa.select(versions.c.version))
+
+
+def _create(database: Database) -> None:
+    from fairtune.store import mirror
+
+    with _creating(database):
+        if _stored_version(database) is not None:
+            return
+        mirror.open_storage(database, create=True).engine.dispose()
+        with database.transaction(locked=False, idle=60) as connection:
+            _metadata.create_all(connection)
+            connection.execute(versions.insert().values(version=SCHEMA_VERSION))
+
+
+@contextmanager
+def _creating(database: Database) -> Iterator[None]:
+    """Exclude other creators. Optuna makes its tables on connections of its own."""
+    if database.is_postgres:
+        with database.transaction(locked=True, idle=60):
+            yield
+        return
+    path = Path(f"{database.url.database}.lock")
+    with explained(path), FileLock(path):
+        with database.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        yield
+    with suppress(OSError):  # once the tables exist, it no longer matters who holds it
+        path.unlink()
+
+
+def _migrate(connection: sa.Connection) -> None:
+    version = connection.execute(sa.select(versions.c.version)).scalar_one()
+    for migration in _MIGRATIONS[version - 1 :]:
+        migration(connection)
+    connection.execute(versions.update().values(version=max(version, SCHEMA_VERSION)))

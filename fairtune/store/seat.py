@@ -1,0 +1,282 @@
+"""A worker's place in the pool: its heartbeat, its claims and what it hands in."""
+
+import os
+import socket
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from fairtune.errors import FairtuneError
+from fairtune.files import plain
+from fairtune.jobs import Conclusion, Job, Outcome, Plan, Shelf
+from fairtune.store import blobs, ledger, roster
+from fairtune.store.database import Database, clock, database_error, lock
+from fairtune.store.mirror import Mirror
+from fairtune.store.proposer import Proposer
+from fairtune.store.schedule import Step
+from fairtune.store.schema import ACTIVE, Row, jobs, tasks, workers
+from fairtune.store.shelf import StoredShelf
+from fairtune.types import Json
+from fairtune.version import __version__
+
+_LONGEST_ERROR = 2000
+_FORGOTTEN_AFTER = 86_400
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A job that has not ended."""
+
+    id: str
+    name: str
+    kind: str
+    format: int
+    written_by: str
+    requires: list[str]
+    #: Whether it has a step that could be claimed now.
+    ready: bool
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to do one step. What is handed in after it has lapsed is discarded."""
+
+    id: str
+    job: str
+    kind: Literal["open", "trial", "finish"]
+    stage: str
+    slot: int
+    proposal: Json
+
+
+class _LapsedError(Exception):
+    """Rolls back the transaction of a worker that has lost its lease."""
+
+
+def error_text(error: BaseException) -> str:
+    """Return an exception as a short text that any database can hold."""
+    text = str(error) if isinstance(error, FairtuneError) else f"{type(error).__name__}: {error}"
+    return text[:_LONGEST_ERROR].replace("\0", "").encode(errors="replace").decode()
+
+
+class Seat:
+    """Joins the pool on the one of ``devices`` that the fewest workers of this machine use."""
+
+    def __init__(self, database: Database, devices: Sequence[str], only: str | None) -> None:
+        self._database = database
+        self._id = uuid.uuid4().hex
+        self._only = only
+        self._left = False
+        self._proposer = Proposer()
+        self.timing = database.timing
+        #: Job id → why this worker leaves that job to others. Published with each heartbeat.
+        self.declined: dict[str, str] = {}
+        self.device = devices[0]
+        database.write(lambda connection: self._join(connection, devices))
+
+    def offers(self) -> list[Offer]:
+        """Return the active jobs: first those with the fewest workers, then the longest unserved."""
+        query = (
+            sa.select(*(jobs.c[name] for name in Offer.__dataclass_fields__))
+            .where(jobs.c.state.in_(ACTIVE))
+            .order_by(jobs.c.running, jobs.c.served_at, jobs.c.submitted_at)
+        )
+        if self._only is not None:
+            query = query.where(jobs.c.name == self._only)
+        return self._database.read(lambda c: [Offer(*row) for row in c.execute(query)])
+
+    def shelf(self, offer: Offer) -> Shelf:
+        query = sa.select(jobs).where(jobs.c.id == offer.id)
+        if (job := self._database.read(lambda c: c.execute(query).first())) is None:
+            raise FairtuneError(f"The study {offer.name!r} has been deleted.")
+        return StoredShelf(self._database, job)
+
+    def claim(self, offer: Offer, job: Job) -> Lease | None:
+        """Take the job's next step, if it still has one. A job that can't propose is failed."""
+        try:
+            task = self._database.write(lambda connection: self._claim(connection, offer.id, job))
+        except _ProposalError as error:
+            why = f"Choosing a trial failed. {error}"
+            self._database.write(lambda connection: _fail_job(connection, offer.id, why))
+            return None
+        if task is None:
+            return None
+        return Lease(task.id, task.job, task.kind, task.stage, task.slot, task.proposal)
+
+    def hand_in(self, lease: Lease, product: Plan | Outcome | Conclusion | Exception) -> bool:
+        """Store what a step produced or raised, and tell whether the lease still held."""
+
+        def record(connection: sa.Connection) -> None:
+            for key, content in _payload(lease, product).items():  # slow, so before the lock
+                blobs.write(connection, lease.job, key, content)
+            lock(connection)
+            held = ledger.running_tasks(connection, tasks.c.id == lease.id)
+            if not held:
+                raise _LapsedError
+            _record(connection, ledger.active_job(connection, lease.job), held[0], product)
+
+        with suppress(_LapsedError):
+            self._database.write(record, locked=False)
+            return True
+        return False
+
+    def beat(self) -> set[str]:
+        """Say once that this worker is alive, and return the ids of the leases that it holds."""
+
+        def report(connection: sa.Connection) -> set[str]:
+            self._report(connection)
+            held = sa.select(tasks.c.id).filter_by(worker=self._id, state="RUNNING")
+            return set(connection.scalars(held))
+
+        return self._database.write(report, locked=False, patience=0)
+
+    def reap(self, *, silent_too: bool) -> None:
+        """Take back the tasks of workers that have exited, and perhaps of those gone silent."""
+
+        def orphans(connection: sa.Connection) -> list[str]:
+            held = sa.select(tasks.c.id, tasks.c.worker).filter_by(state="RUNNING")
+            leases = connection.execute(held).all()
+            present = {
+                worker.id
+                for worker in roster.everyone(connection)
+                if not (silent_too and roster.is_stale(worker)) and not roster.has_exited(worker)
+            }
+            return [lease.id for lease in leases if lease.worker not in {*present, self._id}]
+
+        def take_back(connection: sa.Connection) -> None:
+            for task in ledger.running_tasks(connection, tasks.c.id.in_(orphans(connection))):
+                ledger.take_back(connection, task, "Its worker died or fell silent.", lost=True)
+
+        if self._database.read(orphans, patience=0):
+            self._database.write(take_back, patience=0)
+
+    def leave(self) -> None:
+        """Hand back any lease, at no cost to its slot, and claim no more. Any thread may call it."""
+
+        def withdraw(connection: sa.Connection) -> None:
+            for task in ledger.running_tasks(connection, tasks.c.worker == self._id):
+                ledger.take_back(connection, task, "Handed back by its worker.", lost=False)
+            connection.execute(workers.delete().where(workers.c.id == self._id))
+
+        self._left = True
+        with suppress(FairtuneError):  # the others will notice the silence
+            self._database.write(withdraw, patience=2)
+
+    def _join(self, connection: sa.Connection, devices: Sequence[str]) -> None:
+        forgotten = workers.c.seen_at < clock(connection) - workers.c.stale_after - _FORGOTTEN_AFTER
+        connection.execute(workers.delete().where(forgotten))
+        taken = [w.device for w in roster.alive(connection) if w.machine == roster.this_machine()]
+        self.device = min(devices, key=taken.count)
+        self._report(connection)
+
+    def _report(self, connection: sa.Connection) -> None:
+        news = {"seen_at": clock(connection), "declined": dict(self.declined)}
+        updated = connection.execute(workers.update().where(workers.c.id == self._id).values(news))
+        if updated.rowcount == 0 and not self._left:
+            connection.execute(
+                workers.insert().values(
+                    id=self._id,
+                    host=socket.gethostname(),
+                    machine=roster.this_machine(),
+                    pid=os.getpid(),
+                    device=self.device,
+                    version=__version__,
+                    only=self._only,
+                    stale_after=self.timing.stale_after,
+                    **news,
+                )
+            )
+
+    def _claim(self, connection: sa.Connection, job_id: str, work: Job) -> Row | None:
+        if self._left or (job := ledger.active_job(connection, job_id)) is None:
+            return None
+        if held := ledger.running_tasks(connection, tasks.c.worker == self._id):
+            return held[0]  # the answer to this very claim was lost with the connection
+        if not isinstance(step := ledger.upcoming(connection, job), Step):
+            return None
+        task = _guarded(lambda: self._start(connection, job, work, step))
+        ledger.settle(connection, job, state="running", served_at=clock(connection))
+        self._report(connection)
+        return task
+
+    def _start(self, connection: sa.Connection, job: Row, work: Job, step: Step) -> Row:
+        if step.kind != "trial":
+            choice = {}
+        elif earlier := ledger.earlier_attempts(connection, job, step):
+            choice = ledger.choice_of(earlier[0])
+        else:
+            choice = plain(self._proposer.choose(connection, job.id, work, step))
+        return ledger.start(connection, job, step, self._id, choice)
+
+
+class _ProposalError(Exception):
+    """A job's own code failed under the lock."""
+
+
+def _guarded(start: Callable[[], Row]) -> Row:
+    try:
+        return start()
+    except Exception as error:
+        if database_error(error) is not None:
+            raise
+        raise _ProposalError(error_text(error)) from None
+
+
+def _fail_job(connection: sa.Connection, job_id: str, why: str) -> None:
+    if (job := ledger.active_job(connection, job_id)) is not None:
+        ledger.stop(connection, job, "failed", why)
+
+
+def _artifact_id(task_id: str) -> str:
+    return str(uuid.UUID(task_id))
+
+
+def _payload(lease: Lease, product: object) -> dict[str, bytes]:
+    if isinstance(product, Outcome) and product.model is not None:
+        return {blobs.artifact_key(_artifact_id(lease.id)): product.model}
+    return dict(product.blobs) if isinstance(product, Conclusion) else {}
+
+
+def _record(
+    connection: sa.Connection, job: Row, task: Row, product: Plan | Outcome | Conclusion | Exception
+) -> None:
+    match product:
+        case Outcome(value, attrs, details, model):
+            artifact = None if model is None else _artifact_id(task.id)
+            figures = {"value": float(value), "attrs": plain(attrs), "details": details}
+            ledger.end(connection, job, task, "COMPLETE", artifact=artifact, **figures)
+        case Plan(content, note):
+            if job.kind == "study":
+                link = f"/reports/{quote(job.name, safe='')}"
+                note += f"\n\nWhen the study has finished, [its report]({link}) is here."
+            Mirror(connection, job.name, task.stage).write_note(note)
+            ledger.end(connection, job, task, "COMPLETE", details=content)
+        case Conclusion():
+            ledger.end(connection, job, task, "COMPLETE")
+            _conclude(connection, job, product)
+        case _ if task.kind == "trial":
+            ledger.end(connection, job, task, "PRUNED", error=error_text(product))
+        case _:
+            why = f"{ledger.describe(task)} failed. {error_text(product)}"
+            ledger.stop(connection, job, "failed", why)
+            return
+    ledger.settle(connection, job)
+
+
+def _conclude(connection: sa.Connection, job: Row, conclusion: Conclusion) -> None:
+    models = sa.select(tasks.c.id, tasks.c.stage, tasks.c.number, tasks.c.artifact).where(
+        tasks.c.job == job.id, tasks.c.artifact.is_not(None)
+    )
+    for task in connection.execute(models).all():
+        if (task.stage, task.number) not in conclusion.keep:
+            blobs.remove(connection, job.id, blobs.artifact_key(task.artifact))
+            Mirror(connection, job.name, task.stage).forget_artifact(task.number, task.artifact)
+            connection.execute(tasks.update().where(tasks.c.id == task.id).values(artifact=None))
+    ledger.update_job(
+        connection, job, state="finished", result=conclusion.result, verdict=conclusion.verdict
+    )

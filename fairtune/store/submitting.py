@@ -1,0 +1,108 @@
+"""Adding a job, or recognising one that is there already."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import sqlalchemy as sa
+
+from fairtune.errors import InputError
+from fairtune.files import plain
+from fairtune.jobs import Submission
+from fairtune.store import blobs, ledger
+from fairtune.store.database import clock, lock
+from fairtune.store.mirror import Mirror
+from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs
+from fairtune.version import __version__
+
+_LONGEST_NAME = 200
+_MOST_SHOWN = 4
+
+
+def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
+    """Store the job under ``job_id`` unless its name is taken. Tell whether it is new."""
+    name = submission.name
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise InputError(
+            f"{name!r} can't be a study's name. Use 1 to {_LONGEST_NAME} printable characters."
+        )
+    named = sa.select(jobs).where(jobs.c.name == name)
+    if connection.execute(named).first() is None:
+        _upload(connection, job_id, submission)  # slow, so before the lock
+        lock(connection)
+        if connection.execute(named).first() is None:
+            _add(connection, job_id, submission)
+            return True
+        connection.execute(chunks.delete().where(chunks.c.job == job_id))
+    lock(connection)
+    if (job := connection.execute(named).first()) is None:  # deleted this very moment
+        return submit(connection, job_id, submission)
+    _require_same(job, submission)
+    if job.state in ("failed", "cancelled"):
+        ledger.revive(connection, job)
+    return bool(job.id == job_id)
+
+
+def _upload(connection: sa.Connection, job_id: str, submission: Submission) -> None:
+    for key, content in submission.blobs.items():
+        blobs.write(connection, job_id, key, content)
+
+
+def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None:
+    for stage in submission.stages:
+        mirror = Mirror(connection, submission.name, stage.name)
+        if mirror.exists():
+            raise InputError(
+                f"The storage already holds an Optuna study named {mirror.name!r}, which belongs "
+                "to something else. Give this study another name, or use another storage."
+            )
+        mirror.create()
+    connection.execute(
+        jobs.insert().values(
+            id=job_id,
+            name=submission.name,
+            kind=submission.kind,
+            format=JOB_FORMAT,
+            written_by=__version__,
+            requires=submission.requires,
+            stages=[asdict(stage) for stage in submission.stages],
+            settings=submission.settings,
+            origin=submission.origin,
+            digest=submission.digest,
+            fingerprint=submission.fingerprint,
+            submitted_at=clock(connection),
+            state="queued",
+        )
+    )
+
+
+def _require_same(job: Row, submission: Submission) -> None:
+    changes = list(_differences(job.settings, plain(submission.settings)))
+    if len(changes) > _MOST_SHOWN:
+        changes[_MOST_SHOWN:] = [f"and {len(changes) - _MOST_SHOWN} more"]
+    if job.kind != submission.kind:
+        what = f"as a {job.kind}, not a {submission.kind}"
+    elif changes:
+        what = f"with other settings ({'; '.join(changes)})"
+    elif job.digest != submission.digest:
+        what = "with other data (the rows or their split have changed)"
+    else:
+        return
+    raise InputError(
+        f"The storage already holds {job.name!r}, {what}. Give this study another name, or remove "
+        f"the old one with `fairtune delete {shlex.quote(job.name)}`."
+    )
+
+
+def _differences(old: object, new: object, path: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    elif old != new:
+        yield f"{path} was {_brief(old)} and is now {_brief(new)}"
+
+
+def _brief(value: object) -> str:
+    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:59]}…"

@@ -1,0 +1,94 @@
+"""A job that trains nothing, for testing and timing the pool.
+
+``python -m tests.support.toy worker ...`` is the command line with this kind of job added.
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import optuna
+
+from fairtune.jobs import Conclusion, Outcome, Plan, Stage, Submission
+
+COMMAND = (sys.executable, "-m", "tests.support.toy")
+STAGES = (Stage("baseline", 3), Stage("sweep", 4), Stage("constrained", 3))
+PARAMS, ATTRS = 10, 15
+
+
+def submission(name="toy", stages=STAGES, *, kind="toy", requires=(), digest="rows", **settings):
+    """Return a toy job. A step is named ``open:STAGE``, ``STAGE:SLOT`` or ``finish``.
+
+    Settings: ``seconds`` that a trial sleeps; ``sampler``; lists of steps that ``raises``, ``dies``
+    or ``diverges``; steps that ``waits`` until the file ``go`` is in ``folder``, where each attempt
+    is also logged; ``propose:STAGE:SLOT`` and ``load`` can do the same.
+    """
+    settings["stages"] = [stage.name for stage in stages]
+    blobs = {"data": b"the rows"}
+    return Submission(name, kind, settings, digest, "table", stages, blobs, requires=requires)
+
+
+class ToyJob:
+    def __init__(self, shelf, device):
+        self.shelf = shelf
+        self.settings = shelf.settings
+        self.data = shelf.blob("data")
+        self._pass("load")
+
+    def open_stage(self, stage):
+        self._pass(f"open:{stage}")
+        return Plan({"offset": len(stage)}, f"The **{stage}** stage, with γ = 0.004.")
+
+    def sampler(self, stage, slot):
+        if self.settings.get("sampler") == "random":
+            return optuna.samplers.RandomSampler(seed=slot)
+        return optuna.samplers.TPESampler(seed=slot, n_startup_trials=2)
+
+    def propose(self, stage, slot, trial, peers):
+        self._pass(f"propose:{stage}:{slot}")
+        xs = [trial.suggest_float(f"x{index}", -1, 1) for index in range(PARAMS - 1)]
+        family = trial.suggest_categorical("family", ["mlp", "trees"])
+        return {"xs": xs, "family": family, "peers": len(peers), **self.shelf.plan(stage)}
+
+    def train(self, stage, slot, proposal):
+        self._pass(f"{stage}:{slot}")
+        started = time.time()
+        time.sleep(self.settings.get("seconds", 0))
+        value = -sum(x * x for x in proposal["xs"])
+        if f"{stage}:{slot}" in self.settings.get("diverges", ()):
+            value = float("nan")
+        attrs = {"utility": value, "cvm": 0.01, "dp_gap": 0.03, "lambda": 10.0 * slot}
+        attrs |= {f"figure{index}": index for index in range(ATTRS - len(attrs))}
+        details = {"pid": os.getpid(), "started": started, "ended": time.time()}
+        model = f"model {stage} {slot}".encode() + bytes(self.settings.get("model_bytes", 0))
+        return Outcome(value, attrs, details, model)
+
+    def finish(self):
+        looks = self.shelf.look()
+        self._pass("finish")
+        trials = [trial for stage in self.settings["stages"] for trial in self.shelf.trials(stage)]
+        best = max((t for t in trials if t.state == "COMPLETE"), key=lambda t: t.value)
+        result = {"study": self.shelf.name, "best": best.value, "looks": looks}
+        blobs = {"best": self.shelf.model(best.stage, best.number)}
+        return Conclusion(result, "confirmed", blobs, frozenset({(best.stage, best.number)}))
+
+    def _pass(self, step):
+        if folder := self.settings.get("folder"):
+            with Path(folder, "log").open("a") as log:
+                print(step, os.getpid(), file=log)
+        while step in self.settings.get("waits", ()) and not Path(folder, "go").exists():
+            time.sleep(0.02)
+        if step in self.settings.get("raises", ()):
+            raise RuntimeError(f"no luck at {step}")
+        if step in self.settings.get("dies", ()):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    from fairtune.cli import main
+    from fairtune.workers.kinds import KINDS
+
+    KINDS["toy"] = ToyJob
+    main()
