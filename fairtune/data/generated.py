@@ -37,14 +37,14 @@ def demo_frame(rows: int = 12_000, seed: int = 0) -> pd.DataFrame:
     merit = (
         1.35 * credit
         + 2.0 * pay
-        + 0.03 * (hours - 38)
+        + 0.035 * (hours - 38)
         - 5.0 * (debt - 0.29)
         - 0.35 * late
         + 0.35 * np.log1p(years)
         + 0.2 * home
-        - 0.55 * female
+        - 0.7 * female
     )
-    approved = merit + random.logistic(0, 1, rows) > 0.25
+    approved = merit + random.logistic(0, 0.8, rows) > 0.2
     frame = pd.DataFrame(
         {
             "age": age.astype(int),

@@ -1,0 +1,102 @@
+"""Turning columns into ``Features`` under a schema. Training rows and new rows go the same way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fairtune.data import text
+from fairtune.data.column import Column
+from fairtune.data.dataset import Features
+from fairtune.data.dates import parse_dates
+from fairtune.data.images import load_images
+from fairtune.data.numbers import parse_numbers, read_numbers
+from fairtune.data.reading import table_from_frame
+from fairtune.data.schema import Notes, Schema
+from fairtune.data.table import Table
+from fairtune.errors import InputError
+from fairtune.spec.section import name_key
+from fairtune.spec.table import TableOptions
+from fairtune.types import Floats, Ints
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_IN_TRAINING = (
+    "Correct it or list it in `missing`; or list the column in `numeric` to count such cells as "
+    "missing, or in `categorical` if it holds categories."
+)
+_LATER = "Correct it, or leave the cell empty if the value is not known."
+
+
+def _numbers(schema: Schema, name: str, column: Column, table: Table, remedy: str | None) -> Floats:
+    options = table.options
+    if name in schema.dates:
+        return parse_dates(column, options.date_order or schema.dates[name], remedy=remedy)
+    reading = read_numbers(column, options.decimal)
+    if reading.fits.any() and ("%" in reading.units) != (name in schema.percent):
+        column.source.warn(
+            f"{name!r} has percent signs in only one of these rows and the training rows. "
+            "Check that both are on one scale: 12% is read as 12."
+        )
+    values = parse_numbers(column, remedy=remedy, reading=reading)
+    if (infinite := np.abs(values) > np.finfo(np.float32).max).any():
+        column.source.warn(f"{name!r} has infinite values. They count as missing.")
+    return np.where(infinite, np.nan, values)
+
+
+def _codes(schema: Schema, name: str, column: Column) -> Ints:
+    """Return for each of the column's values its category, or -1."""
+    categories = text.strings(schema.categorical[name])
+    exact = text.index_in(column.texts, categories)
+    alike = text.index_in(column.keys, text.keys_of(categories, schema.options.decimal))
+    return np.where(exact >= 0, exact, alike)
+
+
+def encode_columns(
+    schema: Schema,
+    table: Table,
+    columns: Mapping[str, Column],
+    folder: Path | None = None,
+    remedy: str = _IN_TRAINING,
+) -> tuple[Features, Notes]:
+    """Encode the ``columns`` of a table, which are given by the schema's names for them."""
+    numbers = np.empty((len(table), len(schema.numeric)), np.float32)
+    for index, name in enumerate(schema.numeric):
+        lenient = columns[name].name in table.numeric
+        numbers[:, index] = _numbers(
+            schema, name, columns[name], table, None if lenient else remedy
+        )
+    codes = np.empty((len(table), len(schema.categorical)), np.int32)
+    unseen, examples = {}, {}
+    for index, name in enumerate(schema.categorical):
+        column = columns[name]
+        known = _codes(schema, name, column)
+        codes[:, index] = np.append(known, -1)[column.codes]
+        if (new := (known < 0) & ~column.blank).any():
+            unseen[name] = int(column.counts[new].sum())
+            examples[name] = tuple(column.texts.filter(new)[:3].to_pylist())
+    images = load_images(columns[schema.image], schema.image_size, folder) if schema.image else None
+    return Features(numbers, codes, images), Notes(unseen, examples)
+
+
+def encode_frame(
+    schema: Schema, frame: pd.DataFrame, options: TableOptions, folder: Path | None
+) -> tuple[Features, Notes]:
+    needed = set(map(name_key, schema.columns))
+    table = table_from_frame(
+        frame, options, decimal=schema.options.decimal, only=lambda name: name_key(name) in needed
+    )
+    if absent := [name for name in schema.columns if not table.find(name)]:
+        raise InputError(
+            f"The model needs {'a column' if len(absent) == 1 else 'columns'} that "
+            f"{table.source.name} does not have: {text.listing(absent, 30)}. Add or rename "
+            f"{'it' if len(absent) == 1 else 'them'}."
+        )
+    columns = {name: table.column(name) for name in schema.columns}
+    features, notes = encode_columns(schema, table, columns, folder, _LATER)
+    return features, replace(notes, remarks=tuple(table.source.warnings))

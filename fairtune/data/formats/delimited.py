@@ -1,0 +1,200 @@
+"""CSV and its relatives.
+
+Python's ``csv`` module decides what a file says and on which line it is wrong. A block in which
+every line is plainly one whole row goes to Arrow's much faster parser instead.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from fairtune.data import text
+from fairtune.data.formats.decoding import find_encoding, open_text
+from fairtune.data.formats.header import HEAD, Header, Record, find_header, named, usual_width
+from fairtune.data.formats.raw import Block, Request
+from fairtune.data.text import Arrow
+from fairtune.errors import InputError
+from fairtune.types import Ints
+
+_BLOCK = 4 * 2**20
+_DELIMITERS = (",", ";", "\t", "|")
+
+
+@dataclass
+class _Parser:
+    """Turns lines into records, and keeps count of the lines."""
+
+    source: str
+    delimiter: str
+    comment: str | None
+    line: int = 0
+
+    def records(self, lines: Iterable[str], until: float = np.inf) -> Iterator[Record]:
+        """Yield the records that are not empty, up to the one that ends on or after ``until``."""
+        start = 0
+        padded = re.compile(rf'" +(?={re.escape(self.delimiter)}|$)')
+
+        def feed() -> Iterator[str]:
+            nonlocal start
+            for line in lines:
+                self.line += 1
+                if not start and self.comment and line.lstrip().startswith(self.comment):
+                    line = "\n"
+                start = start or self.line
+                yield padded.sub('"', line) if '" ' in line and self.delimiter != " " else line
+
+        reader = csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                if "".join(cells).strip():
+                    yield Record(start, cells)
+                start = 0
+                if self.line >= until:
+                    return
+        except csv.Error as error:
+            raise InputError(
+                f"{self.source}, line {start}: a quote is not closed where its cell ends, or the "
+                'cell is very long. Close the quote, and write a quote inside a cell as "".'
+            ) from error
+
+
+def _sample(head: Sequence[str], parser: _Parser, least: int) -> list[Record]:
+    records: list[Record] = []
+    with suppress(InputError):  # the last may be cut short; a real error is met again later
+        records.extend(parser.records(head))
+    return [record for record in records if record.line >= least]
+
+
+def _layout(stream: TextIO, source: str, request: Request) -> tuple[str, Header]:
+    """Return the delimiter and the header that make the most sense of the file's first lines."""
+    options, comment = request.options, request.options.comment or request.earlier.comment
+    head: list[str] = []
+    size, top = 0, options.header_row or 1
+    for line in stream:
+        head.append(line.lstrip("\ufeff"))
+        size += len(line)
+        if len(head) >= top + HEAD or (size > _BLOCK and len(head) > top):
+            break
+    stated = options.delimiter
+    if head and (announced := re.fullmatch(r'"?sep=([^\w"\n])"?\s*', head[0])):
+        stated, head[0] = stated or announced[1], "\n"
+    candidates = [stated] if stated else [*_DELIMITERS, request.earlier.delimiter or " "]
+    samples = {one: _sample(head, _Parser(source, one, comment), top) for one in candidates}
+
+    def sense(delimiter: str) -> tuple[int, int, bool, int]:
+        width, count = usual_width(samples[delimiter])
+        names = max((named(record, request.wanted) for record in samples[delimiter]), default=0)
+        is_rare = delimiter == " " and (width < 3 or count < len(samples[delimiter]))
+        fits = width == len(options.columns or ())
+        return (
+            (0, 0, False, 0)
+            if is_rare
+            else (names, count * (width > 1), fits, width * (delimiter != " "))
+        )
+
+    delimiter = max(samples, key=sense)
+    if not samples[delimiter]:
+        list(_Parser(source, delimiter, comment).records(head))  # raises what left it empty
+    return delimiter, find_header(samples[delimiter], request, source)
+
+
+def _quick_cells(block: str, parser: _Parser, width: int) -> list[Arrow] | None:
+    """Return a block's columns if each of its lines is one row that needs no care."""
+    if parser.delimiter == " " or not parser.delimiter.isascii() or block.startswith("\ufeff"):
+        return None
+    if parser.comment and parser.comment in block:
+        return None
+    if '"' in block:
+        mark = f"\\x{ord(parser.delimiter):02x}"
+        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
+        if not text.matches(text.strings([block]), rf"^{cell}(?:[\n{mark}]{cell})*$")[0]:
+            return None
+    names = [str(index) for index in range(width)]
+    content = block.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            io.BytesIO(content),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(content) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=parser.delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns]
+
+
+def _without_empty_rows(cells: list[Arrow], lines: Ints) -> tuple[list[Arrow], Ints]:
+    empty = np.ones(len(lines), bool)
+    for column in cells:
+        empty &= np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
+        if not empty.any():
+            return cells, lines
+    return [column.filter(~empty) for column in cells], lines[~empty]
+
+
+def _careful_cells(
+    records: Iterable[Record], header: Header, source: str
+) -> tuple[list[Arrow], Ints]:
+    width = len(header.names)
+    rows, lines = [], []
+    for line, cells in records:
+        if len(cells) != width:
+            names = f"the header on line {header.line}" if header.line else "`columns`"
+            raise InputError(
+                f"{source}, line {line}: {text.counted(len(cells), 'cell')} where {names} has "
+                f"{width}. Complete or remove the line, quote cells that hold the delimiter, or "
+                "set `delimiter`, `header_row` or `comment`."
+            )
+        rows.append(cells)
+        lines.append(line)
+    columns = zip(*rows, strict=True) if rows else [()] * width
+    return [text.strings(column) for column in columns], np.array(lines, np.int64)
+
+
+def read_blocks(path: Path, request: Request) -> Iterator[Block]:
+    source = str(path)
+    encoding, warnings = find_encoding(path, request)
+    with open_text(path, encoding) as stream:
+        delimiter, header = _layout(stream, source, request)
+    form = {
+        "format": "csv",
+        "encoding": encoding,
+        "delimiter": delimiter,
+        "header_row": header.line or None,
+    }
+    warnings += header.warnings
+    parser = _Parser(source, delimiter, request.options.comment or request.earlier.comment)
+    with open_text(path, encoding) as stream:
+        if header.line:
+            parser.line = sum(1 for _ in islice(stream, header.line - 1))
+            next(parser.records(line.lstrip("\ufeff") for line in stream), None)
+        block = _next_block(stream).lstrip("\ufeff")
+        while True:
+            count = block.count("\n") + (not block.endswith("\n"))
+            cells = _quick_cells(block, parser, len(header.names))
+            if cells and len(cells[0]) == count:
+                cells, lines = _without_empty_rows(cells, parser.line + 1 + np.arange(count))
+                parser.line += count
+            else:
+                records = parser.records(chain(io.StringIO(block), stream), parser.line + count)
+                cells, lines = _careful_cells(records, header, source)
+            yield Block(header.names, cells, lines, form, warnings)
+            if not (block := _next_block(stream)):
+                return
+
+
+def _next_block(stream: TextIO) -> str:
+    return stream.read(_BLOCK) + stream.readline()

@@ -1,0 +1,32 @@
+"""What each file format yields: blocks of cells that nothing has interpreted yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fairtune.data.text import Arrow
+from fairtune.spec.table import TableOptions
+from fairtune.types import Ints, Json
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known about a file before it is opened."""
+
+    options: TableOptions
+    #: Columns that the file should have. They show which line is the header.
+    wanted: Sequence[str] = ()
+    #: How another file was read. It settles only what this file leaves open.
+    earlier: TableOptions = field(default_factory=TableOptions)
+    #: Whether the file will be held in memory, so that the limits on its size apply.
+    whole: bool = True
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some consecutive rows. A file gives at least one block, which may have none."""
+
+    names: Sequence[str]
+    cells: Sequence[Arrow]
+    lines: Ints
+    form: Json
+    warnings: Sequence[str] = ()

@@ -1,0 +1,192 @@
+"""Sensitive columns as groups: each on its own, and all of them combined."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from fairtune import limits
+from fairtune.data import text
+from fairtune.data.column import Column, levels_of
+from fairtune.data.labels import punctuation_twins, refuse_twins
+from fairtune.data.numbers import parse_numbers, read_numbers
+from fairtune.data.table import Table
+from fairtune.errors import InputError
+from fairtune.metrics.outcomes import JOIN, Sensitive
+from fairtune.spec.fairness import GroupOptions
+from fairtune.types import Bools, Floats, Ints
+
+#: The ranges in which a continuous attribute that is used directly is shown.
+_DISPLAY_BINS = 4
+_MANY = 20
+_CONTINUOUS = "list it in `continuous` and cut it with `bins`"
+
+
+def group_sizes(attribute: Sensitive) -> Ints:
+    return np.bincount(attribute.codes + 1, minlength=len(attribute.groups) + 1)[1:]
+
+
+def _refuse_measurements(column: Column, groups: int) -> None:
+    """Refuse numbers that are plainly not the codes of groups."""
+    reading = read_numbers(column)
+    numbers = reading.values[np.isfinite(reading.values)]
+    all_numbers = len(numbers) > 0 and (reading.fits | column.blank).all()
+    if all_numbers and groups > 2 and numbers.min() >= 0 and numbers.max() <= 1:
+        raise InputError(
+            f"The sensitive column {column.name!r} holds numbers from 0 to 1. Estimated "
+            "probabilities of group membership are not groups: rates and bounds taken from them "
+            f"would be biased. Use each person's recorded group. If it is a measure, {_CONTINUOUS}."
+        )
+    remedy = f"If it is a measure, {_CONTINUOUS}." if all_numbers else "Merge some with `recode`."
+    limits.enforce(groups, limits.GROUPS, "groups", f"The sensitive column {column.name!r}", remedy)
+    if all_numbers and groups > _MANY:
+        column.source.warn(
+            f"Each of the {groups} numbers in {column.name!r} is a group of its own. {remedy}"
+        )
+
+
+def categorical_groups(column: Column) -> Sensitive:
+    levels = levels_of(column)
+    _refuse_measurements(column, len(levels.names))
+    refuse_twins(column, levels, punctuation_twins(levels))
+    if blanks := column.spellings(column.blank):
+        column.source.warn(
+            f"{text.listing(blanks)} in {column.name!r} counts as a group. "
+            "If it means that the value is unknown, list it in `missing`."
+        )
+    return Sensitive(column.name, tuple(levels.names), levels.codes, (True,) * len(levels.names))
+
+
+def _range_names(cuts: Sequence[float]) -> tuple[str, ...]:
+    spelt = [f"{cut:.10g}" for cut in cuts]
+    if len(set(spelt)) < len(spelt):
+        spelt = [repr(cut) for cut in cuts]
+    middle = (f"{low} to under {high}" for low, high in pairwise(spelt))
+    return (f"under {spelt[0]}", *middle, f"{spelt[-1]} and over")
+
+
+def _equal_cuts(values: Floats, bins: int) -> list[float]:
+    """Return the values at which groups of about equal size start. Ties can leave fewer."""
+    above_least = values[values > values.min()]
+    cuts = np.quantile(values, np.arange(1, bins) / bins, method="higher")
+    return list(np.unique(np.maximum(cuts, above_least.min())).tolist())
+
+
+def continuous_groups(
+    column: Column, bins: int | list[float] | None, decimal: str | None, fit: Bools | None
+) -> Sensitive:
+    """Cut a column into ranges. Cuts that depend on the data come from the ``fit`` rows alone."""
+    values = parse_numbers(column, decimal)
+    values = np.where(np.isfinite(values), values, np.nan)
+    known = ~np.isnan(values)
+    seen = values[known if fit is None else known & fit]
+    if not len(seen) or seen.min() == seen.max():
+        raise InputError(
+            f"The sensitive column {column.name!r} does not vary, so there is nothing to compare. "
+            "Choose another column."
+        )
+    cuts = bins if isinstance(bins, list) else _equal_cuts(seen, bins or _DISPLAY_BINS)
+    codes = np.where(known, np.searchsorted(cuts, values, side="right"), -1).astype(np.int32)
+    names = _range_names(cuts)
+    attribute = Sensitive(column.name, names, codes, (True,) * len(names), None if bins else values)
+    if not (sizes := group_sizes(attribute)).all():
+        raise InputError(
+            f"`bins` makes an empty group: no row has {column.name!r} {names[sizes.argmin()]}. "
+            f"Put the cuts between {np.nanmin(values):g} and {np.nanmax(values):g}."
+        )
+    if isinstance(bins, int) and len(names) < bins:
+        column.source.warn(
+            f"{column.name!r} has so many ties that it gives only {len(names)} bins."
+        )
+    return attribute
+
+
+def combine(attributes: Sequence[Sensitive]) -> Sensitive:
+    """Return the combinations that occur. A row is unknown if any of its values is."""
+    known = np.logical_and.reduce([attribute.codes >= 0 for attribute in attributes])
+    joint = np.zeros(int(known.sum()), np.int64)
+    for attribute in attributes:
+        joint = joint * len(attribute.groups) + attribute.codes[known]
+        _, first, joint = np.unique(joint, return_index=True, return_inverse=True)
+    examples = np.flatnonzero(known)[first]
+    parts = [np.array(one.groups, object)[one.codes[examples]] for one in attributes]
+    codes = np.full(len(known), -1, np.int32)
+    codes[known] = joint
+    groups = tuple(map(JOIN.join, zip(*parts, strict=True)))
+    return Sensitive(
+        JOIN.join(one.name for one in attributes), groups, codes, (False,) * len(groups)
+    )
+
+
+def _targeted(attribute: Sensitive, least_share: float, table: Table) -> Sensitive:
+    """Put the groups in the target that are large enough. There must be two."""
+    name, groups = attribute.name, attribute.groups
+    if len(groups) < 2:
+        held = f"only one group, {text.shown(groups[0])}" if groups else "no groups"
+        raise InputError(
+            f"The sensitive column {name!r} of {table.source.name} has {held}, and fairness "
+            "compares two or more. Choose another column, or check `keep`, `recode` and `missing`."
+        )
+    if attribute.values is not None:
+        return attribute
+    large = group_sizes(attribute) / len(table) >= least_share
+    if large.sum() < 2:
+        raise InputError(
+            f"`min_group_share` of {least_share:g} leaves fewer than two groups of {name!r} to "
+            "compare. Lower it, or merge small groups with `recode`."
+        )
+    if small := [group for group, kept in zip(groups, large, strict=True) if not kept]:
+        table.source.warn(
+            f"Groups of {name!r} with under {100 * least_share:g}% of the rows are reported but "
+            f"left out of the target: {text.listing(small)}."
+        )
+    return replace(attribute, in_target=tuple(large.tolist()))
+
+
+def single_attributes(
+    table: Table, names: Sequence[str], options: GroupOptions, fit: Bools | None = None
+) -> list[Sensitive]:
+    """Return each column's groups, all of them in the target."""
+    columns = [table.column(name, "`sensitive`") for name in names]
+    return [
+        continuous_groups(column, options.bins_of(column.name), table.options.decimal, fit)
+        if options.is_continuous(column.name)
+        else categorical_groups(column)
+        for column in columns
+    ]
+
+
+def sensitive_attributes(
+    table: Table, names: Sequence[str], options: GroupOptions, fit: Bools | None = None
+) -> tuple[Sensitive, ...]:
+    """Return an attribute for each column and then, for two or more, one for their combination.
+
+    ``fit`` are the rows from which cuts may be learnt; by default all.
+    """
+    share = options.min_group_share
+    singles = [
+        _targeted(one, share, table) for one in single_attributes(table, names, options, fit)
+    ]
+    for attribute in singles:
+        if unknown := int((attribute.codes < 0).sum()):
+            table.source.warn(
+                f"{attribute.name!r} is unknown in {text.counted(unknown)}. Such rows are counted, "
+                "but take no part in its groups or in the target."
+            )
+    if len(singles) == 1:
+        return tuple(singles)
+    combined = combine(singles)
+    if options.intersect:
+        limits.enforce(
+            len(combined.groups),
+            limits.COMBINED_GROUPS,
+            "groups",
+            f"The combination {combined.name!r}",
+            "Merge groups with `recode`, or remove `intersect`.",
+        )
+        return (*singles, _targeted(combined, share, table))
+    if len(combined.groups) > limits.COMBINED_GROUPS:
+        table.source.warn(f"{combined.name!r} has too many combinations to be reported.")
+        return tuple(singles)
+    return (*singles, combined)

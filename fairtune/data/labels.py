@@ -1,0 +1,125 @@
+"""The target column: favourable labels against the rest, or numbers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.data import matching, text
+from fairtune.data.column import Column, Levels, levels_of
+from fairtune.data.kinds import kind_of
+from fairtune.data.numbers import parse_numbers
+from fairtune.errors import InputError
+from fairtune.spec.table import Bounds, TableOptions, Value
+from fairtune.spec.writing import toml_value
+from fairtune.types import Bools, Floats
+
+#: A target of this many whole numbers or fewer looks like labels.
+_FEW = 5
+
+
+@dataclass(frozen=True)
+class Labels:
+    #: (n,) 1 for favourable and 0 otherwise, or the regression target; NaN where missing.
+    values: Floats
+    #: The column, with its words for "no value" made missing.
+    column: Column
+
+    def take(self, rows: Bools) -> "Labels":
+        return Labels(self.values[rows], self.column.take(rows))
+
+    def sides(self) -> tuple[list[str], list[str]]:
+        """Return the favourable labels and the others, as the table spells them."""
+        favourable, other = (levels_of(self.column.take(self.values == side)) for side in (1, 0))
+        return favourable.names, other.names
+
+
+def punctuation_twins(levels: Levels) -> list[tuple[int, int]]:
+    """Return the pairs of levels that differ only in punctuation, the more frequent first.
+
+    Signs that carry meaning, as in "<50" and ">50" or "A+" and "A-", are not punctuation.
+    """
+    seen: dict[str, int] = {}
+    twins = []
+    keys = levels.keys.to_pylist()
+    for level in np.argsort(-levels.counts, kind="stable").tolist():
+        bare = re.sub(r"""^["'`]+|[.,;:!"'`]+$""", "", keys[level])
+        bare = re.sub(r"(?<=[^\W\d])[ _.-]+(?=[^\W\d])|(?<=[<>=]) | (?=[<>=])", "", bare)
+        if bare and seen.setdefault(bare, level) != level:
+            twins.append((seen[bare], level))
+    return twins
+
+
+def refuse_twins(column: Column, levels: Levels, twins: Sequence[tuple[int, int]]) -> None:
+    if twins:
+        usual, odd = twins[0]
+        renames = {levels.names[odd]: levels.names[usual] for usual, odd in twins}
+        raise InputError(
+            f"{column.at(levels.codes == odd)}, which differs from "
+            f"{text.shown(levels.names[usual])} only in punctuation. Merge them with "
+            f"recode = {toml_value({column.name: renames})}, or recode one to a distinct name."
+        )
+
+
+def _without_blanks(column: Column, favourable: Sequence[Value]) -> Column:
+    """Make "NA" and its like missing, unless it is needed as one of two labels.
+
+    Among words, "None" is always a label.
+    """
+    blank = column.blank & (matching.find_values(column, favourable) < 0)
+    if not blank.any() or len(levels_of(column.without(blank)).names) < 2:
+        return column
+    if kind_of(column, TableOptions()) == "category":
+        blank &= ~text.matches(column.keys, "^none$")
+    if blank.any():
+        column.source.warn(
+            f"{text.listing(column.spellings(blank))} in {column.name!r} counts as missing. "
+            "If it is a label, give it another name with `recode`."
+        )
+    return column.without(blank)
+
+
+def match_labels(
+    column: Column, favourable: Sequence[Value] | Bounds, options: TableOptions
+) -> Labels:
+    """Return 1 for the rows with a favourable label and 0 for the rest."""
+    if isinstance(favourable, Bounds):
+        chosen = matching.within(column, favourable, options)
+        column = column.without(column.blank)
+    else:
+        matching.require_values(column, favourable, "favourable")
+        column = _without_blanks(column, favourable)
+        chosen = column.rows_with(matching.find_values(column, favourable) >= 0)
+        levels = levels_of(column)
+        is_favourable = np.bincount(levels.codes[chosen], minlength=len(levels.names)) > 0
+        twins = [
+            (usual, odd)
+            for usual, odd in punctuation_twins(levels)
+            if len(favourable) == 1 or is_favourable[usual] != is_favourable[odd]
+        ]
+        refuse_twins(column, levels, twins)
+    return Labels(np.where(column.codes < 0, np.nan, chosen), column)
+
+
+def looks_like_labels(column: Column, options: TableOptions) -> bool:
+    if kind_of(column, options) != "number":
+        return True
+    values = parse_numbers(column, options.decimal)
+    distinct = np.unique(values[np.isfinite(values)])
+    return len(distinct) <= 2 or (len(distinct) <= _FEW and not (distinct % 1).any())
+
+
+def regression_labels(column: Column, options: TableOptions, *, stated: bool) -> Labels:
+    """Return the target as numbers. Unless it is ``stated`` to be numeric, it must look it."""
+    if not stated and len(column.values) and looks_like_labels(column, options):
+        raise InputError(
+            f"The target {column.name!r} looks like labels "
+            f"({text.listing(levels_of(column).names)}). Set `favourable` to the outcome that a "
+            "person would want; it is never guessed. For a regression, list it in `numeric`."
+        )
+    if stated:
+        values = parse_numbers(column, options.decimal, remedy=None)
+    else:
+        values = parse_numbers(column, options.decimal)
+    return Labels(np.where(np.abs(values) <= np.finfo(np.float32).max, values, np.nan), column)

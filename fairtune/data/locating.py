@@ -1,0 +1,68 @@
+"""Finding a study's files: beside it, in ``$FAIRTUNE_DATA``, or by a checked download."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from fairtune.errors import InputError
+from fairtune.spec.table import DataSection
+
+_TIMEOUT_SECONDS = 30
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _places(written: str, base: Path) -> list[Path]:
+    path = Path(os.path.expanduser(written))  # noqa: PTH111 (Path.expanduser can raise)
+    places = [base / path]
+    if (folder := os.environ.get("FAIRTUNE_DATA")) and not path.is_absolute():
+        places += [Path(folder) / path, Path(folder) / path.name]
+    return list(dict.fromkeys(places))
+
+
+def _download(url: str, sha256: str, name: str) -> Path:
+    import pooch
+
+    try:
+        found = pooch.retrieve(
+            url,
+            f"sha256:{sha256}",
+            fname=name,
+            path=pooch.os_cache("fairtune") / sha256[:16],
+            downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
+        )
+    except OSError as error:  # which includes every error of the HTTP client
+        raise InputError(
+            f"{name} is not beside the study file or in $FAIRTUNE_DATA, and downloading {url} "
+            f"failed ({type(error).__name__}). Set FAIRTUNE_DATA to the folder that holds it."
+        ) from error
+    except ValueError as error:
+        raise InputError(
+            f"What {url} sent does not match the checksum in data.sha256, so it was discarded. "
+            "Correct data.url or data.sha256."
+        ) from error
+    return Path(found)
+
+
+def locate(data: DataSection, base: Path) -> list[Path]:
+    """Return the file for each entry of ``data.path``."""
+    if not data.path:
+        raise InputError("data.path is missing. Set it to the table's file.")
+    paths: list[Path] = []
+    for index, written in enumerate(data.path):
+        places = _places(written, base)
+        path = next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110
+        if path is None and data.url:
+            path = _download(data.url[index], data.sha256[index].lower(), places[0].name)
+        if path is None:
+            raise InputError(
+                f"data.path names {written!r}, which does not exist at "
+                f"{' or '.join(map(str, places))}. Correct it, or set FAIRTUNE_DATA to its folder."
+            )
+        if any(path.samefile(earlier) for earlier in paths):
+            raise InputError(f"data.path leads to {path} twice. List each file once.")
+        paths.append(path)
+    return paths

@@ -1,0 +1,271 @@
+"""From a study and its table to a ``Dataset``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fairtune.data import groups, text
+from fairtune.data.column import Column
+from fairtune.data.dataset import PARTS, Dataset, Rows
+from fairtune.data.encoding import encode_columns
+from fairtune.data.features import FeatureTypes, choose_features, learn_types
+from fairtune.data.fingerprint import Fingerprint
+from fairtune.data.kinds import parse_ordered
+from fairtune.data.labels import Labels, match_labels, regression_labels
+from fairtune.data.locating import locate, sha256_of
+from fairtune.data.numbers import parse_numbers
+from fairtune.data.reading import read_table, table_from_frame
+from fairtune.data.schema import Schema
+from fairtune.data.splits import split_rows
+from fairtune.data.summary import describe_groups, describe_labels
+from fairtune.data.table import Table, check_options, keep_rows
+from fairtune.errors import InputError, suggest
+from fairtune.spec import StudySpec, TableOptions
+from fairtune.types import Bools, Floats, Ints, Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LABEL_STRATA = 5
+
+
+def load_dataset(spec: StudySpec, base: Path) -> Dataset:
+    """Read a study's files, which are relative to ``base`` or else to ``$FAIRTUNE_DATA``."""
+    data = spec.data
+    paths = locate(data, base)
+    wanted = [name for _, name in data.roles()] + data.drop + (data.features or [])
+    table = read_table(paths, data, wanted)
+    files = [
+        {"name": path.name, "sha256": sha256_of(path), "rows": len(piece.lines), **piece.form}
+        for path, piece in zip(paths, table.source.pieces, strict=True)
+    ]
+    for file, expected in zip(files, data.sha256, strict=False):
+        if file["sha256"] != expected.lower():
+            table.source.warn(f"{file['name']} is not the file that data.sha256 describes.")
+    return prepare(spec, table, files)
+
+
+def dataset_from_frame(spec: StudySpec, frame: pd.DataFrame) -> Dataset:
+    """Prepare a DataFrame, which is left unchanged. A ``category`` dtype is honoured."""
+    table = table_from_frame(frame, spec.data)
+    if not len(table) or not table.names:
+        raise InputError("The DataFrame is empty. Give it rows and named columns.")
+    check_options(table)
+    coded = [str(name) for name, dtype in frame.dtypes.items() if str(dtype) == "category"]
+    coded = [name for name in coded if table.find(name) not in table.numeric]
+    options = spec.data.model_copy(update={"categorical": spec.data.categorical + coded})
+    return prepare(spec, replace(table, options=options), [])
+
+
+@dataclass(frozen=True)
+class _Usable:
+    """The rows that a study can use."""
+
+    table: Table
+    labels: Labels
+    times: Floats | None
+    #: How many of the others there were, by reason.
+    dropped: dict[str, int]
+
+
+def _usable_rows(spec: StudySpec, table: Table) -> _Usable:
+    data = spec.data
+    table, dropped = keep_rows(table)
+    target = table.column(data.target)
+    if data.favourable is None:
+        labels = regression_labels(target, data, stated=target.name in table.numeric)
+    else:
+        labels = match_labels(target, data.favourable, data)
+    times = parse_ordered(table.column(data.split_time), data) if data.split_time else None
+    usable = np.ones(len(table), bool)
+    for what, name, values in (
+        ("target", data.target, labels.values),
+        ("split_time", data.split_time, times),
+    ):
+        if values is not None and (count := int((usable & ~np.isfinite(values)).sum())):
+            usable &= np.isfinite(values)
+            dropped[f"missing {what}"] = count
+            table.source.warn(
+                f"Dropped {text.counted(count)} where the {what} {name!r} is missing."
+            )
+        if not usable.any():
+            raise InputError(
+                f"Column {name!r} of {table.source.name} has no values. Choose another {what}."
+            )
+    times = None if times is None else times[usable]
+    return _Usable(table.take(usable), labels.take(usable), times, dropped)
+
+
+def _refuse_one_outcome(spec: StudySpec, values: Floats, where: str, remedy: str) -> None:
+    if values.min() == values.max():
+        side = "all are favourable" if values[0] else "none is favourable"
+        held = "one value" if spec.task == "regression" else f"one class ({side})"
+        raise InputError(f"The target {spec.data.target!r} has only {held} in {where}. {remedy}")
+
+
+def _strata(spec: StudySpec, table: Table, labels: Floats) -> Ints:
+    """Number the combinations of groups and label, so that a group's rows are neighbours."""
+    if spec.task == "regression":
+        cuts = np.quantile(labels, np.arange(1, _LABEL_STRATA) / _LABEL_STRATA)
+        labels = np.searchsorted(cuts, labels).astype(np.float64)
+    strata = np.zeros(len(table), np.int64)
+    for attribute in groups.single_attributes(table, spec.data.sensitive, spec.fairness):
+        strata = strata * (len(attribute.groups) + 1) + attribute.codes + 1
+        strata = np.unique(strata, return_inverse=True)[1]
+    return strata * _LABEL_STRATA + labels.astype(np.int64)
+
+
+def parse_weights(column: Column, decimal: str | None = None) -> Floats:
+    """Return a column of weights as they are given."""
+    weights = parse_numbers(column, decimal)
+    if (bad := ~((weights >= 0) & (weights < np.finfo(np.float32).max))).any():
+        raise InputError(
+            f"{column.at(bad)}, but a weight must be a finite number, 0 or more. Correct it, or "
+            "leave such rows out with `keep`."
+        )
+    return weights
+
+
+def _incumbent(spec: StudySpec, table: Table) -> Floats | None:
+    if not spec.data.incumbent:
+        return None
+    column = table.column(spec.data.incumbent)
+    scores = parse_numbers(column, spec.data.decimal)
+    if not (known := np.isfinite(scores)).any():
+        raise InputError(f"data.incumbent {column.name!r} has no scores. Choose another column.")
+    if not known.all():
+        table.source.warn(f"The incumbent has no score in {text.counted(int((~known).sum()))}.")
+    return np.where(known, -scores if spec.data.incumbent_lower_is_favourable else scores, np.nan)
+
+
+def _schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labels) -> Schema:
+    data = spec.data
+    if not (types.numeric or types.categorical or data.image):
+        useless = "".join(f" {name!r} is {why}." for name, why in list(types.useless.items())[:5])
+        raise InputError(
+            f"{table.source.name} has no features left for a model.{useless} "
+            "Add columns, or change data.drop or data.features."
+        )
+    for name in spec.model.monotone:
+        if name not in types.numeric:
+            advice = suggest(name, types.numeric) if types.numeric else "Remove it."
+            what = "holds categories" if name in types.categorical else "is not a feature"
+            raise InputError(
+                f"model.monotone needs numeric features, and {name!r} {what}. {advice}"
+            )
+    labels = None
+    if spec.task == "classification":
+        favourable, other = train.sides()
+        is_pair = len(favourable) == len(other) == 1
+        labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
+    used = {*types.numeric, *types.categorical}
+    kept = {
+        key: getattr(data, key) for key in ("columns", "comment", "delimiter", "encoding", "sheet")
+    }
+    missing = data.missing
+    if isinstance(missing, dict):
+        missing = {name: values for name, values in missing.items() if table.find(name) in used}
+    options = TableOptions(
+        **kept,
+        decimal="," if table.source.decimal == "," else "." if table.source.decimal else None,
+        missing=missing,
+        recode={name: new for name, new in data.recode.items() if table.find(name) in used},
+        numeric=[name for name in types.numeric if name in table.numeric],
+    )
+    return Schema(
+        spec.task,
+        tuple(types.numeric),
+        types.categorical,
+        data.image,
+        labels,
+        data.image_size,
+        types.dates,
+        tuple(types.percent),
+        options,
+    )
+
+
+def _fingerprint(
+    spec: StudySpec, table: Table, columns: Mapping[str, Column], schema: Schema, rows: Rows
+) -> str:
+    data, fingerprint = spec.data, Fingerprint(len(table))
+    for index, name in enumerate(schema.numeric):
+        if name not in (data.split_by, data.split_time):
+            fingerprint.add_numbers(name, rows.features.numbers[:, index])
+    for name, column in columns.items():
+        if name not in (*schema.numeric, data.split_by, data.split_time):
+            fingerprint.add(column)
+    for name in filter(None, (data.target, *data.sensitive, data.weight)):
+        fingerprint.add(table.column(name))
+    return fingerprint.hexdigest()
+
+
+def _part(spec: StudySpec, rows: Rows, chosen: Bools, name: str) -> Rows:
+    part = rows.take(chosen)
+    if part.weights is not None and not part.weights.any():
+        raise InputError(f"Every {name} row has weight 0 in {spec.data.weight!r}. Correct it.")
+    if name != "holdout":
+        remedy = "Use more rows with each outcome, or change the split."
+        _refuse_one_outcome(spec, part.labels, f"the {name} part", remedy)
+    if part.clusters is None:
+        return part
+    return replace(part, clusters=np.unique(part.clusters, return_inverse=True)[1])
+
+
+def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
+    """Filter, split and encode a table. All that a model sees is learnt from the training rows."""
+    data = spec.data
+    table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.monotone])
+    offered, ignored = choose_features(table, data)
+    usable = _usable_rows(spec, table)
+    table, labels = usable.table, usable.labels
+    remedy = "Check data.favourable and data.keep, or choose another target."
+    _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
+    split = split_rows(table, data, _strata(spec, table, labels.values), usable.times)
+    train = split.parts == 0
+    sensitive = groups.sensitive_attributes(table, data.sensitive, spec.fairness, train)
+    columns = {name: table.column(name) for name in offered}
+    types = learn_types(table, columns, train, listed=data.features is not None)
+    schema = _schema(spec, table, types, labels.take(train))
+    if data.image:
+        columns[data.image] = table.column(data.image)
+    rows = Rows(
+        spec.task,
+        encode_columns(schema, table, columns)[0],
+        labels.values,
+        sensitive,
+        parse_weights(table.column(data.weight), data.decimal) if data.weight else None,
+        split.clusters,
+        _incumbent(spec, table),
+    )
+    chosen = {name: split.parts == index for index, name in enumerate(PARTS)}
+    parts = {name: _part(spec, rows, chosen[name], name) for name in PARTS}
+    kinds = dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(
+        schema.categorical, "categorical"
+    )
+    summary = {
+        "rows": len(table),
+        "rows_dropped": sum(usable.dropped.values()),
+        "dropped": usable.dropped,
+        "fingerprint": _fingerprint(spec, table, columns, schema, rows),
+        "task": spec.task,
+        "target": data.target,
+        "labels": describe_labels(spec, labels, parts["train"]),
+        "parts": {name: len(part) for name, part in parts.items()},
+        "split": split.description,
+        "features": {name: kinds.get(name, "image") for name in columns if name in schema.columns},
+        "dates": list(schema.dates),
+        "ignored": ignored | types.useless,
+        **describe_groups(sensitive),
+        "weight": data.weight,
+        "files": list(files),
+    }
+    positions = {name: table.positions[chosen[name]] for name in PARTS}
+    return Dataset(
+        schema, **parts, positions=positions, summary=summary, warnings=tuple(table.source.warnings)
+    )

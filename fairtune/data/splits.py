@@ -1,0 +1,122 @@
+"""Dividing rows into train, validation and holdout. A part is its index in ``PARTS``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.data import text
+from fairtune.data.column import Column, levels_of
+from fairtune.data.dataset import PARTS
+from fairtune.data.table import Table
+from fairtune.errors import InputError
+from fairtune.spec.table import DataSection
+from fairtune.types import Floats, Ints, Json
+
+
+@dataclass(frozen=True)
+class Split:
+    #: (n,)
+    parts: Ints
+    #: (n,) a number for each ``split_by`` value.
+    clusters: Ints | None
+    description: Json
+
+
+def _from_column(column: Column) -> Ints:
+    parts = np.append(text.index_in(column.keys, text.strings(PARTS)), -1)[column.codes]
+    if (parts < 0).any():
+        raise InputError(
+            f"{column.at(parts < 0)}, but data.split needs train, validation or holdout in every "
+            "row. Rename other values with `recode`, or leave their rows out with `keep`."
+        )
+    return parts
+
+
+def _stratified(strata: Ints, shares: Sequence[float], random: np.random.Generator) -> Ints:
+    """Deal the rows out stratum by stratum, so that each, however small, is divided fairly."""
+    rows = len(strata)
+    train, validation = round(shares[0] * rows), round(shares[1] * rows)
+    sizes = [train, min(validation, rows - train), max(rows - train - validation, 0)]
+    turns = np.concatenate([(np.arange(size) + 0.5) / max(size, 1) for size in sizes])
+    parts = np.empty(rows, np.int64)
+    dealt = np.repeat(np.arange(3), sizes)[np.argsort(turns, kind="stable")]
+    parts[np.lexsort((random.random(rows), strata))] = dealt
+    return parts
+
+
+def _in_order(units: Ints, order: Ints, shares: Sequence[float], key: str) -> Ints:
+    """Cut a sequence of units, each of them kept whole, where the rows come nearest the shares."""
+    if len(order) < len(PARTS):
+        raise InputError(
+            f"{key} has {text.counted(len(order), 'distinct value')}, too few for three parts. "
+            "Choose a finer column."
+        )
+    reached = np.cumsum(np.bincount(units)[order]) / len(units)
+    first, second = (int(np.abs(reached - share).argmin()) + 1 for share in np.cumsum(shares)[:2])
+    first = min(first, len(order) - 2)
+    second = min(max(second, first + 1), len(order) - 1)
+    parts = np.empty(len(order), np.int64)
+    parts[order] = np.searchsorted([first, second], np.arange(len(order)), side="right")
+    return parts[units]
+
+
+def _spread(strata: Ints, random: np.random.Generator) -> Ints:
+    """Return a random order along which each stratum is spread evenly."""
+    shuffled = np.lexsort((random.random(len(strata)), strata))
+    _, starts, sizes = np.unique(strata[shuffled], return_index=True, return_counts=True)
+    ranks = np.arange(len(strata)) - np.repeat(starts, sizes) + random.random(len(strata))
+    return shuffled[np.argsort(ranks / np.repeat(sizes, sizes))]
+
+
+def _clusters(column: Column) -> Ints:
+    """Number the values. A row without one is a cluster of its own."""
+    codes = levels_of(column.without(column.blank)).codes.astype(np.int64)
+    if alone := int((codes < 0).sum()):
+        column.source.warn(
+            f"{column.name!r} is missing in {text.counted(alone)}. Each is split on its own."
+        )
+        codes[codes < 0] = codes.max() + 1 + np.arange(alone)
+    return codes
+
+
+def _refuse_straddling(column: Column, clusters: Ints, parts: Ints) -> None:
+    first = np.unique(clusters, return_index=True)[1]
+    if (strays := parts != parts[first][clusters]).any():
+        raise InputError(
+            f"{column.at(strays)}, which data.split also puts in another part. Keep each "
+            "data.split_by value in one part, or remove one of the two keys."
+        )
+
+
+def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | None) -> Split:
+    """Split as ``data`` says. Only a random split looks at ``strata``."""
+    random, shares = np.random.default_rng(data.split_seed), data.split_shares
+    by = table.column(data.split_by, "data.split_by") if data.split_by else None
+    clusters = None if by is None else _clusters(by)
+    about: Json = {"kind": "random", "shares": shares, "seed": data.split_seed}
+    if data.split:
+        parts = _from_column(table.column(data.split, "data.split"))
+        about = {"kind": "column", "column": data.split}
+        if by is not None and clusters is not None:
+            _refuse_straddling(by, clusters, parts)
+    elif times is not None:
+        if clusters is not None:  # a cluster is as old as its first row
+            earliest = np.full(clusters.max() + 1, np.inf)
+            np.minimum.at(earliest, clusters, times)
+            times = earliest[clusters]
+        moments, units = np.unique(times, return_inverse=True)
+        parts = _in_order(units, np.arange(len(moments)), shares, "data.split_time")
+        about = {"kind": "time", "column": data.split_time, "shares": shares}
+    elif clusters is not None:
+        first = np.unique(clusters, return_index=True)[1]
+        parts = _in_order(clusters, _spread(strata[first], random), shares, "data.split_by")
+    else:
+        parts = _stratified(strata, shares, random)
+    sizes = np.bincount(parts, minlength=len(PARTS))
+    if not sizes.all():
+        raise InputError(
+            f"The split of {text.counted(len(table))} leaves the {PARTS[sizes.argmin()]} part "
+            "empty. Use more rows, or change data.split or data.split_shares."
+        )
+    return Split(parts, clusters, {**about, "by": data.split_by})
