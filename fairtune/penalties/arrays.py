@@ -18,7 +18,8 @@ Array: TypeAlias = Any
 #: Maps the gradient with respect to a result to the gradient with respect to its input.
 Pullback: TypeAlias = Callable[[Array], Array]
 
-#: Tensors on these devices stay where they are. All others are read through NumPy.
+#: Tensors on these devices stay where they are; "meta" ones have no values to read. All others
+#: are read through NumPy.
 RESIDENT = frozenset({"cuda", "meta"})
 #: Stands in for a divisor of zero. Its square is still a normal float64.
 TINY = 1e-150
@@ -91,6 +92,24 @@ def order_of_codes(codes: Array, count: int) -> Array:
         return codes.argsort(stable=True)
     # NumPy sorts narrow integers by radix, in linear time.
     return codes.astype(np.min_scalar_type(count)).argsort(kind="stable")
+
+
+def sort(values: Array) -> tuple[Array, Array]:
+    """Return (n,) values ascending, and their order, in which equal ones stay as they came."""
+    if on_device(values):
+        return tuple(values.sort(stable=True))
+    # NumPy sorts integers several times as fast as it finds an order. So each value becomes an
+    # integer that sorts alike, and carries its row in its last bits.
+    bits = values.astype(np.float64, copy=False).view(np.int64)
+    last_bits = (1 << len(values).bit_length()) - 1
+    order = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~last_bits | np.arange(len(values))
+    order.sort()
+    order &= last_bits
+    values = values.take(order)
+    if (values[1:] < values[:-1]).any():  # A few differed in those bits alone.
+        repair = values.argsort(kind="stable")
+        return values.take(repair), order.take(repair)
+    return values, order
 
 
 def unsort(values: Array, order: Array) -> Array:

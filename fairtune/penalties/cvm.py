@@ -17,6 +17,7 @@ from fairtune.penalties.arrays import (
     library,
     lower,
     on_device,
+    sort,
     unsort,
 )
 from fairtune.penalties.grouping import NEGLIGIBLE, taking_part
@@ -40,26 +41,21 @@ class Dependence:
 
     def __call__(self, batch: Batch, neighbours: int) -> tuple[Array, Pullback]:
         """Return ξ and its pullback to the scores, of which there must be two or more."""
-        scores = lower(batch.scores)
+        scores, order = sort(lower(batch.scores))
         attribute, weights = taking_part(batch)
-        order = scores.argsort()
         sorted_weights = None if weights is None else weights.take(order)
-        ranks, to_scores = self._rank(scores.take(order), sorted_weights, batch.bounded)
+        ranks, to_scores = self._rank(scores, sorted_weights, batch.bounded)
         floor = min(self.least_spread / self.options.epsilon, len(ranks) / 100)
 
-        if batch.groups and self.options.ties == "averaged":
+        averaged = self.options.ties == "averaged"
+        if batch.groups and averaged:
             near = spreads.within_groups(ranks, sorted_weights, attribute.take(order), batch.groups)
-            value, gradient = _ratio(near, spreads.overall(ranks, sorted_weights), floor)
         else:
-            path = self._path(attribute.take(order), sorted_weights, order)
-            path_weights = None if sorted_weights is None else sorted_weights.take(path)
-            reach = neighbours if self.options.ties == "averaged" else 1
-            near = spreads.to_neighbours(ranks.take(path), path_weights, reach)
-            near = near._replace(gradient=unsort(near.gradient, path))
-            if self.options.ties == "averaged":
-                value, gradient = _ratio(near, spreads.overall(ranks, sorted_weights), floor)
-            else:
-                value, gradient = _literal(near, ranks, sorted_weights, floor)
+            places = unsort(library(order).arange(len(order), device=order.device), order)
+            path = places.take(self._path(attribute, weights))
+            near = spreads.to_neighbours(ranks, sorted_weights, path, neighbours if averaged else 1)
+        estimate = _averaged if averaged else _literal
+        value, gradient = estimate(near, ranks, sorted_weights, floor)
         return value, lambda upstream: unsort(to_scores(gradient * upstream), order)
 
     def _rank(self, scores: Array, weights: Array | None, bounded: bool) -> tuple[Array, Pullback]:
@@ -71,16 +67,13 @@ class Dependence:
                 return rank_sorted(scores, weights, epsilon, self.options.soft_rank)
         return (scores - scores[0]) * (1 / epsilon), lambda upstream: upstream * (1 / epsilon)
 
-    def _path(self, attribute: Array, weights: Array | None, order: Array) -> Array:
-        """Order the sorted rows by attribute, with ties at random and weightless rows last."""
-        xp = library(order)
-        shuffled = unsort(xp.arange(len(order), device=order.device), order).take(
-            self._shuffle(order)
-        )
-        keys = attribute.take(shuffled)
+    def _path(self, attribute: Array, weights: Array | None) -> Array:
+        """Order the rows by attribute, with ties at random and weightless rows last."""
         if weights is not None:
-            keys = xp.where(weights.take(shuffled) > 0, keys, xp.full_like(weights, math.inf))
-        return shuffled.take(keys.argsort(stable=True))
+            xp = library(weights)
+            attribute = xp.where(weights > 0, attribute, xp.full_like(weights, math.inf))
+        shuffle = self._shuffle(attribute)
+        return shuffle.take(sort(attribute.take(shuffle))[1])
 
     def _shuffle(self, like: Array) -> Array:
         """The literal estimator breaks ties afresh at each call, the averaged one always alike."""
@@ -97,8 +90,11 @@ def _fixed_shuffle(rows: int, device: torch.device) -> Tensor:
     return torch.from_numpy(np.random.default_rng(0).permutation(rows)).to(device)
 
 
-def _ratio(near: spreads.Spread, far: spreads.Spread, floor: float) -> tuple[Array, Array]:
-    """1 − near / far, in which rows without a partner count as showing no dependence."""
+def _averaged(
+    near: spreads.Spread, ranks: Array, weights: Array | None, floor: float
+) -> tuple[Array, Array]:
+    """1 − near / overall, in which rows without a partner count as showing no dependence."""
+    far = spreads.overall(ranks, weights)
     above = far.value > floor
     divisor = far.value * above + floor * ~above
     value = (near.coverage * far.value - far.coverage * near.value) / divisor

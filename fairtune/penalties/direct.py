@@ -21,8 +21,8 @@ def direct_sums(
     points: Tensor, grouping: Grouping, kernel: KernelName, bandwidth: float | Tensor
 ) -> Tensor:
     """Return the (groups, groups) weighted sums of the kernel over all pairs of (n, d) points."""
-    members: Array = steps(grouping.count, grouping.codes)[:, None] == grouping.codes
-    members = lift(weigh(members, grouping.weights), points).T
+    belongs = steps(grouping.count, grouping.codes)[:, None] == grouping.codes
+    members = lift(weigh(belongs, grouping.weights), points).T
     if kernel != "polynomial":
         points = points - points.detach().mean(0)
 
@@ -33,7 +33,7 @@ def direct_sums(
         return block(points, members, points)
     size = max(1, BLOCK_ROWS**2 // (4 * len(points)))
     sums = points.new_zeros(grouping.count, grouping.count)
-    for rows, groups in zip(points.split(size), members.split(size), strict=True):
+    for rows, groups in zip(torch.split(points, size), torch.split(members, size), strict=True):
         # The backward pass computes each block again, so that none is kept.
         sums = sums + checkpoint(
             block, rows, groups, points, use_reentrant=False, preserve_rng_state=False

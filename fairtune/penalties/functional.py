@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fairtune.errors import InputError, suggest
 from fairtune.penalties import cs, ranks
-from fairtune.penalties.arrays import attach, lower, on_device, unsort
+from fairtune.penalties.arrays import attach, lower, on_device, sort, unsort
 from fairtune.penalties.cvm import Dependence
 from fairtune.penalties.kernels import KernelPenalty
 from fairtune.penalties.protocol import Batch, Options
@@ -103,7 +103,7 @@ def soft_rank(values: Tensor, epsilon: float = 1.0, *, backend: ranks.Backend = 
     Args:
         values: (n,) floats, or (batch, n) to rank each row.
         epsilon: The smoothing. Values much further apart than this get their hard ranks.
-        backend: ``"auto"`` is torchsort for CUDA tensors when it is installed, and else SciPy.
+        backend: ``"auto"`` is torchsort for CUDA tensors if it was built for them, else SciPy.
     """
     _check_floats("values", values, "(n,) or (batch, n)", 1, 2)
     _check_backend(backend)
@@ -112,9 +112,8 @@ def soft_rank(values: Tensor, epsilon: float = 1.0, *, backend: ranks.Backend = 
         return values.clone()
     if values.ndim == 2:
         return torch.stack([soft_rank(row, epsilon, backend=backend) for row in values])
-    plain = lower(values)
-    order = plain.argsort()
-    ranked, pullback = ranks.rank_sorted(plain[order], None, epsilon, backend)
+    ascending, order = sort(lower(values))
+    ranked, pullback = ranks.rank_sorted(ascending, None, epsilon, backend)
     return attach(
         values, unsort(ranked, order), lambda upstream: unsort(pullback(upstream[order]), order)
     )

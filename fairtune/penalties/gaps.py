@@ -1,4 +1,4 @@
-"""The gaps between the groups' mean scores (Chuang and Mroueh 2021)."""
+"""The gaps between the groups' mean scores (Chuang and Mroueh 2020)."""
 
 from torch import Tensor
 

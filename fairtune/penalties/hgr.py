@@ -1,6 +1,6 @@
 """The Hirschfeld–Gebelein–Rényi maximal correlation of the score and the attribute.
 
-For a table of joint probabilities it is a singular value (Witsenhausen 1975), so no network has to
+For a table of joint probabilities it is a singular value, so no network has to
 be trained to find the two most correlated functions.
 """
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from fairtune.penalties.arrays import TINY, Array, attach, lift, lower, sum_by, weigh
+from fairtune.penalties.arrays import TINY, attach, lift, lower, sum_by, weigh
 from fairtune.penalties.grid import spread
 from fairtune.penalties.grouping import Grouping
 from fairtune.penalties.protocol import Batch
@@ -26,13 +26,13 @@ def group_histograms(batch: Batch, grouping: Grouping) -> Tensor:
     scores = batch.scores.double()
     unit = scores.clamp(0, 1) if batch.bounded else (1.5 * scores).sigmoid()
     places = unit * (_CELLS - 1e-9)
-    plain: Array = lower(places.nan_to_num())
-    counts = attach(places, *spread(plain, _CELLS, grouping))
+    counts = attach(places, *spread(lower(places.nan_to_num()), _CELLS, grouping))
     # The second term is 0, unless a score is NaN.
     return counts / lift(grouping.totals + TINY, counts)[:, None] + 0 * places.detach().sum()
 
 
 def information(conditionals: Tensor, shares: Tensor) -> Tensor:
     """The mutual information, in nats, given (groups, outcomes) distributions and their shares."""
-    logs = (conditionals + 1e-12).log() - (shares @ conditionals + 1e-12).log()
-    return shares @ (conditionals * logs).sum(1)
+    ratios = (conditionals + 1e-12) / (shares @ conditionals + 1e-12)
+    # Drawn slightly towards 1, so that a group's empty bin has a moderate slope.
+    return shares @ (conditionals * (0.999 * ratios + 0.001).log()).sum(1)

@@ -56,6 +56,7 @@ class Options:
     bandwidth: float | Literal["median"] = 0.3
     on: Literal["scores", "hidden"] = "scores"
     form: Literal["pairs", "joint"] = "pairs"
+    #: The soft rank is linear from 2 · range / n up, where n counts every row of the batch.
     epsilon: float = 1e-2
     power: Literal["squared", "absolute"] = "squared"
     ties: Literal["averaged", "literal"] = "averaged"

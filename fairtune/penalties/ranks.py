@@ -2,7 +2,6 @@
 
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +14,6 @@ from fairtune.penalties.arrays import (
     Array,
     Pullback,
     beside,
-    lower,
     on_device,
     to_host,
 )
@@ -36,17 +34,19 @@ def rank_sorted(
     The weights are scaled to sum to n, and a row then fills as many places as it weighs. torchsort
     has no such form, so unequal weights always go to SciPy.
     """
-    on_gpu = on_device(values) and values.is_cuda
-    wanted = backend == "torchsort" or (backend == "auto" and on_gpu and _torchsort() is not None)
+    # torchsort is often built without its CUDA half.
+    on_gpu = on_device(values) and values.is_cuda and _imports("torchsort.isotonic_cuda")
+    wanted = backend == "torchsort" or (backend == "auto" and on_gpu)
     if wanted and (weights is None or bool((weights == weights[0]).all())):
-        return _by_torchsort(values, epsilon)
-    ranks, pullback = _by_scipy(to_host(values), to_host(weights), epsilon)
-    return beside(ranks, values), lambda upstream: beside(pullback(to_host(upstream)), values)
+        ranks, pullback = _by_torchsort(values if on_gpu else to_host(values), epsilon)
+    else:
+        ranks, pullback = _by_scipy(to_host(values), to_host(weights), epsilon)
+    return beside(ranks, values), lambda upstream: beside(pullback(beside(upstream, ranks)), values)
 
 
 def require(backend: Backend) -> None:
     """Refuse a back end that is not installed."""
-    if backend == "torchsort" and _torchsort() is None:
+    if backend == "torchsort" and not _imports("torchsort"):
         raise InputError(
             "The soft rank 'torchsort' is not installed. Run `pip install --no-build-isolation "
             "torchsort` (with nvcc off PATH unless there is a GPU), or choose 'scipy'."
@@ -54,11 +54,12 @@ def require(backend: Backend) -> None:
 
 
 @cache
-def _torchsort() -> ModuleType | None:
+def _imports(module: str) -> bool:
     try:
-        return import_module("torchsort")
+        import_module(module)
     except ImportError:
-        return None
+        return False
+    return True
 
 
 def _by_torchsort(values: Array, epsilon: float) -> tuple[Array, Pullback]:
@@ -72,7 +73,7 @@ def _by_torchsort(values: Array, epsilon: float) -> tuple[Array, Pullback]:
         (gradient,) = torch.autograd.grad(ranks, leaf, torch.as_tensor(upstream), retain_graph=True)
         return beside(gradient, values)
 
-    return beside(lower(ranks), values), pullback
+    return beside(ranks.detach(), values), pullback
 
 
 def _by_scipy(values: Array, weights: Array | None, epsilon: float) -> tuple[Array, Pullback]:

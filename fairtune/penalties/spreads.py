@@ -18,6 +18,10 @@ from fairtune.penalties.arrays import (
     weigh,
 )
 
+#: Two equal rows put half of the squared weight on pairs of distinct rows. Well below that, one
+#: row stands almost alone, and its distance to the others is not trusted in full.
+_LEAST_PAIRS = 0.25
+
 
 class Spread(NamedTuple):
     """A mean distance, or the part of one for which there is evidence."""
@@ -34,7 +38,7 @@ def overall(ranks: Array, weights: Array | None) -> Spread:
     rows = len(ranks)
     total, squares = (rows, rows) if weights is None else (weights.sum(), (weights**2).sum())
     pairs = total**2 - squares
-    scale = 1 / _at_least_two_rows(pairs, total)
+    scale = 1 / _at_least(pairs, _LEAST_PAIRS * total**2)
     balance = _twice_below(ranks[1:] != ranks[:-1], weights, ranks) - total
     gradient = weigh(balance, weights) * (2 * scale)
     return Spread(gradient @ ranks, gradient, pairs * scale)
@@ -47,16 +51,17 @@ def within_groups(ranks: Array, weights: Array | None, codes: Array, count: int)
     weights = None if weights is None else weights.take(order)
     totals = sum_by(codes, weights, count)
     pairs = totals**2 - (totals if weights is None else sum_by(codes, weights**2, count))
-    scales = totals / (totals.sum() + TINY) / _at_least_two_rows(pairs, totals)
+    scales = totals / (totals.sum() + TINY) / _at_least(pairs, _LEAST_PAIRS * totals**2)
     changes = (ranks[1:] != ranks[:-1]) | (codes[1:] != codes[:-1])
     balance = _twice_below(changes, weights, ranks) - (2 * totals.cumsum(0) - totals).take(codes)
     gradient = weigh(balance, weights) * (2 * scales).take(codes)
     return Spread(gradient @ ranks, unsort(gradient, order), pairs @ scales)
 
 
-def to_neighbours(ranks: Array, weights: Array | None, neighbours: int) -> Spread:
-    """The mean distance from each of (n,) ranks to the ``neighbours`` that follow it."""
+def to_neighbours(ranks: Array, weights: Array | None, path: Array, neighbours: int) -> Spread:
+    """The mean distance from each of (n,) ranks to the ``neighbours`` after it on ``path``."""
     xp = library(ranks)
+    ranks, weights = ranks.take(path), None if weights is None else weights.take(path)
     gradient, pairs = xp.zeros_like(ranks), 0
     for lag in range(1, min(neighbours, len(ranks) - 1) + 1):
         both = None if weights is None else weights[lag:] * weights[:-lag]
@@ -64,15 +69,14 @@ def to_neighbours(ranks: Array, weights: Array | None, neighbours: int) -> Sprea
         gradient[lag:] += slope
         gradient[:-lag] -= slope
         pairs += len(slope) if both is None else both.sum()
-    scale = 1 / (pairs + TINY)
+    # Where hardly any two heavy rows are neighbours, the light ones must not take over.
+    scale = 1 / _at_least(pairs, 0 if weights is None else weights.sum() * weights.mean() / 100)
     gradient *= scale
-    return Spread(gradient @ ranks, gradient, pairs * scale)
+    return Spread(gradient @ ranks, unsort(gradient, path), pairs * scale)
 
 
-def _at_least_two_rows(pairs: Array, total: Array) -> Array:
-    """Keep the weight of the pairs from vanishing where one row holds nearly all the weight."""
-    shortfall = total**2 / 4 - pairs
-    return pairs + shortfall * (shortfall > 0) + TINY
+def _at_least(pairs: Array, least: Array) -> Array:
+    return pairs + (least - pairs) * (least > pairs) + TINY
 
 
 def _twice_below(changes: Array, weights: Array | None, like: Array) -> Array:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fairtune.penalties.arrays import Array, Pullback, sum_by, unsort
+from fairtune.penalties.arrays import Array, Pullback, sort, sum_by, unsort
 from fairtune.penalties.grouping import Grouping
 
 #: From a group's (m,) sorted scores and weights, to its kernel sum and slope at (n,) scores.
@@ -16,10 +16,10 @@ Field = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 def swept_sums(scores: Array, grouping: Grouping, field: Field) -> tuple[Array, Pullback]:
     """Return the (groups, groups) weighted sums of a kernel over all pairs of (n,) scores."""
-    order = scores.argsort()
-    places, codes = scores[order], grouping.codes[order]
+    places, order = sort(scores)
+    codes = grouping.codes[order]
     weights = np.ones(len(order)) if grouping.weights is None else grouping.weights[order]
-    present = np.flatnonzero(grouping.totals)
+    present = np.flatnonzero(grouping.totals).tolist()
 
     def field_of(group: int) -> tuple[Array, Array]:
         members = (codes == group) & (weights > 0)
