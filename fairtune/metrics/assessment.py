@@ -80,15 +80,15 @@ def obstacle(stratum: Stratum) -> str | None:
         return f"There are no {stratum.described} for {listed(absent)} in {name!r}."
     if not stratum.comparable:
         return f"Fewer than two groups of {name!r} have {stratum.described}."
-    compared = outcomes.selected[(stratum.attribute.target_codes() >= 0) & outcomes.having(None)]
-    if not compared.any():
-        return "Nobody is selected, so the groups' parity is empty."
-    if compared.all():
-        return "Everybody is selected, so the groups' parity is empty."
+    compared = (stratum.attribute.target_codes() >= 0) & outcomes.having(None)
+    if not outcomes.selected[compared].any():
+        return "Nobody is selected, so the groups' parity means nothing."
+    if outcomes.selected[compared].all():
+        return "Everybody is selected, so the groups' parity means nothing."
     if stratum.label == 1 and not stratum.selected.any():
-        return "Nobody whose true label is favourable is selected, so the groups' parity is empty."
-    if stratum.label is None and np.ptp(stratum.scores) == 0:
-        return "Every row has the same score, so the groups' parity is empty."
+        return "No truly favourable row is selected, so the groups' parity means nothing."
+    if np.ptp(outcomes.scores[compared]) == 0:
+        return "Every row has the same score, so the groups' parity means nothing."
     return None
 
 
@@ -133,6 +133,8 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
     at most 1 − confidence. The same outcomes always give the same assessment.
     """
     findings = [_find(target, stratum) for stratum in strata_for(target.metric, outcomes)]
+    if not findings:
+        return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
         name: _summary(target, [f for f in findings if f.stratum.attribute.name == name])
         for name in dict.fromkeys(finding.stratum.attribute.name for finding in findings)
@@ -141,7 +143,7 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
     bound = from_gap(target.metric, worst(finding.bound for finding in findings))
     if bound is None:
         reasons = filter(None, (obstacle(finding.stratum) for finding in findings))
-        reason = next(reasons, "There are no groups to compare.")
+        reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
 
     evidence = [finding.evidence for finding in findings if finding.evidence]

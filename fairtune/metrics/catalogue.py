@@ -181,8 +181,9 @@ def measure(outcomes: Outcomes, metric: MetricName | None = None) -> Figures:
     """Return every metric that applies to the task and to what is known, in ``METRICS``' order.
 
     A metric that applies but is undefined for these rows is ``None``. ``cvm`` and ``soft_cvm`` are
-    taken within the true labels that ``metric`` looks at.
+    taken within the true labels that ``metric`` looks at. Rows without a score are left out.
     """
+    outcomes = outcomes.scored()
     outcomes = outcomes.take(np.argsort(outcomes.scores))  # so that no metric has to sort again
     everyone, labels = strata(outcomes, [None]), labels_seen(metric or "cvm")
     figures = _parity(everyone, everyone if labels == (None,) else strata(outcomes, labels))

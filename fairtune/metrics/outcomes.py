@@ -67,6 +67,11 @@ class Outcomes:
             None if self.clusters is None else self.clusters[rows],
         )
 
+    def scored(self) -> Outcomes:
+        """Return the rows that have a finite score. Today's model may lack some."""
+        finite = np.isfinite(self.scores)
+        return self if finite.all() else self.take(finite)
+
     def row_weights(self) -> Floats:
         """Return ``weights`` as float64, or ones."""
         if self.weights is None:

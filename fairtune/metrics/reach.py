@@ -91,7 +91,7 @@ def _assumed_rate(outcomes: Outcomes, label: int | None, selection_rate: float |
     rate = base if selection_rate is None else selection_rate
     recall = min(_RECALL, rate / max(base, 1e-9))
     by_label = {None: rate, 1: recall, 0: (rate - recall * base) / max(1 - base, 1e-9)}
-    return min(max(by_label[label], 0.005), 0.995)
+    return min(max(by_label[label], 0.01), 0.99)
 
 
 def _limit_text(target: Target, gap: float) -> str:
@@ -130,15 +130,18 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
         )
     subject = f"The {target.metric} limit of {target.limit:g} for {stratum.attribute.name!r}"
     usual = _limit_text(target, float(np.quantile(bounds, 0.8)))
+    fair = "a perfectly fair model"
+    if target.metric not in ("cvm", "ks_gap"):
+        fair += f" that selects {model.rate:.0%}{'' if stratum.label is None else ' of such rows'}"
     if best > gap:
         return (
-            f"{subject} is impossible to confirm, even for a perfectly fair model: {cause}. "
-            f"The tightest limit that could be confirmed is {_limit_text(target, best)}, and such "
-            f"a model would usually need {usual}. {_remedies(stratum)}"
+            f"{subject} is impossible to confirm: {cause}. "
+            f"Even for {fair}, the tightest limit that could be confirmed is "
+            f"{_limit_text(target, best)}, and it would usually need {usual}. {_remedies(stratum)}"
         )
     odds = f"about {chance:.0%}" if chance >= 0.01 else "less than 1%"
     return (
-        f"{subject} is unlikely to be confirmed: {cause}. Even a perfectly fair model would pass "
+        f"{subject} is unlikely to be confirmed: {cause}. Even {fair} would pass "
         f"{odds} of the time, and would usually need a limit of {usual}. {_remedies(stratum)}"
     )
 

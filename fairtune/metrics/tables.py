@@ -117,8 +117,9 @@ def group_table(outcomes: Outcomes, confidence: float = 0.95) -> list[Json]:
     ``selection_rate``, ``impact_ratio``, ``true_positive_rate``, ``false_positive_rate``,
     ``precision`` and ``mean_score`` has a two-sided ``NAME_interval``. ``impact_ratio`` and
     ``p_value`` compare the group with ``reference``, the most selected group in the target.
-    ``reason`` says why a figure that applies is null.
+    ``reason`` says why a figure that applies is null. Rows without a score are left out.
     """
+    outcomes = outcomes.scored()
     labelled = outcomes.labels is not None and outcomes.task == "classification"
     rows: list[Json] = []
     for attribute in outcomes.sensitive:
@@ -156,6 +157,7 @@ def score_densities(outcomes: Outcomes, bins: int = 40) -> Json:
     ``all`` and ``favourable`` give the share of the group's rows, and of its truly favourable
     rows, in each bin. They are null where there are no such rows.
     """
+    outcomes = outcomes.scored()
     edges = _edges(np.asarray(outcomes.scores, dtype=np.float64), bins)
     groups: list[Json] = []
     for attribute in outcomes.sensitive:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from fairtune.metrics import Assessment, Outcomes, Target, assess
 from fairtune.types import Verdict
 
-#: The first candidate may have this much less chance of passing than the safest one.
-_CHANCE_GIVEN_UP = 0.02
+#: The chance of passing that the frontier's whole range of utility is worth, when choosing where
+#: to start. It is small because later candidates win back what a safe start gives away.
+_WORTH_OF_UTILITY = 0.02
 #: Below this, no candidate has a real chance.
 _REAL_CHANCE = 0.05
 _LONGEST = 8
@@ -58,8 +59,10 @@ def choose_sequence(target: Target, candidates: Iterable[Candidate]) -> list[Can
     frontier = _frontier(target, (c for c in candidates if target.allows(c.value)))
     if not frontier or frontier[0].chance < _REAL_CHANCE:
         return frontier[-1:]
-    enough = frontier[0].chance - _CHANCE_GIVEN_UP
-    sequence = frontier[sum(candidate.chance >= enough for candidate in frontier) - 1 :]
+    price = _WORTH_OF_UTILITY / (frontier[-1].utility - frontier[0].utility or 1.0)
+    first = max(frontier, key=lambda candidate: candidate.chance + price * candidate.utility)
+    sequence = frontier[frontier.index(first) :]
+    # Each test is another chance to stop early, so drop those that add the least utility.
     while len(sequence) > _LONGEST:
         gains = {i: sequence[i].utility - sequence[i - 1].utility for i in range(1, len(sequence))}
         del sequence[min(gains, key=gains.__getitem__)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from fairtune.metrics.dependence import Paired
 from fairtune.metrics.design import Cells, kish_sizes, t_score
-from fairtune.metrics.distributions import levels
+from fairtune.metrics.distributions import group_order, levels
 from fairtune.metrics.evidence.protocol import Contrasts, normal_draws
 from fairtune.metrics.strata import Stratum, subsamples
 
@@ -27,6 +27,8 @@ class XiEvidence:
     #: How many independent rows, clusters or subsamples the standard error rests on.
     units: float
     alpha: float
+    #: The share of neighbours that lie in one cluster. Their likeness can add that much to ξ.
+    related: float = 0.0
 
     comparisons = 1
     worst_pair = None
@@ -47,13 +49,14 @@ class XiEvidence:
         ]
         error = float(np.std(drawn, ddof=1)) if drawn else 1.0
         units = min(float(weights.sum() ** 2 / (weights @ weights)), _SUBSAMPLES)
-        return cls(paired.xi() or 0.0, error, _effective_size(stratum), units, alpha)
+        size, related = _effective_size(stratum), _related_share(paired)
+        return cls(paired.xi() or 0.0, error, size, units, alpha, related)
 
     def upper(self, scale: float = 1.0) -> tuple[float, None]:
         return min(max(self.value, 0.0) + self._reach(self.alpha, scale), 1.0), None
 
     def lower(self, alpha: float, scale: float = 1.0) -> float:
-        return max(self.value - self._reach(alpha, scale), 0.0)
+        return max(self.value - self.related / scale - self._reach(alpha, scale), 0.0)
 
     def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
         value = max(self.value, 0.0)
@@ -70,6 +73,14 @@ class XiEvidence:
         quantile = float(t_score(alpha, self.units))
         growth = 2 * quantile**2 / (self.size * scale)
         return growth + float(np.hypot(growth, quantile * self.error / np.sqrt(scale)))
+
+
+def _related_share(paired: Paired) -> float:
+    if paired.clusters is None:
+        return 0.0
+    shuffled = np.random.default_rng(0).permutation(len(paired.places))
+    clusters = paired.clusters[shuffled[group_order(paired.places[shuffled])]]
+    return float(np.mean(clusters[:-1] == clusters[1:]))
 
 
 def _effective_size(stratum: Stratum) -> float:

@@ -1,0 +1,73 @@
+"""Do the bounds keep their confidence? ``python -m benchmarks.bounds [--runs N] [--only TEXT]``
+
+Each case sets the limit to the population's true value, so both a pass and a "broken" are errors,
+and each should happen in at most 5% of the runs. Exits 1 if one happens significantly more often.
+"""
+
+import argparse
+import sys
+
+import numpy as np
+from scipy.stats import binom
+
+from benchmarks.populations import Clusters, Continuous, Groups
+from fairtune.metrics import Target, assess
+from fairtune.types import MetricName
+
+TWO, FIVE = (1400, 600), (1000, 500, 300, 150, 50)
+CLEAR = (0.35, 0.6)
+
+CASES: list[tuple[MetricName, str, Groups | Continuous]] = [
+    ("cvm", "two groups, near independence", Groups(TWO, (0.46, 0.54))),
+    ("cvm", "two groups", Groups(TWO, CLEAR)),
+    ("cvm", "five groups", Groups(FIVE, (0.5, 0.4, 0.6, 0.45, 0.2))),
+    ("cvm", "continuous, near independence", Continuous(2000, 0.25)),
+    ("cvm", "continuous", Continuous(2000, 0.6)),
+    ("cvm", "20 clusters a group", Groups(TWO, (0.25, 0.75), Clusters(20, "nested"))),
+    ("cvm", "continuous, 40 shared clusters", Continuous(2000, 0.6, Clusters(40, "shared"))),
+    ("ks_gap", "two groups, near independence", Groups(TWO, (0.47, 0.53))),
+    ("ks_gap", "two groups", Groups(TWO, CLEAR)),
+    ("ks_gap", "five groups", Groups(FIVE, (0.5, 0.4, 0.6, 0.45, 0.2))),
+    ("ks_gap", "continuous, near independence", Continuous(2000, 0.08)),
+    ("ks_gap", "continuous", Continuous(2000, 0.6)),
+    ("ks_gap", "20 clusters a group", Groups(TWO, (0.25, 0.75), Clusters(20, "nested"))),
+    ("ks_gap", "informative weights", Groups(TWO, CLEAR, weights="informative")),
+    ("dp_gap", "log-normal weights", Groups(TWO, (0.2, 0.3), weights="random")),
+    ("dp_gap", "informative weights", Groups(TWO, (0.2, 0.1), weights="informative")),
+    ("impact_ratio", "informative weights", Groups(TWO, (0.2, 0.16), weights="informative")),
+    ("dp_gap", "4 clusters a group", Groups(TWO, (0.2, 0.6), Clusters(4, "nested"))),
+    ("dp_gap", "50 clusters a group", Groups(TWO, (0.1, 0.3), Clusters(50, "nested"))),
+    ("dp_gap", "50 shared clusters", Groups(TWO, (0.2, 0.3), Clusters(50, "shared"))),
+    ("dp_gap", "50 opposed clusters", Groups(TWO, (0.3, 0.5), Clusters(50, "opposed"))),
+    ("impact_ratio", "50 shared clusters", Groups(TWO, (0.24, 0.3), Clusters(50, "shared"))),
+]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--only", default="", help="run the cases whose line holds this text")
+    options = parser.parse_args()
+    # The most errors that a true rate of 5% explains, over all the cases together.
+    most = binom.ppf(1 - 0.05 / (2 * len(CASES)), options.runs, 0.05)
+    print("| metric | case | truth | median bound | false passes | falsely broken |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
+    failed = False
+    for seed, (metric, name, population) in enumerate(CASES):
+        if options.only not in f"{metric} {name}":
+            continue
+        random, target = np.random.default_rng(seed), Target(metric, population.truth(metric))
+        found = [assess(target, population.draw(random)) for _ in range(options.runs)]
+        passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)
+        bound = np.median([a.bound for a in found if a.bound is not None])
+        print(
+            f"| `{metric}` | {name} | {target.limit:.4f} | {bound:.4f} "
+            f"| {passed / options.runs:.1%} | {broken / options.runs:.1%} |",
+            flush=True,
+        )
+        failed |= max(passed, broken) > most
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,40 @@
+"""CPU time of the metrics on large tables. ``python -m benchmarks.metrics_speed``"""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from benchmarks.populations import Groups
+from fairtune import metrics
+from fairtune.metrics import Outcomes, Target
+
+GAP = Target("dp_gap", 0.05)
+CALLS = [
+    ("forecast, dp_gap", 10_000, partial(metrics.forecast, GAP, holdout_ratio=1.0)),
+    ("forecast, cvm", 10_000, partial(metrics.forecast, Target("cvm", 0.01), holdout_ratio=1.0)),
+    ("target_value, dp_gap", 150_000, partial(metrics.target_value, "dp_gap")),
+    ("cvm", 150_000, metrics.cvm),
+    ("assess, dp_gap", 1_000_000, partial(metrics.assess, GAP)),
+    ("group_table", 1_000_000, metrics.group_table),
+    ("measure", 1_000_000, metrics.measure),
+]
+
+
+def table(rows: int, groups: int) -> Outcomes:
+    random = np.random.default_rng(0)
+    outcomes = Groups((rows // groups,) * groups, (0.3,) * groups).draw(random)
+    return replace(outcomes, labels=(outcomes.scores > random.normal(size=rows)) * 1.0)
+
+
+if __name__ == "__main__":
+    print("| call | rows | 5 groups | 200 groups |")
+    print("| --- | ---: | ---: | ---: |")
+    for name, rows, call in CALLS:
+        cells = []
+        for groups in (5, 200):
+            outcomes, start = table(rows, groups), time.process_time()
+            call(outcomes)
+            cells.append(f"{time.process_time() - start:.3f} s")
+        print(f"| {name} | {rows:,} | {' | '.join(cells)} |", flush=True)
