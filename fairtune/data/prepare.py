@@ -261,6 +261,7 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
         "features": {name: kinds.get(name, "image") for name in columns if name in schema.columns},
         "dates": list(schema.dates),
         "ignored": ignored | types.useless,
+        "sensitive": data.sensitive,
         **describe_groups(sensitive),
         "weight": data.weight,
         "files": list(files),

@@ -83,6 +83,11 @@ class TableOptions(Section):
         'a condition by column: { race = ["A", "B"], age = { min = 18 }, id = { not = [0] } }', {}
     )
 
+    @field_validator("delimiter", mode="before")
+    @classmethod
+    def _spells_a_tab(cls, delimiter: object) -> object:
+        return "\t" if delimiter in ("\\t", "tab") else delimiter
+
     @field_validator("encoding")
     @classmethod
     def _is_an_encoding(cls, name: str | None) -> str | None:

@@ -1,0 +1,181 @@
+"""A first study for a table: what ``init`` fills in, and what it only suggests."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fairtune.data import text
+from fairtune.data.column import Column, levels_of
+from fairtune.data.dataset import Dataset
+from fairtune.data.dates import read_dates
+from fairtune.data.features import counts_rows
+from fairtune.data.kinds import kind_of
+from fairtune.data.labels import punctuation_twins
+from fairtune.data.numbers import read_numbers
+from fairtune.data.screening import SUSPECT, Screening
+from fairtune.data.summary import RARE, usual_rate
+from fairtune.data.table import Table
+from fairtune.types import Floats, Json
+
+_CODE_NAME = re.compile(
+    r"(^|[\W_])(code|type|category|id|zip|zipcode|postcode|state|county|region|district)$", re.I
+)
+_COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|score", re.I)
+_PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
+_MOST_GROUPS = 20
+_BINS = 4
+
+
+@dataclass
+class Draft:
+    """Flat keys of a study, each with the reason that a reader of the file is given."""
+
+    keys: Json = field(default_factory=dict)
+    #: Keys that are written as comments, for the user to decide on.
+    suggestions: Json = field(default_factory=dict)
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+
+    def set(self, key: str, value: Any, reason: str) -> None:
+        self.keys[key] = value
+        self.explain(key, reason)
+
+    def suggest(self, key: str, value: Any, reason: str) -> None:
+        if key not in self.keys:
+            self.suggestions[key] = value
+        self.explain(key, reason)
+
+    def extend(self, key: str, names: Sequence[str], reason: str) -> None:
+        if names:
+            self.set(key, list(dict.fromkeys([*self.keys.get(key, []), *names])), reason)
+
+    def explain(self, key: str, reason: str) -> None:
+        self.reasons.setdefault(key, []).append(reason)
+
+
+def _is_a_measure(column: Column, table: Table) -> bool:
+    if kind_of(column, table.options) != "number" or _PROBABILITY_NAME.search(column.name):
+        return False
+    values = read_numbers(column, table.options.decimal).values
+    values = np.unique(values[np.isfinite(values)])
+    return len(values) > _MOST_GROUPS or (len(values) > 2 and bool((values % 1).any()))
+
+
+def _has_strays(column: Column, table: Table) -> bool:
+    kind = kind_of(column, table.options)
+    if kind == "category":
+        return False
+    reading = read_numbers(column) if kind == "number" else read_dates(column.texts)[0]
+    return not (reading.fits | column.blank).all()
+
+
+def _merge_twins(draft: Draft, columns: Sequence[Column]) -> None:
+    renames = {}
+    for column in columns:
+        levels = levels_of(column)
+        if twins := punctuation_twins(levels):
+            renames[column.name] = {levels.names[odd]: levels.names[usual] for usual, odd in twins}
+    if renames:
+        draft.set("recode", renames, "These differ only in punctuation, so they are merged.")
+        merged = renames.get(columns[0].name, {})
+        if "favourable" in draft.keys:
+            labels = (merged.get(label, label) for label in draft.keys["favourable"])
+            draft.keys["favourable"] = list(dict.fromkeys(labels))
+
+
+def guess_reading(draft: Draft, table: Table) -> None:
+    """Add the keys without which the table would be refused or misread."""
+    target = table.column(draft.keys["target"], "--target")
+    sensitive = [table.column(name, "--sensitive") for name in draft.keys["sensitive"]]
+    repeated = [name for name, cells in table.cells.items() if len(cells) > 1]
+    draft.extend("drop", repeated, f"Several columns share the name {text.listing(repeated)}.")
+    roles = {column.name for column in (target, *sensitive)}
+    strays, unknown = [], any("?" in one.spellings(one.blank) for one in sensitive)
+    for name in table.names:
+        if name not in roles and name not in repeated:
+            column = table.column(name)
+            unknown = unknown or "?" in column.spellings(column.blank)
+            if _has_strays(column, table):
+                strays.append(name)
+    if unknown and "missing" not in draft.keys:
+        draft.set("missing", ["?"], "Cells that mean that the value is not known.")
+    draft.extend(
+        "numeric", strays, "These hold a few words among their numbers, which count as missing."
+    )
+    measures = [column.name for column in sensitive if _is_a_measure(column, table)]
+    draft.extend("continuous", measures, "These look like measures, not like the codes of groups.")
+    if measures and draft.keys.get("metric") != "cvm":
+        draft.set("bins", _BINS, "Groups of equal size; or give the cuts, like { age = [40] }.")
+    labels = [target] if "favourable" in draft.keys else []
+    _merge_twins(draft, labels + [column for column in sensitive if column.name not in measures])
+
+
+def _may_be_codes(values: Floats, labels: Floats) -> bool:
+    """Tell whether numbers are whole and their order says little about the outcome."""
+    known = ~np.isnan(values)
+    distinct, level, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
+    filled = sizes >= 20
+    if (
+        filled.sum() < 3
+        or (distinct % 1).any()
+        or distinct[0] < 0
+        or sizes[filled].sum() < 0.8 * sizes.sum()
+    ):
+        return False
+    means, sizes = (np.bincount(level, labels[known]) / sizes)[filled], sizes[filled]
+    bends = means[1:-1] - (means[:-2] + means[2:]) / 2
+    noise = labels.var() * (1 / sizes[1:-1] + (1 / sizes[:-2] + 1 / sizes[2:]) / 4)
+    return bool(np.median(bends**2 / noise) > 1.5 and np.mean(bends**2) > 0.3 * means.var())
+
+
+def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
+    """Add what the training rows show of the features and the labels."""
+    schema, train = dataset.schema, dataset.train
+    for reason in dict.fromkeys(dataset.summary["ignored"].values()):
+        names = [name for name, why in dataset.summary["ignored"].items() if why == reason]
+        if reason != "in data.drop":
+            draft.extend("drop", names, f"{text.listing(names)}: {reason}.")
+    numbers = {
+        name: train.features.numbers[:, index].astype(np.float64)
+        for index, name in enumerate(schema.numeric)
+        if name not in schema.dates
+    }
+    counters = [name for name in numbers if counts_rows(numbers[name])]
+    if len(counters) < len(schema.columns):
+        draft.extend("drop", counters, f"{text.listing(counters)}: row numbers.")
+    if leaks := screening.stronger_than(SUSPECT):
+        draft.suggest(
+            "drop",
+            leaks,
+            f"CHECK {text.listing(leaks, 30)}: each says much about the target on its own. Drop "
+            "every column that is not known when the decision is made.",
+        )
+    whole = [name for name in numbers if name not in counters and not (numbers[name] % 1 > 0).any()]
+    codes = [
+        name
+        for name in whole
+        if _CODE_NAME.search(name)
+        or (not _COUNT_NAME.search(name) and _may_be_codes(numbers[name], train.labels))
+    ]
+    if codes := [name for name in codes if name not in draft.keys.get("numeric", ())]:
+        draft.suggest("categorical", codes, "These may be codes, not amounts. List those that are.")
+    if schema.dates:
+        draft.suggest(
+            "split_time",
+            next(iter(schema.dates)),
+            "Trains on the oldest rows and tests on the newest.",
+        )
+    share = float(train.labels.mean())
+    if schema.task == "classification" and min(share, 1 - share) < RARE:
+        draft.set(
+            "utility",
+            "auc",
+            f"One label is rare ({share:.1%} are favourable), so accuracy says little.",
+        )
+        draft.set(
+            "selection_rate",
+            usual_rate(share),
+            "The share to select. Set it to what you would really select.",
+        )

@@ -1,0 +1,128 @@
+"""What each feature reveals on its own: of the target, and of the sensitive attributes.
+
+Only training rows are used. A feature's values are grouped, each group's mean outcome is taken
+from half of the rows, and those means are judged on the other half, so noise does not score.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.data import text
+from fairtune.data.dataset import Dataset, Rows
+from fairtune.metrics.distributions import auc
+from fairtune.metrics.outcomes import Sensitive
+from fairtune.types import Floats, Ints, Json
+
+#: An AUC, or a correlation with a regression target, that one honest feature rarely reaches.
+GIVES_AWAY = 0.95
+#: One that deserves a second look.
+SUSPECT = 0.85
+_ROWS = 20_000
+_BINS = 32
+_LEAST = 10
+_GROUPS = 6
+_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Screening:
+    #: ``feature``, ``measure`` (AUC or correlation) and ``strength``; the strongest first.
+    predictors: list[Json]
+    #: ``attribute``, ``feature``, the ``group`` that it picks out best, and that ``auc``.
+    proxies: list[Json]
+
+    def stronger_than(self, level: float) -> list[str]:
+        return [one["feature"] for one in self.predictors if one["strength"] >= level]
+
+    def warnings(self) -> list[str]:
+        found = [
+            f"{one['feature']!r} alone gives away the target ({one['measure']} "
+            f"{one['strength']:.2f}). If it is not known when the decision is made, it leaks: "
+            "list it in `drop`."
+            for one in self.predictors
+            if one["strength"] >= GIVES_AWAY
+        ]
+        if found and (others := self.stronger_than(SUSPECT)[len(found) :]):
+            found.append(f"These may leak too, as each says much alone: {text.listing(others)}.")
+        return found + [
+            f"{one['feature']!r} is nearly a copy of the sensitive column {one['attribute']!r} "
+            f"(AUC {one['auc']:.2f}). Consider listing it in `drop`."
+            for one in self.proxies
+            if one["auc"] >= GIVES_AWAY
+        ]
+
+
+def _binned(values: Floats) -> Ints:
+    """Return 0 where a number is missing, and otherwise its range, counted from 1."""
+    known = values[~np.isnan(values)]
+    cuts = np.unique(known)
+    if len(cuts) > _BINS:
+        bins = int(np.clip(len(known) // (2 * _LEAST), 2, _BINS))
+        cuts = np.unique(np.quantile(known, np.arange(1, bins) / bins, method="lower"))
+    return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+
+
+def _features(dataset: Dataset, rows: Rows) -> Iterator[tuple[str, Ints]]:
+    for index, name in enumerate(dataset.schema.numeric):
+        yield name, _binned(rows.features.numbers[:, index])
+    for index, name in enumerate(dataset.schema.categorical):
+        yield name, rows.features.codes[:, index] + 1
+
+
+def _strength(bins: Ints, outcome: Floats, *, binary: bool) -> float | None:
+    half, size = len(bins) // 2, int(bins.max(initial=0)) + 1
+    actual = outcome[half:]
+    if half < _LEAST or (binary and min(actual.sum(), (1 - actual).sum()) < _LEAST / 2):
+        return None
+    totals = np.bincount(bins[:half], outcome[:half], size) + outcome[:half].mean()
+    predicted = (totals / (np.bincount(bins[:half], minlength=size) + 1))[bins[half:]]
+    if binary:
+        return auc(predicted, actual, np.ones(len(actual)))
+    if not np.ptp(predicted) or not np.ptp(actual):
+        return 0.0
+    return float(np.corrcoef(predicted, actual)[0, 1])
+
+
+def _predictors(features: dict[str, Ints], rows: Rows) -> list[Json]:
+    binary = rows.task == "classification"
+    outcome = rows.labels
+    if not binary:
+        outcome = np.searchsorted(np.sort(outcome), outcome).astype(np.float64)
+    found: list[Json] = [
+        {"feature": name, "measure": "AUC" if binary else "correlation", "strength": strength}
+        for name, bins in features.items()
+        if (strength := _strength(bins, outcome, binary=binary)) is not None
+    ]
+    found.sort(key=lambda one: (-one["strength"], one["feature"]))
+    return found[: max(_LISTED, sum(one["strength"] >= SUSPECT for one in found))]
+
+
+def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Json]:
+    known = attribute.codes >= 0
+    codes = attribute.codes[known]
+    sizes = np.bincount(codes, minlength=len(attribute.groups))
+    largest = np.argsort(-sizes, kind="stable")[: _GROUPS if len(sizes) > 2 else 1]
+    largest = largest[sizes[largest] >= 0.02 * len(codes)]
+    found: list[Json] = []
+    for name, bins in features.items():
+        aucs = [
+            _strength(bins[known], (codes == group).astype(np.float64), binary=True) or 0.0
+            for group in largest
+        ]
+        if max(aucs, default=0.0) > 0.5:
+            group = attribute.groups[largest[np.argmax(aucs)]]
+            found.append(
+                {"attribute": attribute.name, "feature": name, "group": group, "auc": max(aucs)}
+            )
+    return sorted(found, key=lambda one: (-one["auc"], one["feature"]))[:_LISTED]
+
+
+def screen(dataset: Dataset) -> Screening:
+    """Return the features that say most about the target, and about each sensitive column."""
+    rows = dataset.train.take(np.random.default_rng(0).permutation(len(dataset.train))[:_ROWS])
+    features = dict(_features(dataset, rows))
+    singles = [one for one in rows.sensitive if one.name in dataset.summary["sensitive"]]
+    proxies = [proxy for attribute in singles for proxy in _proxies(features, attribute)]
+    return Screening(_predictors(features, rows), proxies)
