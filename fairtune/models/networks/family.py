@@ -1,0 +1,90 @@
+"""A family made from a search space and a function that builds an ``nn.Module``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from fairtune.models.protocol import Family, Scorer, Trainer
+from fairtune.models.space import Count, CountOrZero, NotNegative, Positive, Setting, Share, Space
+from fairtune.types import Json
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from fairtune.data.schema import Schema
+    from fairtune.models.problem import Problem
+
+BatchSize = Annotated[int, Field(ge=2)]
+
+
+def _training_space(rows: int) -> Space:
+    # A penalty needs large batches to see the groups; a small table needs more epochs instead.
+    batch_size = 256 if rows < 8_000 else 1024 if rows < 200_000 else 2048
+    steps = max(1, rows // batch_size)
+    return {
+        "learning_rate": Setting(3e-3, (1e-3, 1e-2), log=True, valid=Positive),
+        "weight_decay": Setting(1e-2, (1e-4, 1.0), log=True, valid=NotNegative),
+        "batch_size": Setting(batch_size, valid=BatchSize),
+        "epochs": Setting(min(max(1200 // steps, 15), 200), valid=Count),
+        "patience": Setting(min(max(100 // steps, 2), 20), valid=CountOrZero),
+        "optimiser": Setting("adamw", valid=Literal["adamw", "adam", "sgd"]),
+        "averaging": Setting(True),
+        "step_every": Setting(0, valid=CountOrZero),
+        "step_factor": Setting(0.1, valid=Share),
+        "start": Setting("baseline", valid=Literal["baseline", "fresh"]),
+        "plain_epochs": Setting(0, valid=CountOrZero),
+        "ramp_every": Setting(0, valid=CountOrZero),
+        "aside": Setting(False),
+    }
+
+
+def _encoding_space(rows: int) -> Space:
+    pieces = min(max(rows // 500, 2), 48)
+    return {
+        "encoding": Setting("piecewise", valid=Literal["piecewise", "standard"]),
+        "pieces": Setting(
+            pieces,
+            choices=sorted({max(1, pieces // 4), pieces, min(2 * pieces, 64)}),
+            valid=Annotated[int, Field(ge=1, le=256)],
+        ),
+    }
+
+
+@dataclass(frozen=True)
+class TorchFamily(Family):
+    """Any torch model. fairtune encodes the table, trains, searches, saves and loads.
+
+    ``build(params, inputs)`` returns a module that maps a float tensor (n, inputs) to (n,) or
+    (n, 1): a logit, or the standardised target. The input of its last ``nn.Linear`` is the hidden
+    layer. With ``takes_images`` it gets images (n, 3, size, size) instead, and ``inputs`` is 3.
+    ``settings`` are added to those of the training loop, or replace them by name.
+    """
+
+    build: Callable[[Json, int], nn.Module]
+    settings: Space | None = None
+    takes_images: bool = False
+    #: Sets a new module's weights before training, for example to pretrained ones.
+    initialise: Callable[[nn.Module, Json], None] | None = None
+
+    is_network = True
+
+    def space(self, rows: int) -> Space:
+        encoding = {} if self.takes_images else _encoding_space(rows)
+        return {**_training_space(rows), **encoding, **(self.settings or {})}
+
+    def penalty_rows(self, params: Json, rows: int) -> int:
+        return min(int(params["batch_size"]), rows)
+
+    def trainer(self, problem: Problem, device: str) -> Trainer:
+        from fairtune.models.networks.training import NetworkTrainer
+
+        return NetworkTrainer(self, problem, device)
+
+    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer:
+        from fairtune.models.networks.network import NetworkScorer
+
+        return NetworkScorer.from_files(self, files, params, schema)

@@ -1,0 +1,41 @@
+"""ResNet-18 (He et al. 2016), for a column of images."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from fairtune.models.networks.family import BatchSize, TorchFamily
+from fairtune.models.space import Count, CountOrZero, Positive, Setting
+from fairtune.types import Json
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def _build(params: Json, channels: int) -> nn.Module:
+    from fairtune.models.networks.resnet_layers import ResNet18
+
+    return ResNet18(channels, params["width"])
+
+
+def _initialise(module: nn.Module, params: Json) -> None:
+    from fairtune.models.networks.resnet_layers import load_pretrained
+
+    if params["pretrained"]:
+        load_pretrained(module, params["width"])
+
+
+RESNET18 = TorchFamily(
+    _build,
+    {
+        "pretrained": Setting(False),
+        # The channels of the first stage. Fewer make a lighter network for small images.
+        "width": Setting(64, valid=Count),
+        "learning_rate": Setting(1e-3, (1e-4, 3e-3), log=True, valid=Positive),
+        "batch_size": Setting(128, valid=BatchSize),
+        "epochs": Setting(15, valid=Count),
+        "patience": Setting(3, valid=CountOrZero),
+    },
+    takes_images=True,
+    initialise=_initialise,
+)

@@ -1,0 +1,225 @@
+"""The training loop. The table stays on the device, and no step waits for the host."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairtune.errors import DivergedError
+from fairtune.models.networks.encoding import Inputs, fit_layout
+from fairtune.models.networks.network import Network, NetworkScorer, rows_at_once
+from fairtune.models.networks.schedule import Schedule
+from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, Subjects, task_loss
+from fairtune.models.problem import Problem
+from fairtune.models.protocol import Recipe, Trained
+from fairtune.types import Json
+
+if TYPE_CHECKING:
+    from fairtune.models.networks.family import TorchFamily
+
+#: With ``aside``, one training row in this many is measured by the penalty and never fitted.
+_ASIDE_EVERY = 4
+#: The running average of the weights looks back about an epoch, within these numbers of steps.
+_AVERAGED_STEPS = (10, 200)
+
+
+class NetworkTrainer:
+    """Puts a problem on a device once, and trains any number of networks on it."""
+
+    def __init__(self, family: TorchFamily, problem: Problem, device: str) -> None:
+        self.family, self.problem, self.device = family, problem, torch.device(device)
+        self.inputs = Inputs.of(problem.train.features, device)
+        self.subjects = Subjects.of(problem.train, problem, torch.float32, device)
+        self.validation_inputs = Inputs.of(problem.validation.features, device)
+        self.validation_subjects = Subjects.of(problem.validation, problem, torch.float32, device)
+        cells = [attribute.codes for attribute in problem.train.sensitive]
+        if problem.train.task == "classification":
+            cells.append(problem.train.labels.astype(int))
+        strata = np.unique(np.stack(cells, axis=1), axis=0, return_inverse=True)[1]
+        self.strata = torch.tensor(strata.ravel(), dtype=torch.float64, device=device)
+        self._layouts: dict[tuple[str, int], dict[str, Tensor]] = {}
+
+    def fit(self, recipe: Recipe) -> Trained:
+        on_gpu = self.device.type == "cuda"
+        with torch.random.fork_rng(devices=[self.device] if on_gpu else []):
+            torch.default_generator.manual_seed(recipe.seed)
+            if on_gpu:
+                with torch.cuda.device(self.device):
+                    torch.cuda.manual_seed(recipe.seed)
+            network = Run(self, recipe).train()
+        margins = _predict(network, self.inputs, hidden=False)[0]
+        return Trained(NetworkScorer(network), margins.double().cpu().numpy())
+
+    def network(self, recipe: Recipe) -> Network:
+        """Return the network that training starts from."""
+        params = recipe.params
+        network = Network(self.family, params, self.problem.schema, self._layout(params))
+        if recipe.pressure and recipe.baseline and params["start"] == "baseline":
+            baseline = recipe.baseline()
+            assert isinstance(baseline, NetworkScorer)
+            state = baseline.network.state_dict()
+            if _shapes(state) == _shapes(network.state_dict()):
+                network.load_state_dict(state)
+                return network.to(self.device)
+        if self.family.initialise:
+            self.family.initialise(network.body, params)
+        head = network.head()
+        if head is not None and head.bias is not None:
+            torch.nn.init.constant_(head.bias, self.problem.prior)
+        return network.to(self.device)
+
+    def _layout(self, params: Json) -> dict[str, Tensor]:
+        if self.family.takes_images:
+            return {}
+        key = params["encoding"], params["pieces"]
+        if key not in self._layouts:
+            self._layouts[key] = fit_layout(self.problem.train, *key)
+        return self._layouts[key]
+
+
+class Run:
+    """The training of one network."""
+
+    def __init__(self, trainer: NetworkTrainer, recipe: Recipe) -> None:
+        self._trainer, self._recipe = trainer, recipe
+        self._task = trainer.problem.train.task
+        params, pressure = recipe.params, recipe.pressure
+        self._network = trainer.network(recipe)
+        self._optimiser = _optimiser(self._network, params)
+        self._term = FairnessTerm(trainer.problem, pressure) if pressure else None
+        self._needs_hidden = self._term is not None and self._term.traits.needs_hidden
+        self._fitted = torch.arange(len(trainer.inputs), device=trainer.device)
+        self._aside = None
+        if pressure and params["aside"]:
+            self._aside, *others = self._dealt(self._fitted, _ASIDE_EVERY)
+            self._fitted = torch.cat(others)
+        self._steps = max(1, len(self._fitted) // params["batch_size"])
+        self._schedule = Schedule(params, pressure.strength if pressure else 0.0, self._steps)
+        self._kept = copy.deepcopy(self._network) if params["averaging"] else self._network
+        self._live_tensors, self._kept_tensors = _floats(self._network), _floats(self._kept)
+        self._steps_done = 0
+
+    def train(self) -> Network:
+        """Return the network of the epoch with the best penalised validation loss."""
+        params, watch = self._recipe.params, self._recipe.watch
+        best_loss, best_epoch, best_state = math.inf, 0, None
+        for epoch in range(params["epochs"]):
+            self.epoch(epoch)
+            loss, margins = self._validate()
+            if not math.isfinite(loss):
+                raise DivergedError(
+                    f"The loss is not finite after epoch {epoch + 1}. Lower the learning rate or λ."
+                )
+            if watch:
+                watch(epoch + 1, self._schedule.strength_at(epoch), margins.double().cpu().numpy())
+            if not params["patience"] or epoch < self._schedule.first_full_epoch:
+                continue
+            if loss < best_loss:
+                best_loss, best_epoch = loss, epoch
+                best_state = copy.deepcopy(self._kept.state_dict())
+            elif epoch - best_epoch >= params["patience"]:
+                break
+        if best_state is not None:
+            self._kept.load_state_dict(best_state)
+        return self._kept
+
+    def epoch(self, epoch: int) -> None:
+        """Pass once over the training rows."""
+        self._network.train()
+        for group in self._optimiser.param_groups:
+            group["lr"] = self._schedule.learning_rate_at(epoch)
+        for step, rows in enumerate(self._dealt(self._fitted, self._steps)):
+            loss = self._loss(rows, self._schedule.strength_at(epoch, step))
+            self._optimiser.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            self._optimiser.step()
+            self._average()
+
+    def _dealt(self, rows: Tensor, hands: int) -> list[Tensor]:
+        """Shuffle ``rows`` and deal them out, so that each hand has its share of every group."""
+        strata = self._trainer.strata[rows]
+        ordered = rows[(strata + torch.rand_like(strata)).argsort()]
+        return [ordered[hand::hands].contiguous() for hand in range(hands)]
+
+    def _forward(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+        inputs = self._trainer.inputs.take(rows)
+        if self._needs_hidden:
+            return self._network.with_hidden(inputs)
+        return self._network(inputs), None
+
+    def _loss(self, rows: Tensor, strength: float) -> Tensor:
+        margins, hidden = self._forward(rows)
+        subjects = self._trainer.subjects.take(rows)
+        loss = task_loss(self._task, margins, subjects)
+        if self._term is None or not strength:
+            return loss
+        if self._aside is None:
+            return loss.add(self._term(margins, subjects, hidden), alpha=strength)
+        measured = self._aside
+        if len(measured) > 2 * len(rows):
+            measured = measured[torch.randint_like(rows.repeat(2), len(measured))]
+        with torch.no_grad():
+            other_margins, other_hidden = self._forward(measured)
+        subjects, factor = self._trainer.subjects.measured_on(measured, rows)
+        if hidden is not None and other_hidden is not None:
+            hidden = torch.cat([other_hidden, hidden]).double()
+        penalty = self._term(torch.cat([other_margins, margins]).double(), subjects, hidden)
+        return loss + strength * factor * penalty
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        if self._kept is not self._network:
+            self._steps_done += 1
+            span = min(max(self._steps, _AVERAGED_STEPS[0]), _AVERAGED_STEPS[1])
+            share = 1 / min(span, 1 + self._steps_done / 4)
+            torch._foreach_lerp_(self._kept_tensors, self._live_tensors, share)
+
+    @torch.no_grad()
+    def _validate(self) -> tuple[float, Tensor]:
+        subjects = self._trainer.validation_subjects
+        margins, hidden = _predict(
+            self._kept, self._trainer.validation_inputs, hidden=self._needs_hidden
+        )
+        loss = task_loss(self._task, margins, subjects)
+        if self._term is not None and self._recipe.params["patience"] and loss.isfinite():
+            parts = (
+                math.ceil(len(margins) / QUADRATIC_ROWS) if self._term.traits.needs_batches else 1
+            )
+            for rows in (slice(part, None, parts) for part in range(parts)):
+                layer = None if hidden is None else hidden[rows]
+                penalty = self._term(margins[rows], subjects.take(rows), layer)
+                loss = loss + self._schedule.strength * penalty / parts
+        return float(loss), margins
+
+
+def _shapes(state: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in state.items()}
+
+
+def _floats(network: Network) -> list[Tensor]:
+    """Return the tensors that training changes: the weights, and statistics of batch norms."""
+    buffers = [buffer for buffer in network.body.buffers() if buffer.is_floating_point()]
+    return [*network.parameters(), *buffers]
+
+
+def _optimiser(network: Network, params: Json) -> torch.optim.Optimizer:
+    shared = {"lr": params["learning_rate"], "weight_decay": params["weight_decay"], "fused": True}
+    if params["optimiser"] == "sgd":
+        return torch.optim.SGD(network.parameters(), momentum=0.9, **shared)
+    kind = torch.optim.AdamW if params["optimiser"] == "adamw" else torch.optim.Adam
+    return kind(network.parameters(), **shared)
+
+
+@torch.no_grad()
+def _predict(network: Network, inputs: Inputs, *, hidden: bool) -> tuple[Tensor, Tensor | None]:
+    network.eval()
+    rows = torch.arange(len(inputs), device=inputs.numbers.device).split(rows_at_once(inputs))
+    if not hidden:
+        return torch.cat([network(inputs.take(part)) for part in rows]), None
+    margins, layers = zip(*(network.with_hidden(inputs.take(part)) for part in rows), strict=True)
+    return torch.cat(margins), torch.cat(layers)

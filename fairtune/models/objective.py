@@ -1,0 +1,155 @@
+"""The two terms of the training loss, for any family."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fairtune.data.dataset import Rows
+from fairtune.metrics.target import labels_seen
+from fairtune.models.networks.network import NetworkScorer
+from fairtune.models.problem import Problem
+from fairtune.models.protocol import Pressure, Scorer
+from fairtune.penalties import registry
+from fairtune.penalties.protocol import Batch
+from fairtune.types import Task
+
+#: The most rows given at once to a penalty whose cost is quadratic.
+QUADRATIC_ROWS = 2048
+#: The weight of a row that receives the penalty's gradient but is not measured by it.
+_FEATHER = 1e-6
+#: Keeps the standardised margins of a nearly constant model from being all noise.
+_LEAST_VARIANCE = 0.01
+#: The logistic function at this slope is nearest to the normal distribution function.
+_PROBIT = 1.7
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """What the loss needs to know of some rows besides the model's output. Tensors are (n,)."""
+
+    labels: Tensor
+    #: Scaled to a mean of 1.
+    weights: Tensor | None
+    #: For each targeted attribute and each label that the metric looks at: group codes or values,
+    #: with -1 or NaN for the rows that take no part.
+    sensitive: tuple[Tensor, ...]
+    #: The number of groups in each of ``sensitive``; 0 if it is continuous.
+    groups: tuple[int, ...]
+
+    @classmethod
+    def of(cls, rows: Rows, problem: Problem, dtype: torch.dtype, device: str = "cpu") -> Subjects:
+        sensitive, groups = [], []
+        for attribute in (attribute for attribute in rows.sensitive if attribute.targeted):
+            for label in labels_seen(problem.metric):
+                seen = np.full(len(rows), True) if label is None else rows.labels == label
+                if attribute.values is None:
+                    codes = np.where(seen, attribute.target_codes(), -1)
+                    sensitive.append(torch.tensor(codes, dtype=torch.long, device=device))
+                    groups.append(len(attribute.groups))
+                else:
+                    values = np.where(seen, attribute.values, np.nan)
+                    sensitive.append(torch.tensor(values, dtype=dtype, device=device))
+                    groups.append(0)
+        weights = None
+        if rows.weights is not None:
+            weights = torch.tensor(rows.weights / rows.weights.mean(), dtype=dtype, device=device)
+        labels = torch.tensor(problem.link.standardised(rows.labels), dtype=dtype, device=device)
+        return cls(labels, weights, tuple(sensitive), tuple(groups))
+
+    def take(self, rows: Tensor | slice) -> Subjects:
+        weights = None if self.weights is None else self.weights[rows]
+        sensitive = tuple(column[rows] for column in self.sensitive)
+        return Subjects(self.labels[rows], weights, sensitive, self.groups)
+
+    def measured_on(self, measured: Tensor, fitted: Tensor) -> tuple[Subjects, float]:
+        """Return the rows ``measured`` then ``fitted``, weighted so that only the first count.
+
+        A model can satisfy a penalty by memorising its rows. Here the groups' distributions come
+        from rows that it does not fit, while the gradient reaches those that it does. Also returns
+        the factor that restores the size of the fitted rows' gradient.
+        """
+        both = self.take(torch.cat([measured, fitted]))
+        weights = torch.ones_like(both.labels) if both.weights is None else both.weights.clone()
+        weights[len(measured) :] *= _FEATHER
+        return replace(both, weights=weights), len(measured) / len(fitted) / _FEATHER
+
+
+def _mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    if weights is None:
+        return values.mean()
+    return (values * weights).sum() / weights.sum().clamp_min(1e-12)
+
+
+def task_loss(task: Task, margins: Tensor, subjects: Subjects) -> Tensor:
+    """Return the log loss, or half the squared error of the standardised target."""
+    if task == "classification":
+        return functional.binary_cross_entropy_with_logits(
+            margins, subjects.labels, subjects.weights
+        )
+    return _mean((margins - subjects.labels).square(), subjects.weights) / 2
+
+
+class FairnessTerm:
+    """The penalty, summed over the attributes and over the labels that the metric looks at."""
+
+    def __init__(self, problem: Problem, pressure: Pressure) -> None:
+        kind = registry.find(pressure.penalty)
+        self.traits = kind.traits(pressure.options)
+        self._problem = problem
+        attributes = sum(attribute.targeted for attribute in problem.train.sensitive)
+        count = attributes * len(labels_seen(problem.metric))
+        self._penalties = [kind.build(pressure.options) for _ in range(count)]
+
+    def __call__(self, margins: Tensor, subjects: Subjects, hidden: Tensor | None = None) -> Tensor:
+        scores = self._scores(margins, subjects.weights)
+        terms = [
+            penalty(Batch(scores, column, groups, True, subjects.labels, subjects.weights, hidden))
+            for penalty, column, groups in zip(
+                self._penalties, subjects.sensitive, subjects.groups, strict=True
+            )
+        ]
+        return sum(terms[1:], terms[0])
+
+    def _scores(self, margins: Tensor, weights: Tensor | None) -> Tensor:
+        """Squash the margins into (0, 1), most steeply where the target metric looks.
+
+        A metric of decisions looks at the threshold. One of whole distributions looks at ranks,
+        which shrinking the margins does not change, so the penalty must not reward that.
+        """
+        problem = self._problem
+        by_decision = problem.metric not in ("ks_gap", "cvm")
+        if by_decision and problem.train.task == "classification":
+            return torch.sigmoid(margins - self._cut(margins))
+        mean = _mean(margins, weights)
+        spread = (_mean((margins - mean).square(), weights) + _LEAST_VARIANCE).sqrt()
+        centre = self._cut(margins) if by_decision else mean
+        return torch.sigmoid((margins - centre) * (_PROBIT / spread))
+
+    def _cut(self, margins: Tensor) -> Tensor | float:
+        """Return the margin above which a row is selected."""
+        rule, link = self._problem.rule, self._problem.link
+        if rule.threshold is None:
+            rank = max(1, round(len(margins) * (1 - rule.selection_rate)))
+            return margins.detach().kthvalue(rank).values
+        if link.task == "classification":
+            return math.log(rule.threshold / (1 - rule.threshold))
+        return (rule.threshold - link.centre) / link.scale
+
+
+@torch.no_grad()
+def validation_penalty(problem: Problem, pressure: Pressure, scorer: Scorer) -> float:
+    """Return the penalty's value for a trained model."""
+    term, rows, hidden = FairnessTerm(problem, pressure), problem.validation, None
+    if term.traits.needs_batches:
+        rows = rows.take(np.arange(0, len(rows), math.ceil(len(rows) / QUADRATIC_ROWS)))
+    if term.traits.needs_hidden:
+        assert isinstance(scorer, NetworkScorer)
+        hidden = torch.from_numpy(scorer.hidden(rows.features))
+    margins = torch.from_numpy(scorer.margins(rows.features)).float()
+    return float(term(margins, Subjects.of(rows, problem, torch.float32), hidden))

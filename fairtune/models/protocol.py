@@ -1,0 +1,94 @@
+"""What a model family is. The stages know nothing else about one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from fairtune.types import Floats, Json
+
+if TYPE_CHECKING:
+    from fairtune.data.dataset import Features
+    from fairtune.data.schema import Schema
+    from fairtune.models.problem import Problem
+    from fairtune.models.space import Space
+    from fairtune.penalties.protocol import Options
+
+
+class Scorer(Protocol):
+    """A trained function of the features."""
+
+    def margins(self, features: Features) -> Floats:
+        """Return (n,) float64 logits or standardised targets. No row affects another's."""
+
+    def contributions(self, features: Features) -> Floats:
+        """Return (n, columns): how far each number, then category, column moved each margin."""
+
+    def files(self) -> dict[str, bytes]:
+        """Return what ``Family.load`` needs, by file name."""
+
+
+@dataclass(frozen=True)
+class Pressure:
+    """The fairness term of the loss: λ times a penalty from the registry."""
+
+    penalty: str
+    strength: float
+    options: Options
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One model to train."""
+
+    params: Json
+    seed: int
+    pressure: Pressure | None = None
+    #: Fetches the unpenalised model with these settings, for a family that fine-tunes it.
+    baseline: Callable[[], Scorer] | None = None
+    #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
+    watch: Callable[[int, float, Floats], None] | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    scorer: Scorer
+    #: The margins of the training rows, which show whether the model has memorised them.
+    train_margins: Floats
+    #: Settings that training found, for penalised models that build on this one.
+    settled: Json = field(default_factory=dict)
+
+
+class Trainer(Protocol):
+    """Holds a problem in the form that a family trains on, so that it is encoded only once."""
+
+    def fit(self, recipe: Recipe) -> Trained:
+        """Train one model, or raise ``DivergedError``."""
+
+
+class Family(ABC):
+    """A kind of model. A ``fairtune.families`` entry point refers to an instance."""
+
+    #: Whether it is a network trained on batches, which has a hidden layer to penalise.
+    is_network = False
+    takes_images = False
+    takes_monotone = False
+
+    @abstractmethod
+    def space(self, rows: int) -> Space:
+        """Return the hyperparameters for a table of ``rows`` training rows.
+
+        A family that can measure the penalty on rows that it does not fit has a boolean ``aside``.
+        """
+
+    def penalty_rows(self, params: Json, rows: int) -> int:
+        """Return how many rows the penalty sees at a time, which sets the scale of ε."""
+        return rows
+
+    @abstractmethod
+    def trainer(self, problem: Problem, device: str) -> Trainer: ...
+
+    @abstractmethod
+    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer: ...

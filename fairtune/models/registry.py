@@ -1,0 +1,34 @@
+"""The model families by name. Looking one up imports neither torch nor LightGBM."""
+
+from fairtune import plugins
+from fairtune.errors import InputError, suggest
+from fairtune.models.networks.mlp import MLP
+from fairtune.models.networks.resnet import RESNET18
+from fairtune.models.protocol import Family
+from fairtune.models.trees import Trees
+
+BUILT_IN: dict[str, Family] = {
+    "trees": Trees(),
+    "mlp": MLP,
+    "resnet18": RESNET18,
+}
+
+
+def names() -> list[str]:
+    return list({**BUILT_IN, **plugins.offered("families")})
+
+
+def find(name: str) -> Family:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    if name in plugins.offered("families"):
+        return plugins.load("families", name, Family)  # type: ignore[type-abstract]
+    raise InputError(
+        f"There is no model family {name!r}. {suggest(name, ['auto', *names()])} "
+        "If it is a plug-in, install its package."
+    )
+
+
+def requirements(name: str) -> tuple[str, ...]:
+    """Return the plug-ins that a worker needs for this family."""
+    return () if name in BUILT_IN else (plugins.requirement("families", name),)

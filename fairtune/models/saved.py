@@ -1,0 +1,136 @@
+"""A trained model with all that it needs to score a table, and its folder on disk."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from fairtune.data.dataset import Features, Rows
+from fairtune.data.schema import Schema
+from fairtune.errors import InputError
+from fairtune.files import to_json
+from fairtune.metrics import Outcomes
+from fairtune.models import registry
+from fairtune.models.problem import Link
+from fairtune.models.protocol import Scorer
+from fairtune.types import Floats, Json
+from fairtune.version import __version__
+
+FORMAT = 1
+MANIFEST = "model.json"
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _seal(manifest: Json) -> str:
+    """Return a hash of the manifest, and so of the files whose hashes it lists."""
+    rest = {key: value for key, value in manifest.items() if key != "fingerprint"}
+    return _sha256(json.dumps(rest, sort_keys=True).encode())
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    family: str
+    params: Json
+    schema: Schema
+    scorer: Scorer
+    link: Link
+    #: A row is selected when its score is above this.
+    threshold: float
+    #: For a delivered model: its ``study``, ``target`` and ``verdict``.
+    provenance: Json = field(default_factory=dict)
+
+    def scores(self, features: Features) -> Floats:
+        return self.link.scores(self.scorer.margins(features))
+
+    def outcomes(self, rows: Rows) -> Outcomes:
+        return rows.outcomes(self.scores(rows.features), self.threshold)
+
+    def files(self) -> dict[str, bytes]:
+        """Return the model folder's content, by file name."""
+        files = self.scorer.files()
+        manifest = {
+            "format": FORMAT,
+            "written_by": __version__,
+            "provenance": self.provenance,
+            "family": self.family,
+            "params": self.params,
+            "link": asdict(self.link),
+            "threshold": self.threshold,
+            "schema": self.schema.to_json(),
+            "files": {name: _sha256(content) for name, content in files.items()},
+        }
+        manifest["fingerprint"] = _seal(json.loads(to_json(manifest)))
+        return {**files, MANIFEST: to_json(manifest).encode()}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> SavedModel:
+        return cls._read(files.__getitem__, "The stored model")
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> SavedModel:
+        """Read a ``model`` folder, or the one inside a study's output folder."""
+        found = next((f for f in (folder, folder / "model") if (f / MANIFEST).is_file()), None)
+        if found is None:
+            raise InputError(
+                f"{folder} is not a model folder: it has no {MANIFEST}. "
+                "Name the one that `fairtune run` wrote, such as runs/NAME/model."
+            )
+        return cls._read(lambda name: (found / Path(name).name).read_bytes(), f"The model {found}")
+
+    @classmethod
+    def _read(cls, read: Callable[[str], bytes], subject: str) -> SavedModel:
+        try:
+            manifest = json.loads(read(MANIFEST))
+            if manifest["format"] > FORMAT:
+                raise InputError(
+                    f"{subject} has format {manifest['format']}, which is newer than fairtune "
+                    f"{__version__} can read. Upgrade fairtune."
+                )
+            if manifest["fingerprint"] != _seal(manifest):
+                raise ValueError(f"{MANIFEST} was changed after it was written")
+            files = {name: read(name) for name in manifest["files"]}
+            for name, content in files.items():
+                if _sha256(content) != manifest["files"][name]:
+                    raise ValueError(f"{name} does not match its checksum")
+            family, params = manifest["family"], manifest["params"]
+            schema = Schema.from_json(manifest["schema"])
+            scorer = registry.find(family).load(files, params, schema)
+            link, threshold = Link(**manifest["link"]), float(manifest["threshold"])
+            return cls(family, params, schema, scorer, link, threshold, manifest["provenance"])
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise InputError(
+                f"{subject} is damaged: {cause.rstrip('.')}. "
+                "Copy the folder again, or write it anew with `fairtune report NAME`."
+            ) from error
+
+
+def fingerprint(files: Mapping[str, bytes]) -> str:
+    """Return the hash that identifies the model in these files."""
+    return str(json.loads(files[MANIFEST])["fingerprint"])
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    """Return a folder's content as one archive. Equal files give equal bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=1)
+    return buffer.getvalue()
+
+
+def unzipped(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {Path(name).name: archive.read(name) for name in archive.namelist()}

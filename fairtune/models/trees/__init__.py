@@ -1,0 +1,56 @@
+"""Boosted trees: LightGBM, with the penalty in its objective."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from fairtune.models.protocol import Family, Scorer, Trainer
+from fairtune.models.space import Count, NotNegative, Setting, Share, Space
+from fairtune.types import Json
+
+if TYPE_CHECKING:
+    from fairtune.data.schema import Schema
+    from fairtune.models.problem import Problem
+
+#: Below this many training rows, trees are small and learn slowly.
+_SMALL_TABLE = 10_000
+
+
+class Trees(Family):
+    takes_monotone = True
+
+    def space(self, rows: int) -> Space:
+        small = rows < _SMALL_TABLE
+        leaves = round(min(max((rows / 100) ** 0.5, 4), 64))
+        leaf_rows = min(30, max(2, rows // 40))
+        return {
+            # By default, early stopping of the baseline finds it.
+            "rounds": Setting(None, valid=Count),
+            "learning_rate": Setting(0.05 if small else 0.1, valid=Share),
+            "leaves": Setting(
+                leaves,
+                (max(3, leaves // 2), leaves * 2),
+                log=True,
+                valid=Annotated[int, Field(ge=2, le=4096)],
+            ),
+            "leaf_rows": Setting(
+                leaf_rows, (max(1, leaf_rows // 4), leaf_rows * 4), log=True, valid=Count
+            ),
+            "column_share": Setting(0.5, (0.3, 1.0), valid=Share),
+            "l2": Setting(3.0, (0.1, 50.0), log=True, valid=NotNegative),
+            "category_smoothing": Setting(20.0, (5.0, 100.0), log=True, valid=NotNegative),
+            "aside": Setting(False),
+        }
+
+    def trainer(self, problem: Problem, device: str) -> Trainer:
+        from fairtune.models.trees.training import TreeTrainer
+
+        return TreeTrainer(problem)
+
+    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer:
+        from fairtune.models.trees.forest import Forest
+
+        return Forest.from_files(files)
