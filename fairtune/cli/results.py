@@ -1,5 +1,66 @@
 """The commands that read a finished study: report and calibrate."""
 
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from fairtune.cli import common
+
+if TYPE_CHECKING:
+    from fairtune.api.results import Result
+
 commands = typer.Typer()
+
+
+def deliver(result: Result, out: Path | None, as_json: bool) -> None:
+    """Write the output folder, say what was found, and exit with the verdict's status."""
+    folder = result.save(out)
+    if as_json:
+        common.say_json(result.to_json())
+    else:
+        model = f"\nModel:  {folder / 'model'}" if result["selected"] else ""
+        common.say(
+            f"\n{result.summary()}\n\nReport: {folder / 'report.html'}{model}\n"
+            f"Also in {folder}: result.json, trials.csv and split.csv"
+        )
+    if result.verdict != "confirmed":
+        raise typer.Exit(common.NOT_CONFIRMED)
+
+
+@commands.command()
+def report(
+    name: common.StudyName,
+    storage: common.Storage = None,
+    out: common.Out = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Write the output folder of a finished study."""
+    from fairtune.api import results
+
+    deliver(results.report(name, storage=storage), out, as_json)
+
+
+@commands.command()
+def calibrate(
+    name: common.StudyName,
+    limit: Annotated[
+        float | None, typer.Option(metavar="X", help="A limit on the study's metric.")
+    ] = None,
+    rule: Annotated[str | None, typer.Option(metavar="R", help="A rule, instead.")] = None,
+    storage: common.Storage = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Turn a limit into γ, λ and a cost, from the trials already run."""
+    from fairtune.api import results
+    from fairtune.report.summary import calibration_summary
+
+    answer = results.calibrate(name, limit=limit, rule=rule, storage=storage)
+    if as_json:
+        common.say_json(answer)
+    else:
+        common.say("\n\n".join(calibration_summary(answer)))
+    if not answer["covered"]:
+        raise typer.Exit(common.NOT_CONFIRMED)

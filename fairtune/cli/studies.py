@@ -1,5 +1,86 @@
 """The commands that run a study: demo, run and submit."""
 
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import typer
 
+from fairtune.cli import common
+from fairtune.cli.progress import watching
+from fairtune.cli.results import deliver
+
+if TYPE_CHECKING:
+    from fairtune.api.studies import Study
+
 commands = typer.Typer()
+
+
+def _read(study_file: Path) -> Study:
+    from fairtune.api.studies import Study
+
+    study = Study.from_file(study_file)
+    for note in study.warnings:
+        common.warn(note)
+    return study
+
+
+@commands.command()
+def demo(
+    storage: common.Storage = None,
+    out: common.Out = None,
+    workers: common.Workers = None,
+    device: common.Device = "auto",
+    as_json: common.AsJson = False,
+) -> None:
+    """Run a whole study on generated data."""
+    from fairtune.api.results import output_folder
+    from fairtune.api.studies import write_demo
+
+    folder = output_folder("demo", out)
+    study_file = write_demo(folder)
+    (common.tell if as_json else common.say)(
+        "This demo uses generated data: loan applicants who don't exist, with a planted bias by "
+        f"sex. Its study file is {study_file}.\n"
+    )
+    run(study_file, storage, folder, workers, device, as_json)
+
+
+@commands.command()
+def run(
+    study_file: common.StudyFile,
+    storage: common.Storage = None,
+    out: common.Out = None,
+    workers: common.Workers = None,
+    device: common.Device = "auto",
+    as_json: common.AsJson = False,
+) -> None:
+    """Run a study, or resume it, and write its output folder."""
+    from fairtune.api.results import output_folder
+
+    study = _read(study_file)
+    folder = output_folder(study.name, out)
+    with watching() as show:
+        result = study.run(storage, workers=workers, device=device, on_progress=show)
+    deliver(result, folder, as_json)
+
+
+@commands.command()
+def submit(
+    study_file: common.StudyFile, storage: common.Storage = None, as_json: common.AsJson = False
+) -> None:
+    """Submit a study for workers to run, and return."""
+    study = _read(study_file)
+    is_new = study.submit(storage)
+    if as_json:
+        common.say_json({"study": study.name, "submitted": is_new, "warnings": study.warnings})
+        return
+    name = shlex.quote(study.name)
+    common.say(
+        f"{'Submitted' if is_new else 'Already submitted:'} {study.name}. Its data is in the "
+        "storage, so this machine may go away.\n"
+        f"Work on it with `fairtune worker`, follow it with `fairtune status {name}`, and fetch "
+        f"the result with `fairtune report {name}`."
+    )

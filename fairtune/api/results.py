@@ -1,0 +1,164 @@
+"""A finished study: its result, its output folder, and its calibration for other limits."""
+
+from __future__ import annotations
+
+import copy
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairtune.errors import InputError, suggest
+from fairtune.files import explained, plain, to_json, write_folder
+from fairtune.models.saved import MANIFEST, SavedModel, unzipped
+from fairtune.report.summary import summary
+from fairtune.report.trials import trials_csv
+from fairtune.search.calibration import Calibration
+from fairtune.search.conclusion import MODEL
+from fairtune.search.evidence import Evidence
+from fairtune.search.stock import Stock
+from fairtune.spec.rules import RULES
+from fairtune.store import JobStatus, Store
+from fairtune.types import Json, Verdict
+
+if TYPE_CHECKING:
+    from fairtune.api.model import Model
+
+
+class Result:
+    """What a study found. ``result["selected"]`` and the like read the keys of ``result.json``."""
+
+    def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
+        self._content, self._model_files, self._split_csv = content, model_files, split_csv
+
+    @classmethod
+    def fetch(cls, store: Store, name: str) -> Result:
+        _study_status(store, name)
+        content, shelf = store.result(name), store.shelf(name)
+        files = unzipped(shelf.blob(MODEL)) if content["selected"] else {}
+        return cls(content, files, Stock(shelf).split_csv())
+
+    @property
+    def name(self) -> str:
+        return str(self._content["study"])
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict: Verdict = self._content["verdict"]
+        return verdict
+
+    @cached_property
+    def model(self) -> Model | None:
+        """The delivered model, under every verdict; ``None`` if every trial collapsed."""
+        from fairtune.api.model import Model
+
+        return Model(SavedModel.from_files(self._model_files)) if self._model_files else None
+
+    def __getitem__(self, key: str) -> object:
+        return copy.deepcopy(self._content[key])
+
+    def to_json(self) -> Json:
+        """Return the content of ``result.json``."""
+        return copy.deepcopy(self._content)
+
+    def summary(self) -> str:
+        """Return the verdict and its cost in a few plain sentences."""
+        return "\n\n".join(summary(self._content))
+
+    def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
+        """Write the output folder, by default ``runs/NAME``, and return its path."""
+        path = output_folder(self.name, folder)
+        files = {f"model/{name}": content for name, content in self._model_files.items()}
+        files["split.csv"] = self._split_csv
+        files["trials.csv"] = trials_csv(self._content).encode()
+        files["result.json"] = (to_json(self._content) + "\n").encode()
+        write_folder(path, files, remove=("model",))
+        return path
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.name!r}: {self.verdict}>"
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return "".join(f"<p>{escape(paragraph)}</p>" for paragraph in summary(self._content))
+
+
+def output_folder(name: str, folder: str | os.PathLike[str] | None) -> Path:
+    """Return where a study's files go, having checked that they can, and that nothing is lost."""
+    path = Path("runs", name) if folder is None else Path(folder)
+    with explained(path):
+        existing = next(place for place in (path, *path.absolute().parents) if place.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(
+                f"Can't write {path}: {existing} is not a folder that you may write to. "
+                "Choose another output folder."
+            )
+        model = path / "model"
+        if model.is_file() or any(not _is_model_file(entry) for entry in model.glob("*")):
+            raise InputError(
+                f"{model} holds files that fairtune did not write, and would be replaced. "
+                "Move them, or choose another output folder."
+            )
+    return path
+
+
+def _is_model_file(entry: Path) -> bool:
+    """Tell whether a file is listed by the manifest beside it, or has a name that only we give."""
+    manifest = entry.with_name(MANIFEST)
+    listed = manifest.is_file() and f'"{entry.name}"'.encode() in manifest.read_bytes()
+    ours = (MANIFEST, "trees.json", "trees-?.txt", "weights.safetensors", ".DS_Store")
+    return listed or any(entry.match(pattern) for pattern in ours)
+
+
+def _study_status(store: Store, name: str) -> JobStatus:
+    job = store.job_status(name)
+    if job.kind != "study":
+        raise InputError(
+            f"{name!r} is a comparison and not a study. Run `fairtune compare` again to write it."
+        )
+    return job
+
+
+def report(name: str, *, storage: str | None = None) -> Result:
+    """Return the stored result of a finished study. The holdout is not read again."""
+    with Store.open(storage, create=False) as store:
+        return Result.fetch(store, name)
+
+
+def calibrate(
+    name: str, *, limit: float | None = None, rule: str | None = None, storage: str | None = None
+) -> Json:
+    """Return γ, λ and the expected utility for a limit or a rule, from the sweep already run.
+
+    Outside what the trials cover, ``covered`` is false and the figures are ``None``.
+    """
+    if (limit is None) == (rule is None):
+        raise InputError("Give either a limit or a rule, such as --limit 0.05.")
+    if rule is not None and rule not in RULES:
+        raise InputError(f"There is no rule {rule!r}. {suggest(rule, RULES)}")
+    if limit is not None and not 0 < limit < 1:
+        raise InputError(f"The limit {limit:g} is impossible. Use one above 0 and below 1.")
+    with Store.open(storage, create=False) as store:
+        sweep = _study_status(store, name).stages["sweep"]
+        if sweep.finished < sweep.budget:
+            raise InputError(
+                f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
+                "trials. Run the study further, then calibrate."
+            )
+        shelf = store.shelf(name)
+        spec = Stock(shelf).spec
+        evidence = Evidence(spec, shelf.plan("sweep"), shelf.trials("sweep"))
+    if rule is not None:
+        preset = RULES[rule]
+        if preset.metric != spec.target.metric or preset.intersect > spec.fairness.intersect:
+            also = ", also for combinations of groups" if preset.intersect else ""
+            raise InputError(
+                f"The rule {rule!r} limits {preset.metric}{also}, which the trials of {name!r} did "
+                f'not aim at. Give --limit for {spec.target.metric}, or run a study with rule = "{rule}".'
+            )
+        limit = preset.limit
+    return dict(plain(Calibration(evidence).to_json(limit)))

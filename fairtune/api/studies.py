@@ -1,0 +1,151 @@
+"""Running a study, from a study file, a DataFrame or generated data."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtune.api.pool import finish
+from fairtune.api.results import Result
+from fairtune.data.dataset import Dataset
+from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.files import write_folder
+from fairtune.jobs import Submission
+from fairtune.search import menu
+from fairtune.search.feasibility import check_study
+from fairtune.search.study import submission
+from fairtune.spec import load_study, study_from_keywords, to_toml
+from fairtune.spec.study import StudySpec
+from fairtune.store import JobStatus, Store
+from fairtune.workers import devices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Progress = Callable[[JobStatus], None]
+
+_DEMO_ROWS = 30_000
+_DEMO_STUDY = """\
+# A study on GENERATED data: no row of applicants.csv describes a real person.
+name = "demo"
+
+[data]
+path = "applicants.csv"
+target = "approved"
+favourable = "yes"
+sensitive = ["sex"]
+
+[fairness]
+metric = "dp_gap"
+limit = 0.05
+
+[search]
+baseline_trials = 4
+sweep_trials = 16
+constrained_trials = 8
+"""
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study that has been read and checked, and is ready to submit."""
+
+    job: Submission
+    #: What the user should know before it trains.
+    warnings: list[str]
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Study:
+        spec = load_study(Path(path))
+        menu.pairs_of(spec)  # refuses a wrong family or penalty before a large table is read
+        command = f"fairtune run {shlex.quote(Path(path).name)}"
+        return cls._of(spec, load_dataset(spec, Path(path).parent), command)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, **keys: Any) -> Study:
+        spec = study_from_keywords(**keys)
+        return cls._of(spec, dataset_from_frame(spec, frame), None)
+
+    @classmethod
+    def _of(cls, spec: StudySpec, dataset: Dataset, command: str | None) -> Study:
+        notes = [*dataset.warnings, *check_study(spec, dataset)]
+        origin = {"command": command, "study_file": to_toml(spec)}
+        return cls(submission(spec, dataset, notes, origin), notes)
+
+    @property
+    def name(self) -> str:
+        return self.job.name
+
+    def submit(self, storage: str | None = None) -> bool:
+        """Leave the study in the storage for workers. False if it was there already."""
+        with Store.open(storage) as store:
+            return store.submit(self.job)
+
+    def run(
+        self,
+        storage: str | None = None,
+        *,
+        workers: int | None = None,
+        device: str = "auto",
+        on_progress: Progress | None = None,
+    ) -> Result:
+        """Submit the study, or resume it, and work on it until it has a verdict."""
+        devices.candidates(device)  # a missing GPU is refused before anything is stored
+        with Store.open(storage) as store:
+            store.submit(self.job)
+            finish(store, self.name, workers=workers, device=device, on_progress=on_progress)
+            return Result.fetch(store, self.name)
+
+
+@contextmanager
+def storage_or_scratch(storage: str | None) -> Iterator[str]:
+    """Yield ``storage``, or without one a SQLite file that is removed afterwards."""
+    if storage is not None:
+        yield storage
+        return
+    with tempfile.TemporaryDirectory(prefix="fairtune-") as scratch:
+        yield f"sqlite:///{Path(scratch, 'fairtune.db')}"
+
+
+def tune(
+    frame: pd.DataFrame,
+    *,
+    storage: str | None = None,
+    workers: int | None = 1,
+    device: str = "auto",
+    on_progress: Progress | None = None,
+    **keys: Any,
+) -> Result:
+    """Find the most useful model that meets a fairness limit, and test it on untouched rows.
+
+    Args:
+        frame: The table. It is not changed.
+        storage: A SQLite or Postgres URL, where the study can be resumed and watched. Without one,
+            no file is left behind, and so looks at the holdout are not counted between calls.
+        workers: Local processes; 1 works in this one, and ``None`` uses every core or GPU.
+        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        on_progress: Called with the study's status as it goes.
+        **keys: Any key of the study file, such as ``target``, ``favourable``, ``sensitive``,
+            ``metric`` and ``limit``. Write ``lambda_`` for ``lambda``.
+    """
+    study = Study.from_frame(frame, **keys)
+    for note in study.warnings:
+        warnings.warn(note, stacklevel=2)
+    with storage_or_scratch(storage) as url:
+        return study.run(url, workers=workers, device=device, on_progress=on_progress)
+
+
+def write_demo(folder: Path) -> Path:
+    """Write a generated table and its study file into ``folder``, and return the latter's path."""
+    from fairtune.data.generated import demo_frame
+
+    table = demo_frame(_DEMO_ROWS, 0).to_csv(index=False)
+    write_folder(folder, {"applicants.csv": table.encode(), "demo.toml": _DEMO_STUDY.encode()})
+    return folder / "demo.toml"

@@ -1,0 +1,191 @@
+"""Limit → CvM cutoff γ → λ, from the sweep's trials. It never reads the holdout."""
+
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+
+from fairtune.search.curves import Curve
+from fairtune.search.evidence import Aim, Evidence
+from fairtune.search.points import Arm
+from fairtune.search.sweep import start_of
+from fairtune.types import Floats, Json
+
+#: The paper's slope of U beyond the cutoff.
+_ALPHA = 10.0
+#: ξ is noisy around 0, and a cutoff must be positive.
+_LEAST_GAMMA = 1e-5
+_RESAMPLES = 200
+#: The intervals' coverage.
+_LEVEL = 0.9
+_CURVE_STEPS, _TABLE_STEPS = 48, 40
+
+
+class Calibration:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence, self._target = evidence, evidence.spec.target
+        self._own_limit = self._target.gap(self._target.limit)
+
+    def to_json(self, limit: float | None = None) -> Json:
+        """Return the ``calibration`` object for a limit, by default the study's own.
+
+        Where no trial reaches the aim, ``covered`` is false and the figures are null.
+        """
+        limit = self._target.limit if limit is None else limit
+        return {
+            **self.answer(limit),
+            "interval_level": _LEVEL,
+            "curves": [self._drawn(arm) for arm in self._evidence.curves],
+            "table": [self.answer(row) for row in self._table_limits(limit)],
+        }
+
+    def answer(self, limit: float) -> Json:
+        evidence, target = self._evidence, self._target
+        aim = evidence.aim(target.gap(limit))
+        arm = self._covering(aim)
+        reached = [max(curve.least_gap, 0.0) for curve in evidence.curves.values()]
+        answer: Json = {
+            "metric": target.metric,
+            "utility": evidence.spec.utility,
+            "limit": limit,
+            "margin": aim.margin,
+            "aim": target.gap(aim.gap),
+            "confirmable": aim.confirmable,
+            "covered": arm is not None,
+            "fairest": target.gap(min(reached)) if reached else None,
+            **dict.fromkeys(("gamma", "lambda", "alpha", "family", "penalty", "aside", "params")),
+            "predicted": dict.fromkeys(("metric", "utility", "utility_cost")),
+            "intervals": dict.fromkeys(("gamma", "lambda", "metric", "utility")),
+        }
+        return answer if arm is None else answer | self._chain(arm, aim, self._own(limit))
+
+    def search_settings(self) -> tuple[Arm, Aim, float, float]:
+        """Return the arm, aim, γ and α of stage 3, which needs them even if nothing is covered."""
+        evidence, search = self._evidence, self._evidence.spec.search
+        aim = evidence.aim(self._own_limit)
+        arm = self._covering(aim) or next(iter(evidence.ranked(aim.gap)), evidence.arms[0])
+        if arm not in evidence.curves:
+            return arm, aim, search.gamma or _LEAST_GAMMA, search.alpha or _ALPHA
+        chain = self._chain(arm, aim, own=True)
+        return arm, aim, chain["gamma"], chain["alpha"]
+
+    def _own(self, limit: float) -> bool:
+        return limit == self._target.limit
+
+    def _covering(self, aim: Aim) -> Arm | None:
+        """Return the best arm whose trials reach the aim, among those with a fair share of them."""
+        curves = self._evidence.curves
+        arms = [arm for arm in self._evidence.ranked(aim.gap) if curves[arm].least_gap <= aim.gap]
+        most = max((len(curves[arm].points) for arm in arms), default=0)
+        return next((arm for arm in arms if len(curves[arm].points) > most / 2), None)
+
+    def _chain(self, arm: Arm, aim: Aim, own: bool) -> Json:
+        """``own`` applies the study file's γ and α, which were meant for its own limit."""
+        evidence, target = self._evidence, self._target
+        search, curve = evidence.spec.search, evidence.curves[arm]
+        place = curve.place_of_gap(aim.gap)
+        gamma = aim.gap if target.metric == "cvm" else max(float(curve.cvm.at(place)), _LEAST_GAMMA)
+        if own and search.gamma:
+            gamma, place = search.gamma, float(curve.cvm.reaching(search.gamma))
+        gap, useful = _reading(curve, place)
+        samples = self._samples[arm]
+        places = [sample.place_of_gap(aim.gap) for sample in samples]
+        start = start_of(evidence.plan, arm)
+        return {
+            "gamma": gamma,
+            "lambda": float(curve.strength(place)),
+            "alpha": (own and search.alpha) or _alpha(curve, aim, gamma),
+            **asdict(arm),
+            "params": start["params"] | start["smoothing"],
+            "predicted": {
+                "metric": target.gap(gap),
+                "utility": useful,
+                "utility_cost": evidence.baseline.details["utility"] - useful,
+            },
+            "intervals": {
+                "gamma": _interval(
+                    [max(s.cvm.at(x), 0) for s, x in zip(samples, places, strict=True)]
+                ),
+                "lambda": _interval(curve.strength(np.array(places))),
+                "metric": _interval([target.gap(max(s.gap.at(place), 0)) for s in samples]),
+                "utility": _interval(
+                    [s.utility.at(x) for s, x in zip(samples, places, strict=True)]
+                ),
+            },
+        }
+
+    @cached_property
+    def _samples(self) -> dict[Arm, list[Curve]]:
+        random, spread = np.random.default_rng(0), self._evidence.aim(self._own_limit).spread
+        return {
+            arm: [curve.resampled(random, spread) for _ in range(_RESAMPLES)]
+            for arm, curve in self._evidence.curves.items()
+        }
+
+    def _drawn(self, arm: Arm) -> Json:
+        """Return a curve on a grid of λ, with its bands and the trials behind it."""
+        curve, to_metric = self._evidence.curves[arm], np.vectorize(self._target.gap)
+        grid = np.linspace(0, curve.place(curve.points[-1].strength), _CURVE_STEPS)
+        readings = {
+            "metric": lambda c: to_metric(np.maximum(c.gap.at(grid), 0)),
+            "cvm": lambda c: c.cvm.at(grid),
+            "utility": lambda c: c.utility.at(grid),
+        }
+        return {
+            **asdict(arm),
+            "smoothing": start_of(self._evidence.plan, arm)["smoothing"],
+            "points": [
+                {
+                    "stage": point.trial.stage,
+                    "trial": point.trial.number,
+                    "lambda": point.strength,
+                    "metric": point.trial.details["value"],
+                    "cvm": point.cvm,
+                    "utility": point.utility,
+                }
+                for point in curve.points
+            ],
+            "fit": {"lambda": curve.strength(grid)}
+            | {name: read(curve) for name, read in readings.items()},
+            "bands": {
+                name: _interval([read(sample) for sample in self._samples[arm]])
+                for name, read in readings.items()
+            },
+        }
+
+    def _table_limits(self, limit: float) -> list[float]:
+        """Return round limits from near parity to the baseline's figure, and ``limit`` itself."""
+        target = self._target
+        tops = [curve.points[0].gap for curve in self._evidence.curves.values()]
+        widest = max(1.15 * max(tops, default=0.0), 1.25 * target.gap(limit))
+        decade = 10 ** np.floor(np.log10(widest / _TABLE_STEPS))
+        step = next(m * decade for m in (1, 2, 5, 10) if m * decade * _TABLE_STEPS >= widest)
+        gaps = np.arange(1, np.ceil(widest / step) + 1) * step
+        limits = {round(target.gap(float(gap)), 10) for gap in gaps if gap < 1}
+        return sorted(limits | {limit}, key=target.gap)
+
+
+def _reading(curve: Curve, place: float) -> tuple[float, float]:
+    """Return the gap and the utility at a place; at λ = 0, the baseline's own."""
+    if place == 0:
+        return curve.points[0].gap, curve.points[0].utility
+    return max(float(curve.gap.at(place)), 0.0), float(curve.utility.at(place))
+
+
+def _alpha(curve: Curve, aim: Aim, gamma: float) -> float:
+    """Return a slope for U at which passing the cutoff never pays.
+
+    Beyond the cutoff c grows at least as γ · gap / aim. α must outweigh what the frontier gives in
+    return, which for an unscaled error can be far more than the paper's 10.
+    """
+    gaps = np.array([0.5, 1.5]) * aim.gap
+    tight, loose = (_reading(curve, curve.place_of_gap(gap))[1] for gap in gaps)
+    origin, end = curve.points[0], curve.points[-1]
+    overall = (origin.utility - end.utility) / max(origin.gap - end.gap, aim.gap)
+    steepness = max((loose - tight) / aim.gap, overall) * aim.gap / gamma
+    return _ALPHA if steepness <= _ALPHA else float(f"{2 * steepness:.2g}")
+
+
+def _interval(samples: list[Floats] | list[float] | Floats) -> list[float]:
+    tail = (1 - _LEVEL) / 2
+    return list(np.quantile(samples, [tail, 1 - tail], axis=0).tolist())
