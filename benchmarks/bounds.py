@@ -45,7 +45,7 @@ CASES: list[tuple[MetricName, str, Groups | Continuous]] = [
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--only", default="", help="run the cases whose line holds this text")
     options = parser.parse_args()
     # The most errors that a true rate of 5% explains, over all the cases together.

@@ -30,6 +30,7 @@ class Paired:
     @classmethod
     def of(cls, stratum: Stratum) -> "Paired":
         """Place groups in the order of their names, so that ξ does not depend on their codes."""
+        places: Ints
         if stratum.attribute.values is None:
             places = np.argsort(np.argsort(np.array(stratum.names, dtype=str)))[stratum.codes]
         else:
@@ -48,7 +49,8 @@ class Paired:
         if not ranked:
             return _xi(self.scores - self.scores[0], self.places, self.weights)
         level = levels(self.scores)[1]
-        return _xi(np.cumsum(np.bincount(level, self.weights))[level], self.places, self.weights)
+        ranks = np.cumsum(np.bincount(level, self.weights), dtype=np.float64)[level]
+        return _xi(ranks, self.places, self.weights)
 
 
 def _distance_sums(ranks: Floats, blocks: Ints, weights: Floats) -> Floats:
@@ -64,7 +66,7 @@ def _distance_sums(ranks: Floats, blocks: Ints, weights: Floats) -> Floats:
 def _xi(ranks: Floats, places: Ints, weights: Floats) -> float:
     """Return 1 − (mean distance between neighbours) / (mean distance between any two rows)."""
     groups = (np.cumsum(np.bincount(places) > 0) - 1)[places]
-    sizes, totals = np.bincount(groups), np.bincount(groups, weights)
+    sizes, totals = np.bincount(groups), np.bincount(groups, weights).astype(np.float64)
     within = _distance_sums(ranks, groups, weights)
     within_pairs = (totals**2 - np.bincount(groups, weights**2)) / 2
 
@@ -90,7 +92,8 @@ def _local_means(sizes: Ints, totals: Floats) -> Floats:
     """Return the mean weight of each group's rows and of the ``_WINDOW`` rows on either side."""
     rows, weight = (np.concatenate([[0], np.cumsum(values)]) for values in (sizes, totals))
     start, end = np.maximum(rows[:-1] - _WINDOW, 0), np.minimum(rows[1:] + _WINDOW, rows[-1])
-    return np.asarray(np.interp(end, rows, weight) - np.interp(start, rows, weight)) / (end - start)
+    inside = np.interp(end, rows, weight) - np.interp(start, rows, weight)
+    return np.asarray(inside / (end - start))
 
 
 def dependence(stratum: Stratum, *, ranked: bool = True) -> float | None:

@@ -42,7 +42,7 @@ def ks_distances(stratum: Stratum) -> Floats:
     # a's CDF is furthest above b's at one of a's own scores.
     own = np.concatenate([cdf(part)[level[part]] for part in parts])
     columns = [np.maximum.reduceat(own - cdf(part)[level], starts) for part in parts]
-    return np.maximum(np.stack(columns, axis=1), 0.0)
+    return np.asarray(np.stack(columns, axis=1).clip(min=0))
 
 
 def ks_gap(stratum: Stratum) -> float | None:

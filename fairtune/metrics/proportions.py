@@ -82,13 +82,13 @@ def _ratio_error(pairs: Pairs, ratio: Floats) -> Floats:
 def difference_below(pairs: Pairs, limit: Floats, alpha: float, *, corrected: bool = True) -> Bools:
     """Tell for each pair whether the test shows that high − low is below ``limit``."""
     room = limit - (pairs.high - pairs.low) - corrected * pairs.continuity()
-    return np.greater(room, z_score(alpha) * _difference_error(pairs, limit))
+    return np.asarray(room > z_score(alpha) * _difference_error(pairs, limit))
 
 
 def ratio_above(pairs: Pairs, limit: Floats, alpha: float, *, corrected: bool = True) -> Bools:
     """Tell for each pair whether the test shows that low / high is above ``limit``."""
     room = pairs.low - limit * pairs.high - corrected * pairs.continuity()
-    return np.greater(room, z_score(alpha) * _ratio_error(pairs, limit))
+    return np.asarray(room > z_score(alpha) * _ratio_error(pairs, limit))
 
 
 def _threshold(holds: Callable[[Floats], Bools], count: int) -> Floats:
