@@ -1,8 +1,205 @@
 """A delivered model, for scoring new rows."""
 
+from __future__ import annotations
+
+import copy
+import io
+import os
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fairtune.data.dataset import Features
+from fairtune.errors import InputError
+from fairtune.files import write_folder
 from fairtune.models.saved import SavedModel
+from fairtune.types import Floats, Json, Task, Verdict
+
+Rows = pd.DataFrame | ArrayLike
+
+#: A smaller change of the margin than this is rounding, not a reason.
+_NO_PUSH = 1e-9
+_DOUBTS = {
+    "unconfirmed": "the holdout could not confirm that it meets its fairness target",
+    "not_met": "it did not meet its fairness target",
+}
+
+
+def load(folder: str | os.PathLike[str]) -> Model:
+    """Read a ``model`` folder, or the one inside a study's output folder. No code in it is run."""
+    return Model(SavedModel.from_folder(Path(folder)))
 
 
 class Model:
+    """A trained model with the way that its training table was read.
+
+    Its methods take a DataFrame whose columns may be in any order; extra ones are ignored. They
+    warn of categories unseen in training, and if the model's verdict is not ``confirmed``. Their
+    keywords settle what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
+    and ``folder``, to which image paths are relative.
+    """
+
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
+
+    @property
+    def task(self) -> Task:
+        return self._saved.schema.task
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that new rows must have."""
+        return list(self._saved.schema.columns)
+
+    @property
+    def threshold(self) -> float:
+        """A row is selected when its score is above this."""
+        return self._saved.threshold
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self._saved.provenance.get("verdict")
+
+    @property
+    def target(self) -> Json | None:
+        """The ``metric``, ``limit`` and ``confidence`` that the verdict is about."""
+        return copy.deepcopy(self._saved.provenance.get("target"))
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The other label, then the favourable one: the order of ``predict_proba``'s columns."""
+        return self._classes.copy()
+
+    @cached_property
+    def _classes(self) -> NDArray[Any]:
+        if (labels := self._saved.schema.labels) is None:
+            raise InputError("A regression model has no classes. Use predict for its values.")
+        spelt = np.array(labels[::-1], object)
+        return spelt if self._saved.provenance.get("text_labels") else _typed(spelt)
+
+    def predict(self, frame: Rows, **reading: Any) -> NDArray[Any]:
+        """Return (n,) labels of the training data's own type, or the regression values."""
+        return self._predictions(self._saved.scores(self._encode(frame, reading)))
+
+    def scores(self, frame: Rows, **reading: Any) -> Floats:
+        """Return (n,) probabilities of the favourable label, or the regression values."""
+        return self._saved.scores(self._encode(frame, reading))
+
+    def predict_proba(self, frame: Rows, **reading: Any) -> Floats:
+        """Return (n, 2) probabilities: of the other label, then of the favourable one."""
+        if self.task == "regression":
+            raise InputError("A regression model gives no probabilities. Use predict.")
+        scores = self._saved.scores(self._encode(frame, reading))
+        return np.column_stack([1 - scores, scores])
+
+    def predict_frame(self, frame: Rows, *, reasons: int = 0, **reading: Any) -> pd.DataFrame:
+        """Return the columns that ``fairtune predict`` writes, with the index of ``frame``.
+
+        ``reasons`` is how many of the features that pushed each row down to name.
+        """
+        check_reasons(self._saved, reasons)
+        features = self._encode(frame, reading)
+        scores = self._saved.scores(features)
+        columns = {"prediction": self._predictions(scores)}
+        if self.task == "classification":
+            columns["score"] = scores
+        columns |= reason_columns(self._saved, features, reasons)
+        return pd.DataFrame(columns, frame.index if isinstance(frame, pd.DataFrame) else None)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the model's files into ``folder``, for ``load`` and ``fairtune predict``."""
+        write_folder(Path(folder), self._saved.files())
+        return Path(folder)
+
+    def _predictions(self, scores: Floats) -> NDArray[Any]:
+        if self.task == "regression":
+            return scores
+        return self._classes[(scores > self.threshold).astype(int)]
+
+    def _encode(self, rows: Rows, reading: Json) -> Features:
+        """Call this straight from a public method, so that warnings point at the user's line."""
+        folder = reading.pop("folder", None)
+        features, notes = self._saved.schema.encode(
+            as_frame(rows), folder=folder and Path(folder), **reading
+        )
+        for warning in [*doubts(self._saved), *notes.warnings()]:
+            warnings.warn(warning, stacklevel=3)
+        return features
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_files, (self._saved.files(),)
+
+    def __repr__(self) -> str:
+        saved, about = self._saved, f"{len(self.features)} features"
+        if labels := saved.schema.labels:
+            about += f", {labels[0]!r} above a score of {self.threshold:.4g}"
+        if target := self.target:
+            sign = "≥" if target["metric"] == "impact_ratio" else "≤"
+            about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"
+        return f"<Model of {saved.provenance.get('study')!r}: {saved.family}, {about}>"
+
+
+def _from_files(files: dict[str, bytes]) -> Model:
+    return Model(SavedModel.from_files(files))
+
+
+def as_frame(rows: Rows) -> pd.DataFrame:
+    """Return a table as a DataFrame. An array's columns are named by position, from 0."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, str | os.PathLike):
+        raise InputError(f"{os.fspath(rows)!r} is a path. Read it into a DataFrame first.")
+    try:
+        if hasattr(rows, "to_pandas"):  # Arrow and Polars
+            return pd.DataFrame(rows.to_pandas())
+        if isinstance(rows, pd.Series | np.ndarray) and rows.ndim < 2 and rows.dtype.kind != "V":
+            raise ValueError("it has one dimension")
+        return pd.DataFrame(rows)  # type: ignore[arg-type]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"This {type(rows).__name__} is not a table: {str(error).rstrip('.')}. "
+            "Give a DataFrame, or an array of rows by columns."
+        ) from error
+
+
+def _typed(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return two labels as the numbers or booleans that pandas reads them as, if it does."""
+    text = pd.Series(labels).to_csv(index=False, header=False)
+    read = pd.read_csv(io.StringIO(text), header=None, na_filter=False, float_precision="round_trip")
+    return read[0].to_numpy() if read[0].dtype.kind in "biuf" else labels
+
+
+def doubts(saved: SavedModel) -> list[str]:
+    """Return the warning that goes with every use of a model that was not confirmed."""
+    verdict = saved.provenance.get("verdict")
+    if verdict == "confirmed":
+        return []
+    doubt = _DOUBTS.get(str(verdict), "it was never tested against a fairness target")
+    return [f"This model's verdict is {verdict}: {doubt}. Read its report before relying on it."]
+
+
+def check_reasons(saved: SavedModel, count: int) -> None:
+    most = len(saved.schema.numeric) + len(saved.schema.categorical)
+    if count and saved.schema.image:
+        raise InputError("An image model has no columns to give as reasons. Leave them out.")
+    if not isinstance(count, int | np.integer) or not 0 <= count <= most:
+        raise InputError(
+            f"Can't give {count} reasons: the model has {most} features. Ask for 0 to {most}."
+        )
+
+
+def reason_columns(saved: SavedModel, features: Features, count: int) -> dict[str, NDArray[Any]]:
+    """Name the features that lowered each row's score most; ``None`` where fewer lowered it."""
+    if not count:
+        return {}
+    names = np.array(saved.schema.columns, object)
+    pushes = saved.scorer.contributions(features) if len(features) else np.empty((0, len(names)))
+    order = np.argsort(pushes, axis=1, kind="stable")[:, :count]
+    named = names[order]
+    named[np.take_along_axis(pushes, order, axis=1) > -_NO_PUSH] = None
+    return {f"reason_{rank + 1}": named[:, rank] for rank in range(count)}

@@ -1,5 +1,96 @@
 """The predict command."""
 
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from fairtune.cli import common, tables
+from fairtune.errors import InputError
+
 commands = typer.Typer()
+
+
+@commands.command()
+def predict(
+    model_dir: Annotated[
+        Path, typer.Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")
+    ],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, Parquet or xlsx.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="CSV file. [default: standard output]"),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--keep", "--id", metavar="COL", help="Copy this column to the output. Repeatable."
+        ),
+    ] = None,
+    reasons: Annotated[
+        int,
+        typer.Option(min=0, metavar="N", help="Name the N features that lowered each score most."),
+    ] = 0,
+    columns: tables.Columns = None,
+    comment: tables.Comment = None,
+    delimiter: tables.Delimiter = None,
+    decimal: tables.Decimal = None,
+    encoding: tables.Encoding = None,
+    header_row: tables.HeaderRow = None,
+    sheet: tables.Sheet = None,
+    date_order: tables.DateOrder = None,
+    as_json: common.AsJson = False,
+) -> None:
+    """Score a table: a CSV row for each of its rows, in the same order.
+
+    It needs neither the target, the sensitive columns nor the storage.
+    """
+    output = None if output == Path("-") else output
+    if as_json and output is None:
+        raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
+    from fairtune.api.model import doubts
+    from fairtune.api.predicting import output_file, write_predictions
+    from fairtune.data.text import counted
+    from fairtune.models.saved import SavedModel
+
+    model = SavedModel.from_folder(model_dir)
+    for doubt in doubts(model):
+        common.warn(doubt)
+    place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
+    with place as stream:
+        try:
+            tally = write_predictions(
+                model,
+                data,
+                stream,
+                keep=keep or (),
+                reasons=reasons,
+                columns=tables.column_names(columns),
+                comment=comment,
+                delimiter=delimiter,
+                decimal=decimal,
+                encoding=encoding,
+                header_row=header_row,
+                sheet=sheet,
+                date_order=date_order,
+            )
+        except InputError as error:
+            raise InputError(tables._with_flags(str(error))) from error
+    for warning in tally.notes.warnings():
+        common.warn(warning)
+    labels = model.schema.labels
+    if as_json:
+        summary = {
+            "output": str(output),
+            "rows": tally.rows,
+            "selected": tally.selected if labels else None,
+            "verdict": model.provenance.get("verdict"),
+            "unseen": tally.notes.unseen,
+            "warnings": [*doubts(model), *tally.notes.warnings()],
+        }
+        common.say_json(summary)
+    elif output:
+        selected = f", {tally.selected:,} of them {labels[0]!r}" if labels else ""
+        common.tell(f"Wrote {output}: {counted(tally.rows)}{selected}.")
