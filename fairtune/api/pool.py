@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from fairtune.errors import FairtuneError, InputError
 from fairtune.store import JobStatus, Status, Store
@@ -31,33 +32,45 @@ def finish(
     if workers is not None and workers < 0:
         raise InputError(f"There can't be {workers} workers. Use 0 to watch, or 1 or more.")
     allowed = devices.candidates(device)
+    first = store.job_status(name)
 
     def look() -> JobStatus:
-        job = store.job_status(name)
+        job = None
+        with suppress(InputError):
+            job = store.job_status(name)
+        if job is None or job.id != first.id:
+            raise FairtuneError(f"The study {name!r} was deleted meanwhile. Run it again.")
         if on_progress is not None:
             on_progress(job)
         return job
 
+    if workers is None:
+        left = max((stage.budget - stage.finished for stage in first.stages.values()), default=0)
+        workers = max(1, min(resources.default_workers(allowed), left))
     with sigterm_as_exit(), store.patiently():
-        job = look()
-        if workers is None:
-            left = max((stage.budget - stage.finished for stage in job.stages.values()), default=0)
-            workers = max(1, min(resources.default_workers(allowed), left))
-        while not job.ended and workers == 1:
-            from fairtune.workers.worker import Worker
-
-            alone = Worker(store, allowed, study=name, threads=resources.threads_each(1))
-            alone.run(exit_when_idle=True, on_turn=look if on_progress else lambda: None)
-            job = look()
-        if not job.ended:
-            with LocalPool(store, name, workers, allowed) as pool:
-                while not (job := look()).ended:
-                    pool.tend(sum(stage.finished for stage in job.stages.values()))
-                    time.sleep(_WATCH_PAUSE)
+        while not (job := look()).ended:
+            if workers == 1:
+                _work_here(store, name, allowed, look)
+            else:
+                _supervise(LocalPool(store, name, workers, allowed), look)
     if job.state == "cancelled":
         raise FairtuneError(f"The study {name!r} was cancelled. Run it again to resume it.")
     if job.state == "failed":
         raise FairtuneError(f"The study {name!r} failed. {job.error}")
+
+
+def _work_here(store: Store, name: str, allowed: list[str], look: Callable[[], JobStatus]) -> None:
+    from fairtune.workers.worker import Worker
+
+    alone = Worker(store, allowed, study=name, threads=resources.threads_each(1))
+    alone.run(exit_when_idle=True, on_turn=look)
+
+
+def _supervise(pool: LocalPool, look: Callable[[], JobStatus]) -> None:
+    with pool:
+        while not (job := look()).ended:
+            pool.tend(sum(stage.finished for stage in job.stages.values()))
+            time.sleep(_WATCH_PAUSE)
 
 
 def worker(

@@ -94,8 +94,12 @@ def _show_job(job: JobStatus) -> None:
         facts.append(f"about {duration(job.seconds_left)} left")
     say(f"{job.name}: {', '.join(facts)}")
     rows = [
-        [name, f"{stage.finished}/{stage.budget}", str(stage.running), str(stage.failed)]
-        + [str(stage.lost), "" if stage.best is None else f"{stage.best:.4f}"]
+        [
+            name,
+            f"{stage.finished}/{stage.budget}",
+            *map(str, (stage.running, stage.failed, stage.lost)),
+            "" if stage.best is None else f"{stage.best:.4f}",
+        ]
         for name, stage in job.stages.items()
     ]
     say_table(["stage", "trials", "running", "failed", "lost", "best"], rows)

@@ -35,7 +35,7 @@ def earlier_attempts(connection: sa.Connection, job: Row, step: Step) -> list[Ro
 
 
 def start(connection: sa.Connection, job: Row, step: Step, worker: str, choice: Json) -> Row:
-    """Lease ``step`` to a worker. A trial's ``choice`` is its proposal, params and distributions."""
+    """Lease ``step`` to a worker. A trial's ``choice`` is what :func:`choice_of` returns."""
     number = None
     if step.kind == "trial":
         number = Mirror(connection, job.name, step.stage).start(

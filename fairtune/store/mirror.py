@@ -183,7 +183,8 @@ class Mirror:
 
     def _study_id(self) -> int | None:
         query = sa.select(_studies.c.study_id).where(_studies.c.study_name == self.name)
-        return self._connection.scalar(query)
+        study_id: int | None = self._connection.scalar(query)
+        return study_id
 
     def _trial_ids(self, number: int) -> sa.Select[Any]:
         return sa.select(_trials.c.trial_id).where(

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from optuna.distributions import distribution_to_json
 from optuna.trial import FrozenTrial
 
+from fairtune.files import to_json
 from fairtune.jobs import Job, TrialRecord
 from fairtune.store import mirror
 from fairtune.store.schedule import Step
@@ -23,6 +24,7 @@ class Proposer:
         """Return the proposal, params and distributions of a slot's first attempt.
 
         Neither the sampler nor the job sees FAIL trials, so a lost trial changes no later choice.
+        The sampler sees trials only: what it notes in system attributes is not kept.
         """
         self._refresh(connection, job_id, step.stage)
         past = list(self._known.values())
@@ -35,6 +37,7 @@ class Proposer:
                 direction="maximize",
             ).ask()
             proposal = job.propose(step.stage, step.slot, asked, [record for record, _ in past])
+        to_json(proposal)  # fail here, as the job's error, and not in the database's driver
         distributions = {key: distribution_to_json(d) for key, d in asked.distributions.items()}
         return {"proposal": proposal, "params": asked.params, "distributions": distributions}
 

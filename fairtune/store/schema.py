@@ -20,6 +20,8 @@ SCHEMA_VERSION = 1 + len(_MIGRATIONS)
 JOB_FORMAT = 1
 #: The states of a job that workers still have to serve. The others: finished, failed, cancelled.
 ACTIVE = ("queued", "running")
+#: Where the dashboard serves a report, followed by the study's name. Notes link to it.
+REPORTS_PATH = "/reports/"
 
 Row: TypeAlias = Any
 _metadata = sa.MetaData()
@@ -133,7 +135,7 @@ def _stored_version(database: Database) -> int | None:
     with database.engine.connect() as connection:
         if not sa.inspect(connection).has_table(versions.name):
             return None
-        return connection.scalar(sa.select(versions.c.version))
+        return int(connection.execute(sa.select(versions.c.version)).scalar_one())
 
 
 def _create(database: Database) -> None:

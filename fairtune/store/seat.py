@@ -3,7 +3,7 @@
 import os
 import socket
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -19,7 +19,7 @@ from fairtune.store.database import Database, clock, database_error, lock
 from fairtune.store.mirror import Mirror
 from fairtune.store.proposer import Proposer
 from fairtune.store.schedule import Step
-from fairtune.store.schema import ACTIVE, Row, jobs, tasks, workers
+from fairtune.store.schema import ACTIVE, REPORTS_PATH, Row, jobs, tasks, workers
 from fairtune.store.shelf import StoredShelf
 from fairtune.types import Json
 from fairtune.version import __version__
@@ -58,6 +58,10 @@ class _LapsedError(Exception):
     """Rolls back the transaction of a worker that has lost its lease."""
 
 
+class _ProposalError(Exception):
+    """Rolls back a claim in which the job's own code failed."""
+
+
 def error_text(error: BaseException) -> str:
     """Return an exception as a short text that any database can hold."""
     text = str(error) if isinstance(error, FairtuneError) else f"{type(error).__name__}: {error}"
@@ -80,7 +84,7 @@ class Seat:
         database.write(lambda connection: self._join(connection, devices))
 
     def offers(self) -> list[Offer]:
-        """Return the active jobs: first those with the fewest workers, then the longest unserved."""
+        """Return the active jobs, by fewest workers and then by longest unserved."""
         query = (
             sa.select(*(jobs.c[name] for name in Offer.__dataclass_fields__))
             .where(jobs.c.state.in_(ACTIVE))
@@ -156,7 +160,7 @@ class Seat:
             self._database.write(take_back, patience=0)
 
     def leave(self) -> None:
-        """Hand back any lease, at no cost to its slot, and claim no more. Any thread may call it."""
+        """Hand back any lease, at no cost to its slot, and claim no more. For any thread."""
 
         def withdraw(connection: sa.Connection) -> None:
             for task in ledger.running_tasks(connection, tasks.c.worker == self._id):
@@ -199,32 +203,24 @@ class Seat:
             return held[0]  # the answer to this very claim was lost with the connection
         if not isinstance(step := ledger.upcoming(connection, job), Step):
             return None
-        task = _guarded(lambda: self._start(connection, job, work, step))
+        try:
+            choice = self._choice(connection, job, work, step)
+            task = ledger.start(connection, job, step, self._id, choice)
+        except Exception as error:
+            if database_error(error) is not None:
+                raise
+            raise _ProposalError(error_text(error)) from None
         ledger.settle(connection, job, state="running", served_at=clock(connection))
         self._report(connection)
         return task
 
-    def _start(self, connection: sa.Connection, job: Row, work: Job, step: Step) -> Row:
+    def _choice(self, connection: sa.Connection, job: Row, work: Job, step: Step) -> Json:
+        """A slot that is run again trains what its first attempt would have."""
         if step.kind != "trial":
-            choice = {}
-        elif earlier := ledger.earlier_attempts(connection, job, step):
-            choice = ledger.choice_of(earlier[0])
-        else:
-            choice = plain(self._proposer.choose(connection, job.id, work, step))
-        return ledger.start(connection, job, step, self._id, choice)
-
-
-class _ProposalError(Exception):
-    """A job's own code failed under the lock."""
-
-
-def _guarded(start: Callable[[], Row]) -> Row:
-    try:
-        return start()
-    except Exception as error:
-        if database_error(error) is not None:
-            raise
-        raise _ProposalError(error_text(error)) from None
+            return {}
+        if earlier := ledger.earlier_attempts(connection, job, step):
+            return ledger.choice_of(earlier[0])
+        return self._proposer.choose(connection, job.id, work, step)
 
 
 def _fail_job(connection: sa.Connection, job_id: str, why: str) -> None:
@@ -252,8 +248,8 @@ def _record(
             ledger.end(connection, job, task, "COMPLETE", artifact=artifact, **figures)
         case Plan(content, note):
             if job.kind == "study":
-                link = f"/reports/{quote(job.name, safe='')}"
-                note += f"\n\nWhen the study has finished, [its report]({link}) is here."
+                link = REPORTS_PATH + quote(job.name, safe="")
+                note += f"\n\nOnce the study has finished, read [its report]({link})."
             Mirror(connection, job.name, task.stage).write_note(note)
             ledger.end(connection, job, task, "COMPLETE", details=content)
         case Conclusion():

@@ -34,6 +34,8 @@ class StageStatus:
 @dataclass(frozen=True)
 class JobStatus:
     name: str
+    #: Differs between a deleted job and a later one of the same name.
+    id: str
     kind: str
     state: Literal["queued", "running", "finished", "failed", "cancelled"]
     #: The first stage that is not done; ``None`` when all are.
@@ -118,6 +120,7 @@ def _job_status(job: Row, attempts: Sequence[Row], alive: Sequence[Row]) -> JobS
     active = job.state in ACTIVE
     return JobStatus(
         name=job.name,
+        id=job.id,
         kind=job.kind,
         state=job.state,
         stage=next(undone, None),

@@ -1,11 +1,12 @@
 """From what ``--device`` says to the devices of this machine."""
 
+import gc
 import os
 import re
 import shutil
 from pathlib import Path
 
-from fairtune.errors import InputError
+from fairtune.errors import FairtuneError, InputError
 
 
 def resolve(device: str) -> str:
@@ -32,6 +33,24 @@ def candidates(device: str) -> list[str]:
     if device not in gpus:
         raise InputError(f"There is no GPU {device} here. Choose from {', '.join(gpus)} or cpu.")
     return [device]
+
+
+def recover(device: str) -> None:
+    """Free what a failed trial left on a GPU, and make sure that the GPU still answers.
+
+    Some CUDA errors last as long as the process. Such a worker must go, or it would fail every
+    trial that it takes.
+    """
+    if device == "cpu":
+        return
+    import torch
+
+    gc.collect()
+    try:
+        torch.cuda.synchronize(device)
+        torch.cuda.empty_cache()
+    except RuntimeError as error:
+        raise FairtuneError(f"The GPU {device} has failed: {error}. Start a new worker.") from None
 
 
 def gpu_count() -> int:

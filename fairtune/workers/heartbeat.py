@@ -1,6 +1,7 @@
 """The thread that keeps a worker's lease alive, and stops the work when the lease has lapsed."""
 
 import ctypes
+import logging
 import threading
 import time
 from collections.abc import Callable
@@ -8,10 +9,11 @@ from contextlib import suppress
 from typing import Self, TypeVar
 
 from fairtune.errors import FairtuneError
-from fairtune.store.seat import Lease, Seat
+from fairtune.store.seat import Lease, Seat, error_text
 
 T = TypeVar("T")
 
+_log = logging.getLogger(__name__)
 #: After a break in our own heartbeat, the others get this many beats to be heard again.
 _GRACE_BEATS = 4
 
@@ -29,6 +31,7 @@ class Heartbeat:
         self._thread = threading.Thread(target=self._run, name="fairtune-heartbeat", daemon=True)
         self._guard = threading.Lock()
         self._working: tuple[str, int] | None = None  # the lease's id and the thread's
+        self._heard_since = self._last_beat = time.time()
 
     def __enter__(self) -> Self:
         with suppress(FairtuneError):
@@ -42,43 +45,48 @@ class Heartbeat:
 
     def while_held(self, lease: Lease, work: Callable[[], T]) -> T | None:
         """Run ``work`` in this thread. If the lease lapses, break it off and return ``None``."""
-        thread = threading.get_ident()
         try:
             try:
-                self._working = lease.id, thread
+                self._watch((lease.id, threading.get_ident()))
                 return work()
             finally:
-                with self._guard:
-                    self._working = None
-                    _raise_in(thread, None)
+                self._watch(None)
+                _checkpoint()
         except _Lapsed:
+            self._watch(None)
             return None
 
-    def _run(self) -> None:
-        timing = self._seat.timing
-        grace = min(_GRACE_BEATS * timing.heartbeat, timing.stale_after)
-        heard_since = last_beat = time.time()  # the wall clock also runs while a laptop sleeps
-        while not self._stopped.wait(timing.heartbeat):
-            with suppress(FairtuneError):
-                working = self._working
-                held = self._seat.beat()
-                if working is not None and working[0] not in held:
-                    self._break_off(working)
-                # After an outage everyone looks stale, so silence proves nothing for a while.
-                now = time.time()
-                if not 0 <= now - last_beat <= max(timing.stale_after / 2, 1.5 * timing.heartbeat):
-                    heard_since = now
-                last_beat = now
-                self._seat.reap(silent_too=now - heard_since >= grace)
-
-    def _break_off(self, working: tuple[str, int]) -> None:
+    def _watch(self, working: tuple[str, int] | None) -> None:
         with self._guard:
-            if self._working == working:
-                self._working = None
-                _raise_in(working[1], _Lapsed)
+            self._working = working
+
+    def _run(self) -> None:
+        while not self._stopped.wait(self._seat.timing.heartbeat):
+            try:
+                self._beat()
+            except FairtuneError:
+                pass  # the storage is away or locked; the working thread will say so if it lasts
+            except Exception as error:
+                _log.warning("A heartbeat failed: %s", error_text(error))
+
+    def _beat(self) -> None:
+        working = self._working
+        held = self._seat.beat()
+        with self._guard:
+            if working is not None and working == self._working and working[0] not in held:
+                # It is raised when that thread next runs Python code.
+                thread, error = ctypes.c_ulong(working[1]), ctypes.py_object(_Lapsed)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
+        self._seat.reap(silent_too=self._heard_long_enough())
+
+    def _heard_long_enough(self) -> bool:
+        """After an outage everyone looks stale, so for a while silence proves nothing."""
+        timing, now = self._seat.timing, time.time()  # this clock runs while a laptop sleeps
+        if not 0 <= now - self._last_beat <= max(timing.stale_after / 2, 1.5 * timing.heartbeat):
+            self._heard_since = now
+        self._last_beat = now
+        return now - self._heard_since >= min(_GRACE_BEATS * timing.heartbeat, timing.stale_after)
 
 
-def _raise_in(thread: int, error: type[BaseException] | None) -> None:
-    """Raise ``error`` in a thread when it next runs Python code. ``None`` withdraws it."""
-    pending = None if error is None else ctypes.py_object(error)
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), pending)
+def _checkpoint() -> None:
+    """Entering a function delivers an exception that another thread has left pending."""

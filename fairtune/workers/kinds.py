@@ -21,4 +21,5 @@ def _on_demand(module: str, name: str) -> Factory:
 
 KINDS: dict[str, Factory] = {
     "study": _on_demand("fairtune.search.study", "StudyJob"),
+    "comparison": _on_demand("fairtune.search.comparison", "ComparisonJob"),
 }

@@ -93,7 +93,7 @@ class LocalPool:
         for index, child in enumerate(self._children):
             if child.process.poll() is None:
                 continue
-            self._deaths += 1
+            self._deaths += child.process.returncode != 0  # else it saw the job end
             if self._deaths > _MOST_DEATHS * len(self._plans):
                 raise FairtuneError(
                     f"The worker processes keep dying. The last one: {child.last_words()} "

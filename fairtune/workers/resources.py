@@ -46,7 +46,7 @@ def threads_each(workers: int) -> int:
     """Return one, unless ``OMP_NUM_THREADS`` asks for more and the workers have cores for them."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
     wanted = int(asked) if asked.isdecimal() else 1
-    return max(1, wanted if workers == 1 else min(wanted, cores() // workers))
+    return max(1, wanted if workers <= 1 else min(wanted, cores() // workers))
 
 
 @contextmanager

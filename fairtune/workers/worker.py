@@ -13,6 +13,7 @@ from fairtune.store import StorageError, Store
 from fairtune.store.schema import JOB_FORMAT
 from fairtune.store.seat import Lease, Offer, error_text
 from fairtune.version import __version__
+from fairtune.workers.devices import recover
 from fairtune.workers.heartbeat import Heartbeat
 from fairtune.workers.kinds import KINDS, Factory
 from fairtune.workers.resources import limited_threads
@@ -54,7 +55,8 @@ class Worker:
         """
         try:
             with self._restore, self._store.patiently(), Heartbeat(self._seat) as heartbeat:
-                self._tell(f"Working for {self._store.url_shown} on {self._seat.device}.")
+                wanted = "any study" if self._study is None else f"the study {self._study!r}"
+                self._tell(f"Ready on {self._seat.device} for {wanted} in {self._store.url_shown}.")
                 self._loop(heartbeat, exit_when_idle, on_turn)
         finally:
             self.leave()
@@ -119,6 +121,8 @@ class Worker:
         kept = product is not None and self._seat.hand_in(lease, product)
         news = _news(product) if kept else "dropped, as it was cancelled or given to another worker"
         self._tell(f"{offer.name}: {_title(lease)} {news} ({time.monotonic() - started:.1f} s)")
+        if isinstance(product, Exception):
+            recover(self._seat.device)
         return True
 
     def _load(self, offer: Offer) -> Job | None:

@@ -3,6 +3,7 @@
 ``python -m tests.support.toy worker ...`` is the command line with this kind of job added.
 """
 
+import hashlib
 import os
 import signal
 import sys
@@ -21,9 +22,9 @@ PARAMS, ATTRS = 10, 15
 def submission(name="toy", stages=STAGES, *, kind="toy", requires=(), digest="rows", **settings):
     """Return a toy job. A step is named ``open:STAGE``, ``STAGE:SLOT`` or ``finish``.
 
-    Settings: ``seconds`` that a trial sleeps; ``sampler``; lists of steps that ``raises``, ``dies``
-    or ``diverges``; steps that ``waits`` until the file ``go`` is in ``folder``, where each attempt
-    is also logged; ``propose:STAGE:SLOT`` and ``load`` can do the same.
+    So are ``load`` and ``propose:STAGE:SLOT``. The settings ``raises``, ``dies``, ``diverges`` and
+    ``spins`` list the steps that do so, and ``waits`` those that wait for the file ``go`` in
+    ``folder``, where each attempt is also logged. A trial sleeps for ``seconds``.
     """
     settings["stages"] = [stage.name for stage in stages]
     blobs = {"data": b"the rows"}
@@ -80,6 +81,8 @@ class ToyJob:
                 print(step, os.getpid(), file=log)
         while step in self.settings.get("waits", ()) and not Path(folder, "go").exists():
             time.sleep(0.02)
+        if step in self.settings.get("spins", ()):
+            hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)  # one native call of many minutes
         if step in self.settings.get("raises", ()):
             raise RuntimeError(f"no luck at {step}")
         if step in self.settings.get("dies", ()):

@@ -1,0 +1,61 @@
+"""What ``store/mirror.py`` assumes of Optuna's internals, read back through its public API."""
+
+import optuna
+import optuna_dashboard
+import pytest
+from optuna.artifacts import get_all_artifact_meta
+
+from fairtune.api import pool
+from fairtune.errors import FairtuneError
+from fairtune.jobs import Stage
+from tests.support import toy
+from tests.support.pool import optuna_trials
+
+pytestmark = pytest.mark.usefixtures("toy_kind")
+
+
+def test_optuna_sees_the_trials_the_note_and_only_the_kept_model(store):
+    store.submit(toy.submission(stages=(Stage("sweep", 4),), raises=["sweep:1"]))
+    pool.finish(store, "toy", workers=1)
+    storage, shelf = store.optuna_storage(), store.shelf("toy")
+    study = optuna.load_study(study_name="toy.sweep", storage=storage)
+    theirs = [(t.number, t.state.name, t.value, t.params, t.user_attrs) for t in study.trials]
+    assert theirs == [
+        (t.number, t.state, t.value, t.params, t.attrs) for t in shelf.trials("sweep")
+    ]
+    assert study.trials[1].user_attrs["error"] == "RuntimeError: no luck at sweep:1"
+    assert study.best_value == store.result("toy")["best"]
+    assert optuna_dashboard.get_note(study).startswith("The **sweep** stage, with γ = 0.004.")
+
+    best = study.best_trial.number
+    listed = [
+        (t.number, m) for t in study.trials for m in get_all_artifact_meta(t, storage=storage)
+    ]
+    assert [(number, meta.filename) for number, meta in listed] == [(best, "model.zip")]
+    assert store.artifact(listed[0][1].artifact_id) == f"model sweep {best}".encode()
+    assert shelf.model("sweep", best) == shelf.blob("best")
+    with pytest.raises(FairtuneError, match="no model"):
+        shelf.model("sweep", max({0, 2, 3} - {best}))
+    storage.engine.dispose()
+
+
+def test_a_sampler_chooses_what_it_would_in_a_plain_optuna_study(store):
+    store.submit(toy.submission(stages=(Stage("a", 7),)))
+    pool.finish(store, "toy", workers=1)
+    job, plain = toy.ToyJob(store.shelf("toy"), "cpu"), optuna.create_study(direction="maximize")
+    for slot in range(7):
+        plain.sampler = job.sampler("a", slot)
+        trial = plain.ask()
+        plain.tell(trial, job.train("a", slot, job.propose("a", slot, trial, [])).value)
+    assert [t.params for t in optuna_trials(store, "toy", "a")] == [t.params for t in plain.trials]
+
+
+def test_a_stage_deleted_through_optuna_fails_the_job_and_not_the_worker(store):
+    store.submit(toy.submission())
+    storage = store.optuna_storage()
+    optuna.delete_study(study_name="toy.sweep", storage=storage)
+    storage.engine.dispose()
+    with pytest.raises(FairtuneError, match=r"failed.*'toy.sweep' was deleted"):
+        pool.finish(store, "toy", workers=1)
+    store.delete("toy")
+    assert store.submit(toy.submission())

@@ -1,0 +1,123 @@
+"""Leases, step by step, with two seats in one process."""
+
+import time
+
+import pytest
+
+from fairtune.jobs import Conclusion, Outcome, Stage
+from fairtune.store import Store, database
+from tests.support import toy
+from tests.support.pool import optuna_trials, until
+
+
+def claim(seat):
+    (offer,) = seat.offers()
+    return seat.claim(offer, toy.ToyJob(seat.shelf(offer), "cpu"))
+
+
+def opened(store, stage):
+    store.submit(toy.submission(stages=(stage,)))
+    seat = store.join(["cpu"])
+    assert seat.hand_in(claim(seat), toy.ToyJob(store.shelf("toy"), "cpu").open_stage(stage.name))
+    return seat
+
+
+def silent_seat(storage_url, monkeypatch):
+    """Return a seat that is stale as soon as it has claimed."""
+    with monkeypatch.context() as patch:
+        patch.setenv("FAIRTUNE_HEARTBEAT", "0.001")
+        patch.setenv("FAIRTUNE_STALE_AFTER", "0.002")
+        with Store.open(storage_url) as other:
+            return other.join(["cpu"])
+
+
+def lose(late, reaper):
+    lease = claim(late)
+    time.sleep(0.01)
+    reaper.reap(silent_too=True)
+    return lease
+
+
+def test_a_late_worker_overwrites_nothing(store, storage_url, monkeypatch):
+    seat, late = opened(store, Stage("a", 1)), silent_seat(storage_url, monkeypatch)
+    lapsed = lose(late, seat)
+    again = claim(seat)
+    assert (again.slot, again.proposal) == (lapsed.slot, lapsed.proposal)
+    assert not late.hand_in(lapsed, Outcome(9.0, {"late": True}, model=b"late"))
+    assert seat.hand_in(again, Outcome(1.0, {}, model=b"in time"))
+    first, second = optuna_trials(store, "toy", "a")
+    assert (first.state.name, first.value, second.value) == ("FAIL", None, 1.0)
+    assert first.params == second.params
+    assert "late" not in first.user_attrs
+
+    lapsed = lose(late, seat)
+    assert seat.hand_in(claim(seat), Conclusion({"by": "seat"}, "not_met", {"b": b"in time"}))
+    assert not late.hand_in(lapsed, Conclusion({"by": "late"}, "confirmed", {"b": b"late"}))
+    assert (store.result("toy"), store.shelf("toy").blob("b")) == ({"by": "seat"}, b"in time")
+    assert store.job_status("toy").verdict == "not_met"
+
+
+def test_three_losses_prune_a_slot_and_handing_back_is_no_loss(store, storage_url, monkeypatch):
+    seat, late = opened(store, Stage("a", 2)), silent_seat(storage_url, monkeypatch)
+    for _ in range(3):
+        polite = store.join(["cpu"])
+        assert claim(polite).slot == 0
+        polite.leave()
+        assert claim(polite) is None
+    assert [lose(late, seat).slot for _ in range(3)] == [0, 0, 0]
+    trials = optuna_trials(store, "toy", "a")
+    assert [trial.state.name for trial in trials] == ["FAIL"] * 6 + ["PRUNED"]
+    assert "3 workers were lost" in trials[-1].user_attrs["error"]
+    assert claim(seat).slot == 1
+
+
+def test_three_losses_while_planning_fail_the_job(store, storage_url, monkeypatch):
+    store.submit(toy.submission())
+    seat, late = store.join(["cpu"]), silent_seat(storage_url, monkeypatch)
+    assert [lose(late, seat).kind for _ in range(3)] == ["open"] * 3
+    assert store.job_status("toy").error.startswith("Planning the baseline stage failed. Given up")
+    store.submit(toy.submission())
+    lose(late, seat)
+    assert store.job_status("toy").state == "running"
+
+
+def test_silence_counts_only_when_the_reaper_trusts_it(store, storage_url, monkeypatch):
+    seat, late = opened(store, Stage("a", 1)), silent_seat(storage_url, monkeypatch)
+    lease = claim(late)
+    time.sleep(0.01)
+    seat.reap(silent_too=False)
+    assert late.beat() == {lease.id}
+
+
+def test_the_window_limits_the_slots_under_way(store):
+    first = opened(store, Stage("a", 5, window=2))
+    second, third = store.join(["cpu"]), store.join(["cpu"])
+    lease = claim(first)
+    assert claim(first) == lease  # as after a commit whose answer was lost
+    assert (claim(second).proposal["peers"], claim(third)) == (1, None)
+    assert not third.offers()[0].ready
+    first.hand_in(lease, Outcome(1.0, {}))
+    assert claim(third).slot == 2
+
+
+def test_workers_of_one_machine_spread_over_its_gpus(store):
+    gpus = ["cuda:0", "cuda:1"]
+    assert [store.join(gpus).device for _ in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
+
+
+@pytest.mark.postgres
+def test_a_holder_of_the_lock_that_freezes_loses_it_and_its_writes(postgres_url, monkeypatch):
+    monkeypatch.setenv("FAIRTUNE_STALE_AFTER", "4")
+    with Store.open(postgres_url) as frozen:
+        monkeypatch.delenv("FAIRTUNE_STALE_AFTER")
+        with Store.open(postgres_url) as store:
+            store.submit(toy.submission())
+
+            def freeze(connection):
+                connection.exec_driver_sql("UPDATE fairtune_jobs SET error = 'late'")
+                until(lambda: store.cancel("toy"))
+
+            with pytest.raises(database.StorageError):
+                frozen._database.write(freeze, patience=0)
+            job = store.job_status("toy")
+    assert (job.state, job.error) == ("cancelled", None)

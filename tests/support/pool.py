@@ -1,0 +1,133 @@
+"""Running worker processes in tests, and checking what they leave behind."""
+
+import os
+import re
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import optuna
+import psutil
+import pytest
+
+from fairtune.store import Store
+from fairtune.workers import kinds, local
+from tests.support import ROOT, toy
+
+#: Quick enough for tests of lost workers. The others keep the default stale limit.
+IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.2", "FAIRTUNE_STALE_AFTER": "5"}
+
+
+def until(condition, timeout=180):
+    """Wait for ``condition()`` to be true, and return it."""
+    deadline = time.monotonic() + timeout
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"still false after {timeout} s"
+        time.sleep(0.05)
+    return found
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def attempts(folder, step):
+    """Return the process ids that have begun a toy job's step, in order."""
+    log = folder / "log"
+    lines = log.read_text().splitlines() if log.exists() else []
+    return [int(line.split()[1]) for line in lines if line.startswith(f"{step} ")]
+
+
+class Process(subprocess.Popen):
+    """A command in a folder of its own, with its output in a file there."""
+
+    def __init__(self, command, folder, env):
+        folder.mkdir()
+        self._log = folder / "output"
+        with self._log.open("wb") as log:
+            super().__init__(
+                list(map(str, command)),
+                cwd=folder,
+                env={**os.environ, "PYTHONPATH": str(ROOT), **env},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def says(self, pattern):
+        """Wait for output that matches."""
+        until(lambda: re.search(pattern, self.output) or self.poll() is not None)
+        found = re.search(pattern, self.output)
+        assert found, self.output
+        return found
+
+    def ends(self, status=0):
+        assert self.wait(timeout=600) == status, self.output
+        assert "Traceback" not in self.output, self.output
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Start processes, all of which are killed when the test ends."""
+    started = []
+
+    def start(*command, env=None):
+        started.append(Process(command, tmp_path / f"process-{len(started)}", env or {}))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def store(storage_url):
+    with Store.open(storage_url) as opened:
+        yield opened
+
+
+@pytest.fixture
+def toy_kind(monkeypatch):
+    """Teach this process, and the local pools that it starts, the toy job."""
+    monkeypatch.setitem(kinds.KINDS, "toy", toy.ToyJob)
+    monkeypatch.setattr(local, "COMMAND", (*toy.COMMAND, "worker"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("FAIRTUNE_HEARTBEAT", "0.2")
+
+
+@pytest.fixture
+def background(tmp_path):
+    """Run a function in another thread. A toy job that waits is let go when the test ends."""
+    with ThreadPoolExecutor() as threads:
+        yield threads.submit
+        (tmp_path / "go").touch()
+
+
+def optuna_trials(store, name, stage):
+    storage = store.optuna_storage()
+    try:
+        return optuna.load_study(study_name=f"{name}.{stage}", storage=storage).trials
+    finally:
+        storage.engine.dispose()
+
+
+def assert_exact(store, name):
+    """As Optuna sees it, each slot of each stage has ended once. Returns the FAIL trials."""
+    job = store.job_status(name)
+    assert (job.state, job.error) == ("finished", None)
+    failed = []
+    for stage, status in job.stages.items():
+        trials = optuna_trials(store, name, stage)
+        failed += [trial for trial in trials if trial.state.name == "FAIL"]
+        others = [trial for trial in trials if trial.state.name != "FAIL"]
+        assert {trial.state.name for trial in others} <= {"COMPLETE", "PRUNED"}
+        assert sorted(trial.user_attrs["slot"] for trial in others) == list(range(status.budget))
+    return failed
