@@ -12,7 +12,11 @@ def trials_csv(result: Json) -> str:
     """Return the trials with their validation figures, and then a column for each setting."""
     metric = result["target"]["metric"]
     rows = [
-        {metric if key == "metric" else key: value for key, value in trial.items() if key != "params"}
+        {
+            metric if key == "metric" else key: value
+            for key, value in trial.items()
+            if key != "params"
+        }
         | trial["params"]
         for trial in result["trials"]
     ]

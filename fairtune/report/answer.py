@@ -1,0 +1,336 @@
+"""The sentences that the terminal and the report's first screen share."""
+
+from fairtune.report.numbers import (
+    capital,
+    count,
+    exact,
+    interval,
+    level,
+    listing,
+    percent,
+    plural,
+    quoted,
+    significant,
+)
+from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, VERDICTS, method
+from fairtune.types import Json
+
+#: Another gap has "widened" when it has grown by this much.
+_WIDENED = 0.05
+_TRADED = ("dp_gap", "eo_gap", "eodds_gap")
+
+
+def _sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
+class Answer:
+    """Each property is plain text, and is empty where there is nothing to say."""
+
+    def __init__(self, result: Json) -> None:
+        self._result, self._verdict = result, result["verdict"]
+        self._selected: Json = result["selected"] or {}
+        self._target, self._data = result["target"], result["data"]
+        self._key, self._limit = self._target["metric"], self._target["limit"]
+        self._metric, self._utility = METRIC_TERMS[self._key], UTILITY_TERMS[result["utility"]]
+        self._useless = self._selected.get("beats_constant") is False
+
+    @property
+    def headline(self) -> str:
+        return f"{VERDICTS[self._verdict]}: {self.finding}"
+
+    @property
+    def finding(self) -> str:
+        """The verdict as one sentence, which starts in lower case."""
+        if not self._selected:
+            return "every trial collapsed or failed, so there is no model."
+        if self._verdict == "confirmed":
+            claim = "the model meets the fairness target"
+        elif not self._selected["tested"]:
+            claim = "no model that was tried came within the fairness limit"
+        elif self._verdict == "not_met":
+            claim = "the model misses the fairness target"
+        elif self._selected["bound"] is None:
+            claim = "the fairness target could not be tested"
+        elif self._within:
+            claim = "the model seems to meet the fairness target, but that could be chance"
+        else:
+            claim = "the model seems to miss the fairness target, but that could be chance"
+        if self._useless:
+            link = "but it" if self._verdict == "confirmed" else "and the model"
+            claim += f", {link} predicts no better than giving everyone the same answer"
+        return f"{claim}."
+
+    @property
+    def target(self) -> str:
+        metric, rule = self._metric, self._target["rule"]
+        stated = (
+            f"The target is that the {metric.name}, by {listing(self._attributes)}, is "
+            f"{metric.at_most} {metric.unit.chosen(self._limit, long=True)} "
+            f"({self._key} {'≥' if metric.floor else '≤'} {exact(self._limit)})."
+        )
+        if not rule:
+            return stated
+        if rule["sets_limit"]:
+            return f"{stated} It follows {rule['title']}."
+        whose = "fairtune's" if self._limit == rule["limit"] else "this study's"
+        return (
+            f"{stated} {capital(rule['title'])} asks for this figure but sets no limit: "
+            f"{exact(self._limit)} is {whose} choice."
+        )
+
+    @property
+    def evidence(self) -> str:
+        """The delivered model's figure, and how sure it is."""
+        if not self._selected:
+            return (
+                "A collapsed model gives nearly everyone the same answer. That meets any limit and "
+                "is of no use, so none is delivered."
+            )
+        rows = count(self._data["parts"]["holdout"])
+        unseen = "held-out rows" if self._looks > 1 else "rows that played no part in choosing it"
+        which = "model" if self._selected["tested"] else "fairest model"
+        return _sentences(
+            None if self._selected["tested"] else self._best_reached(),
+            f"Measured for the {which} on {rows} {unseen}, the {self._metric.name} is "
+            f"{self._figure(self._value)}{self._worst_pair()}.",
+            self._certainty() if self._selected["tested"] else "That figure was not tested.",
+        )
+
+    @property
+    def baseline_delivered(self) -> bool:
+        baseline = self._result["baseline"]
+        return all(self._selected.get(key) == baseline[key] for key in ("stage", "trial"))
+
+    @property
+    def cost(self) -> str:
+        if not self._selected:
+            return ""
+        if self.baseline_delivered:
+            useful = self._utility.text(self._selected["holdout"][self._result["utility"]])
+            already = "The baseline already meets the target. " * (self._verdict == "confirmed")
+            return (
+                f"{already}Nothing was given up: the delivered model is the baseline, the best "
+                f"model with no fairness penalty. Its {self._utility.name} is {useful}."
+            )
+        pair = self._selected["against_baseline"]
+        theirs = pair["metric"]["second"]
+        already = theirs is not None and self._metric.allows(theirs, self._limit)
+        return _sentences(
+            self._compared(
+                pair["utility"], "the baseline, the best model with no fairness penalty"
+            ),
+            f"The baseline's {self._metric.name} is {self._figure(theirs)}"
+            + (", which is already within the limit." if already else "."),
+        )
+
+    @property
+    def incumbent(self) -> str:
+        incumbent, unit = self._result["incumbent"], self._metric.unit
+        if not incumbent:
+            return ""
+        pair, unscored = incumbent["delivered_against"], incumbent["rows_unscored"]
+        theirs, ends = pair["metric"]["second"], pair["metric"]["interval"]
+        judged = ""
+        if ends:
+            fairer = (ends[0] > 0) == self._metric.floor
+            judged = (
+                "On this measure the two can't be told apart"
+                if ends[0] <= 0 <= ends[1]
+                else f"On this measure the delivered model is {'fairer' if fairer else 'less fair'}"
+            )
+            judged += f" ({self._level} interval of the difference: {interval(ends, unit.bare)})."
+        return _sentences(
+            f"The model in use today ({quoted(incumbent['column'])}) was set to select the same "
+            f"{percent(incumbent['delivered_selection_rate'])} of the same rows.",
+            f"It has no score for {plural(unscored, 'row')}, left out here." if unscored else None,
+            f"Its {self._metric.name} is {self._figure(theirs)}, against "
+            f"{self._figure(pair['metric']['first'])} for the delivered model.",
+            judged,
+            self._compared(pair["utility"], "today's model"),
+        )
+
+    @property
+    def settings(self) -> str:
+        """γ and λ."""
+        calibration = self._result["calibration"]
+        if not calibration["covered"]:
+            chain = "No trial of the sweep went far enough to turn this limit into γ and λ."
+        elif calibration["lambda"] == 0:
+            chain = "On the validation rows the limit calls for no penalty (λ = 0)."
+        else:
+            chain = (
+                f"The limit translates to a cutoff of γ = {significant(calibration['gamma'])} on "
+                "CvM, a measure of how much scores depend on group, and to a penalty weight of "
+                f"λ = {significant(calibration['lambda'])}."
+            )
+        if not self._selected:
+            return chain
+        strength = significant(self._selected["lambda"])
+        return f"{chain} The delivered model ({method(self._selected)}) has λ = {strength}."
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader who stops at the verdict must still know."""
+        notes = [self._constant(), self._left_out(), self._unknown(), self._traded()]
+        if self._looks > 1:
+            notes.insert(
+                0,
+                f"This holdout has been looked at {self._looks} times. The stated confidence holds "
+                "for one look: if earlier results shaped this study, confirm it on new rows.",
+            )
+        return list(filter(None, notes))
+
+    @property
+    def advice(self) -> str:
+        if self._verdict == "confirmed":
+            return ""
+        if not self._selected:
+            return (
+                "Check that the features predict the target, and try a weaker penalty "
+                "(search.lambda) or, for a rare outcome, model.selection_rate."
+            )
+        if self._selected["tested"] and self._selected["bound"] is None:
+            return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
+        if self._verdict == "not_met":
+            return (
+                "To get closer, try more trials (search.sweep_trials), a stronger penalty "
+                "(search.lambda), another penalty or model family, or a looser limit."
+            )
+        needed, rows = self._selected["rows_needed"], self._data["parts"]["holdout"]
+        if needed is None:
+            return "The estimate is too close to the limit for any realistic holdout to settle it."
+        return (
+            f"If the estimate held, a holdout of about {count(needed)} rows, in place of "
+            f"{count(rows)}, would {'confirm the target' if self._within else 'show it is missed'}."
+        )
+
+    @property
+    def _looks(self) -> int:
+        return int(self._result["holdout_looks"])
+
+    @property
+    def _level(self) -> str:
+        return level(self._target["confidence"])
+
+    @property
+    def _value(self) -> float | None:
+        value: float | None = self._selected["holdout"].get(self._key)
+        return value
+
+    @property
+    def _within(self) -> bool:
+        return self._value is not None and self._metric.allows(self._value, self._limit)
+
+    @property
+    def _attributes(self) -> list[str]:
+        return [quoted(name) for name in self._data["targeted"]]
+
+    def _figure(self, value: float | None) -> str:
+        return self._metric.unit.words(value, self._limit)
+
+    def _worst_pair(self) -> str:
+        attributes = self._selected["by_attribute"]
+        known = {name: row for name, row in attributes.items() if row["value"] is not None}
+        if not known or self._value is None:
+            return ""
+        name = (min if self._metric.floor else max)(known, key=lambda name: known[name]["value"])
+        if pair := known[name]["worst_pair"]:
+            return f" ({quoted(pair[0])} against {quoted(pair[1])})"
+        return f" (for {quoted(name)})" if len(attributes) > 1 else ""
+
+    def _certainty(self) -> str:
+        selected, floor = self._selected, self._metric.floor
+        if selected["bound"] is None:
+            return selected["reason"] or ""
+        if self._verdict == "not_met":
+            return (
+                f"Even allowing for chance it is {'at most' if floor else 'at least'} "
+                f"{self._figure(selected['opposite_bound'])}, so at {self._level} confidence it is "
+                "outside the limit."
+            )
+        bound = f"as {'low' if floor else 'high'} as {self._figure(selected['bound'])}"
+        if self._verdict == "confirmed":
+            return (
+                f"Allowing for chance it could be {bound}, which is still within the limit. A model "
+                "that truly broke the limit would be confirmed at most "
+                f"{level(1 - self._target['confidence'])} of the time."
+            )
+        if self._within:
+            return (
+                f"That is within the limit, but allowing for chance it could be {bound} "
+                f"({self._level} confidence), which is not."
+            )
+        return (
+            f"That is outside the limit, and it could be {bound}. Allowing for chance it could also "
+            f"be {self._figure(selected['opposite_bound'])}, which is within it "
+            f"({self._level} confidence)."
+        )
+
+    def _best_reached(self) -> str:
+        best = self._figure(self._selected["validation"].get(self._key))
+        return f"The best figure that any model reached on the validation rows was {best}."
+
+    def _compared(self, pair: Json, other: str) -> str:
+        utility = self._utility
+        if pair["difference"] is None:
+            return f"{capital(utility.name)} can't be compared with that of {other}."
+        cost, ends = utility.cost(pair["first"], pair["second"]), utility.paired_costs(pair)
+        ends = ends if cost >= 0 else ends and [-end for end in ends]
+        spread = f" ({self._level} interval: {interval(ends, utility.change.bare)})" if ends else ""
+        doubt = ", which could be chance" if ends and min(ends) <= 0 else ""
+        change = f"a {'cost' if cost > 0 else 'gain'} of {utility.change.words(abs(cost), 0)}"
+        return (
+            f"{capital(utility.name)} is {utility.text(pair['first'])}, against "
+            f"{utility.text(pair['second'])} for {other}. "
+            + (f"That is {change}{spread}{doubt}." if cost else "Nothing was given up.")
+        )
+
+    def _constant(self) -> str:
+        if not self._useless:
+            return ""
+        constant = self._utility.text(self._selected["constant_utility"])
+        return f"Giving everyone the same answer has {self._utility.name} {constant}."
+
+    def _left_out(self) -> str:
+        groups = [
+            quoted(group)
+            for attribute, names in self._data["left_out"].items()
+            for group in names
+            if self._data["groups"][attribute][group]
+        ]
+        if not groups:
+            return ""
+        share = level(self._result["record"]["settings"]["fairness"]["min_group_share"])
+        return (
+            f"The verdict says nothing about {plural(len(groups), 'group')} with under {share} of "
+            f"the rows, left out of the target: {listing(groups, 3)}."
+        )
+
+    def _unknown(self) -> str:
+        unknown = self._data["unknown"]
+        columns = self._result["record"]["settings"]["data"]["sensitive"]
+        parts = [
+            f"{quoted(name)} is unknown for {plural(unknown[name], 'row')}"
+            for name in columns
+            if unknown.get(name)
+        ]
+        return f"{listing(parts)}, which can't be compared on it." if parts else ""
+
+    def _traded(self) -> str:
+        if not self._selected:
+            return ""
+        before, after = self._result["baseline"]["holdout"], self._selected["holdout"]
+        growth = {
+            key: after[key] - before[key]
+            for key in _TRADED
+            if key != self._key and None not in (before.get(key), after.get(key))
+        }
+        key = max(growth, key=growth.__getitem__, default=None)
+        if key is None or growth[key] < _WIDENED:
+            return ""
+        other = METRIC_TERMS[key]
+        return (
+            f"Another measure of fairness got worse: the {other.name} went from "
+            f"{other.unit.bare(before[key])} to {other.unit.words(after[key])}."
+        )

@@ -1,0 +1,56 @@
+"""Opening a page as a reader would, offline, and checking what the browser drew."""
+
+DESKTOP, PHONE = 1280, 360
+
+_FAULTS = """() => {
+  const faults = [], width = document.documentElement.clientWidth;
+  const box = (element) => element.getBoundingClientRect();
+  if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
+  for (const chart of document.querySelectorAll("figure.chart")) {
+    const title = chart.querySelector("figcaption").textContent, frame = box(chart);
+    const marks = chart.querySelectorAll(":is(.plot, .lane) :is(.mark, .line)");
+    if (![...marks].some((mark) => box(mark).width + box(mark).height > 2))
+      faults.push(`${title}: nothing is drawn`);
+    const texts = [...chart.querySelectorAll("text")].map((text) => [text.textContent, box(text)]);
+    texts.forEach(([text, a], index) => {
+      if (a.left < frame.left - 3 || a.right > frame.right + 3)
+        faults.push(`${title}: "${text}" sticks out`);
+      for (const [other, b] of texts.slice(0, index))
+        if (a.left < b.right && b.left < a.right && a.top < b.bottom - 2 && b.top < a.bottom - 2)
+          faults.push(`${title}: "${text}" overlaps "${other}"`);
+    });
+  }
+  return faults;
+}"""
+
+
+def open_page(page, html, folder, *, width=DESKTOP):
+    """Open ``html`` from a file with the network blocked, and assert that it is sound.
+
+    Folded parts are opened. Returns the list of errors and requests, which goes on filling: assert
+    that it is still empty after using the page.
+    """
+    path, errors = folder / "page.html", []
+    path.write_text(html, encoding="utf-8")
+
+    def block(route):
+        errors.append(f"request for {route.request.url}")
+        route.abort()
+
+    page.route(lambda url: url != path.as_uri(), block)
+    page.on("console", lambda message: errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.set_viewport_size({"width": width, "height": 900})
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+    assert_drawn(page)
+    assert errors == []
+    return errors
+
+
+def assert_drawn(page, *, width=None):
+    """Assert that every chart has marks, and that no text overlaps or leaves its chart or page."""
+    if width:
+        page.set_viewport_size({"width": width, "height": 900})
+    faults = page.evaluate(_FAULTS)
+    assert not faults, faults
