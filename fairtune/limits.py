@@ -4,10 +4,12 @@ from fairtune.errors import InputError
 
 #: Of one file, after decompression. ``predict`` streams, so this and the next two do not bind it.
 FILE_BYTES = 4 * 2**30
-ROWS = 50_000_000
-CELLS = 1_000_000_000
+ROWS = 20_000_000
+CELLS = 500_000_000
 #: Of an xlsx workbook, after decompression. Its strings are all held in memory.
 WORKBOOK_BYTES = 512 * 2**20
+#: How many times its own size a large compressed file may unpack to. Real tables stay under 30.
+EXPANSION = 100
 LINE_BYTES = 8 * 2**20
 COLUMNS = 10_000
 #: Of one sensitive column, and of the combination of all of them.
@@ -35,3 +37,13 @@ def enforce_shape(rows: int, columns: int, source: str) -> None:
     enforce(columns, COLUMNS, "columns", source, "Save only the columns that matter.")
     enforce(rows, ROWS, "rows", source, "Use a random sample of its rows.")
     enforce(rows * columns, CELLS, "cells", source, "Use fewer rows or columns.")
+
+
+def enforce_size(unpacked: int, stored: int, source: str) -> None:
+    """Refuse a file that is too large, or that unpacks to more than any real table would."""
+    enforce(unpacked, FILE_BYTES, "bytes", source, "Use fewer rows or columns.")
+    if unpacked > FILE_BYTES // 64:
+        remedy = "If it is really a table, unpack it or save it as CSV."
+        enforce(
+            unpacked // max(stored, 1), EXPANSION, "times its size when unpacked", source, remedy
+        )

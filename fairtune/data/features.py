@@ -11,9 +11,12 @@ from fairtune.data import text
 from fairtune.data.column import Column, Levels, levels_of
 from fairtune.data.dates import read_dates
 from fairtune.data.kinds import Kind, kind_of, warn_of_numbers_as_categories
-from fairtune.data.labels import punctuation_twins
+from fairtune.data.labels import Labels, punctuation_twins
 from fairtune.data.numbers import Reading, read_numbers
-from fairtune.data.table import Table
+from fairtune.data.schema import Schema
+from fairtune.data.table import UNNAMED, Table
+from fairtune.errors import InputError, suggest
+from fairtune.spec import StudySpec, TableOptions
 from fairtune.spec.table import DataSection, DateOrder
 from fairtune.types import Bools, Floats
 
@@ -44,7 +47,9 @@ def choose_features(table: Table, data: DataSection) -> tuple[list[str], dict[st
         offered = {table.require(name, "data.features") for name in data.features}
         reason = "not in data.features"
     else:
-        dropped = {table.require(name, "data.drop") for name in data.drop}
+        dropped = {
+            table.require(name, "data.drop") for name in data.drop if not UNNAMED.fullmatch(name)
+        }
         offered = set() if data.image else set(table.names) - dropped - set(roles)
         reason = "beside data.image" if data.image else "in data.drop"
     others = {name: reason for name in table.names if name not in offered and name not in roles}
@@ -132,7 +137,7 @@ def _learn(types: FeatureTypes, column: Column, table: Table, asked_for: bool) -
         return reason
     types.numeric.append(name)
     if kind == "date":
-        types.dates[name] = order
+        types.dates[name] = order or table.options.date_order
     if "%" in reading.units:
         types.percent.append(name)
     return None
@@ -154,3 +159,60 @@ def learn_types(
             f"{text.listing(names)}."
         )
     return types
+
+
+def _refuse_unfit(spec: StudySpec, table: Table, types: FeatureTypes) -> None:
+    if not (types.numeric or types.categorical or spec.data.image):
+        useless = "".join(f" {name!r} is {why}." for name, why in list(types.useless.items())[:5])
+        raise InputError(
+            f"No features are left for a model in {table.source.name}.{useless} "
+            "Add columns, or change data.drop or data.features."
+        )
+    for name in spec.model.monotone:
+        if name not in types.numeric:
+            what = "holds categories" if name in types.categorical else "is not a feature"
+            advice = suggest(name, types.numeric) if types.numeric else "Remove it."
+            raise InputError(
+                f"model.monotone needs numeric features, and {name!r} {what}. {advice}"
+            )
+
+
+def _options_for_new_rows(table: Table, types: FeatureTypes) -> TableOptions:
+    """Return how the table was read, less what concerns columns that the model does not use."""
+    options, used = table.options, {*types.numeric, *types.categorical}
+    missing = options.missing
+    if isinstance(missing, dict):
+        missing = {name: values for name, values in missing.items() if table.find(name) in used}
+    return TableOptions.model_validate(
+        options.model_dump(include={"columns", "comment", "encoding", "sheet"})
+        | {
+            "header_row": options.header_row if options.columns else None,
+            "delimiter": table.source.pieces[0].form.get("delimiter"),
+            "decimal": table.source.decimal,
+            "missing": missing,
+            "recode": {
+                name: new for name, new in options.recode.items() if table.find(name) in used
+            },
+            "numeric": [name for name in types.numeric if name in table.numeric],
+        }
+    )
+
+
+def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labels) -> Schema:
+    _refuse_unfit(spec, table, types)
+    labels = None
+    if spec.task == "classification":
+        favourable, other = train.sides()
+        is_pair = len(favourable) == len(other) == 1
+        labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
+    return Schema(
+        task=spec.task,
+        numeric=tuple(types.numeric),
+        categorical=types.categorical,
+        image=spec.data.image,
+        labels=labels,
+        image_size=spec.data.image_size,
+        dates=types.dates,
+        percent=tuple(types.percent),
+        options=_options_for_new_rows(table, types),
+    )

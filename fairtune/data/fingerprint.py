@@ -36,7 +36,7 @@ class Fingerprint:
 
     def _add(self, name: str, keys: list[str], cells: np.typing.NDArray[np.uint64]) -> None:
         about = hashlib.sha256(json.dumps([name_key(name), keys]).encode()).digest()
-        if about in self._columns:
+        if about in self._columns or (cells == cells[0]).all():  # it says nothing about a row
             return
         self._columns.add(about)
         mixed = cells + np.uint64(int.from_bytes(about[:8], "little"))

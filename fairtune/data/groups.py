@@ -175,6 +175,8 @@ def sensitive_attributes(
                 "but take no part in its groups or in the target."
             )
     if len(singles) == 1:
+        if options.intersect:
+            table.source.warn("`intersect` has nothing to combine: there is one sensitive column.")
         return tuple(singles)
     combined = combine(singles)
     if options.intersect:

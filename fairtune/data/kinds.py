@@ -28,9 +28,9 @@ def _is_mainly(column: Column, fits: Bools) -> bool:
 
 def kind_of(column: Column, options: TableOptions) -> Kind:
     """Return what most of a column is. Parsing it as that then refuses the strays."""
-    numbers = read_numbers(column, options.decimal).fits
-    if _is_mainly(column, numbers) or _is_mainly(column, read_numbers(column).fits):
-        return "number"
+    for decimal in {options.decimal, None}:
+        if _is_mainly(column, read_numbers(column, decimal).fits):
+            return "number"
     if _is_mainly(column, read_dates(column.texts)[0].fits):
         return "date"
     return "category"
@@ -40,10 +40,9 @@ def warn_of_numbers_as_categories(column: Column) -> None:
     """Say so if a column that is read as categories looks much like numbers."""
     numbers = read_numbers(column).fits
     with_unit = text.matches(column.texts, r"^-?[\d.,]+ ?\pL{1,8}$")
-    if with_unit.sum() > 2 * _FEW:
-        numbers = numbers | with_unit
-    if column.counts[numbers].sum() > column.counts.sum() / 2:
-        words = column.spellings(~read_numbers(column).fits)
+    alike = numbers | with_unit if with_unit.sum() > 2 * _FEW else numbers
+    if column.counts[alike].sum() > column.counts.sum() / 2:
+        words = column.spellings(~numbers)
         column.source.warn(
             f"{column.name!r} is read as categories, since beside numbers it holds "
             f"{text.listing(words, 3)}. List it in `categorical` if that is right; if not, "

@@ -19,6 +19,7 @@ _UNIT = rf"(?:%|(?:us|r|a|c|au|ca|nz|hk)?\p{{Sc}}|{_CODES}|kr\.?|zł|kč)"
 _PLAIN = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))$"
 #: Reads as two different numbers under the two decimal marks.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_DECORATED = rf"{_UNIT}|[−–∞)]|-$"
 _SAMPLE = 2_000
 
 
@@ -56,10 +57,15 @@ def _fitting(bare: Arrow) -> dict[str, Bools]:
     }
 
 
-def _evidence(fitting: dict[str, Bools]) -> str | None:
-    """Return the decimal mark under which more of the values are numbers."""
-    points, commas = int(fitting["."].sum()), int(fitting[","].sum())
-    return None if points == commas else "." if points > commas else ","
+def _evidence(bare: Arrow, fitting: dict[str, Bools]) -> str | None:
+    """Return the decimal mark under which more of the values are numbers.
+
+    One or two values do not outweigh many like 52,000, since they may be slips.
+    """
+    lead = int(fitting["."].sum()) - int(fitting[","].sum())
+    if not lead or (abs(lead) <= 2 and text.matches(bare, _EITHER).sum() >= 10):
+        return None
+    return "." if lead > 0 else ","
 
 
 def decimal_mark(columns: Iterable[Arrow]) -> str | None:
@@ -71,9 +77,10 @@ def decimal_mark(columns: Iterable[Arrow]) -> str | None:
         sample = pc.unique(cells[:_SAMPLE]).drop_null()
         sample = sample.filter(text.matches(sample, r"\d[.,]\d"))
         if len(sample):
-            fitting = _fitting(_bare(text.fold(text.tidy(sample))))
+            bare = _bare(text.fold(text.tidy(sample)))
+            fitting = _fitting(bare)
             if (fitting["."] | fitting[","]).mean() > 0.9:
-                votes[_evidence(fitting)] += 1
+                votes[_evidence(bare, fitting)] += 1
     return None if votes["."] == votes[","] else max(".,", key=votes.__getitem__)
 
 
@@ -88,9 +95,9 @@ def read_numbers(column: Column, decimal: str | None = None) -> Reading:
         values[plain] = np.asarray(column.texts.filter(plain).cast(pa.float64()))
         return Reading(values, nothing)
     folded = text.fold(column.texts)
-    bare = _bare(folded)
+    bare = text.rewrite(folded, text.matches(folded, _DECORATED), _bare)
     fitting = _fitting(bare)
-    mark = decimal or _evidence(fitting) or column.source.decimal
+    mark = decimal or _evidence(bare, fitting) or column.source.decimal
     ambiguous = nothing if mark else text.matches(bare, _EITHER)
     fits = fitting[mark or "."] & ~ambiguous
     values[fits] = np.asarray(
@@ -138,3 +145,14 @@ def parse_numbers(
             f"({text.listing(signs)}). Signs are dropped and nothing is converted."
         )
     return settled(column, reading, "a number", remedy)
+
+
+def parse_weights(column: Column, decimal: str | None = None) -> Floats:
+    """Return a column of weights as they are given."""
+    weights = parse_numbers(column, decimal)
+    if (bad := ~((weights >= 0) & (weights < np.finfo(np.float32).max))).any():
+        raise InputError(
+            f"{column.at(bad)}, but a weight must be a finite number, 0 or more. Correct it, or "
+            "leave such rows out with `keep`."
+        )
+    return weights

@@ -13,19 +13,19 @@ from fairtune.data import groups, text
 from fairtune.data.column import Column
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.encoding import encode_columns
-from fairtune.data.features import FeatureTypes, choose_features, learn_types
+from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.kinds import parse_ordered
 from fairtune.data.labels import Labels, match_labels, regression_labels
 from fairtune.data.locating import locate, sha256_of
-from fairtune.data.numbers import parse_numbers
+from fairtune.data.numbers import parse_numbers, parse_weights
 from fairtune.data.reading import read_table, table_from_frame
 from fairtune.data.schema import Schema
 from fairtune.data.splits import split_rows
-from fairtune.data.summary import describe_groups, describe_labels
+from fairtune.data.summary import describe_features, describe_groups, describe_labels
 from fairtune.data.table import Table, check_options, keep_rows
-from fairtune.errors import InputError, suggest
-from fairtune.spec import StudySpec, TableOptions
+from fairtune.errors import InputError
+from fairtune.spec import StudySpec
 from fairtune.types import Bools, Floats, Ints, Json
 
 if TYPE_CHECKING:
@@ -120,17 +120,6 @@ def _strata(spec: StudySpec, table: Table, labels: Floats) -> Ints:
     return strata * _LABEL_STRATA + labels.astype(np.int64)
 
 
-def parse_weights(column: Column, decimal: str | None = None) -> Floats:
-    """Return a column of weights as they are given."""
-    weights = parse_numbers(column, decimal)
-    if (bad := ~((weights >= 0) & (weights < np.finfo(np.float32).max))).any():
-        raise InputError(
-            f"{column.at(bad)}, but a weight must be a finite number, 0 or more. Correct it, or "
-            "leave such rows out with `keep`."
-        )
-    return weights
-
-
 def _incumbent(spec: StudySpec, table: Table) -> Floats | None:
     if not spec.data.incumbent:
         return None
@@ -141,53 +130,6 @@ def _incumbent(spec: StudySpec, table: Table) -> Floats | None:
     if not known.all():
         table.source.warn(f"The incumbent has no score in {text.counted(int((~known).sum()))}.")
     return np.where(known, -scores if spec.data.incumbent_lower_is_favourable else scores, np.nan)
-
-
-def _schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labels) -> Schema:
-    data = spec.data
-    if not (types.numeric or types.categorical or data.image):
-        useless = "".join(f" {name!r} is {why}." for name, why in list(types.useless.items())[:5])
-        raise InputError(
-            f"{table.source.name} has no features left for a model.{useless} "
-            "Add columns, or change data.drop or data.features."
-        )
-    for name in spec.model.monotone:
-        if name not in types.numeric:
-            advice = suggest(name, types.numeric) if types.numeric else "Remove it."
-            what = "holds categories" if name in types.categorical else "is not a feature"
-            raise InputError(
-                f"model.monotone needs numeric features, and {name!r} {what}. {advice}"
-            )
-    labels = None
-    if spec.task == "classification":
-        favourable, other = train.sides()
-        is_pair = len(favourable) == len(other) == 1
-        labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
-    used = {*types.numeric, *types.categorical}
-    kept = {
-        key: getattr(data, key) for key in ("columns", "comment", "delimiter", "encoding", "sheet")
-    }
-    missing = data.missing
-    if isinstance(missing, dict):
-        missing = {name: values for name, values in missing.items() if table.find(name) in used}
-    options = TableOptions(
-        **kept,
-        decimal="," if table.source.decimal == "," else "." if table.source.decimal else None,
-        missing=missing,
-        recode={name: new for name, new in data.recode.items() if table.find(name) in used},
-        numeric=[name for name in types.numeric if name in table.numeric],
-    )
-    return Schema(
-        spec.task,
-        tuple(types.numeric),
-        types.categorical,
-        data.image,
-        labels,
-        data.image_size,
-        types.dates,
-        tuple(types.percent),
-        options,
-    )
 
 
 def _fingerprint(
@@ -231,7 +173,7 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
     sensitive = groups.sensitive_attributes(table, data.sensitive, spec.fairness, train)
     columns = {name: table.column(name) for name in offered}
     types = learn_types(table, columns, train, listed=data.features is not None)
-    schema = _schema(spec, table, types, labels.take(train))
+    schema = build_schema(spec, table, types, labels.take(train))
     if data.image:
         columns[data.image] = table.column(data.image)
     rows = Rows(
@@ -245,9 +187,6 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
     )
     chosen = {name: split.parts == index for index, name in enumerate(PARTS)}
     parts = {name: _part(spec, rows, chosen[name], name) for name in PARTS}
-    kinds = dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(
-        schema.categorical, "categorical"
-    )
     summary = {
         "rows": len(table),
         "rows_dropped": sum(usable.dropped.values()),
@@ -258,8 +197,7 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
         "labels": describe_labels(spec, labels, parts["train"]),
         "parts": {name: len(part) for name, part in parts.items()},
         "split": split.description,
-        "features": {name: kinds.get(name, "image") for name in columns if name in schema.columns},
-        "dates": list(schema.dates),
+        **describe_features(schema, list(columns)),
         "ignored": ignored | types.useless,
         "sensitive": data.sensitive,
         **describe_groups(sensitive),

@@ -18,7 +18,7 @@ from fairtune.data.column import Piece, Source
 from fairtune.data.formats import Block, Request, read_blocks
 from fairtune.data.formats.typed import plain_cells, series_cells
 from fairtune.data.numbers import decimal_mark
-from fairtune.data.table import Table, check_options, find_name
+from fairtune.data.table import UNNAMED, Table, check_options, find_name
 from fairtune.data.text import Arrow
 from fairtune.errors import InputError
 from fairtune.spec.section import name_key
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 Cells = dict[str, list[Arrow]]
 
-#: What pandas calls a row index that was saved with the table.
-_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -47,14 +45,17 @@ class _Origin:
         return self  # pandas copies attrs at every step
 
 
+def _as_text(cells: Arrow) -> Arrow:
+    if pa.types.is_string(cells.type):
+        return cells
+    return text.replace(text.spell_numbers(cells.fill_null(np.nan)), "^nan$", "")
+
+
 def _joined(parts: Sequence[Arrow]) -> Arrow:
     """Return arrays of text or of floats as one chunked array, which is text if any is."""
     chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
     if len({chunk.type for chunk in chunks}) > 1:
-        chunks = [
-            text.spell_numbers(chunk.fill_null(np.nan)) if chunk.type == pa.float64() else chunk
-            for chunk in chunks
-        ]
+        chunks = [_as_text(chunk) for chunk in chunks]
     return pa.chunked_array(chunks, chunks[0].type if chunks else pa.string())
 
 
@@ -69,7 +70,7 @@ def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> 
     for number, (written, column) in enumerate(zip(names, columns, strict=True), 1):
         name = text.tidy_one(written)
         earlier = alike.setdefault(name_key(name), [])
-        if _UNNAMED.fullmatch(name):
+        if UNNAMED.fullmatch(name):
             if _has_values(column):
                 source.warn(f"Column {number} of {source.name} has no name, so it is left out.")
         elif any(column.equals(other) for other in earlier):
@@ -100,7 +101,7 @@ def _usual_decimal(form: Json, columns: Sequence[Arrow]) -> str | None:
 def _without_totals(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
     """Remove a last row that starts with "Total", where no other row does."""
     for column, *_ in cells.values() if piece.form["format"] != "parquet" else ():
-        if last := column[-1].as_py().strip():
+        if last := str(column[-1].as_py() or "").strip():
             if not _TOTAL.fullmatch(last) or pc.sum(pc.equal(column, column[-1])).as_py() > 1:
                 break
             source.warn(f"{source.where(len(column) - 1)} is a row of totals, so it is left out.")
@@ -196,10 +197,11 @@ def read_chunks(path: Path, request: Request) -> Iterator[pd.DataFrame]:
     """Yield a file of any size as DataFrames of its cells as they stand. There is at least one."""
     import pandas as pd
 
-    shown = request.options.decimal
+    shown: str | None = request.options.decimal
     for block in read_blocks(path, request):
         shown = shown or decimal_mark(block.cells)
-        earlier = None if block.form.get("delimiter") == "," else request.earlier.decimal
+        is_alike = block.form.get("delimiter") == request.earlier.delimiter != ","
+        earlier = request.earlier.decimal if is_alike else None
         decimal = shown or earlier or _usual_decimal(block.form, block.cells)
         names = [text.tidy_one(name) for name in block.names]
         frame = pa.table(list(block.cells), names=list(map(str, range(len(names))))).to_pandas(

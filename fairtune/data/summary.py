@@ -6,6 +6,7 @@ from fairtune.data import text
 from fairtune.data.dataset import Rows
 from fairtune.data.groups import group_sizes
 from fairtune.data.labels import Labels
+from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.spec import StudySpec
 from fairtune.types import Json
@@ -44,6 +45,15 @@ def describe_labels(spec: StudySpec, labels: Labels, train: Rows) -> Json | None
 def usual_rate(share: float) -> float:
     """Return the selection rate that selects about as many rows as are favourable."""
     return min(max(round(share, 3), 0.001), 0.999)
+
+
+def describe_features(schema: Schema, order: Sequence[str]) -> Json:
+    kinds = dict.fromkeys(schema.columns, "image")
+    kinds |= dict.fromkeys(schema.numeric, "numeric") | dict.fromkeys(
+        schema.categorical, "categorical"
+    )
+    features = {name: kinds[name] for name in order if name in kinds}
+    return {"features": features, "dates": list(schema.dates)}
 
 
 def describe_groups(sensitive: Sequence[Sensitive]) -> Json:

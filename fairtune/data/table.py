@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,9 @@ from fairtune.spec.table import Bounds, Except, TableOptions
 from fairtune.types import Bools, Ints
 
 Setting = TypeVar("Setting")
+
+#: No name, or what pandas calls a row index that was saved with the table.
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
 def find_name(name: str, names: Iterable[str]) -> str | None:

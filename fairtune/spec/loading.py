@@ -93,14 +93,8 @@ def parse_section(section: type[SectionT], mapping: Mapping[str, Any], *, source
 
 def parse_study(mapping: Mapping[str, Any], *, source: str) -> StudySpec:
     """Validate keys that are nested as in a study file. ``source`` starts any message."""
-    keys = _native(mapping)
-    if isinstance(keys.get("model"), dict):
-        for key in keys["model"]:
-            if HOMES.get(key) != "model" and is_misspelt(key):
-                raise InputError(f"{source}: {unknown_key('model', key)}")
-    return parse_section(
-        StudySpec, {"name": "study", "data": {}, "fairness": {}, **keys}, source=source
-    )
+    keys = {"name": "study", "data": {}, "fairness": {}, **_native(mapping)}
+    return parse_section(StudySpec, keys, source=source)
 
 
 def _place(keys: Mapping[str, Any], source: str) -> dict[tuple[str, str], Any]:

@@ -6,10 +6,10 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO, cast
+from typing import IO, NamedTuple, TextIO, cast
 
 from fairtune import limits
 from fairtune.data.formats.raw import Request
@@ -47,7 +47,7 @@ def _open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    """Open a file that ``find_encoding`` has passed, with every kind of line end as a newline."""
+    """Open a file that ``survey`` has passed, with every kind of line end as a newline."""
     with _open_bytes(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         yield text
 
@@ -71,10 +71,17 @@ class _UndecodableError(Exception):
     def __init__(self, line: int, after_accents: bool) -> None:
         self.line, self.after_accents = line, after_accents
 
+    def explained(self, path: Path, encoding: str) -> InputError:
+        return InputError(
+            f"{path}, line {self.line}: this is not {encoding} text. "
+            "Set `encoding` to the file's encoding, or save it again as UTF-8."
+        )
 
-def _survey(path: Path, encoding: str, whole: bool) -> None:
+
+def _count_lines(path: Path, encoding: str, whole: bool) -> int:
     """Decode the file without keeping it, and refuse it as soon as it passes a limit."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    source, stored = str(path), path.stat().st_size
     size = lines = unbroken = 0
     accents = False
     with _open_bytes(path) as stream:
@@ -87,48 +94,37 @@ def _survey(path: Path, encoding: str, whole: bool) -> None:
                 line = lines + max(before.count("\n"), before.count("\r")) + 1
                 raise _UndecodableError(line, accents or not before.isascii()) from error
             if not content:
-                return
-            size, lines, accents = (
-                size + len(content),
-                lines + text.count("\n"),
-                accents or not text.isascii(),
-            )
+                return lines
+            size += len(content)
+            lines += text.count("\n")
+            accents = accents or not text.isascii()
             unbroken = len(text.rpartition("\n")[2]) + (0 if "\n" in text else unbroken)
-            limits.enforce(
-                unbroken, limits.LINE_BYTES, "bytes in a line", str(path), "Is it a table?"
-            )
+            limits.enforce(unbroken, limits.LINE_BYTES, "bytes a line", source, "Is it a table?")
             if whole:
-                enforce_size(size, path)
-                limits.enforce_shape(lines - 1, 1, str(path))
+                limits.enforce_size(size, stored, source)
+                limits.enforce_shape(lines - 1, 1, source)
 
 
-def enforce_size(size: int, path: Path) -> None:
-    limits.enforce(size, limits.FILE_BYTES, "bytes", str(path), "Use fewer rows or columns.")
+class Survey(NamedTuple):
+    #: It decodes the whole file.
+    encoding: str
+    lines: int
+    warnings: Sequence[str] = ()
 
 
-def find_encoding(path: Path, request: Request) -> tuple[str, list[str]]:
-    """Return an encoding that decodes the whole file, and a warning if it is a guess."""
+def survey(path: Path, request: Request) -> Survey:
+    """Find a file's encoding: the one that is stated or marked, else UTF-8, else Windows-1252."""
     known = request.options.encoding or _declared(path)
     try:
-        _survey(path, known or "utf-8", request.whole)
+        return Survey(known or "utf-8", _count_lines(path, known or "utf-8", request.whole))
     except _UndecodableError as failure:
         if known or (failure.after_accents and not request.earlier.encoding):
-            raise _not_text(path, known or "utf-8", failure) from None
-    else:
-        return known or "utf-8", []
+            raise failure.explained(path, known or "utf-8") from None
     guess = request.earlier.encoding or "cp1252"
     try:
-        _survey(path, guess, request.whole)
+        lines = _count_lines(path, guess, request.whole)
     except _UndecodableError as failure:
-        raise _not_text(path, f"utf-8 or {guess}", failure) from None
+        raise failure.explained(path, f"utf-8 or {guess}") from None
     name = "Windows-1252" if guess == "cp1252" else guess
-    return guess, [
-        f"{path} is not UTF-8, so it was read as {name}. If letters look wrong, set `encoding`."
-    ]
-
-
-def _not_text(path: Path, encoding: str, failure: _UndecodableError) -> InputError:
-    return InputError(
-        f"{path}, line {failure.line}: this is not {encoding} text. "
-        "Set `encoding` to the file's encoding, or save it again as UTF-8."
-    )
+    doubt = f"{path} is not UTF-8, so it was read as {name}. If letters look wrong, set `encoding`."
+    return Survey(guess, lines, [doubt])

@@ -19,9 +19,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fairtune import limits
 from fairtune.data import text
-from fairtune.data.formats.decoding import find_encoding, open_text
-from fairtune.data.formats.header import HEAD, Header, Record, find_header, named, usual_width
+from fairtune.data.formats.decoding import open_text, survey
+from fairtune.data.formats.header import HEAD, Header, Record, find_header, most_named, usual_width
 from fairtune.data.formats.raw import Block, Request
 from fairtune.data.text import Arrow
 from fairtune.errors import InputError
@@ -69,43 +70,42 @@ class _Parser:
             ) from error
 
 
-def _sample(head: Sequence[str], parser: _Parser, least: int) -> list[Record]:
+def _sample(head: Sequence[str], parser: _Parser) -> list[Record]:
     records: list[Record] = []
     with suppress(InputError):  # the last may be cut short; a real error is met again later
         records.extend(parser.records(head))
-    return [record for record in records if record.line >= least]
+    return records
+
+
+def _sense(delimiter: str, records: Sequence[Record], request: Request) -> tuple[int, ...]:
+    """Rank a delimiter by the wanted names that it brings out, then by how even its rows are."""
+    width, count = usual_width(records)
+    if delimiter == " " and (width < 3 or count < len(records)):
+        return ()
+    names = most_named(records, request.wanted)
+    fits = width == len(request.options.columns or ())
+    return names, count * (width > 1), fits, width * (delimiter != " ")
 
 
 def _layout(stream: TextIO, source: str, request: Request) -> tuple[str, Header]:
     """Return the delimiter and the header that make the most sense of the file's first lines."""
-    options, comment = request.options, request.options.comment or request.earlier.comment
+    above = (request.options.header_row or 1) - 1
     head: list[str] = []
-    size, top = 0, options.header_row or 1
-    for line in stream:
+    size = 0
+    for line in islice(stream, above, above + HEAD):
         head.append(line.lstrip("\ufeff"))
-        size += len(line)
-        if len(head) >= top + HEAD or (size > _BLOCK and len(head) > top):
+        if (size := size + len(line)) > _BLOCK:
             break
-    stated = options.delimiter
+    stated = request.options.delimiter
     if head and (announced := re.fullmatch(r'"?sep=([^\w"\n])"?\s*', head[0])):
         stated, head[0] = stated or announced[1], "\n"
-    candidates = [stated] if stated else [*_DELIMITERS, request.earlier.delimiter or " "]
-    samples = {one: _sample(head, _Parser(source, one, comment), top) for one in candidates}
-
-    def sense(delimiter: str) -> tuple[int, int, bool, int]:
-        width, count = usual_width(samples[delimiter])
-        names = max((named(record, request.wanted) for record in samples[delimiter]), default=0)
-        is_rare = delimiter == " " and (width < 3 or count < len(samples[delimiter]))
-        fits = width == len(options.columns or ())
-        return (
-            (0, 0, False, 0)
-            if is_rare
-            else (names, count * (width > 1), fits, width * (delimiter != " "))
-        )
-
-    delimiter = max(samples, key=sense)
-    if not samples[delimiter]:
-        list(_Parser(source, delimiter, comment).records(head))  # raises what left it empty
+    candidates = [stated] if stated else [*_DELIMITERS, " ", request.earlier.delimiter or ","]
+    samples = {
+        one: _sample(head, _Parser(source, one, request.comment, above)) for one in candidates
+    }
+    delimiter = max(samples, key=lambda one: _sense(one, samples[one], request))
+    if not samples[delimiter]:  # raise the error that left it empty, if there was one
+        list(_Parser(source, delimiter, request.comment, above).records(head))
     return delimiter, find_header(samples[delimiter], request, source)
 
 
@@ -166,7 +166,7 @@ def _careful_cells(
 
 def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     source = str(path)
-    encoding, warnings = find_encoding(path, request)
+    encoding, line_count, warnings = survey(path, request)
     with open_text(path, encoding) as stream:
         delimiter, header = _layout(stream, source, request)
     form = {
@@ -175,8 +175,10 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
         "delimiter": delimiter,
         "header_row": header.line or None,
     }
-    warnings += header.warnings
-    parser = _Parser(source, delimiter, request.options.comment or request.earlier.comment)
+    warnings = [*warnings, *header.warnings]
+    if request.whole:
+        limits.enforce_shape(line_count - 1, len(header.names), source)
+    parser = _Parser(source, delimiter, request.comment)
     with open_text(path, encoding) as stream:
         if header.line:
             parser.line = sum(1 for _ in islice(stream, header.line - 1))

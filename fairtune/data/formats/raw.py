@@ -20,6 +20,10 @@ class Request:
     #: Whether the file will be held in memory, so that the limits on its size apply.
     whole: bool = True
 
+    @property
+    def comment(self) -> str | None:
+        return self.options.comment or self.earlier.comment
+
 
 @dataclass(frozen=True)
 class Block:

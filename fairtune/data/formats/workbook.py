@@ -8,22 +8,45 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fairtune import limits
 from fairtune.data import text
-from fairtune.data.formats.header import HEAD, Header, Record, find_header, named
+from fairtune.data.formats.header import HEAD, Record, find_header, most_named
 from fairtune.data.formats.raw import Block, Request
+from fairtune.data.text import Arrow
 from fairtune.errors import InputError, suggest
 
 _BLOCK_CELLS = 500_000
 _SHEET_ROWS = 2**20
 
 
+class _Number(str):
+    """A cell that the sheet holds as a number, so that its decimal mark is in no doubt."""
+
+    __slots__ = ()
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return ""
+    spelt = text.spell(value).removesuffix(" 00:00:00")
+    return _Number(spelt) if type(value) in (int, float) else spelt
+
+
+def _column(cells: Sequence[str]) -> Arrow:
+    """Return floats if a column has only numbers and some have decimals, and otherwise text."""
+    filled = [cell for cell in cells if cell]
+    if all(isinstance(cell, _Number) for cell in filled) and any("." in cell for cell in filled):
+        return pa.array([float(cell) if cell else None for cell in cells], pa.float64())
+    return text.strings(cells)
+
+
 def _records(sheet: Any, source: str, comment: str | None) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         limits.enforce(line, _SHEET_ROWS, "rows in a sheet", source, "Save it as CSV.")
-        cells = ["" if value is None else text.spell(value) for value in values]
+        cells = list(map(_cell, values))
         while cells and not cells[-1].strip():
             cells.pop()
         if cells and not (comment and cells[0].lstrip().startswith(comment)):
@@ -42,7 +65,7 @@ def _choose_sheet(book: Any, request: Request, source: str) -> Any:
     found = {}
     for title, sheet in sheets.items():
         if head := list(islice(_records(sheet, source, None), HEAD)):
-            found[title] = max(named(record, request.wanted) for record in head)
+            found[title] = most_named(head, request.wanted)
     best = [title for title in found if found[title] == max(found.values())]
     if not best:
         raise InputError(f"{source} is empty. Export the table again.")
@@ -65,9 +88,9 @@ def _padded(record: Record, width: int, source: str) -> Sequence[str]:
 
 def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
     sheet = _choose_sheet(book, request, source)
-    records = _records(sheet, source, request.options.comment or request.earlier.comment)
+    records = _records(sheet, source, request.comment)
     head = list(islice(records, HEAD + (request.options.header_row or 0)))
-    header: Header = find_header(head, request, source)
+    header = find_header(head, request, source)
     form = {"format": "xlsx", "sheet": sheet.title, "header_row": header.line or None}
     rest = (record for record in chain(head, records) if record.line > header.line)
     width = len(header.names)
@@ -75,7 +98,7 @@ def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
     while True:
         block = list(islice(rest, size))
         rows = [_padded(record, width, source) for record in block]
-        cells = [text.strings(row[index] for row in rows) for index in range(width)]
+        cells = [_column([row[index] for row in rows]) for index in range(width)]
         lines = np.array([record.line for record in block], np.int64)
         yield Block(header.names, cells, lines, form, header.warnings)
         if len(block) < size:
@@ -90,6 +113,7 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
         limits.enforce(size, limits.WORKBOOK_BYTES, "bytes, unpacked", source, "Save it as CSV.")
+        limits.enforce_size(size, path.stat().st_size, source)
         with (
             path.open("rb") as stream,
             closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book,
