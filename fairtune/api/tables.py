@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtune.data.formats import Request, read_blocks
-from fairtune.data.guessing import Draft, guess_columns, guess_reading
+from fairtune.data.guessing import Draft, guess_columns, guess_decision, guess_reading
 from fairtune.data.prepare import load_dataset, prepare
 from fairtune.data.reading import read_table
 from fairtune.data.screening import screen
@@ -144,6 +144,7 @@ def init(
     dataset = prepare(spec, replace(table, options=spec.data), [])
     screening = screen(dataset)
     guess_columns(draft, dataset, screening)
+    guess_decision(draft, dataset.summary)
     content = commented(draft.keys, draft.suggestions, draft.reasons)
     spec = parse_study(tomllib.loads(content), source=str(output))
     with replacing(output) as stream:

@@ -131,7 +131,7 @@ def _may_be_codes(values: Floats, labels: Floats) -> bool:
 
 
 def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
-    """Add what the training rows show of the features and the labels."""
+    """Add what the training rows show of the features."""
     schema, train = dataset.schema, dataset.train
     for reason in dict.fromkeys(dataset.summary["ignored"].values()):
         names = [name for name, why in dataset.summary["ignored"].items() if why == reason]
@@ -167,8 +167,14 @@ def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
             next(iter(schema.dates)),
             "Trains on the oldest rows and tests on the newest.",
         )
-    share = float(train.labels.mean())
-    if schema.task == "classification" and min(share, 1 - share) < RARE:
+
+
+def guess_decision(draft: Draft, summary: Json) -> None:
+    """With a rare label, select a share of the rows, since a threshold of 0.5 may select none."""
+    if summary["task"] == "regression":
+        return
+    share = summary["labels"]["favourable_rows"] / summary["rows"]
+    if min(share, 1 - share) < RARE:
         draft.set(
             "utility",
             "auc",

@@ -194,7 +194,7 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
         "fingerprint": _fingerprint(spec, table, columns, schema, rows),
         "task": spec.task,
         "target": data.target,
-        "labels": describe_labels(spec, labels, parts["train"]),
+        "labels": describe_labels(spec, labels),
         "parts": {name: len(part) for name, part in parts.items()},
         "split": split.description,
         **describe_features(schema, list(columns)),

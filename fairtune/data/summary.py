@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from fairtune.data import text
-from fairtune.data.dataset import Rows
 from fairtune.data.groups import group_sizes
 from fairtune.data.labels import Labels
 from fairtune.data.schema import Schema
@@ -16,12 +15,12 @@ RARE = 0.1
 _MOST_LABELS = 50
 
 
-def describe_labels(spec: StudySpec, labels: Labels, train: Rows) -> Json | None:
+def describe_labels(spec: StudySpec, labels: Labels) -> Json | None:
     """Return the labels on each side, and warn of what a user may not expect of them."""
     if spec.task == "regression":
         return None
     favourable, other = labels.sides()
-    source, share = labels.column.source, float(train.labels.mean())
+    source, share = labels.column.source, float(labels.values.mean())
     if isinstance(spec.data.favourable, list) and len(other) > 1:
         source.warn(
             f"The target has more than two labels. Favourable: {text.listing(favourable)}. "
@@ -30,7 +29,7 @@ def describe_labels(spec: StudySpec, labels: Labels, train: Rows) -> Json | None
     has_rule = spec.model.selection_rate is not None or spec.model.threshold is not None
     if min(share, 1 - share) < RARE and not has_rule:
         source.warn(
-            f"One label is rare: {share:.1%} of the training rows are favourable. A threshold of "
+            f"One label is rare: {share:.1%} of the rows are favourable. A threshold of "
             "0.5 may then give everyone the same decision, which meets any limit. Under [model], "
             f'set utility = "auc" and a selection_rate, such as {usual_rate(share)}.'
         )
