@@ -1,5 +1,117 @@
 """The compare command."""
 
+import re
+import tomllib
+from typing import Annotated, Any
+
 import typer
 
+from fairtune.cli import common
+from fairtune.cli.progress import watching
+from fairtune.errors import InputError
+
 commands = typer.Typer()
+
+#: A value of a list: text up to a comma, or a whole list such as [64, 32].
+_ITEM = re.compile(r"\s*\[[^\]]*\]|[^,]+")
+_MOST_FAILURES_SHOWN = 5
+
+
+def _value(text: str) -> Any:
+    """Read a value as a study file would, but let text go without quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+
+def _values(text: str) -> list[Any]:
+    return [_value(item.strip()) for item in _ITEM.findall(text) if item.strip()]
+
+
+def _ablations(options: list[str]) -> dict[str, list[Any]]:
+    varied: dict[str, list[Any]] = {}
+    for option in options:
+        key, equals, values = option.partition("=")
+        if not equals or not key.strip():
+            raise InputError(
+                f"--vary {option!r} can't be read. Write KEY=A,B, such as bandwidth=0.1,0.3."
+            )
+        varied.setdefault(key.strip(), []).extend(_values(values))
+    return varied
+
+
+@commands.command()
+def compare(
+    study_file: common.StudyFile,
+    penalties: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="Penalties, sums such as cs+0.5*kl, post_eodds, or all. The unpenalised model "
+            "is always included. [default: the study's]",
+        ),
+    ] = None,
+    splits: Annotated[int, typer.Option(metavar="N", help="Random splits to repeat on.")] = 3,
+    lambdas: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="The λ to train. [default: each method finds its own]"),
+    ] = None,
+    steps: Annotated[
+        int, typer.Option(metavar="N", help="How many λ each method finds, without --lambdas.")
+    ] = 8,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=A,B",
+            help="Repeat for each value of a penalty's option, a hyperparameter or family. "
+            "May be given several times.",
+        ),
+    ] = None,
+    tsne: Annotated[bool, typer.Option("--tsne", help="Draw t-SNE of the hidden layer.")] = False,
+    landscape: Annotated[
+        bool, typer.Option("--landscape", help="Draw each penalty around the trained weights.")
+    ] = False,
+    storage: common.Storage = None,
+    out: common.Out = None,
+    workers: common.Workers = None,
+    device: common.Device = "auto",
+    as_json: common.AsJson = False,
+) -> None:
+    """Compare methods over repeated splits. Run again, it resumes."""
+    varied = _ablations(vary or [])
+    from fairtune.api.comparing import PAGE, Contest
+    from fairtune.api.results import output_folder
+    from fairtune.report.compare import failure_lines, plain_table, table_note
+
+    contest = Contest.of(
+        study_file,
+        penalties,
+        splits=splits,
+        lambdas=None if lambdas is None else _values(",".join(lambdas)),
+        steps=steps,
+        vary=varied,
+        tsne=tsne,
+        landscape=landscape,
+    )
+    for note in contest.warnings:
+        common.warn(note)
+    folder = output_folder(contest.job.name, out)
+    common.tell(f"{contest.job.name}: {contest.models:,} models in all.")
+    with watching() as show:
+        comparison = contest.run(storage, workers=workers, device=device, on_progress=show)
+    comparison.save(folder)
+    result = comparison.to_json()
+    failures = failure_lines(result)
+    for line in failures[:_MOST_FAILURES_SHOWN]:
+        common.warn(line)
+    if len(failures) > _MOST_FAILURES_SHOWN:
+        common.warn(f"{len(failures) - _MOST_FAILURES_SHOWN} more failed. The page lists them.")
+    if as_json:
+        common.say_json(result)
+        return
+    common.say_table(*plain_table(result))
+    common.say(f"\n{table_note(result)}\n\nCurves and every metric: {folder / PAGE}")

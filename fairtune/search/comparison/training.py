@@ -1,0 +1,118 @@
+"""Training and measuring one model of a comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.jobs import Outcome
+from fairtune.metrics import Outcomes, constant_utility, cvm, measure, target_value, utility
+from fairtune.models.problem import Problem
+from fairtune.models.protocol import Scorer
+from fairtune.models.saved import zipped
+from fairtune.search.comparison.design import NONE, POST, Design, Method
+from fairtune.search.comparison.postprocessing import EqualisedOdds
+from fairtune.search.comparison.splits import Split
+from fairtune.search.points import is_collapsed, measurements
+from fairtune.search.workbench import seed_for
+from fairtune.spec import StudySpec
+from fairtune.types import Floats, Json
+
+
+@dataclass(frozen=True)
+class Start:
+    """The unpenalised model of the same split and settings."""
+
+    details: Json
+    scorer: Callable[[], Scorer]
+
+
+def train(
+    study: StudySpec,
+    design: Design,
+    split: Split,
+    method: Method,
+    strength: float,
+    start: Start | None,
+) -> Outcome:
+    """Train one model. All those of a split have one seed, so that only the method differs."""
+    spec, problem = method.spec(study), split.problem
+    proposal = {**method.proposal(study, len(problem.train)), "lambda": strength}
+    if start and strength:
+        proposal["params"] |= start.details["settled"]
+    seed, epochs = seed_for(spec.seed, "comparison", split.index), _Epochs(spec, problem)
+    drawn = split.index == 0  # the page draws single models from the first split
+    model, trained, scores = split.bench(spec).train(
+        proposal, seed, start and start.scorer, epochs.note if drawn else None
+    )
+    validation = problem.validation.outcomes(scores, model.threshold)
+    fitted = problem.train.outcomes(model.link.scores(trained.train_margins), model.threshold)
+    holdout = model.outcomes(split.holdout)
+    details = measurements(spec, validation, fitted, len(split.holdout) / len(scores))
+    details |= _figures(spec, validation, holdout)
+    details |= {
+        "collapsed": is_collapsed(details, start.details if start else details),
+        "settled": trained.settled,
+        "epochs": epochs.columns,
+    }
+    if method.penalty == NONE and Method(POST, method.variant) in design.methods:
+        rule = EqualisedOdds.fit(validation)
+        details[POST] = _figures(spec, rule.apply(validation, seed), rule.apply(holdout, seed))
+    attrs = {
+        **_identity(split, method, strength),
+        "utility": details["utility"],
+        "cvm": details["cvm"],
+        spec.target.metric: details["value"],
+        "collapsed": details["collapsed"],
+    }
+    kept = zipped(model.files()) if drawn or method.penalty == NONE else None
+    return Outcome(details["utility"], attrs, details, kept)
+
+
+def diverged(spec: StudySpec, split: Split, method: Method, strength: float, why: str) -> Outcome:
+    """Return divergence as a finding, at the value of a constant model.
+
+    As a failed trial it would end the whole job whenever it is alone in its stage.
+    """
+    rows = split.problem.validation
+    value = constant_utility(spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
+    return Outcome(value or 0.0, {**_identity(split, method, strength), "error": why})
+
+
+def _identity(split: Split, method: Method, strength: float) -> Json:
+    return {
+        "method": method.label,
+        "penalty": method.penalty,
+        "lambda": strength,
+        "split": split.index,
+    }
+
+
+def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> Json:
+    metric = spec.target.metric
+    return {"validation": measure(validation, metric), "holdout": measure(holdout, metric)}
+
+
+class _Epochs:
+    """Validation figures after each epoch, as columns. Empty for a family without epochs."""
+
+    def __init__(self, spec: StudySpec, problem: Problem) -> None:
+        self._spec, self._problem = spec, problem
+        self.columns: dict[str, list[float | None]] = {}
+
+    def note(self, epoch: int, strength: float, margins: Floats) -> None:
+        spec, problem, metric = self._spec, self._problem, self._spec.target.metric
+        scores = problem.link.scores(margins)
+        threshold = problem.rule.threshold_for(scores, problem.validation.weights)
+        outcomes = problem.validation.outcomes(scores, threshold)
+        row = {
+            "epoch": epoch,
+            "lambda": strength,
+            spec.utility: utility(spec.utility, outcomes),
+            metric: target_value(metric, outcomes),
+            "cvm": cvm(outcomes, metric),
+        }
+        if spec.task == "classification":
+            row["eo_gap"] = target_value("eo_gap", outcomes)
+        for name, value in row.items():
+            self.columns.setdefault(name, []).append(value)
