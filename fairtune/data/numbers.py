@@ -20,6 +20,7 @@ _PLAIN = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))$"
 #: Reads as two different numbers under the two decimal marks.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = rf"{_UNIT}|[−–∞)]|-$"
+_PLACEHOLDERS = (-99, -999, -9_999, -99_999, -999_999)
 _SAMPLE = 2_000
 
 
@@ -125,6 +126,17 @@ def settled(column: Column, reading: Reading, what: str, remedy: str | None) -> 
     return column.per_row(reading.values)
 
 
+def _warn_of_placeholder(column: Column, values: Floats) -> None:
+    """Say so if the least value is one like -9999, far below all the others."""
+    least = np.fmin.reduce(values, initial=0)
+    others = values[values > least]
+    if least in _PLACEHOLDERS and len(others) and others.min() > least / 2:
+        column.source.warn(
+            f"{column.name!r} holds {least:.0f}, far below its other values. "
+            "If that means unknown, list it in `missing`."
+        )
+
+
 def parse_numbers(
     column: Column,
     decimal: str | None = None,
@@ -144,6 +156,7 @@ def parse_numbers(
             f"The numbers in {column.name!r} do not all have the same sign beside them "
             f"({text.listing(signs)}). Signs are dropped and nothing is converted."
         )
+    _warn_of_placeholder(column, reading.values)
     return settled(column, reading, "a number", remedy)
 
 

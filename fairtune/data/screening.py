@@ -47,7 +47,7 @@ class Screening:
         if found and (others := self.stronger_than(SUSPECT)[len(found) :]):
             found.append(f"These may leak too, as each says much alone: {text.listing(others)}.")
         return found + [
-            f"{one['feature']!r} is nearly a copy of the sensitive column {one['attribute']!r} "
+            f"{one['feature']!r} all but reveals the sensitive column {one['attribute']!r} "
             f"(AUC {one['auc']:.2f}). Consider listing it in `drop`."
             for one in self.proxies
             if one["auc"] >= GIVES_AWAY

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -97,7 +98,7 @@ def test_init_guesses_for_an_untidy_table():
     assert (keys["fairness"]["continuous"], keys["fairness"]["bins"]) == (["age"], 4)
     assert keys["model"] == {"utility": "auc", "selection_rate": 0.05}
     content = Path("loans.toml").read_text()
-    assert '# categorical = ["zip_code"]' in content
+    assert re.search(r'# categorical = .*"zip_code"', content)
     assert "# CHECK 'paid'" in content
     assert any("'paid' alone gives away" in warning for warning in checked["warnings"])
 

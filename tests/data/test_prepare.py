@@ -144,6 +144,12 @@ def test_useless_columns_are_left_out_with_reasons(monkeypatch):
     assert prepared(frame, features=["loan_id"]).schema.numeric == ("loan_id",)
 
 
+def test_a_placeholder_among_numbers_warns_until_it_is_missing():
+    assert warned(prepared(with_cell("age", -999)), "'age' holds -999")
+    assert not prepared(with_cell("age", -999), missing=[-999]).warnings
+    assert not prepared(with_cell("balance", -999)).warnings
+
+
 def test_keys_and_dtypes_decide_a_columns_kind():
     assert "age" in prepared(FRAME, categorical=["age"]).schema.categorical
     assert "age" in prepared(FRAME.astype({"age": "category"})).schema.categorical

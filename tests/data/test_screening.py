@@ -34,7 +34,7 @@ def test_a_leak_through_missingness_and_a_copy_of_the_attribute_warn():
     frame = FRAME.assign(paid_out=FRAME.age.where(FRAME.approved == "yes"), title=FRAME.sex.str[0])
     leak, copy = screen(prepared(frame)).warnings()
     assert "'paid_out' alone gives away the target" in leak
-    assert "'title' is nearly a copy of the sensitive column 'sex'" in copy
+    assert "'title' all but reveals the sensitive column 'sex'" in copy
 
 
 def test_a_regression_leak_warns():
