@@ -10,6 +10,7 @@ import optuna
 import psutil
 import pytest
 
+from fairtune.data.generated import demo_frame
 from fairtune.store import Store
 from fairtune.workers import kinds, local
 from tests.support import ROOT, toy
@@ -109,6 +110,19 @@ def background(tmp_path):
     with ThreadPoolExecutor() as threads:
         yield threads.submit
         (tmp_path / "go").touch()
+
+
+def write_study(folder, name, trials=(4, 8, 4)):
+    """Write a real study that takes seconds, and its table. Returns both paths."""
+    table, study = folder / f"{name}.csv", folder / f"{name}.toml"
+    demo_frame(2000).to_csv(table, index=False)
+    budgets = dict(zip(("baseline", "sweep", "constrained"), trials, strict=True))
+    study.write_text(
+        f'[data]\npath = "{table.name}"\ntarget = "approved"\nfavourable = "yes"\n'
+        'sensitive = ["sex"]\n[fairness]\nlimit = 0.2\n[model]\nfamily = "trees"\nrounds = 20\n'
+        "[search]\n" + "".join(f"{stage}_trials = {count}\n" for stage, count in budgets.items())
+    )
+    return study, table
 
 
 def optuna_trials(store, name, stage):
