@@ -10,6 +10,9 @@ from fairtune.lazy import lazy_exports
 from fairtune.version import __version__
 
 if TYPE_CHECKING:
+    from fairtune.api.auditing import Audit, audit
+    from fairtune.api.comparing import compare
+    from fairtune.api.estimators import FairClassifier, FairRegressor
     from fairtune.api.model import Model, load
     from fairtune.api.results import Result, calibrate
     from fairtune.api.studies import tune
@@ -19,17 +22,25 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            "Audit": "api.auditing",
+            "FairClassifier": "api.estimators",
+            "FairRegressor": "api.estimators",
             "Model": "api.model",
             "Result": "api.results",
             "Setting": "models.space",
             "TorchFamily": "models.networks.family",
+            "audit": "api.auditing",
             "calibrate": "api.results",
+            "compare": "api.comparing",
             "load": "api.model",
             "tune": "api.studies",
         },
     )
 
 __all__ = [
+    "Audit",
+    "FairClassifier",
+    "FairRegressor",
     "FairtuneError",
     "InputError",
     "Model",
@@ -37,7 +48,9 @@ __all__ = [
     "Setting",
     "TorchFamily",
     "__version__",
+    "audit",
     "calibrate",
+    "compare",
     "load",
     "tune",
 ]

@@ -1,1 +1,29 @@
-"""What the commands do, for Python programs."""
+"""What the commands do, for Python programs. Each name is imported on first use."""
+
+from typing import TYPE_CHECKING
+
+from fairtune.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairtune.api.auditing import audit
+    from fairtune.api.comparing import compare
+    from fairtune.api.model import load
+    from fairtune.api.results import calibrate, report
+    from fairtune.api.studies import tune
+    from fairtune.api.tables import check, init
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "audit": "auditing",
+            "calibrate": "results",
+            "check": "tables",
+            "compare": "comparing",
+            "init": "tables",
+            "load": "model",
+            "report": "results",
+            "tune": "studies",
+        },
+    )
+
+__all__ = ["audit", "calibrate", "check", "compare", "init", "load", "report", "tune"]

@@ -12,15 +12,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from fairtune.api.frames import Tabular, as_frame
 from fairtune.data.dataset import Features
 from fairtune.errors import InputError
 from fairtune.files import write_folder
 from fairtune.models.saved import SavedModel
 from fairtune.types import Floats, Json, Task, Verdict
-
-Rows = pd.DataFrame | ArrayLike
 
 #: A smaller change of the margin than this is rounding, not a reason.
 _NO_PUSH = 1e-9
@@ -82,22 +81,22 @@ class Model:
         spelt = np.array(labels[::-1], object)
         return spelt if self._saved.provenance.get("text_labels") else _typed(spelt)
 
-    def predict(self, frame: Rows, **reading: Any) -> NDArray[Any]:
+    def predict(self, frame: Tabular, **reading: Any) -> NDArray[Any]:
         """Return (n,) labels of the training data's own type, or the regression values."""
         return self._predictions(self._saved.scores(self._encode(frame, reading)))
 
-    def scores(self, frame: Rows, **reading: Any) -> Floats:
+    def scores(self, frame: Tabular, **reading: Any) -> Floats:
         """Return (n,) probabilities of the favourable label, or the regression values."""
         return self._saved.scores(self._encode(frame, reading))
 
-    def predict_proba(self, frame: Rows, **reading: Any) -> Floats:
+    def predict_proba(self, frame: Tabular, **reading: Any) -> Floats:
         """Return (n, 2) probabilities: of the other label, then of the favourable one."""
         if self.task == "regression":
             raise InputError("A regression model gives no probabilities. Use predict.")
         scores = self._saved.scores(self._encode(frame, reading))
         return np.column_stack([1 - scores, scores])
 
-    def predict_frame(self, frame: Rows, *, reasons: int = 0, **reading: Any) -> pd.DataFrame:
+    def predict_frame(self, frame: Tabular, *, reasons: int = 0, **reading: Any) -> pd.DataFrame:
         """Return the columns that ``fairtune predict`` writes, with the index of ``frame``.
 
         ``reasons`` is how many of the features that pushed each row down to name.
@@ -119,9 +118,9 @@ class Model:
     def _predictions(self, scores: Floats) -> NDArray[Any]:
         if self.task == "regression":
             return scores
-        return self._classes[(scores > self.threshold).astype(int)]
+        return np.take(self._classes, (scores > self.threshold).astype(int))
 
-    def _encode(self, rows: Rows, reading: Json) -> Features:
+    def _encode(self, rows: Tabular, reading: Json) -> Features:
         """Call this straight from a public method, so that warnings point at the user's line."""
         folder = reading.pop("folder", None)
         features, notes = self._saved.schema.encode(
@@ -148,29 +147,12 @@ def _from_files(files: dict[str, bytes]) -> Model:
     return Model(SavedModel.from_files(files))
 
 
-def as_frame(rows: Rows) -> pd.DataFrame:
-    """Return a table as a DataFrame. An array's columns are named by position, from 0."""
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    if isinstance(rows, str | os.PathLike):
-        raise InputError(f"{os.fspath(rows)!r} is a path. Read it into a DataFrame first.")
-    try:
-        if hasattr(rows, "to_pandas"):  # Arrow and Polars
-            return pd.DataFrame(rows.to_pandas())
-        if isinstance(rows, pd.Series | np.ndarray) and rows.ndim < 2 and rows.dtype.kind != "V":
-            raise ValueError("it has one dimension")
-        return pd.DataFrame(rows)  # type: ignore[arg-type]
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"This {type(rows).__name__} is not a table: {str(error).rstrip('.')}. "
-            "Give a DataFrame, or an array of rows by columns."
-        ) from error
-
-
 def _typed(labels: NDArray[Any]) -> NDArray[Any]:
     """Return two labels as the numbers or booleans that pandas reads them as, if it does."""
     text = pd.Series(labels).to_csv(index=False, header=False)
-    read = pd.read_csv(io.StringIO(text), header=None, na_filter=False, float_precision="round_trip")
+    read = pd.read_csv(
+        io.StringIO(text), header=None, na_filter=False, float_precision="round_trip"
+    )
     return read[0].to_numpy() if read[0].dtype.kind in "biuf" else labels
 
 

@@ -27,7 +27,7 @@ from fairtune.store import JobStatus, Store
 from fairtune.workers import devices
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from fairtune.api.frames import Tabular
 
 Progress = Callable[[JobStatus], None]
 
@@ -66,17 +66,29 @@ class Study:
         spec = load_study(Path(path))
         menu.pairs_of(spec)  # refuses a wrong family or penalty before a large table is read
         command = f"fairtune run {shlex.quote(Path(path).name)}"
-        return cls._of(spec, load_dataset(spec, Path(path).parent), command)
+        return cls.of(spec, load_dataset(spec, Path(path).parent), command)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, **keys: Any) -> Study:
+    def from_frame(cls, table: Tabular, **keys: Any) -> Study:
+        from fairtune.api.frames import holds_text, with_columns
+
+        frame, keys = with_columns(table, keys)
         spec = study_from_keywords(**keys)
-        return cls._of(spec, dataset_from_frame(spec, frame), None)
+        dataset = dataset_from_frame(spec, frame)
+        return cls.of(spec, dataset, text_labels=holds_text(frame, spec.data.target))
 
     @classmethod
-    def _of(cls, spec: StudySpec, dataset: Dataset, command: str | None) -> Study:
+    def of(
+        cls,
+        spec: StudySpec,
+        dataset: Dataset,
+        command: str | None = None,
+        *,
+        text_labels: bool = False,
+    ) -> Study:
+        """``text_labels`` says that a label such as "1" is a string, and is to stay one."""
         notes = [*dataset.warnings, *check_study(spec, dataset)]
-        origin = {"command": command, "study_file": to_toml(spec)}
+        origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
         return cls(submission(spec, dataset, notes, origin), notes)
 
     @property
@@ -115,7 +127,7 @@ def storage_or_scratch(storage: str | None) -> Iterator[str]:
 
 
 def tune(
-    frame: pd.DataFrame,
+    frame: Tabular,
     *,
     storage: str | None = None,
     workers: int | None = 1,
@@ -126,14 +138,16 @@ def tune(
     """Find the most useful model that meets a fairness limit, and test it on untouched rows.
 
     Args:
-        frame: The table. It is not changed.
+        frame: The table: a DataFrame, or an array whose columns are named from 0.
+            It is not changed.
         storage: A SQLite or Postgres URL, where the study can be resumed and watched. Without one,
             no file is left behind, and so looks at the holdout are not counted between calls.
         workers: Local processes; 1 works in this one, and ``None`` uses every core or GPU.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         on_progress: Called with the study's status as it goes.
         **keys: Any key of the study file, such as ``target``, ``favourable``, ``sensitive``,
-            ``metric`` and ``limit``. Write ``lambda_`` for ``lambda``.
+            ``metric`` and ``limit``. Write ``lambda_`` for ``lambda``. An array may stand in
+            place of a column's name, as in ``target=y, sensitive=s``.
     """
     study = Study.from_frame(frame, **keys)
     for note in study.warnings:

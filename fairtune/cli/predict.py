@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fairtune.cli import common, tables
+from fairtune.cli import common, flags, tables
 from fairtune.errors import InputError
 
 commands = typer.Typer()
@@ -59,25 +59,18 @@ def predict(
     for doubt in doubts(model):
         common.warn(doubt)
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
-    with place as stream:
-        try:
-            tally = write_predictions(
-                model,
-                data,
-                stream,
-                keep=keep or (),
-                reasons=reasons,
-                columns=tables.column_names(columns),
-                comment=comment,
-                delimiter=delimiter,
-                decimal=decimal,
-                encoding=encoding,
-                header_row=header_row,
-                sheet=sheet,
-                date_order=date_order,
-            )
-        except InputError as error:
-            raise InputError(tables._with_flags(str(error))) from error
+    reading = {
+        "columns": tables.column_names(columns),
+        "comment": comment,
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "encoding": encoding,
+        "header_row": header_row,
+        "sheet": sheet,
+        "date_order": date_order,
+    }
+    with place as stream, flags.naming(reading):
+        tally = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
     for warning in tally.notes.warnings():
         common.warn(warning)
     labels = model.schema.labels

@@ -1,0 +1,125 @@
+"""An audit's figures and verdict, for all rows and for each category."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fairtune.api.audit_rows import Audited
+from fairtune.api.audit_settings import Settings
+from fairtune.data.column import Levels
+from fairtune.data.groups import group_sizes
+from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, group_table, measure
+from fairtune.types import Ints, Json
+
+#: The keys that, in an audit by category, come from the category that does worst.
+_TEST = ("verdict", "value", "bound", "opposite", "by_attribute", "reason", "rows_needed")
+
+
+def findings(audited: Audited, settings: Settings) -> Json:
+    """Return the tables of all rows, and the verdict: with categories, the worst of theirs."""
+    everyone = _finding(audited.outcomes, audited, settings)
+    if audited.categories is None:
+        return everyone | {"worst_category": None, "pooled": None, "categories": None}
+    categories = [
+        {"category": name} | _finding(audited.outcomes.take(rows), audited, settings)
+        for name, rows in _split(audited.categories)
+    ]
+    worst = max(categories, key=lambda category: _severity(settings.target, category))
+    return everyone | {
+        **{key: worst[key] for key in _TEST},
+        "worst_category": worst["category"],
+        "pooled": {key: everyone[key] for key in _TEST},
+        "categories": categories,
+    }
+
+
+def _split(levels: Levels) -> Iterator[tuple[str | None, Ints]]:
+    """Yield each category's rows. Those without one come last, and are judged like the others."""
+    sizes = np.bincount(levels.codes + 1, minlength=len(levels.names) + 1)
+    unknown, *parts = np.split(np.argsort(levels.codes, kind="stable"), np.cumsum(sizes)[:-1])
+    yield from zip(levels.names, parts, strict=True)
+    if len(unknown):
+        yield None, unknown
+
+
+def _severity(target: Target, finding: Json) -> tuple[bool, float]:
+    if finding["verdict"] == "not_met":
+        return True, target.gap(finding["value"])
+    return False, np.inf if finding["bound"] is None else target.gap(finding["bound"])
+
+
+def _finding(outcomes: Outcomes, audited: Audited, settings: Settings) -> Json:
+    share = settings.fairness.min_group_share
+    outcomes = replace(outcomes, sensitive=tuple(_aimed(one, share) for one in outcomes.sensitive))
+    test = _test(settings.target, outcomes).to_json()
+    if not settings.has_limit:
+        test |= {"verdict": None, "rows_needed": None}
+    metrics = measure(outcomes, settings.target.metric)
+    groups = group_table(outcomes, settings.target.confidence)
+    return {
+        **{key: test[key] for key in _TEST},
+        "rows": len(outcomes.selected),
+        "selected": int(outcomes.selected.sum()),
+        "metrics": metrics,
+        "undefined": {name: _why(name, outcomes) for name in metrics if metrics[name] is None},
+        "groups": [_in_own_units(row, audited.mirror) for row in groups],
+        "unknown": {one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
+    }
+
+
+def _aimed(attribute: Sensitive, least_share: float) -> Sensitive:
+    """Put in the target the groups that are large enough among these rows."""
+    if not attribute.targeted or attribute.values is not None:
+        return attribute
+    sizes = group_sizes(attribute)
+    large = sizes / len(attribute.codes) >= least_share
+    large[sizes.argmax()] = True  # with no group at all, the attribute would escape the test
+    return replace(attribute, in_target=tuple(large.tolist()))
+
+
+def _test(target: Target, outcomes: Outcomes) -> Assessment:
+    """Test the target. A group without rows bars a pass, but does not hide a breach by others."""
+    whole = assess(target, outcomes)
+    if whole.bound is not None:
+        return whole
+    for attribute in (one for one in outcomes.sensitive if one.targeted):
+        present = np.array(attribute.in_target) & (group_sizes(attribute) > 0)
+        alone = (replace(attribute, in_target=tuple(present.tolist())),)
+        alpha = (1 - target.confidence) / sum(one.targeted for one in outcomes.sensitive)
+        part = assess(replace(target, confidence=1 - alpha), replace(outcomes, sensitive=alone))
+        if part.broken:
+            return replace(whole, value=part.value, opposite=part.opposite, broken=True)
+    return whole
+
+
+def _why(metric: str, outcomes: Outcomes) -> str:
+    """Return why a metric is undefined."""
+    if metric in ("brier", "neg_log_loss"):
+        return "It needs scores that are probabilities."
+    if not outcomes.having(None).any():
+        return "Every row has weight 0."
+    if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):
+        return "Nobody is selected."
+    if np.ptp(outcomes.scores) == 0 and metric in (
+        "cvm",
+        "soft_cvm",
+        "standardised_mean_difference",
+    ):
+        return "Every row has the same score."
+    if metric in ("auc", "balanced_accuracy", "f1"):
+        return "It needs true labels of both kinds."
+    return "Fewer than two groups have the rows that it compares."
+
+
+def _in_own_units(row: Json, mirror: float | None) -> Json:
+    """Return a group's row with its mean score on the table's own scale."""
+    if mirror is None or row["mean_score"] is None:
+        return row
+    ends = row["mean_score_interval"]
+    return row | {
+        "mean_score": mirror - row["mean_score"],
+        "mean_score_interval": ends and [mirror - end for end in reversed(ends)],
+    }

@@ -1,0 +1,269 @@
+"""scikit-learn estimators that train one model, with one penalty at one strength."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fairtune.api import fitting
+from fairtune.api.frames import Tabular
+from fairtune.data.dataset import Rows
+from fairtune.errors import InputError
+from fairtune.models.saved import SavedModel
+from fairtune.spec import StudySpec, study_from_keywords
+from fairtune.types import Floats, Task
+
+_NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
+
+
+class _FairEstimator(BaseEstimator):  # type: ignore[misc]
+    #: With metadata routing on, ``fit`` gets ``sensitive_features`` without a ``set_fit_request``.
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    _task: ClassVar[Task]
+
+    def __init__(
+        self,
+        *,
+        penalty: str = "cs",
+        strength: float = 1.0,
+        metric: str = "dp_gap",
+        family: str = "trees",
+        hyperparameters: Mapping[str, Any] | None = None,
+        threshold: float | None = None,
+        selection_rate: float | None = None,
+        intersect: bool = False,
+        continuous: bool = False,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.strength = strength
+        self.metric = metric
+        self.family = family
+        self.hyperparameters = hyperparameters
+        self.threshold = threshold
+        self.selection_rate = selection_rate
+        self.intersect = intersect
+        self.continuous = continuous
+        self.device = device
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def fit(
+        self,
+        X: Tabular,
+        y: ArrayLike,
+        *,
+        sensitive_features: Tabular | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Train the model. ``sensitive_features`` has a column for each attribute.
+
+        They are needed only here, and the model does not see them unless ``X`` holds them too.
+        """
+        if not (isinstance(self.strength, int | float | np.number) and 0 <= self.strength < np.inf):
+            raise InputError(f"strength is {self.strength!r}. Use a finite number, 0 or more.")
+        if fitting.needs_reader(X):
+            validate_data(self, X, y, skip_check_array=True)
+            y = validate_data(self, y=y, reset=False, y_numeric=self._task == "regression")
+            check_consistent_length(X, y)
+        else:
+            X, y = validate_data(
+                self, X, y, ensure_min_samples=2, y_numeric=self._task == "regression", **_NUMBERS
+            )
+        y = np.asarray(y)
+        weights = fitting.weights_of(sample_weight, len(y))
+        labels = self._labels(y, weights)
+        names = [str(name) for name in getattr(self, "feature_names_in_", ())]
+        names = names or [str(index) for index in range(self.n_features_in_)]
+        schema, features, notes = fitting.learn_features(X, names, self._task)
+        sensitive, remarks = fitting.groups_of(
+            sensitive_features, len(labels), names, self.intersect, self.continuous
+        )
+        strength = float(self.strength)
+        if sensitive_features is None and strength:
+            strength = 0.0
+            remarks.append(
+                f"{type(self).__name__} got no sensitive_features, so it was trained with no "
+                "fairness penalty. Pass them to fit; in a Pipeline, enable metadata routing."
+            )
+        rows = Rows(self._task, features, labels, sensitive, weights)
+        self._model = fitting.train(self._spec(), schema, rows, strength, self._seed(), self.device)
+        self._names, self.threshold_ = names, self._model.threshold
+        for note in notes + remarks:
+            warnings.warn(note, stacklevel=2)
+        return self
+
+    def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
+        return y.astype(np.float64)
+
+    def _spec(self) -> StudySpec:
+        """Return the settings as a study, which checks them. Its limit and columns play no part."""
+        if not isinstance(self.penalty, str):
+            raise InputError(f"penalty is {self.penalty!r}. Give one penalty's name.")
+        if self.continuous and self.metric != "cvm":
+            raise InputError('With continuous=True, set metric="cvm" and penalty="cvm".')
+        return study_from_keywords(
+            target="y",
+            favourable=1 if self._task == "classification" else None,
+            sensitive="sensitive_features",
+            continuous="sensitive_features" if self.continuous else None,
+            limit=0.5,
+            metric=self.metric,
+            penalty=self.penalty,
+            family=self.family,
+            threshold=self.threshold,
+            selection_rate=self.selection_rate,
+            model=dict(self.hyperparameters or {}),
+        )
+
+    def _seed(self) -> int:
+        """Draw a seed, never from NumPy's global generator."""
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**30))
+        return int(np.random.default_rng(self.random_state).integers(2**30))
+
+    def _scores(self, X: Tabular) -> Floats:
+        check_is_fitted(self)
+        schema = self._model.schema
+        if schema.columns == schema.numeric == tuple(self._names) and not (
+            schema.dates or fitting.needs_reader(X)
+        ):
+            features = fitting.number_features(validate_data(self, X, reset=False, **_NUMBERS))
+            return self._model.scores(features)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        features, notes = schema.encode(fitting.named(X, self._names))
+        for note in notes.warnings():
+            warnings.warn(note, stacklevel=3)
+        return self._model.scores(features)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            state["_model"] = self._model.files()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_model" in state:
+            state = state | {"_model": SavedModel.from_files(state["_model"])}
+        super().__setstate__(state)
+
+
+class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
+    """A binary classifier whose loss is the log loss plus ``strength`` times a fairness penalty.
+
+    It promises no limit: :func:`fairtune.tune` finds the strength for one, and tests the result.
+
+    Args:
+        penalty: ``cs``, ``cvm`` or another penalty's name.
+        strength: λ. 0 trains without the penalty.
+        metric: The kind of parity that the penalty aims at, as in a study file.
+        family: ``trees``, ``mlp`` or an installed plug-in.
+        hyperparameters: Values for the family's keys of ``[model]``, and ``monotone``.
+        threshold: The probability above which a row gets ``pos_label``; by default 0.5.
+        selection_rate: Sets the threshold so that this share of rows does.
+        pos_label: The favourable label; by default the second of ``classes_``.
+        intersect: Also penalise the combinations of several sensitive columns.
+        continuous: The sensitive columns are measures and not groups.
+        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        random_state: ``None`` gives a different model each time.
+
+    Attributes:
+        classes_: The two labels, sorted.
+        threshold_: The threshold that ``predict`` uses.
+    """
+
+    _task = "classification"
+
+    def __init__(
+        self,
+        *,
+        penalty: str = "cs",
+        strength: float = 1.0,
+        metric: str = "dp_gap",
+        family: str = "trees",
+        hyperparameters: Mapping[str, Any] | None = None,
+        threshold: float | None = None,
+        selection_rate: float | None = None,
+        pos_label: object = None,
+        intersect: bool = False,
+        continuous: bool = False,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        super().__init__(
+            penalty=penalty,
+            strength=strength,
+            metric=metric,
+            family=family,
+            hyperparameters=hyperparameters,
+            threshold=threshold,
+            selection_rate=selection_rate,
+            intersect=intersect,
+            continuous=continuous,
+            device=device,
+            random_state=random_state,
+        )
+        self.pos_label = pos_label
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def predict(self, X: Tabular) -> NDArray[Any]:
+        """Return (n,) labels."""
+        selected = self._scores(X) > self.threshold_
+        return self.classes_[np.where(selected, self._favourable, 1 - self._favourable)]
+
+    def predict_proba(self, X: Tabular) -> Floats:
+        """Return (n, 2) probabilities, in the order of ``classes_``."""
+        scores = self._scores(X)
+        return np.column_stack([1 - scores, scores] if self._favourable else [scores, 1 - scores])
+
+    def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
+        if len(np.unique(y)) != 2:  # two values are labels, even 0.5 and 1.5
+            check_classification_targets(y)
+            if (kind := type_of_target(y, input_name="y")) != "binary":
+                raise InputError(
+                    f"Only binary classification is supported. The type of the target is {kind}. "
+                    "Merge the labels into the favourable ones and the rest."
+                )
+        if len(np.unique(y if weights is None else y[weights > 0])) < 2:
+            raise InputError("y has only one class among the rows that have weight. Give it two.")
+        self.classes_: NDArray[Any] = np.unique(y)
+        classes = self.classes_.tolist()
+        if self.pos_label is not None and self.pos_label not in classes:
+            raise InputError(f"pos_label is {self.pos_label!r}. Use one of y's labels: {classes}.")
+        self._favourable = 1 if self.pos_label is None else classes.index(self.pos_label)
+        return np.asarray(y == self.classes_[self._favourable], np.float64)
+
+
+class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
+    """A regressor whose loss is the squared error plus ``strength`` times a fairness penalty.
+
+    It takes the arguments of :class:`FairClassifier`, except ``pos_label``. Higher predictions
+    are the favourable ones. ``dp_gap`` and ``impact_ratio`` compare the groups' shares above
+    ``threshold``, by default the median; ``ks_gap`` and ``cvm`` compare whole distributions.
+    """
+
+    _task = "regression"
+
+    def predict(self, X: Tabular) -> Floats:
+        """Return (n,) values in the units of ``y``."""
+        return self._scores(X)

@@ -1,0 +1,98 @@
+"""Flags that spell a study file's tables and lists, and messages that name flags and not keys."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from fairtune.errors import InputError
+
+#: The sign between a name and its value. That of "<=50K" is part of the value.
+_EQUALS = re.compile(r"(?<![<>])=")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@contextmanager
+def naming(keys: Iterable[str]) -> Iterator[None]:
+    """Make the errors in this block name the flags for ``keys``."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(as_flags(str(error), keys)) from error
+
+
+def as_flags(message: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        message = message.replace(f"`{key}`", f"--{key.replace('_', '-')}")
+    return message
+
+
+def _halves(written: str, flag: str, form: str) -> tuple[str, str]:
+    name, *value = _EQUALS.split(written, maxsplit=1)
+    if not name.strip() or not value:
+        raise InputError(f"{flag} {written!r} is not of the form {form}.")
+    return name.strip(), value[0]
+
+
+def _number(written: str, flag: str) -> float:
+    try:
+        return float(written)
+    except ValueError:
+        raise InputError(f"{flag} needs a number in place of {written!r}.") from None
+
+
+def missing(written: Sequence[str], columns: Iterable[str]) -> dict[str, list[str]] | list[str]:
+    """Return ``data.missing``. A bare value beside ``COL=VALUE`` holds for all of ``columns``."""
+    bare = [value for value in written if not _EQUALS.search(value)]
+    if len(bare) == len(written):
+        return bare
+    by_column = {name: list(bare) for name in columns if bare}
+    for item in (item for item in written if item not in bare):
+        name, value = _halves(item, "--missing", "VALUE or COL=VALUE")
+        by_column.setdefault(name, []).append(value)
+    return by_column
+
+
+def recode(written: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Return ``data.recode`` for flags of the form ``COL:OLD=NEW``."""
+    renames: dict[str, dict[str, str]] = {}
+    for item in written:
+        place, new = _halves(item, "--recode", "COL:OLD=NEW")
+        name, colon, old = place.partition(":")
+        if not colon:
+            raise InputError(f"--recode {item!r} is not of the form COL:OLD=NEW.")
+        renames.setdefault(name, {})[old] = new
+    return renames
+
+
+def keep(written: Sequence[str]) -> dict[str, Any]:
+    """Return ``data.keep`` for ``COL=VALUE``, ``COL!=VALUE`` and ``COL=MIN..MAX``."""
+    conditions: dict[str, Any] = {}
+    for item in written:
+        name, value = _halves(item, "--keep", "COL=VALUE, COL!=VALUE or COL=MIN..MAX")
+        name, negated = name.removesuffix("!"), name.endswith("!")
+        if ".." in value and not negated and name not in conditions:
+            ends = zip(("min", "max"), map(str.strip, value.split("..", 1)), strict=True)
+            conditions[name] = {
+                end: text if _DATE.match(text) else _number(text, "--keep")
+                for end, text in ends
+                if text
+            }
+            continue
+        condition = conditions.setdefault(name, {"not": []} if negated else [])
+        values = condition.get("not") if isinstance(condition, dict) else condition
+        if ".." in value or values is None or negated == isinstance(condition, list):
+            raise InputError(
+                f"--keep {item!r} does not fit. A column takes values to keep, values to leave "
+                "out, or one range to keep."
+            )
+        values.append(value)
+    return conditions
+
+
+def bins(written: Sequence[str]) -> int | dict[str, list[float]] | None:
+    """Return ``fairness.bins`` for one ``N``, or for flags of the form ``COL=CUT,CUT``."""
+    if len(written) == 1 and written[0].isdecimal():
+        return int(written[0])
+    pairs = (_halves(item, "--bins", "N or COL=CUT,CUT") for item in written)
+    return {name: [_number(c, "--bins") for c in cuts.split(",")] for name, cuts in pairs} or None
