@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairtune.report.numbers import exact
 
@@ -22,6 +22,10 @@ def compact(value: float) -> str:
     return exact(value) if not value or 1e-5 <= abs(value) < 1e13 else f"{value:.3g}"
 
 
+def _root(value: float) -> float:
+    return math.copysign(math.sqrt(abs(value)), value)
+
+
 @dataclass(frozen=True)
 class Axis:
     title: str
@@ -31,6 +35,12 @@ class Axis:
     log: bool = False
     #: Whether a logarithmic axis starts with a place of its own for 0.
     zero: bool = False
+    #: Whether places follow the square root of the value.
+    root: bool = False
+
+    @property
+    def caption(self) -> str:
+        return self.title + ", log scale" * self.log + ", square-root scale" * self.root
 
     @classmethod
     def linear(
@@ -66,11 +76,25 @@ class Axis:
         zero = any(value <= 0 for value in known)
         axis = cls(title, low, high, (), log=True, zero=zero)
         marks = [0.0] * zero + [mark for mark in marks if not zero or axis.share(mark) > 0.18]
-        return cls(title, low, high, tuple((m, compact(m)) for m in marks), log=True, zero=zero)
+        return replace(axis, ticks=tuple((mark, compact(mark)) for mark in marks))
+
+    @classmethod
+    def square_root(cls, title: str, values: Iterable[float | None]) -> Axis:
+        """Return an axis through 0 for a CvM, which grows about as the square of a gap."""
+        span = cls.linear(title, [0.0, *(_root(value) for value in values if value is not None)])
+        axis = cls(title, span.low, span.high, (), root=True)
+        top = math.floor(2 * math.log10(span.high))
+        marks = [0.0]
+        for mark in (m * 10.0**d for d in range(top, top - 3, -1) for m in (5, 2, 1)):
+            apart = all(abs(axis.share(mark) - axis.share(other)) > 0.2 for other in marks)
+            if apart and _root(mark) <= span.high:
+                marks.append(mark)
+        return replace(axis, ticks=tuple((mark, compact(mark)) for mark in sorted(marks)))
 
     def share(self, value: float) -> float:
         """Return how far along the axis a value lies, from 0 to 1."""
         if not self.log:
+            value = _root(value) if self.root else value
             return min(max((value - self.low) / (self.high - self.low), 0.0), 1.0)
         start = _ZERO_ROOM * self.zero
         if value < 10**self.low:

@@ -116,9 +116,12 @@ class Chart:
         if right - left > 1 and bottom - top > 1:
             self._add("shade", TRIAL, name, [(left, top), (right - left, bottom - top)])
 
-    def cursor(self, name: str) -> None:
-        """Add a crosshair for the page's script to move."""
-        self.layers.append({"kind": "cursor", "name": name})
+    def cursor(
+        self, stop: int, at: tuple[float, float], ends: Sequence[Spot], *, shown: bool
+    ) -> None:
+        """Add the crosshair of one stop of a control, and a bar between two ``ends``, if any."""
+        layer = {"kind": "cursor", "stop": stop, "shown": shown, "spot": self.spot(*at)}
+        self.layers.append(layer | {"ends": [self.spot(*end) for end in ends]})
 
     def __html__(self) -> Markup:
         labels = place(self._labels, self._taken, _HEIGHT)

@@ -27,7 +27,8 @@ _ERROR_RATES = {
 }
 #: A chart shows the largest groups only; the table has them all.
 _MOST_DOTS, _MOST_CURVES = 16, 6
-_STYLES = {"Baseline": BASELINE, "In use today": Style("c2 large hollow", "triangle")}
+INCUMBENT = Style("c2 large hollow", "triangle")
+_STYLES = {"Baseline": BASELINE, "In use today": INCUMBENT}
 
 
 @dataclass(frozen=True)
