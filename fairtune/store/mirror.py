@@ -1,7 +1,8 @@
 """Optuna's copy of every stage and trial, written in the transaction that writes ours.
 
 All that relies on Optuna's internals is in this file; ``tests/store/test_mirror.py`` reads it back
-through the public API.
+through the public API. Trials go into Optuna's tables in bulk, since its own calls spend two or
+three queries on each parameter and attribute, and the whole pool waits for them.
 """
 
 import json
@@ -10,13 +11,16 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 import optuna
 import sqlalchemy as sa
+from optuna.artifacts import ArtifactMeta
 from optuna.distributions import json_to_distribution
 from optuna.storages import InMemoryStorage, RDBStorage
+from optuna.storages._rdb import models
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.orm import Session
@@ -25,9 +29,10 @@ from fairtune.errors import FairtuneError, InputError
 from fairtune.store.database import Database
 from fairtune.types import Json
 
-_studies = sa.table("studies", sa.column("study_id"), sa.column("study_name"))
-_trials = sa.table("trials", *map(sa.column, ("trial_id", "study_id", "number", "state")))
-_system_attrs = sa.table("trial_system_attributes", sa.column("trial_id"), sa.column("key"))
+_studies, _trials, _user_attrs, _system_attrs = (
+    models.BaseModel.metadata.tables[name]
+    for name in ("studies", "trials", "trial_user_attributes", "trial_system_attributes")
+)
 _NOTE_PIECE = 2000
 _quieting = threading.RLock()
 
@@ -106,13 +111,6 @@ class _Joined(RDBStorage):
         session = Session(connection, join_transaction_mode="rollback_only")
         self.scoped_session = lambda: session  # type: ignore[assignment]
 
-    def add_trial(self, study_id: int, trial: FrozenTrial) -> int:
-        """Return the new trial's number. ``create_new_trial`` would sleep on an error."""
-        with self.scoped_session() as session:
-            number = self._get_prepared_new_trial(study_id, trial, session).number
-            session.commit()
-        return number
-
 
 class Mirror:
     """One stage's Optuna study."""
@@ -120,27 +118,27 @@ class Mirror:
     def __init__(self, connection: sa.Connection, job_name: str, stage: str) -> None:
         self.name = f"{job_name}.{stage}"
         self._connection = connection
-        self._storage = _Joined(connection)
 
     def exists(self) -> bool:
         return self._study_id() is not None
 
     def create(self) -> None:
         with quiet():
-            self._storage.create_new_study([StudyDirection.MAXIMIZE], self.name)
+            _Joined(self._connection).create_new_study([StudyDirection.MAXIMIZE], self.name)
 
     def delete(self) -> None:
         if (study_id := self._study_id()) is not None:
-            self._storage.delete_study(study_id)
+            _Joined(self._connection).delete_study(study_id)
 
     def write_note(self, note: str) -> None:
         """Store Markdown as ``optuna_dashboard.save_note`` does, without importing all that."""
         if (study_id := self._study_id()) is None:
             return
-        self._storage.set_study_system_attr(study_id, "dashboard:note_ver", 1)
+        storage = _Joined(self._connection)
+        storage.set_study_system_attr(study_id, "dashboard:note_ver", 1)
         for index, start in enumerate(range(0, len(note), _NOTE_PIECE)):
             piece = note[start : start + _NOTE_PIECE]
-            self._storage.set_study_system_attr(study_id, f"dashboard:note_str:{index}", piece)
+            storage.set_study_system_attr(study_id, f"dashboard:note_str:{index}", piece)
 
     def start(self, params: Json, distributions: Json, attrs: Json) -> int:
         """Add a running trial and return its number."""
@@ -149,28 +147,46 @@ class Mirror:
                 f"The Optuna study {self.name!r} was deleted by something other than fairtune. "
                 "Delete the study with `fairtune delete` and submit it again."
             )
-        trial = frozen(0, "RUNNING", None, params, distributions, attrs)
-        return self._storage.add_trial(study_id, trial)
+        counted = sa.select(sa.func.count()).where(_trials.c.study_id == study_id)
+        number = self._connection.execute(counted).scalar_one()
+        row = {"study_id": study_id, "number": number, "state": TrialState.RUNNING}
+        insert = _trials.insert().returning(_trials.c.trial_id)
+        trial_id = self._connection.execute(insert, row | {"datetime_start": _now()}).scalar_one()
+        rows = [
+            {
+                "param_name": name,
+                "param_value": json_to_distribution(text).to_internal_repr(params[name]),
+                "distribution_json": text,
+            }
+            for name, text in distributions.items()
+        ]
+        self._add(models.TrialParamModel, trial_id, rows)
+        self._add(models.TrialUserAttributeModel, trial_id, _attribute_rows(attrs))
+        return number
 
     def end(
         self, number: int, state: str, value: float | None, attrs: Json, artifact: str | None
     ) -> None:
         """End a trial, unless someone has ended or deleted it through Optuna."""
-        running = self._trial_ids(number).where(sa.cast(_trials.c.state, sa.Text) == "RUNNING")
+        running = self._trial_ids(number).where(_trials.c.state == TrialState.RUNNING)
         if (trial_id := self._connection.scalar(running)) is None:
             return
-        for key, item in attrs.items():
-            self._storage.set_trial_user_attr(trial_id, key, item)
+        self._connection.execute(
+            _user_attrs.delete().where(
+                _user_attrs.c.trial_id == trial_id, _user_attrs.c.key.in_(attrs)
+            )
+        )
+        self._add(models.TrialUserAttributeModel, trial_id, _attribute_rows(attrs))
         if artifact is not None:
-            meta = {
-                "artifact_id": artifact,
-                "filename": "model.zip",
-                "mimetype": "application/zip",
-                "encoding": None,
-            }
-            self._storage.set_trial_system_attr(trial_id, f"artifacts:{artifact}", json.dumps(meta))
-        values = None if value is None else [value]
-        self._storage.set_trial_state_values(trial_id, TrialState[state], values)
+            meta = asdict(ArtifactMeta(artifact, "model.zip", "application/zip", None))
+            listing = {f"artifacts:{artifact}": json.dumps(meta)}
+            self._add(models.TrialSystemAttributeModel, trial_id, _attribute_rows(listing))
+        if value is not None:
+            stored, kind = models.TrialValueModel.value_to_stored_repr(value)
+            row = {"objective": 0, "value": stored, "value_type": kind}
+            self._add(models.TrialValueModel, trial_id, [row])
+        update = _trials.update().where(_trials.c.trial_id == trial_id)
+        self._connection.execute(update, {"state": TrialState[state], "datetime_complete": _now()})
 
     def forget_artifact(self, number: int, artifact: str) -> None:
         """Unlist a deleted model. Optuna has no call that changes a finished trial."""
@@ -180,6 +196,11 @@ class Mirror:
                 _system_attrs.c.key == f"artifacts:{artifact}",
             )
         )
+
+    def _add(self, model: Any, trial_id: int, rows: list[Json]) -> None:
+        if rows:
+            rows = [row | {"trial_id": trial_id} for row in rows]
+            self._connection.execute(model.__table__.insert(), rows)
 
     def _study_id(self) -> int | None:
         query = sa.select(_studies.c.study_id).where(_studies.c.study_name == self.name)
@@ -192,3 +213,12 @@ class Mirror:
             _studies.c.study_name == self.name,
             _trials.c.number == number,
         )
+
+
+def _attribute_rows(attrs: Json) -> list[Json]:
+    return [{"key": key, "value_json": json.dumps(value)} for key, value in attrs.items()]
+
+
+def _now() -> datetime:
+    """Optuna stores UTC without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)

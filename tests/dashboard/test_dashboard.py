@@ -136,14 +136,11 @@ def test_a_browser_finds_the_studies_the_columns_and_the_note(store, spawn, page
     page.goto(url)
     for stage in toy.STAGES:
         page.get_by_text(f"{NAME}.{stage.name}").wait_for()
-    page.screenshot(path="/tmp/dist-1.png")
     page.goto(f"{url}dashboard/studies/3/smartSelection")
     for column in ("utility", "cvm", "dp_gap", "lambda"):
         page.get_by_role("columnheader", name=f"UserAttribute {column}").wait_for()
-    page.screenshot(path="/tmp/dist-2.png")
     page.goto(f"{url}dashboard/studies/3/note")
     page.get_by_text("γ = 0.004").wait_for()
-    page.screenshot(path="/tmp/dist-3.png")
     assert page.get_by_role("link", name="its report").get_attribute("href").startswith("/reports/")
     server.terminate()
     server.ends(143)

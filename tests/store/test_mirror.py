@@ -1,5 +1,8 @@
 """What ``store/mirror.py`` assumes of Optuna's internals, read back through its public API."""
 
+import time
+from datetime import datetime, timedelta
+
 import optuna
 import optuna_dashboard
 import pytest
@@ -14,6 +17,17 @@ from tests.support.pool import optuna_trials
 pytestmark = pytest.mark.usefixtures("toy_kind")
 
 
+@pytest.fixture
+def far_from_greenwich():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "EAST-9")
+        patch.setenv("PGTZ", "WEST+7")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("far_from_greenwich")
 def test_optuna_sees_the_trials_the_note_and_only_the_kept_model(store):
     store.submit(toy.submission(stages=(Stage("sweep", 4),), raises=["sweep:1"]))
     pool.finish(store, "toy", workers=1)
@@ -24,6 +38,8 @@ def test_optuna_sees_the_trials_the_note_and_only_the_kept_model(store):
         (t.number, t.state, t.value, t.params, t.attrs) for t in shelf.trials("sweep")
     ]
     assert study.trials[1].user_attrs["error"] == "RuntimeError: no luck at sweep:1"
+    assert abs(study.best_trial.datetime_complete - datetime.now()) < timedelta(minutes=20)
+    assert timedelta(0) <= study.best_trial.duration < timedelta(minutes=20)
     assert study.best_value == store.result("toy")["best"]
     assert optuna_dashboard.get_note(study).startswith("The **sweep** stage, with γ = 0.004.")
 

@@ -17,6 +17,15 @@ from tests.support import ROOT, toy
 
 #: Quick enough for tests of lost workers. The others keep the default stale limit.
 IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.2", "FAIRTUNE_STALE_AFTER": "5"}
+_FEW_TREES = 'family = "trees"\nrounds = 20'
+_STUDY = """
+data = {{ path = "{table}", target = "approved", favourable = "yes", sensitive = ["sex"] }}
+fairness = {{ limit = 0.2, penalty = "{penalty}" }}
+search = {{ baseline_trials = {}, sweep_trials = {}, constrained_trials = {} }}
+
+[model]
+{model}
+"""
 
 
 def until(condition, timeout=180):
@@ -112,16 +121,11 @@ def background(tmp_path):
         (tmp_path / "go").touch()
 
 
-def write_study(folder, name, trials=(4, 8, 4)):
+def write_study(folder, name, trials=(4, 8, 4), penalty="cvm", model=_FEW_TREES):
     """Write a real study that takes seconds, and its table. Returns both paths."""
     table, study = folder / f"{name}.csv", folder / f"{name}.toml"
     demo_frame(2000).to_csv(table, index=False)
-    budgets = dict(zip(("baseline", "sweep", "constrained"), trials, strict=True))
-    study.write_text(
-        f'[data]\npath = "{table.name}"\ntarget = "approved"\nfavourable = "yes"\n'
-        'sensitive = ["sex"]\n[fairness]\nlimit = 0.2\n[model]\nfamily = "trees"\nrounds = 20\n'
-        "[search]\n" + "".join(f"{stage}_trials = {count}\n" for stage, count in budgets.items())
-    )
+    study.write_text(_STUDY.format(*trials, table=table.name, penalty=penalty, model=model))
     return study, table
 
 
