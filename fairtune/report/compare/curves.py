@@ -1,6 +1,7 @@
 """The page's charts of trade-offs and of training."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from fairtune.report.axes import Axis
 from fairtune.report.charts import (
@@ -55,42 +56,43 @@ def chosen_plots(reading: Reading) -> list[DotPlot]:
     return plots
 
 
-def _plane(reading: Reading, title: str, runs: Sequence[Json]) -> Chart:
-    """Return an empty chart of utility against the target metric that holds ``runs``."""
-    gaps = [reading.target.limit, *(run[reading.metric] for run in runs)]
-    utilities = [run[reading.utility] for run in runs]
-    chart = Chart(title, _axis(reading.metric, gaps), _axis(reading.utility, utilities))
+def _plane(reading: Reading, title: str, runs: Sequence[Json], up: str | None = None) -> Chart:
+    """Return an empty chart of utility, or of ``up``, against the target metric, for ``runs``."""
+    gaps, heights = _columns(reading, runs, up)
+    across = _axis(reading.metric, [reading.target.limit, *gaps])
+    chart = Chart(title, across, _axis(up or reading.utility, heights))
     chart.rule("Limit", x=reading.target.limit)
     return chart
+
+
+def _columns(
+    reading: Reading, rows: Sequence[Json], up: str | None = None
+) -> tuple[list[float], list[float]]:
+    return [row[reading.metric] for row in rows], [row[up or reading.utility] for row in rows]
 
 
 def _means(reading: Reading, label: str) -> list[Json]:
     """Return a method's curve from no penalty onwards, where no model collapsed."""
     rows = reading.of("curves", reading.methods[label]["baseline"]) + reading.of("curves", label)
     return [
-        {name: mean(row, name) for name in (reading.metric, reading.utility)}
-        | {"lambda": row["lambda"]}
+        {name: mean(row, name) for name in reading.headline} | {"lambda": row["lambda"]}
         for row in rows
         if not row["collapsed"]
     ]
 
 
-def _columns(reading: Reading, rows: Sequence[Json]) -> tuple[list[float], list[float]]:
-    return [row[reading.metric] for row in rows], [row[reading.utility] for row in rows]
-
-
 def overviews(reading: Reading) -> list[Chart]:
-    """Return the methods' mean curves together, all on the same axes."""
+    """Return the methods' mean curves together: of utility, and of another fairness metric."""
     curves = {label: _means(reading, label) for label in reading.penalised}
     every, charts = [row for curve in curves.values() for row in curve], []
-    for labels in _handfuls(reading.penalised):
-        chart = _plane(reading, "Mean over the splits at each λ", every)
+    for labels, up in product(_handfuls(reading.penalised), (reading.utility, reading.second)):
+        chart = _plane(reading, f"Mean {short(up)} at each λ", every, up)
         for index, label in enumerate(labels):
             tips = [f"{label}, λ = {exact(row['lambda'])}" for row in curves[label]]
-            chart.line(*_columns(reading, curves[label]), series(index), label)
-            chart.points(*_columns(reading, curves[label]), series(index), label, tips)
+            chart.line(*_columns(reading, curves[label], up), series(index), label)
+            chart.points(*_columns(reading, curves[label], up), series(index), label, tips)
         starts = [row for label in labels for row in curves[label] if not row["lambda"]]
-        chart.points(*_columns(reading, starts), BASELINE, "No penalty")
+        chart.points(*_columns(reading, starts, up), BASELINE, "No penalty")
         charts.append(chart)
     return _drawn(charts)
 
@@ -129,12 +131,11 @@ def _histories(reading: Reading) -> dict[str, Json]:
 def epoch_charts(reading: Reading) -> list[Chart]:
     histories, charts = _histories(reading), []
     rivals = [label for label in reading.penalised if label in histories]
-    second = "eo_gap" if "eo_gap" in reading.headline and reading.metric != "eo_gap" else "cvm"
     for labels in _handfuls(rivals) or [[]]:
         styles = {label: series(index) for index, label in enumerate(labels)}
         baselines = {reading.methods[label]["baseline"] for label in labels or histories}
         styles = dict.fromkeys(sorted(baselines & histories.keys()), _UNPENALISED) | styles
-        for name in dict.fromkeys((reading.utility, reading.metric, second)):
+        for name in (reading.utility, reading.metric, reading.second):
             epochs = [1, *(histories[label]["epoch"][-1] for label in styles)]
             values = [value for history in histories.values() for value in history[name]]
             title = f"{capital(short(name))} by epoch"

@@ -68,6 +68,13 @@ class Reading:
         return list(dict.fromkeys(names))
 
     @property
+    def second(self) -> str:
+        """The fairness metric to show beside the target's, which may move against it."""
+        return next(
+            n for n in ("eo_gap", "dp_gap", "cvm") if n in self.headline and n != self.metric
+        )
+
+    @property
     def penalised(self) -> list[str]:
         """The methods that have a curve."""
         curved = (row["method"] for row in self.result["curves"] if row["lambda"])

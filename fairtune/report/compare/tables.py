@@ -18,9 +18,9 @@ def _cells(reading: Reading, row: Json, names: Sequence[str]) -> list[Cell]:
             cells.append(Cell(MISSING))
             continue
         limit = reading.target.limit if name == reading.metric else None
-        spread = "" if found["sd"] is None else f" ±\u00a0{figure(name, found['sd'])}"
-        text = figure(name, found["mean"], limit) + spread
-        cells.append(Cell(text, "" if is_baseline else change(found["change"])))
+        spread = "" if found["sd"] is None else f"±\u00a0{figure(name, found['sd'])}"
+        below = f"{spread}\n{'' if is_baseline else change(found['change'])}"
+        cells.append(Cell(figure(name, found["mean"], limit), below.strip()))
     return cells
 
 
@@ -55,7 +55,7 @@ def main_table(reading: Reading) -> Table:
         f"Holdout figures over {plural(reading.result['splits'], 'split')}",
         ["Method", *(capital(short(name)) for name in names), "Within the limit"],
         rows,
-        "Mean ± standard deviation. Small figures are changes relative to no penalty.",
+        "Under each mean are its standard deviation and its change relative to no penalty.",
     )
 
 

@@ -31,12 +31,11 @@ def plain_table(result: Json) -> tuple[list[str], list[list[str]]]:
     """Return the header and rows of the main table, narrow enough for a terminal."""
     reading = Reading(result)
     main = [reading.utility, reading.metric]
-    other = [name for name in ("eo_gap", "dp_gap") if name in set(reading.headline) - set(main)][:1]
     rows = []
     for row in result["table"]:
         strength = statistics.median_low(row["lambdas"] or [0])
         cells = [row["method"], f"{strength:g}" if strength else ""]
-        for name in (*main, *other):
+        for name in (*main, reading.second):
             found = row["figures"].get(name, {})
             limit = reading.target.limit if name == reading.metric else None
             spread = "" if found.get("sd") is None else f"±{figure(name, found['sd'])}"
@@ -46,7 +45,7 @@ def plain_table(result: Json) -> tuple[list[str], list[list[str]]]:
                 cells.append("" if is_baseline else change(found.get("change")))
         cells.append(f"{row['within_limit']}/{row['splits']}")
         rows.append([cell.replace(MINUS, "-") for cell in cells])
-    return ["method", "lambda", main[0], "", main[1], "", *other, "held"], rows
+    return ["method", "lambda", main[0], "", main[1], "", reading.second, "held"], rows
 
 
 def choice_rule(reading: Reading) -> str:

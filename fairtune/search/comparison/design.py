@@ -24,6 +24,8 @@ _TITLES = {NONE: "No penalty", POST: "Equalised-odds post-processing"}
 #: The keys that change a penalty and leave the unpenalised model as it is.
 _OPTIONS = ("kernel", "bandwidth", "on", "form", "epsilon", "power", "ties", "soft_rank")
 _MOST_SPLITS, _MOST_STEPS, _MOST_MODELS = 100, 40, 10_000
+#: Networks train in float32.
+_STRONGEST = 1e38
 #: Hyperparameters have the same names at every size of table.
 _ANY_ROWS = 1000
 
@@ -167,11 +169,11 @@ def _check_size(models: int) -> None:
 
 
 def _strengths(lambdas: Sequence[Any]) -> tuple[float, ...]:
-    remedy = "Use numbers of 0 or more, such as --lambdas 0.5,2,8."
+    remedy = "Use numbers from 0 to 1e38, such as --lambdas 0.5,2,8."
     if not len(lambdas):
         raise InputError(f"No λ is given. {remedy}")
     for value in lambdas:
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value < math.inf:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value <= _STRONGEST:
             raise InputError(f"λ can't be {value!r}. {remedy}")
     return tuple(sorted({float(value) for value in lambdas}))
 

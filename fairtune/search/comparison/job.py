@@ -7,6 +7,7 @@ Each stage's work is listed when it opens, so no result depends on the number of
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import cache
@@ -254,7 +255,9 @@ class ComparisonJob:
             "method": method.label,
             "lambda": task["lambda"],
             "epochs": trial.details["epochs"] or None,
-            "densities": score_densities(holdout),
+            "densities": score_densities(
+                holdout, min(max(math.isqrt(len(holdout.scores)) // 2, 10), 40)
+            ),
             "groups": group_table(holdout, self._spec.target.confidence),
             "threshold": model.threshold,
             "tsne": None,

@@ -16,7 +16,7 @@ from fairtune.search.comparison.splits import Split
 from fairtune.search.points import is_collapsed, measurements
 from fairtune.search.workbench import seed_for
 from fairtune.spec import StudySpec
-from fairtune.types import Floats, Json
+from fairtune.types import Floats, Json, MetricName
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,8 @@ class _Epochs:
 
     def __init__(self, spec: StudySpec, problem: Problem) -> None:
         self._spec, self._problem = spec, problem
+        self._gaps: set[MetricName] = {spec.target.metric, "dp_gap", "eo_gap"}
+        self._gaps -= {"cvm"} if spec.task == "classification" else {"cvm", "eo_gap"}
         self.columns: dict[str, list[float | None]] = {}
 
     def note(self, epoch: int, strength: float, margins: Floats) -> None:
@@ -109,10 +111,8 @@ class _Epochs:
             "epoch": epoch,
             "lambda": strength,
             spec.utility: utility(spec.utility, outcomes),
-            metric: target_value(metric, outcomes),
+            **{name: target_value(name, outcomes) for name in sorted(self._gaps)},
             "cvm": cvm(outcomes, metric),
         }
-        if spec.task == "classification":
-            row["eo_gap"] = target_value("eo_gap", outcomes)
         for name, value in row.items():
             self.columns.setdefault(name, []).append(value)
