@@ -1,5 +1,7 @@
 """The sentences that the terminal and the report's first screen share."""
 
+from functools import partial
+
 from fairtune.report.numbers import (
     capital,
     count,
@@ -13,11 +15,8 @@ from fairtune.report.numbers import (
     significant,
 )
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, VERDICTS, method
+from fairtune.report.view import same_trial
 from fairtune.types import Json
-
-#: Another gap has "widened" when it has grown by this much.
-_WIDENED = 0.05
-_TRADED = ("dp_gap", "eo_gap", "eodds_gap")
 
 
 def _sentences(*parts: str | None) -> str:
@@ -66,8 +65,7 @@ class Answer:
         metric, rule = self._metric, self._target["rule"]
         stated = (
             f"The target is that the {metric.name}, by {listing(self._attributes)}, is "
-            f"{metric.at_most} {metric.unit.chosen(self._limit, long=True)} "
-            f"({self._key} {'≥' if metric.floor else '≤'} {exact(self._limit)})."
+            f"{metric.at_most} {metric.unit.chosen(self._limit, long=True)}."
         )
         if not rule:
             return stated
@@ -88,25 +86,21 @@ class Answer:
                 "is of no use, so none is delivered."
             )
         rows = count(self._data["parts"]["holdout"])
-        unseen = "held-out rows" if self._looks > 1 else "rows that played no part in choosing it"
-        which = "model" if self._selected["tested"] else "fairest model"
+        looked = self._result["holdout_looks"] > 1
+        unseen = "held-out rows" if looked else "rows that played no part in choosing it"
+        whose = "model's" if self._selected["tested"] else "fairest model's"
         return _sentences(
             None if self._selected["tested"] else self._best_reached(),
-            f"Measured for the {which} on {rows} {unseen}, the {self._metric.name} is "
+            f"On {rows} {unseen}, the {whose} {self._metric.name} is "
             f"{self._figure(self._value)}{self._worst_pair()}.",
             self._certainty() if self._selected["tested"] else "That figure was not tested.",
         )
 
     @property
-    def baseline_delivered(self) -> bool:
-        baseline = self._result["baseline"]
-        return all(self._selected.get(key) == baseline[key] for key in ("stage", "trial"))
-
-    @property
     def cost(self) -> str:
         if not self._selected:
             return ""
-        if self.baseline_delivered:
+        if same_trial(self._result["baseline"], self._selected):
             useful = self._utility.text(self._selected["holdout"][self._result["utility"]])
             already = "The baseline already meets the target. " * (self._verdict == "confirmed")
             return (
@@ -170,18 +164,6 @@ class Answer:
         return f"{chain} The delivered model ({method(self._selected)}) has λ = {strength}."
 
     @property
-    def cautions(self) -> list[str]:
-        """What a reader who stops at the verdict must still know."""
-        notes = [self._constant(), self._left_out(), self._unknown(), self._traded()]
-        if self._looks > 1:
-            notes.insert(
-                0,
-                f"This holdout has been looked at {self._looks} times. The stated confidence holds "
-                "for one look: if earlier results shaped this study, confirm it on new rows.",
-            )
-        return list(filter(None, notes))
-
-    @property
     def advice(self) -> str:
         if self._verdict == "confirmed":
             return ""
@@ -202,12 +184,8 @@ class Answer:
             return "The estimate is too close to the limit for any realistic holdout to settle it."
         return (
             f"If the estimate held, a holdout of about {count(needed)} rows, in place of "
-            f"{count(rows)}, would {'confirm the target' if self._within else 'show it is missed'}."
+            f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
         )
-
-    @property
-    def _looks(self) -> int:
-        return int(self._result["holdout_looks"])
 
     @property
     def _level(self) -> str:
@@ -252,8 +230,8 @@ class Answer:
         bound = f"as {'low' if floor else 'high'} as {self._figure(selected['bound'])}"
         if self._verdict == "confirmed":
             return (
-                f"Allowing for chance it could be {bound}, which is still within the limit. A model "
-                "that truly broke the limit would be confirmed at most "
+                f"Allowing for chance it could be {bound}, which is still within the limit. "
+                "A model that truly broke the limit would be confirmed at most "
                 f"{level(1 - self._target['confidence'])} of the time."
             )
         if self._within:
@@ -262,14 +240,14 @@ class Answer:
                 f"({self._level} confidence), which is not."
             )
         return (
-            f"That is outside the limit, and it could be {bound}. Allowing for chance it could also "
-            f"be {self._figure(selected['opposite_bound'])}, which is within it "
-            f"({self._level} confidence)."
+            f"That is outside the limit, but the holdout can't rule out a true figure within it: "
+            f"chance allows anything from {self._metric.unit.bare(selected['bound'], self._limit)} "
+            f"to {self._figure(selected['opposite_bound'])} ({self._level} confidence)."
         )
 
     def _best_reached(self) -> str:
         best = self._figure(self._selected["validation"].get(self._key))
-        return f"The best figure that any model reached on the validation rows was {best}."
+        return f"The best figure that a usable model reached on the validation rows was {best}."
 
     def _compared(self, pair: Json, other: str) -> str:
         utility = self._utility
@@ -277,60 +255,12 @@ class Answer:
             return f"{capital(utility.name)} can't be compared with that of {other}."
         cost, ends = utility.cost(pair["first"], pair["second"]), utility.paired_costs(pair)
         ends = ends if cost >= 0 else ends and [-end for end in ends]
-        spread = f" ({self._level} interval: {interval(ends, utility.change.bare)})" if ends else ""
+        span = interval(ends, partial(utility.change.bare, limit=0))
+        spread = f" ({self._level} interval: {span})" if ends else ""
         doubt = ", which could be chance" if ends and min(ends) <= 0 else ""
         change = f"a {'cost' if cost > 0 else 'gain'} of {utility.change.words(abs(cost), 0)}"
         return (
             f"{capital(utility.name)} is {utility.text(pair['first'])}, against "
             f"{utility.text(pair['second'])} for {other}. "
             + (f"That is {change}{spread}{doubt}." if cost else "Nothing was given up.")
-        )
-
-    def _constant(self) -> str:
-        if not self._useless:
-            return ""
-        constant = self._utility.text(self._selected["constant_utility"])
-        return f"Giving everyone the same answer has {self._utility.name} {constant}."
-
-    def _left_out(self) -> str:
-        groups = [
-            quoted(group)
-            for attribute, names in self._data["left_out"].items()
-            for group in names
-            if self._data["groups"][attribute][group]
-        ]
-        if not groups:
-            return ""
-        share = level(self._result["record"]["settings"]["fairness"]["min_group_share"])
-        return (
-            f"The verdict says nothing about {plural(len(groups), 'group')} with under {share} of "
-            f"the rows, left out of the target: {listing(groups, 3)}."
-        )
-
-    def _unknown(self) -> str:
-        unknown = self._data["unknown"]
-        columns = self._result["record"]["settings"]["data"]["sensitive"]
-        parts = [
-            f"{quoted(name)} is unknown for {plural(unknown[name], 'row')}"
-            for name in columns
-            if unknown.get(name)
-        ]
-        return f"{listing(parts)}, which can't be compared on it." if parts else ""
-
-    def _traded(self) -> str:
-        if not self._selected:
-            return ""
-        before, after = self._result["baseline"]["holdout"], self._selected["holdout"]
-        growth = {
-            key: after[key] - before[key]
-            for key in _TRADED
-            if key != self._key and None not in (before.get(key), after.get(key))
-        }
-        key = max(growth, key=growth.__getitem__, default=None)
-        if key is None or growth[key] < _WIDENED:
-            return ""
-        other = METRIC_TERMS[key]
-        return (
-            f"Another measure of fairness got worse: the {other.name} went from "
-            f"{other.unit.bare(before[key])} to {other.unit.words(after[key])}."
         )

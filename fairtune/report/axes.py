@@ -67,7 +67,7 @@ class Axis:
         powers = [math.log10(value) for value in known if value > 0] or [0.0]
         padding = max(_PADDING * (max(powers) - min(powers)), (1 - max(powers) + min(powers)) / 2)
         low, high = min(powers) - padding, max(powers) + padding
-        multiples = (1, 3) if high - low < 2.2 else (1,)
+        multiples = (1, 2, 5) if high - low < 1.3 else (1, 3) if high - low < 2.2 else (1,)
         decades = range(math.floor(low), math.floor(high) + 1)
         marks = [
             m * 10.0**d for d in decades for m in multiples if low <= d + math.log10(m) <= high

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 from fairtune.report.axes import Axis
-from fairtune.report.charts import BASELINE, FAINT, TRIAL, Chart
-from fairtune.report.numbers import MISSING, capital, interval, level, significant
+from fairtune.report.charts import BASELINE, TRIAL, Chart
+from fairtune.report.numbers import MISSING, Format, capital, interval, level, significant
 from fairtune.report.summary import limit_reading
 from fairtune.report.tables import Cell, Row, Table
 from fairtune.report.terms import method
@@ -19,7 +19,7 @@ from fairtune.types import Json
 _TABLE_ROWS = 10
 #: The axis of λ runs this many times past the last trial, to show where the evidence ends.
 _BEYOND = 2.5
-_UNSUPPORTED = "No trial"
+_UNSUPPORTED = "Not covered"
 
 
 @dataclass(frozen=True)
@@ -60,27 +60,33 @@ class Chain:
         free = next((i for i, row in enumerate(rows) if row["lambda"] == 0), len(rows) - 1)
         step = math.ceil((free + 1) / _TABLE_ROWS)
         shown = sorted({*range(own % step, free, step), free, own})
-        names = [name for name, _ in self.stops[0].steps]
+        methods = {method(rows[index]) for index in shown if rows[index]["lambda"]}
+        several = len(methods) > 1
+        notes = [
+            f"Forecasts from the validation rows, with {self.level} intervals.",
+            "λ can be compared only within one method." * several,
+            *(f"The method is {name}." for name in methods if not several),
+            "† The holdout is too small to confirm this limit, so the aim leaves less room."
+            * any(not rows[index]["confirmable"] for index in shown),
+        ]
         return Table(
             "What other limits would take",
-            ["Limit", "Method", *names[1:], "Cost"],
-            [self._table_row(rows[index], chosen=index == own) for index in shown],
-            f"Forecasts from the validation rows, with {self.level} intervals. The marked row is "
-            "this study's. λ can be compared only within one method. † The holdout is too small to "
-            "confirm this limit.",
-            left=2,
+            [*(name for name, _ in self.stops[0].steps), "Cost"],
+            [self._table_row(rows[index], named=several) for index in shown],
+            " ".join(filter(None, notes)),
         )
 
-    def _table_row(self, row: Json, *, chosen: bool) -> Row:
+    def _table_row(self, row: Json, *, named: bool) -> Row:
         utility, predicted = self._view.utility, row["predicted"]
-        limit = self._view.metric.unit.chosen(row["limit"]) + ("" if row["confirmable"] else " †")
-        cells = [cell for _, cell in self._steps(row)[1:]]
-        cells[0] = Cell(cells[0].text)
-        if not row["covered"]:
-            return Row([limit, "No trial goes this far", cells[0], *[MISSING] * 4], chosen)
-        cost = utility.cost(predicted["utility"], predicted["utility"] + predicted["utility_cost"])
-        how = method(row | {"penalty": "none"} if row["lambda"] == 0 else row)
-        return Row([limit, capital(how), *cells, utility.change.text(cost)], chosen)
+        limit, aim, *cells = (cell for _, cell in self._steps(row))
+        chosen, cost, remark = row["limit"] == self._view.limit, MISSING, ""
+        if row["covered"]:
+            reference = predicted["utility"] + predicted["utility_cost"]
+            cost = utility.change.text(utility.cost(predicted["utility"], reference))
+            remark = capital(method(row)) if named and row["lambda"] else ""
+        heading = Cell(limit.text + ("" if row["confirmable"] else " †"), "this study" * chosen)
+        reach = Cell(aim.text, "" if row["covered"] else "beyond the trials")
+        return Row([heading, reach, *cells, cost], chosen, remark)
 
     def _stop(self, row: Json, arm: tuple[str, str, bool]) -> Stop:
         limit = self._view.metric.unit.chosen(row["limit"])
@@ -90,7 +96,7 @@ class Chain:
     def _steps(self, row: Json) -> list[tuple[str, Cell]]:
         unit, utility, ends = self._view.metric.unit, self._view.utility, row["intervals"]
         room = "leaves room for chance" if row["confirmable"] else "too little room for chance"
-        useful = interval(self._view.shown(ends["utility"] or ()), utility.unit.text)
+        useful = _span(self._view.shown(ends["utility"] or ()), utility.unit.text)
         return [
             ("Limit", Cell(unit.chosen(row["limit"]), self._origin(row["limit"]))),
             ("Aim", Cell(unit.text(row["aim"], row["limit"]), room)),
@@ -103,7 +109,9 @@ class Chain:
         rule = self._view.result["target"]["rule"]
         if limit != self._view.limit:
             return "not this study's limit"
-        return f"from {rule['title']}" if rule and rule["sets_limit"] else "this study's choice"
+        if not rule:
+            return "set by this study"
+        return f"from {rule['title']}" if rule["sets_limit"] else "a choice: the law sets none"
 
     def _panel(self, curve: Json) -> list[Chart]:
         stops = {
@@ -160,12 +168,16 @@ class Chain:
         chart.band(fit[x], shown(low), shown(high), TRIAL, f"Fit, {self.level} band")
         chart.line(fit[x], shown(fit[y]), TRIAL, f"Fit, {self.level} band")
         tips = self._view.tips(points)
-        chart.points(column(points, x), shown(column(points, y)), FAINT, "Trial", tips)
+        chart.points(column(points, x), shown(column(points, y)), TRIAL, "Trial", tips)
         chart.mark(origin[x], shown([origin[y]])[0], BASELINE, "No penalty")
 
 
 def _estimate(row: Json, key: str) -> Cell:
-    return Cell(significant(row[key]), interval(row["intervals"][key], significant))
+    return Cell(significant(row[key]), _span(row["intervals"][key], significant))
+
+
+def _span(ends: list[float] | None, text: Format) -> str:
+    return interval(ends, text) if ends and text(ends[0]) != text(ends[1]) else ""
 
 
 def _cvm_axis(curve: Json) -> Axis:

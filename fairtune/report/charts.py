@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from fairtune.report.axes import Axis
-from fairtune.report.labels import Label, Spot, place
+from fairtune.report.labels import Label, Spot, along, place
 from fairtune.report.page import macro
 
 Values = Sequence[float | None]
 
 _SHAPES = ("circle", "square", "triangle", "diamond", "down", "plus")
-_HEIGHT = 220
+_HEIGHT = 230
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Chart:
 
     def line(self, xs: Values, ys: Values, style: Style = TRIAL, name: str = "") -> None:
         spots = self._spots(xs, ys)
-        self._taken += spots
+        self._taken += along(spots)
         self._add("line", style, name, spots)
 
     def band(
@@ -101,12 +101,14 @@ class Chart:
         steps = (0.0, 100.0, 25.0, 75.0, 50.0)
         if x is not None:
             spots = [(self.across(x), min(max(step, 4), 96)) for step in steps]
-            self._add("rule", TRIAL, "", [(self.across(x), 0), (self.across(x), 100)])
+            ends = [(self.across(x), 0.0), (self.across(x), 100.0)]
         elif y is not None:
             spots = [(100 - step, self.down(y)) for step in steps]
-            self._add("rule", TRIAL, "", [(0, self.down(y)), (100, self.down(y))])
+            ends = [(0.0, self.down(y)), (100.0, self.down(y))]
         else:
             return
+        self._taken += along(ends)
+        self._add("rule", TRIAL, "", ends)
         self._labels.append(Label(text, spots, "beside" if x is not None else "above"))
 
     def shade(self, xs: Sequence[float], ys: Sequence[float], name: str) -> None:

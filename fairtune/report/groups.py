@@ -131,7 +131,7 @@ def density_chart(
     rows: str = "all",
     threshold: float | None = None,
 ) -> Chart | None:
-    """Return ``metrics.score_densities`` for ``all`` or the ``favourable`` rows, if there are any."""
+    """Draw ``metrics.score_densities`` for ``all`` or the ``favourable`` rows, if any."""
     sizes = {g: max(r["rows"] for r in models.values()) for g, models in attribute.groups.items()}
     largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_CURVES]
     curves = {
@@ -146,7 +146,9 @@ def density_chart(
     chart = Chart(
         title,
         Axis.linear("Score", [*edges, threshold]),
-        Axis.linear("Share of the group's rows", [0, *map(max, curves.values())], PERCENT.tick),
+        Axis.linear(
+            "Share of the group in each score band", [0, *map(max, curves.values())], PERCENT.tick
+        ),
         f"The {_MOST_CURVES} largest groups." if len(sizes) > _MOST_CURVES else "",
     )
     chart.rule("Threshold", x=threshold)

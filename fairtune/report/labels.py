@@ -1,7 +1,9 @@
 """Putting a chart's labels where they cover the least, even on a phone."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 #: Across and down, in percent of the plot.
@@ -18,7 +20,7 @@ _SIDES = {
         ("end", -11, 0),
         ("middle", 0, -16),
         ("middle", 0, 17),
-        *((side, x, y) for y in (-15, 15, -30, 30) for side, x in (("start", 3), ("end", -3))),
+        *((side, x, y) for y in (-14, 14, -30, 30) for side, x in (("start", 6), ("end", -6))),
     ),
 }
 
@@ -46,6 +48,16 @@ class Placed:
         left -= length * {"start": 0, "middle": 0.5, "end": 1}[self.anchor]
         top = self.spot[1] * height / 100 + self.dy - _LINE / 2
         return left, top, left + length, top + _LINE
+
+
+def along(corners: Sequence[Spot]) -> list[Spot]:
+    """Return spots all along a line, close enough together that a label can't slip between."""
+    spots = list(corners[:1])
+    for start, end in pairwise(corners):
+        steps = math.ceil(math.dist(start, end) / 5)
+        (x, y), across, down = start, end[0] - start[0], end[1] - start[1]
+        spots += [(x + across * i / steps, y + down * i / steps) for i in range(1, steps + 1)]
+    return spots
 
 
 def place(labels: Sequence[Label], taken: Sequence[Spot], height: int) -> list[Placed]:

@@ -93,7 +93,7 @@ def _change(attribute: Attribute) -> str:
     fell, rose = ([text for change, text in told if sign * change > 0] for sign in (-1, 1))
     return (
         f"Against the baseline, the selection rate fell for {listing(fell) or 'no group'}. "
-        f"It rose for {listing(rose, 3) or 'no group'}."
+        f"It rose for {listing(rose, 3) or 'none'}."
     )
 
 
@@ -141,7 +141,7 @@ def other_measures(view: View) -> Table:
             cells.append(Cell("–" if same else "Worse" if worse else "Better", flagged=worse))
         rows.append(Row([capital(metric.name), *cells], chosen=key == view.key))
     columns = ["Measure", *models, *["Change"] * (len(models) == 2)]
-    note = "The marked row is the target. The others were not tested, and a small change may be chance."
+    note = "The marked row is the target. For the others, a small change may be chance."
     return Table("Other measures of fairness, on the holdout", columns, rows, note)
 
 

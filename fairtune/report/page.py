@@ -1,5 +1,6 @@
 """Filling in the templates. Everything that goes into them is escaped."""
 
+import re
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -25,6 +26,17 @@ _FILTERS = (
 )
 
 
+#: Characters that hide or reorder the text around them, or that UTF-8 can't hold.
+_UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _visible(value: object) -> object:
+    """Spell out what a group's name could use to turn the figures beside it round."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return _UNSEEN.sub(lambda found: ascii(found.group())[1:-1], value)
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -33,6 +45,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=_visible,
         auto_reload=False,
     )
     environment.filters.update({function.__name__: function for function in _FILTERS})

@@ -60,8 +60,8 @@ class Search:
                 "Dependence (CvM)",
             ],
             [self._bin(usable[start:end]) for start, end in pairwise(cuts)],
-            "Means on the validation rows, with the lowest and the highest beneath, for the sweep's "
-            "and the constrained stage's trials that did not collapse.",
+            "Means on the validation rows, with the lowest and the highest beneath, for the "
+            "sweep's and the constrained stage's trials that did not collapse.",
         )
 
     @property
@@ -108,7 +108,7 @@ class Search:
         ending = "" if passed == len(candidates) else " The next one did not, which ended the test."
         return (
             f"{passed} of {plural(len(candidates), 'candidate')} passed.{ending} {name} is "
-            "delivered because it is the last to pass, and so the most useful on validation."
+            "delivered because, of those that passed, it is the most useful on validation."
         )
 
     def _stage(self, stage: str) -> list[Json]:
@@ -150,7 +150,7 @@ class Search:
         )
         chart = Chart(
             "The constrained trials, around the cutoff",
-            Axis.square_root("c", [gamma, *column(trials, "c")]),
+            Axis.linear("c", [0, gamma, *column(trials, "c")]),
             view.utility_axis(view.shown(column(trials, "utility"))),
             "c is the validation CvM or, if larger, the target metric in the same units.",
         )

@@ -2,6 +2,7 @@
 
 from fairtune.report import outcomes
 from fairtune.report.answer import Answer
+from fairtune.report.cautions import cautions
 from fairtune.report.chain import Chain
 from fairtune.report.numbers import capital, level
 from fairtune.report.page import render_page
@@ -21,6 +22,7 @@ def render_report(result: Json) -> str:
         view=view,
         date=moment(result["record"]["finished_at"]),
         answer=Answer(result),
+        cautions=cautions(view),
         tiles=_tiles(view),
         gauge=outcomes.gauge(view),
         chain=Chain(view),
@@ -40,8 +42,8 @@ def _tiles(view: View) -> list[tuple[str, str, str]]:
     if not (selected := view.selected):
         return []
     metric, utility, useful = view.metric, view.utility, selected["against_baseline"]["utility"]
-    limit = f"the limit is {metric.at_most} {metric.unit.chosen(view.limit)}"
-    sure = f"at {level(view.result['target']['confidence'])} confidence"
+    limit = f"the target is {metric.at_most} {metric.unit.chosen(view.limit)}"
+    sure = f"the bound in a test at {level(view.result['target']['confidence'])} confidence"
     bound = ("At worst, allowing for chance", view.figure(selected["bound"]), sure)
     if selected["bound"] is None:
         bound = (bound[0], "Not tested", "there is no bound")

@@ -1,8 +1,10 @@
 """A result in a few sentences that a non-specialist understands."""
 
 from fairtune.report.answer import Answer
-from fairtune.report.numbers import capital, interval, level, significant
+from fairtune.report.cautions import cautions
+from fairtune.report.numbers import capital, exact, interval, level, significant
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, method
+from fairtune.report.view import View
 from fairtune.types import Json
 
 
@@ -15,7 +17,7 @@ def summary(result: Json) -> list[str]:
         answer.cost,
         answer.incumbent,
         answer.settings,
-        " ".join(answer.cautions),
+        " ".join(cautions(View(result))),
         answer.advice,
     ]
     return list(filter(None, paragraphs))
@@ -24,9 +26,13 @@ def summary(result: Json) -> list[str]:
 def calibration_summary(calibration: Json) -> list[str]:
     """Return what the trials say about a limit, as paragraphs of plain text."""
     metric, limit = METRIC_TERMS[calibration["metric"]], calibration["limit"]
-    asked = f"Limit: the {metric.name} is {metric.at_most} {metric.unit.chosen(limit, long=True)}."
+    asked = (
+        f"Limit: the {metric.name} is {metric.at_most} {metric.unit.chosen(limit, long=True)} "
+        f"({calibration['metric']} {'≥' if metric.floor else '≤'} {exact(limit)})."
+    )
     if not calibration["covered"]:
-        return [asked, *limit_reading(calibration)]
+        further = "A study with this limit, or with more sweep trials, may get further."
+        return [asked, *limit_reading(calibration), further]
     return [
         asked,
         *([] if calibration["lambda"] == 0 else ["\n".join(_steps(calibration))]),
@@ -66,13 +72,12 @@ def limit_reading(answer: Json) -> list[str]:
 
 def _uncovered(answer: Json) -> str:
     unit, aim = METRIC_TERMS[answer["metric"]].unit, answer["aim"]
-    opening = "No trial supports this limit, so there is no γ or λ for it."
+    opening = "The trials don't cover this limit, so there is no γ or λ for it."
     if answer["fairest"] is None:
         return f"{opening} No penalised trial gave a usable model."
     return (
-        f"{opening} It calls for {unit.words(aim, answer['fairest'])} on the validation rows, "
-        f"and the fitted curves end at {unit.words(answer['fairest'], aim)}. Run a study with this "
-        "limit, whose sweep will go further."
+        f"{opening} To leave room for chance it aims at {unit.words(aim, answer['fairest'])} on "
+        f"the validation rows, and the fitted curves end at {unit.words(answer['fairest'], aim)}."
     )
 
 

@@ -5,26 +5,28 @@ import io
 import json
 
 from fairtune.files import csv_text
+from fairtune.report.view import same_trial
 from fairtune.types import Json
 
 
 def trials_csv(result: Json) -> str:
     """Return the trials with their validation figures, and then a column for each setting."""
-    metric = result["target"]["metric"]
-    rows = [
-        {
-            metric if key == "metric" else key: value
-            for key, value in trial.items()
-            if key != "params"
-        }
-        | trial["params"]
-        for trial in result["trials"]
-    ]
+    rows = [_row(trial, result) for trial in result["trials"]]
+    columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+    writer = csv.writer(text)
+    writer.writerow(map(csv_text, columns))
+    writer.writerows([_cell(row.get(key)) for key in columns] for row in rows)
     return text.getvalue()
+
+
+def _row(trial: Json, result: Json) -> Json:
+    metric = result["target"]["metric"]
+    row = {metric if key == "metric" else key: value for key, value in trial.items()}
+    row["delivered"] = same_trial(trial, result["selected"])
+    # A plug-in may give a setting the name of one of the other columns.
+    params = row.pop("params")
+    return row | {f"params.{key}" if key in row else key: value for key, value in params.items()}
 
 
 def _cell(value: object) -> object:

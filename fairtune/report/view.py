@@ -62,7 +62,8 @@ class View:
     def tips(self, trials: Iterable[Json]) -> list[str]:
         return [
             f"{trial_name(trial)}{f' ({method(trial)})' if 'family' in trial else ''}: "
-            f"λ {significant(trial['lambda'])}, {self.metric.short} {self.figure(trial['metric'])}, "
+            f"λ {significant(trial['lambda'])}, "
+            f"{self.metric.short} {self.figure(trial['metric'])}, "
             f"CvM {significant(trial['cvm'])}, "
             f"{self.utility.name} {self.utility.text(trial['utility'])}"
             for trial in trials

@@ -7,6 +7,7 @@ _FAULTS = """() => {
   const box = (element) => element.getBoundingClientRect();
   if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
   for (const chart of document.querySelectorAll("figure.chart")) {
+    if (chart.closest("[hidden]")) continue;
     const title = chart.querySelector("figcaption").textContent, frame = box(chart);
     const marks = chart.querySelectorAll(":is(.plot, .lane) :is(.mark, .line)");
     if (![...marks].some((mark) => box(mark).width + box(mark).height > 2))

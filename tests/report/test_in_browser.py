@@ -1,0 +1,76 @@
+import pytest
+
+from fairtune.report import render_report
+from tests.report.results import NAMES, result_of
+from tests.support.browser import chromium
+from tests.support.pages import PHONE, assert_drawn, open_page
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page()
+    page.set_default_timeout(120_000)
+    yield page
+    page.close()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_chart_is_drawn_offline_on_a_desktop_and_a_phone(page, tmp_path, name):
+    result = result_of(name)
+    if name in ("confirmed", "unconfirmed", "not_met"):
+        assert result["verdict"] == name
+    errors = open_page(page, render_report(result), tmp_path)
+    assert page.locator("figure.chart:visible").count() >= 6
+    assert_drawn(page, width=PHONE)
+    assert errors == []
+
+
+def test_the_control_shows_the_calibration_s_answer_for_each_limit(page, tmp_path):
+    result = result_of("confirmed")
+    errors = open_page(page, render_report(result), tmp_path)
+    figures, cursor = page.locator(".steps:visible b"), page.locator(".cursor:visible circle")
+    own, rows, places = figures.all_inner_texts(), result["calibration"]["table"], set()
+    for index in range(0, len(rows), 5):
+        page.get_by_label("Move the limit").fill(str(index))
+        row, (limit, _, *chain) = rows[index], figures.all_inner_texts()
+        assert float(limit.split()[0]) == pytest.approx(100 * row["limit"])
+        assert cursor.count() == (3 if row["covered"] else 0)
+        if row["covered"]:
+            expected = [row["gamma"], row["lambda"], 100 * row["predicted"]["utility"]]
+            shown = [float(text.rstrip("%").replace(",", "")) for text in chain]
+            assert shown == pytest.approx(expected, rel=0.006)
+            places.add(cursor.nth(1).get_attribute("cx"))
+        else:
+            assert chain == ["–"] * 3
+    assert len(places) > 2
+    page.get_by_role("button", name="Back to 8 pts").click()
+    assert figures.all_inner_texts() == own
+    assert errors == []
+
+
+def test_the_chain_needs_no_script(browser, tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text(render_report(result_of("confirmed")), encoding="utf-8")
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(path.as_uri())
+    assert page.locator(".steps:visible b").first.inner_text() == "8 pts"
+    assert page.locator(".cursor:visible").count() == 3
+    assert not page.locator("#limit").is_visible()
+
+
+def test_dark_on_screen_and_light_on_paper(page, tmp_path):
+    open_page(page, render_report(result_of("confirmed")), tmp_path)
+    paper = "getComputedStyle(document.body).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(paper) == "rgb(21, 24, 29)"
+    page.emulate_media(media="print")
+    assert page.evaluate(paper) == "rgb(255, 255, 255)"
+    assert_drawn(page, width=688)

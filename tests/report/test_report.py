@@ -1,0 +1,114 @@
+import csv
+import io
+import re
+from itertools import product
+
+import pytest
+
+from fairtune.report import render_report
+from fairtune.report.summary import summary
+from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
+from fairtune.report.trade_off import frontier
+from fairtune.report.trials import trials_csv
+from tests.report.results import HOSTILE_COLUMN, HOSTILE_GROUPS, NAMES, RACES, Reader, result_of
+
+
+def words(result):
+    return Reader(render_report(result)).text
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_report_has_every_section_and_no_stray_value(name):
+    result = result_of(name)
+    html = render_report(result)
+    sections = re.findall(r'<(?:header|section) id="([\w-]+)"', html)
+    assert sections == ["answer", "chain", "trade-off", "groups", "search", "record", "limits"]
+    assert not re.search(r"(?i)\b(nan|inf|complian\w*)\b", html)
+    assert result["data"]["fingerprint"] in html
+    assert result == result_of(name)
+
+
+def test_the_first_screen_shares_the_summary_s_wording():
+    result = result_of("unconfirmed")
+    text = words(result)
+    assert [paragraph for paragraph in summary(result)[1:] if paragraph not in text] == []
+
+
+def test_every_metric_and_utility_has_words():
+    for metric, utility in zip(METRIC_TERMS, UTILITY_TERMS, strict=True):
+        result = result_of("confirmed") | {"utility": utility}
+        result["target"]["metric"] = metric
+        text = words(result)
+        assert f"The {METRIC_TERMS[metric].name} is" in text
+        assert f"From λ to {UTILITY_TERMS[utility].name}" in text
+
+
+def test_the_group_table_holds_the_result_s_figures():
+    result = result_of("confirmed")
+    text = words(result)
+    for model, index in product(("baseline", "selected"), range(2)):
+        row = result[model]["groups"][index]
+        low, high = (100 * end for end in row["selection_rate_interval"])
+        assert f"{row['selected']:,} {row['selection_rate']:.1%} {low:.1f} to {high:.1f}" in text
+
+
+def test_it_says_whose_selection_rate_fell():
+    result = result_of("confirmed")
+    for model, rates in (("baseline", (0.2, 0.5)), ("selected", (0.3, 0.35))):
+        for row, rate in zip(result[model]["groups"], rates, strict=True):
+            row["selection_rate"] = rate
+    assert "fell for “male” (50.0% to 35.0%). It rose for “female” (20.0% to 30.0%)" in words(
+        result
+    )
+
+
+def test_local_law_144():
+    result = result_of("law")
+    text = words(result)
+    assert all(f"Groups by {name}" in text for name in ("sex", "race", "sex & race"))
+    assert re.search(rf"{RACES[3]} \d+ rows, [\d.]+%; not in the target", text)
+    assert f"every figure is undefined: “female & {RACES[3]}”" in text
+    known = sum(row["rows"] for row in result["selected"]["groups"] if row["attribute"] == "race")
+    assert f"Rows whose group is unknown: {result['data']['parts']['holdout'] - known}." in text
+    assert "independent auditor" in text
+    result["selected"]["scoring_groups"] = result["selected"]["groups"]
+    assert "Selected Scoring rate Impact ratio" in words(result)
+
+
+def test_a_group_with_nobody_selected_is_undefined_with_the_reason():
+    result = result_of("confirmed")
+    result["selected"]["groups"][0] |= {"precision": None, "reason": "No precision: nobody."}
+    assert "undefined No precision: nobody." in words(result)
+
+
+def test_hostile_text_stays_text():
+    page, plain = (Reader(render_report(result_of(name))) for name in ("hostile", "confirmed"))
+    assert "img" not in page.tags
+    assert "i" not in page.tags
+    assert page.tags.count("script") == plain.tags.count("script")
+    for text in (HOSTILE_COLUMN, *HOSTILE_GROUPS[:4], "<b>yes</b>", "right\\u202eleft"):
+        assert text in page.text
+    assert "\u202e" not in page.text
+
+
+def test_the_frontier_leaves_out_beaten_and_collapsed_trials():
+    figures = [(0.0, 0.5, True), (0.1, 0.7, False), (0.2, 0.6, False), (0.3, 0.9, False)]
+    trials = [dict(zip(("metric", "utility", "collapsed"), row, strict=True)) for row in figures]
+    assert frontier(trials, "metric") == [trials[1], trials[3]]
+    assert frontier(trials, "metric", floor=True) == [trials[3]]
+
+
+def test_trials_csv_runs_no_formula_and_loses_no_column():
+    result = result_of("confirmed")
+    result["trials"][0] |= {"error": "=1+1\nagain", "value": -0.5}
+    result["trials"][0]["params"] |= {"value": "@x", "=key": [64, 32]}
+    rows = list(csv.DictReader(io.StringIO(trials_csv(result), newline="")))
+    assert [float(row["dp_gap"]) for row in rows] == [trial["metric"] for trial in result["trials"]]
+    assert [rows[0][key] for key in ("error", "value", "params.value", "'=key")] == [
+        "'=1+1\nagain",
+        "-0.5",
+        "'@x",
+        "[64, 32]",
+    ]
+    delivered = [(row["stage"], int(row["trial"])) for row in rows if row["delivered"] == "True"]
+    assert delivered == [(result["selected"]["stage"], result["selected"]["trial"])]

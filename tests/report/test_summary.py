@@ -1,0 +1,128 @@
+import pytest
+
+from fairtune.report.summary import calibration_summary, summary
+from tests.report.results import RACES, result_of
+
+
+def judged(verdict, value, bound, opposite, *, metric="dp_gap", limit=0.05, **selected):
+    """Return the summary of a real result whose test came out as given."""
+    result = result_of("confirmed") | {"verdict": verdict}
+    result["target"] |= {"metric": metric, "limit": limit}
+    result["selected"]["holdout"][metric] = value
+    result["selected"] |= {"bound": bound, "opposite_bound": opposite, **selected}
+    return " ".join(summary(result))
+
+
+def test_confirmed_gives_the_figure_the_bound_the_cost_and_the_chain():
+    result = result_of("confirmed")
+    selected, calibration, text = (
+        result["selected"],
+        result["calibration"],
+        " ".join(summary(result)),
+    )
+    cost = result["baseline"]["holdout"]["accuracy"] - selected["holdout"]["accuracy"]
+    assert text.startswith("Confirmed: the model meets the fairness target.")
+    assert f"rates is {100 * selected['holdout']['dp_gap']:.1f} percentage points" in text
+    assert f"as high as {100 * selected['bound']:.1f}" in text
+    assert f"of {100 * abs(cost):.1f} percentage points (95% interval" in text
+    for symbol, key in (("γ", "gamma"), ("λ", "lambda")):
+        shown = text.split(f"{symbol} = ")[1].split()[0].rstrip(".").replace(",", "")
+        assert float(shown) == pytest.approx(calibration[key], rel=0.01)
+    assert "looked at" not in text
+
+
+def test_unconfirmed_says_which_side_and_how_many_rows():
+    inside = judged("unconfirmed", 0.04, 0.050004, 0.01, rows_needed=12_000)
+    assert "seems to meet" in inside
+    assert "as high as 5.0004 percentage points" in inside
+    assert "about 12,000 rows, in place of 2,000, would confirm" in inside
+    outside = judged("unconfirmed", 0.7999, 0.7, 0.9, metric="impact_ratio", limit=0.8)
+    assert "seems to miss" in outside
+    assert "impact ratio is 0.7999" in outside
+    assert "too close to the limit" in outside
+
+
+def test_a_target_that_cannot_be_tested_gives_the_reason():
+    text = judged("unconfirmed", None, None, None, reason="Nobody is selected.")
+    assert text.startswith("Not confirmed: the fairness target could not be tested.")
+    assert "is undefined. Nobody is selected." in text
+
+
+def test_a_miss_on_the_holdout_gives_the_opposite_bound():
+    text = judged("not_met", 0.6, 0.5, 0.7, metric="impact_ratio", limit=0.8)
+    assert text.startswith("Not met: the model misses")
+    assert "it is at most 0.700" in text
+
+
+def test_not_met_gives_the_best_figure_and_what_to_try():
+    result = result_of("not_met")
+    text, best = " ".join(summary(result)), min(trial["metric"] for trial in result["trials"])
+    assert f"validation rows was {100 * best:.1f} percentage points" in text
+    assert "was not tested" in text
+    assert "search.lambda" in text
+
+
+@pytest.mark.parametrize("verdict", ["confirmed", "unconfirmed", "not_met"])
+def test_a_useless_model_is_named_in_the_first_sentence(verdict):
+    first = judged(verdict, 0.04, 0.045, 0.01, beats_constant=False).split(". ")[0]
+    assert "no better than giving everyone the same answer" in first
+
+
+def test_further_looks_are_stated_and_the_rows_are_no_longer_called_unseen():
+    text = " ".join(summary(result_of("confirmed") | {"holdout_looks": 3}))
+    assert "looked at 3 times" in text
+    assert "played no part" not in text
+
+
+def test_a_baseline_that_meets_the_target_costs_nothing():
+    baseline = result_of("confirmed")["baseline"]
+    text = judged("confirmed", 0.01, 0.02, 0.0, stage="baseline", trial=baseline["trial"])
+    assert "The baseline already meets the target. Nothing was given up" in text
+
+
+def test_another_metric_that_got_worse_is_named():
+    result = result_of("confirmed")
+    for model, gap in (("baseline", 0.02), ("selected", 0.3)):
+        result[model]["holdout"] |= {"eo_gap": gap, "eodds_gap": 0.3}
+    assert "true positive rates went from 2.0 to 30.0" in " ".join(summary(result))
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("collapsed", ["Not met: every trial collapsed", "none is delivered"]),
+        ("regression", ["RMSE is", "“hours_per_week”"]),
+        ("unconfirmed", ["in use today (“scorecard”)", "no score for", "for today's model"]),
+        ("law", ["0.8 is fairtune's choice", "under 2% of the rows", RACES[3], "no known “race”"]),
+    ],
+)
+def test_particular_studies(name, phrases):
+    text = " ".join(summary(result_of(name)))
+    assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("metric", "ends", "judgement"),
+    [
+        ("dp_gap", [-0.2, -0.1], "is fairer"),
+        ("dp_gap", [0.1, 0.2], "is less fair"),
+        ("dp_gap", [-0.1, 0.1], "can't be told apart"),
+        ("impact_ratio", [0.1, 0.2], "is fairer"),
+    ],
+)
+def test_the_incumbent_is_judged_by_the_paired_interval(metric, ends, judgement):
+    result = result_of("unconfirmed")
+    result["target"]["metric"] = metric
+    result["incumbent"]["delivered_against"]["metric"]["interval"] = ends
+    assert judgement in " ".join(summary(result))
+
+
+def test_calibration_gives_figures_only_where_trials_support_them():
+    covered = "\n".join(calibration_summary(result_of("confirmed")["calibration"]))
+    assert "dp_gap ≤ 0.08" in covered
+    assert "CvM cutoff γ" in covered
+    assert "90% interval" in covered
+    beyond = "\n".join(calibration_summary(result_of("not_met")["calibration"]))
+    assert "don't cover this limit" in beyond
+    assert "too small to confirm" in beyond
+    assert "λ =" not in beyond
