@@ -53,13 +53,18 @@ class Chain:
         self.stops = [self._stop(row, arm) for row, arm in zip(self._rows, self._arms, strict=True)]
 
     @property
-    def table(self) -> Table:
+    def table(self) -> Table | None:
         """A few limits, evenly spaced, down to the first that needs no penalty."""
         rows = self._rows[::-1] if self._view.metric.floor else self._rows
         own = rows.index(self._rows[self.own])
         free = next((i for i, row in enumerate(rows) if row["lambda"] == 0), len(rows) - 1)
         step = math.ceil((free + 1) / _TABLE_ROWS)
         shown = sorted({*range(own % step, free, step), free, own})
+        covered = [index for index in shown if rows[index]["covered"]]
+        if not covered:
+            return None
+        # Of the limits that are too tight for the trials, the last one says it all.
+        shown = [index for index in shown if index >= covered[0] - step or index == own]
         methods = {method(rows[index]) for index in shown if rows[index]["lambda"]}
         several = len(methods) > 1
         notes = [
@@ -143,6 +148,7 @@ class Chain:
             "From the aim to the cutoff γ",
             _cvm_axis(curve),
             view.metric_axis([*column(points, "metric"), *low, *high]),
+            "The target is on CvM itself, so γ is the aim." if view.key == "cvm" else "",
         )
         chart.shade([-math.inf, math.inf], [view.parity, fit["metric"][-1]], _UNSUPPORTED)
         self._draw(chart, curve, "cvm", "metric")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
+from math import prod
 
+from fairtune.metrics import JOIN
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
 from fairtune.report.numbers import (
@@ -27,6 +29,10 @@ _ERROR_RATES = {
 }
 #: A chart shows the largest groups only; the table has them all.
 _MOST_DOTS, _MOST_CURVES = 16, 6
+#: Past this many possible combinations of groups, those that never occur are not named.
+_MOST_COMBINATIONS = 100_000
+#: A curve's bins are merged, up to four at a time, until they average this many rows.
+_ROWS_IN_BIN = 25
 INCUMBENT = Style("c2 large hollow", "triangle")
 _STYLES = {"Baseline": BASELINE, "In use today": INCUMBENT}
 
@@ -74,19 +80,33 @@ class Attribute:
 
     def rate_chart(self) -> DotPlot:
         """Return each group's selection rate, with its interval."""
-        sizes = {
-            group: max(r["rows"] for r in rows.values()) for group, rows in self.groups.items()
-        }
-        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_DOTS]
+        shown = set(self.by_size[:_MOST_DOTS]) | self._extremes
         rows = [
             (group, [self._dot(model, row) for model, row in models.items()])
             for group, models in self.groups.items()
-            if group in largest
+            if group in shown
         ]
         ends = [end for _, dots in rows for dot in dots for end in dot.ends or ()]
         axis = Axis.linear(self.rate_title, [0, *ends], PERCENT.tick)
-        note = f"The {_MOST_DOTS} largest groups." if len(sizes) > _MOST_DOTS else ""
+        note = f"The {_MOST_DOTS} largest groups, and the target's lowest and highest rates."
+        note = note if len(shown) < len(self.groups) else ""
         return DotPlot(f"{self.rate_title}s by {self.name}", axis, rows, note)
+
+    def size(self, group: str) -> int:
+        return int(max(row["rows"] for row in self.groups[group].values()))
+
+    @property
+    def by_size(self) -> list[str]:
+        return sorted(self.groups, key=self.size, reverse=True)
+
+    @property
+    def _extremes(self) -> set[str]:
+        """The target's least and most selected groups, under the last model."""
+        rows = [list(models.values())[-1] for models in self.groups.values()]
+        rates = sorted(
+            (r["selection_rate"], r["group"]) for r in rows if r["in_target"] and r["rows"]
+        )
+        return {group for _, group in rates[:1] + rates[-1:]}
 
     @property
     def _labelled(self) -> bool:
@@ -119,9 +139,17 @@ def attributes(
     arranged = []
     for name, groups in found.items():
         filled = {g: rows for g, rows in groups.items() if any(r["rows"] for r in rows.values())}
-        empty = [group for group in groups if group not in filled]
+        empty = [group for group in _possible(name, found) if group not in filled]
         arranged.append(Attribute(name, filled, empty, limit, rate_title))
     return arranged
+
+
+def _possible(name: str, groups: Mapping[str, Mapping[str, object]]) -> list[str]:
+    """Return an attribute's groups; for a combination, those that never occur as well."""
+    parts = {other: names for other, names in groups.items() if other != name}
+    if JOIN.join(parts) != name or prod(map(len, parts.values())) > _MOST_COMBINATIONS:
+        return list(groups[name])
+    return [JOIN.join(names) for names in product(*parts.values())]
 
 
 def density_chart(
@@ -132,8 +160,7 @@ def density_chart(
     threshold: float | None = None,
 ) -> Chart | None:
     """Draw ``metrics.score_densities`` for ``all`` or the ``favourable`` rows, if any."""
-    sizes = {g: max(r["rows"] for r in models.values()) for g, models in attribute.groups.items()}
-    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_CURVES]
+    largest = attribute.by_size[:_MOST_CURVES]
     curves = {
         entry["group"]: entry[rows]
         for entry in densities["groups"]
@@ -141,7 +168,14 @@ def density_chart(
     }
     if not curves:
         return None
-    edges = densities["edges"]
+    bins, fewest = len(densities["edges"]) - 1, min(map(attribute.size, curves))
+    widths = [width for width in (1, 2, 4) if bins % width == 0 and (width == 1 or bins > 20)]
+    width = next((w for w in widths if fewest * w / bins >= _ROWS_IN_BIN), widths[-1])
+    curves = {
+        group: [sum(shares[start : start + width]) for start in range(0, bins, width)]
+        for group, shares in curves.items()
+    }
+    edges = densities["edges"][::width]
     middles = [(low + high) / 2 for low, high in pairwise(edges)]
     chart = Chart(
         title,
@@ -149,7 +183,7 @@ def density_chart(
         Axis.linear(
             "Share of the group in each score band", [0, *map(max, curves.values())], PERCENT.tick
         ),
-        f"The {_MOST_CURVES} largest groups." if len(sizes) > _MOST_CURVES else "",
+        f"The {_MOST_CURVES} largest groups." if len(attribute.groups) > _MOST_CURVES else "",
     )
     chart.rule("Threshold", x=threshold)
     for group, shares in curves.items():

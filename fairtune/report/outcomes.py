@@ -60,7 +60,7 @@ def group_sections(view: View) -> list[GroupSection]:
     tables = {name: model["groups"] for name, model in _with_incumbent(view).items()}
     holdout, sections = view.result["data"]["parts"]["holdout"], []
     for attribute in attributes(tables, limit=_ratio_limit(view)):
-        known = sum(max(row["rows"] for row in rows.values()) for rows in attribute.groups.values())
+        known = sum(map(attribute.size, attribute.groups))
         charts = [
             density_chart(
                 f"{name}: {title}", model["densities"], attribute, rows, model["threshold"]

@@ -55,4 +55,6 @@ def _tiles(view: View) -> list[tuple[str, str, str]]:
     cost = utility.cost(useful["first"], useful["second"])
     change = f"from {utility.text(useful['second'])} to {utility.text(useful['first'])}"
     name = f"{'Gain' if cost < 0 else 'Cost'} in {utility.name}"
-    return [*tiles, (name, utility.change.text(abs(cost), 0) if cost else "None", change)]
+    if not cost:
+        return [*tiles, (name, "None", f"{utility.text(useful['first'])}, as for the baseline")]
+    return [*tiles, (name, utility.change.text(abs(cost), 0), change)]

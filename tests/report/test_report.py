@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 
 from fairtune.report import render_report
+from fairtune.report.groups import attributes
 from fairtune.report.summary import summary
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
 from fairtune.report.trade_off import frontier
@@ -112,3 +113,12 @@ def test_trials_csv_runs_no_formula_and_loses_no_column():
     ]
     delivered = [(row["stage"], int(row["trial"])) for row in rows if row["delivered"] == "True"]
     assert delivered == [(result["selected"]["stage"], result["selected"]["trial"])]
+
+
+def test_among_many_groups_the_chart_keeps_the_extremes_however_small():
+    rows = result_of("hostile")["selected"]["groups"]
+    rows[0] |= {"rows": 1, "selection_rate": 0.0}
+    rows[1] |= {"rows": 1, "selection_rate": 1.0}
+    chart = attributes({"Delivered": rows})[0].rate_chart()
+    assert len(chart.rows) == 18
+    assert {rows[0]["group"], rows[1]["group"]} <= {name for name, _ in chart.rows}
