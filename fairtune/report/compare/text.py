@@ -34,7 +34,10 @@ def plain_table(result: Json) -> tuple[list[str], list[list[str]]]:
     rows = []
     for row in result["table"]:
         strength = statistics.median_low(row["lambdas"] or [0])
-        cells = [row["method"], f"{strength:g}" if strength else ""]
+        cells = [
+            row["method"],
+            f"{strength:g}" if strength else "" if row["splits"] else "no model",
+        ]
         for name in (*main, reading.second):
             found = row["figures"].get(name, {})
             limit = reading.target.limit if name == reading.metric else None

@@ -1,4 +1,4 @@
-"""Looking inside one network: its hidden layer in two dimensions, and its penalty nearby."""
+"""Pictures of one model: its scores by group, its hidden layer, and its penalty nearby."""
 
 import copy
 import math
@@ -8,22 +8,60 @@ import numpy as np
 import torch
 
 from fairtune.data.dataset import Rows
+from fairtune.jobs import Outcome
+from fairtune.metrics import group_table, score_densities
 from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.objective import validation_penalty
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Pressure
+from fairtune.search import menu
+from fairtune.search.comparison.progress import Progress
 from fairtune.types import Json
 
 _MOST_ROWS, _LEAST_ROWS = 600, 10
+_BINS = (10, 40)
+#: A landscape that varies less than this shows only rounding errors.
+_ROUNDING = 1e-6
 #: Each direction is followed this far, as a share of the weights' own size.
 _STEPS = np.linspace(-1, 1, 15).round(3)
+
+
+def draw(progress: Progress, task: Json) -> Outcome:
+    """Return the pictures of the first split's model that ``task`` trained, as ``details``."""
+    if task["lambda"] is None:
+        return Outcome(0.0, task)
+    design, split, method = (
+        progress.design,
+        progress.split(0),
+        progress.design.named(task["method"]),
+    )
+    trial = next(trial for trial in progress.before("pictures") if trial.proposal == task)
+    model, spec, problem = progress.model(trial), method.spec(progress.spec), split.problem
+    holdout = model.outcomes(split.holdout)
+    bins = min(max(math.isqrt(len(split.holdout)) // 2, _BINS[0]), _BINS[1])
+    details = {
+        **task,
+        "epochs": trial.details["epochs"] or None,
+        "threshold": model.threshold,
+        "densities": score_densities(holdout, bins),
+        "groups": group_table(holdout, spec.target.confidence),
+        "tsne": None,
+        "landscape": None,
+    }
+    if isinstance(model.scorer, NetworkScorer):
+        proposal = {**method.proposal(progress.spec, len(problem.train)), "lambda": task["lambda"]}
+        if design.tsne:
+            details["tsne"] = _embedding(model.scorer, problem.validation)
+        if design.landscape and (pressure := menu.pressure_of(spec, proposal, seed=0)):
+            details["landscape"] = _landscape(model.scorer, problem, pressure)
+    return Outcome(trial.details["utility"], task, details)
 
 
 def _sample(rows: Rows) -> Rows:
     return rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]))
 
 
-def embedding(scorer: NetworkScorer, validation: Rows) -> Json | None:
+def _embedding(scorer: NetworkScorer, validation: Rows) -> Json | None:
     """Return t-SNE of some rows' hidden layer, with their labels and first attribute's groups."""
     from sklearn.manifold import TSNE
 
@@ -46,7 +84,7 @@ def embedding(scorer: NetworkScorer, validation: Rows) -> Json | None:
 
 
 @torch.no_grad()
-def landscape(scorer: NetworkScorer, problem: Problem, pressure: Pressure) -> Json | None:
+def _landscape(scorer: NetworkScorer, problem: Problem, pressure: Pressure) -> Json | None:
     """Return the penalty on a plane through the weights; ``values[i][j]`` is at (j, i).
 
     The two directions are random, with each unit's part scaled to that unit's weights (Li et al.
@@ -65,7 +103,7 @@ def landscape(scorer: NetworkScorer, problem: Problem, pressure: Pressure) -> Js
     steps = _STEPS.tolist()
     values = [[penalty_at(x, y) for x in steps] for y in steps]
     spread = float(np.ptp(values))
-    return {"steps": steps, "values": values} if 0 < spread < math.inf else None
+    return {"steps": steps, "values": values} if _ROUNDING < spread < math.inf else None
 
 
 def _direction(weight: torch.Tensor, generator: torch.Generator) -> torch.Tensor:

@@ -7,15 +7,12 @@ from collections.abc import Iterable, Sequence
 from fairtune.jobs import TrialRecord
 from fairtune.metrics import METRICS, Target
 from fairtune.search.comparison.design import POST, Design, Method
+from fairtune.search.comparison.progress import is_trained
 from fairtune.spec import StudySpec
 from fairtune.types import Json
 
 #: Every row has these, if only as null.
 _PROMISED = ("accuracy", "auc", "dp_gap", "eo_gap", "mean_score_gap", "cvm")
-
-
-def is_trained(trial: TrialRecord) -> bool:
-    return trial.state == "COMPLETE" and "error" not in trial.attrs
 
 
 def runs_of(spec: StudySpec, design: Design, trials: Iterable[TrialRecord]) -> list[Json]:

@@ -1,49 +1,35 @@
 """Training and measuring one model of a comparison."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 
 from fairtune.jobs import Outcome
 from fairtune.metrics import Outcomes, constant_utility, cvm, measure, target_value, utility
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Scorer
 from fairtune.models.saved import zipped
-from fairtune.search.comparison.design import NONE, POST, Design, Method
+from fairtune.search.comparison.design import NONE, POST, Method
 from fairtune.search.comparison.postprocessing import EqualisedOdds
-from fairtune.search.comparison.splits import Split
+from fairtune.search.comparison.progress import Progress
 from fairtune.search.points import is_collapsed, measurements
 from fairtune.search.workbench import seed_for
 from fairtune.spec import StudySpec
 from fairtune.types import Floats, Json, MetricName
 
 
-@dataclass(frozen=True)
-class Start:
-    """The unpenalised model of the same split and settings."""
-
-    details: Json
-    scorer: Callable[[], Scorer]
-
-
-def train(
-    study: StudySpec,
-    design: Design,
-    split: Split,
-    method: Method,
-    strength: float,
-    start: Start | None,
-) -> Outcome:
+def train(progress: Progress, task: Json) -> Outcome:
     """Train one model. All those of a split have one seed, so that only the method differs."""
-    spec, problem = method.spec(study), split.problem
-    proposal = {**method.proposal(study, len(problem.train)), "lambda": strength}
-    if start and strength:
+    method, split = progress.design.named(task["method"]), progress.split(task["split"])
+    spec, problem = method.spec(progress.spec), split.problem
+    proposal = {**method.proposal(progress.spec, len(problem.train)), "lambda": task["lambda"]}
+    start = progress.baseline(method, split.index) if method.penalised else None
+    if start and task["lambda"]:
         proposal["params"] |= start.details["settled"]
     seed, epochs = seed_for(spec.seed, "comparison", split.index), _Epochs(spec, problem)
     drawn = split.index == 0  # the page draws single models from the first split
     model, trained, scores = split.bench(spec).train(
-        proposal, seed, start and start.scorer, epochs.note if drawn else None
+        proposal,
+        seed,
+        None if start is None else lambda: progress.model(start).scorer,
+        epochs.note if drawn else None,
     )
     validation = problem.validation.outcomes(scores, model.threshold)
     fitted = problem.train.outcomes(model.link.scores(trained.train_margins), model.threshold)
@@ -55,11 +41,12 @@ def train(
         "settled": trained.settled,
         "epochs": epochs.columns,
     }
-    if method.penalty == NONE and Method(POST, method.variant) in design.methods:
+    if method.penalty == NONE and Method(POST, method.variant) in progress.design.methods:
         rule = EqualisedOdds.fit(validation)
         details[POST] = _figures(spec, rule.apply(validation, seed), rule.apply(holdout, seed))
     attrs = {
-        **_identity(split, method, strength),
+        **task,
+        "penalty": method.penalty,
         "utility": details["utility"],
         "cvm": details["cvm"],
         spec.target.metric: details["value"],
@@ -69,23 +56,14 @@ def train(
     return Outcome(details["utility"], attrs, details, kept)
 
 
-def diverged(spec: StudySpec, split: Split, method: Method, strength: float, why: str) -> Outcome:
+def diverged(progress: Progress, task: Json, why: str) -> Outcome:
     """Return divergence as a finding, at the value of a constant model.
 
     As a failed trial it would end the whole job whenever it is alone in its stage.
     """
-    rows = split.problem.validation
-    value = constant_utility(spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
-    return Outcome(value or 0.0, {**_identity(split, method, strength), "error": why})
-
-
-def _identity(split: Split, method: Method, strength: float) -> Json:
-    return {
-        "method": method.label,
-        "penalty": method.penalty,
-        "lambda": strength,
-        "split": split.index,
-    }
+    rows = progress.split(task["split"]).problem.validation
+    value = constant_utility(progress.spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
+    return Outcome(value or 0.0, {**task, "error": why})
 
 
 def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> Json:
