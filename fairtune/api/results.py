@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from fairtune.errors import InputError, suggest
 from fairtune.files import explained, plain, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
+from fairtune.report import render_report
 from fairtune.report.summary import summary
 from fairtune.report.trials import trials_csv
 from fairtune.search.calibration import Calibration
@@ -71,6 +72,7 @@ class Result:
         files = {f"model/{name}": content for name, content in self._model_files.items()}
         files["split.csv"] = self._split_csv
         files["trials.csv"] = trials_csv(self._content).encode()
+        files["report.html"] = render_report(self._content).encode()
         files["result.json"] = (to_json(self._content) + "\n").encode()
         write_folder(path, files, remove=("model",))
         return path
@@ -158,7 +160,7 @@ def calibrate(
             also = ", also for combinations of groups" if preset.intersect else ""
             raise InputError(
                 f"The rule {rule!r} limits {preset.metric}{also}, which the trials of {name!r} did "
-                f'not aim at. Give --limit for {spec.target.metric}, or run a study with rule = "{rule}".'
+                f"not aim at. Give --limit for {spec.target.metric}, or run a study with that rule."
             )
         limit = preset.limit
     return dict(plain(Calibration(evidence).to_json(limit)))

@@ -16,6 +16,7 @@ from fairtune.api.pool import finish
 from fairtune.api.results import Result
 from fairtune.data.dataset import Dataset
 from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.data.screening import screen
 from fairtune.files import write_folder
 from fairtune.jobs import Submission
 from fairtune.search import menu
@@ -87,7 +88,8 @@ class Study:
         text_labels: bool = False,
     ) -> Study:
         """``text_labels`` says that a label such as "1" is a string, and is to stay one."""
-        notes = [*dataset.warnings, *check_study(spec, dataset)]
+        doubts = check_study(spec, dataset)
+        notes = [*dataset.warnings, *screen(dataset).warnings(), *doubts]
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
         return cls(submission(spec, dataset, notes, origin), notes)
 

@@ -1,9 +1,11 @@
 """Limit → CvM cutoff γ → λ, from the sweep's trials. It never reads the holdout."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fairtune.search.curves import Curve
 from fairtune.search.evidence import Aim, Evidence
@@ -18,6 +20,7 @@ _LEAST_GAMMA = 1e-5
 _RESAMPLES = 200
 #: The intervals' coverage.
 _LEVEL = 0.9
+_INTERVALS = ("gamma", "lambda", "metric", "utility")
 _CURVE_STEPS, _TABLE_STEPS = 48, 40
 
 
@@ -55,7 +58,7 @@ class Calibration:
             "fairest": target.gap(min(reached)) if reached else None,
             **dict.fromkeys(("gamma", "lambda", "alpha", "family", "penalty", "aside", "params")),
             "predicted": dict.fromkeys(("metric", "utility", "utility_cost")),
-            "intervals": dict.fromkeys(("gamma", "lambda", "metric", "utility")),
+            "intervals": dict.fromkeys(_INTERVALS),
         }
         return answer if arm is None else answer | self._chain(arm, aim, self._own(limit))
 
@@ -88,8 +91,6 @@ class Calibration:
         if own and search.gamma:
             gamma, place = search.gamma, float(curve.cvm.reaching(search.gamma))
         gap, useful = _reading(curve, place)
-        samples = self._samples[arm]
-        places = [sample.place_of_gap(aim.gap) for sample in samples]
         start = start_of(evidence.plan, arm)
         return {
             "gamma": gamma,
@@ -102,17 +103,26 @@ class Calibration:
                 "utility": useful,
                 "utility_cost": evidence.baseline.details["utility"] - useful,
             },
-            "intervals": {
-                "gamma": _interval(
-                    [max(s.cvm.at(x), 0) for s, x in zip(samples, places, strict=True)]
-                ),
-                "lambda": _interval(curve.strength(np.array(places))),
-                "metric": _interval([target.gap(max(s.gap.at(place), 0)) for s in samples]),
-                "utility": _interval(
-                    [s.utility.at(x) for s, x in zip(samples, places, strict=True)]
-                ),
-            },
+            "intervals": self._intervals(arm, aim, place),
         }
+
+    def _intervals(self, arm: Arm, aim: Aim, place: float) -> Json:
+        """Return intervals for what reaches the aim, and for the metric at the chosen λ."""
+        readings = []
+        for sample in self._samples[arm]:
+            reached = sample.place_of_gap(aim.gap)
+            readings.append(
+                [
+                    np.maximum(sample.cvm.at(reached), 0),
+                    sample.strength(reached),
+                    self._metric(sample.gap.at(place)),
+                    sample.utility.at(reached),
+                ]
+            )
+        return dict(zip(_INTERVALS, _interval(readings).T, strict=True))
+
+    def _metric(self, gaps: Floats) -> Floats:
+        return np.asarray(np.vectorize(self._target.gap)(np.maximum(gaps, 0)))
 
     @cached_property
     def _samples(self) -> dict[Arm, list[Curve]]:
@@ -124,10 +134,10 @@ class Calibration:
 
     def _drawn(self, arm: Arm) -> Json:
         """Return a curve on a grid of λ, with its bands and the trials behind it."""
-        curve, to_metric = self._evidence.curves[arm], np.vectorize(self._target.gap)
+        curve = self._evidence.curves[arm]
         grid = np.linspace(0, curve.place(curve.points[-1].strength), _CURVE_STEPS)
-        readings = {
-            "metric": lambda c: to_metric(np.maximum(c.gap.at(grid), 0)),
+        readings: dict[str, Callable[[Curve], Floats]] = {
+            "metric": lambda c: self._metric(c.gap.at(grid)),
             "cvm": lambda c: c.cvm.at(grid),
             "utility": lambda c: c.utility.at(grid),
         }
@@ -186,6 +196,6 @@ def _alpha(curve: Curve, aim: Aim, gamma: float) -> float:
     return _ALPHA if steepness <= _ALPHA else float(f"{2 * steepness:.2g}")
 
 
-def _interval(samples: list[Floats] | list[float] | Floats) -> list[float]:
+def _interval(samples: ArrayLike) -> Floats:
     tail = (1 - _LEVEL) / 2
-    return list(np.quantile(samples, [tail, 1 - tail], axis=0).tolist())
+    return np.asarray(np.quantile(np.asarray(samples, dtype=float), [tail, 1 - tail], axis=0))

@@ -1,6 +1,7 @@
 """The end of a study: fix the candidates, read the holdout once, and write down the result."""
 
 import platform
+from collections.abc import Hashable
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -52,7 +53,7 @@ class _Ending:
         self._stages = {stage: self._shelf.trials(stage) for stage in STAGES}
         sweep = self._shelf.plan("sweep")
         self._baseline = TrialRecord(**sweep["baselines"][sweep["leader"]])
-        self._usable = {
+        self._usable: dict[Hashable, TrialRecord] = {
             _key(trial): trial
             for trials in self._stages.values()
             for trial in complete(trials)
@@ -66,7 +67,8 @@ class _Ending:
             for key, trial in self._usable.items()
             if trial.details["value"] is not None
         ]
-        self._sequence = choose_sequence(self._spec.target, candidates)
+        useful = self._worth_having(candidates, sweep["constant_utility"])
+        self._sequence = choose_sequence(self._spec.target, useful)
         self._validation = stock.rows("validation")
         # Only now, with the candidates fixed and the look counted, is the holdout read.
         self._looks = self._shelf.look()
@@ -74,8 +76,8 @@ class _Ending:
         self._scored: dict[_Key, tuple[SavedModel, Outcomes]] = {}
 
     def conclusion(self) -> Conclusion:
-        spec, by_key = self._spec, {c.key: self._trial(c) for c in self._sequence}
-        test = confirm(spec.target, self._sequence, lambda c: self._score(by_key[c.key])[1])
+        spec = self._spec
+        test = confirm(spec.target, self._sequence, lambda c: self._score(self._trial(c))[1])
         delivered = self._trial(test.delivered) if test.delivered else self._fairest()
         rule = spec.fairness.rule
         target = asdict(spec.target) | {"rule": rule and {"name": rule, **asdict(RULES[rule])}}
@@ -115,8 +117,19 @@ class _Ending:
             keep.add(_key(delivered))
         return Conclusion(plain(result), test.verdict, blobs, frozenset(keep))
 
+    def _worth_having(self, candidates: list[Candidate], constant: float) -> list[Candidate]:
+        """Leave out models no better than a constant, if a clearly better one is within the limit.
+
+        Such models pass easily, and their confirmation is worth nothing.
+        """
+        gain = self._baseline.details["utility"] - constant
+        within = [c.utility for c in candidates if self._spec.target.allows(c.value)]
+        if gain > 0 and max(within, default=constant) >= constant + gain / 4:
+            return [candidate for candidate in candidates if candidate.utility > constant]
+        return candidates
+
     def _trial(self, candidate: Candidate) -> TrialRecord:
-        return next(trial for key, trial in self._usable.items() if key == candidate.key)
+        return self._usable[candidate.key]
 
     def _fairest(self) -> TrialRecord | None:
         def order(trial: TrialRecord) -> tuple[float, float]:

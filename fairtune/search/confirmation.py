@@ -14,8 +14,9 @@ from fairtune.types import Verdict
 #: The chance of passing that the frontier's whole range of utility is worth, when choosing where
 #: to start. It is small because later candidates win back what a safe start gives away.
 _WORTH_OF_UTILITY = 0.02
-#: Below this, no candidate has a real chance.
-_REAL_CHANCE = 0.05
+#: Below this, no candidate has a real chance: it would most likely be delivered unconfirmed, having
+#: given up utility for nothing.
+_REAL_CHANCE = 0.25
 _LONGEST = 8
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import optuna
 
+from fairtune.files import plain
 from fairtune.search import menu, sweep
 from fairtune.search.calibration import Calibration
 from fairtune.search.evidence import Evidence
@@ -31,7 +32,7 @@ def plan(evidence: Evidence) -> Json:
         "alpha": alpha,
         "ladder": [sweep.strength_at(evidence, arm, share * aim.gap) for share in _LADDER],
         "lambda_range": [weakest / _WIDER, strongest * _WIDER],
-        "calibration": calibration.to_json(),
+        "calibration": plain(calibration.to_json()),
     }
 
 

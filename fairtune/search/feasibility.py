@@ -6,6 +6,7 @@ from fairtune.metrics import reachable
 from fairtune.models import registry as families
 from fairtune.models.problem import Rule
 from fairtune.search import menu
+from fairtune.spec.keys import is_misspelt, unknown_key
 from fairtune.spec.study import ModelSection, StudySpec
 
 
@@ -33,5 +34,7 @@ def check_hyperparameters(spec: StudySpec, rows: int) -> None:
                 f"model.{key} is a setting of the family {owners[0]!r}, and this study trains "
                 f"{' and '.join(map(repr, used))}. Remove it, or change model.family."
             )
+        if is_misspelt(key):
+            raise InputError(unknown_key("model", key))
         remedy = suggest(key, [*ModelSection.model_fields, *known], most=40)
         raise InputError(f"model.{key} is not a known key. {remedy}")

@@ -12,7 +12,7 @@ from fairtune.penalties.protocol import Options, Traits
 from fairtune.spec.study import Range, StudySpec
 from fairtune.types import Json
 
-_DEFAULT_PENALTIES = ("cs", "cvm")
+_DEFAULT_PENALTIES = ["cs", "cvm"]
 #: ε matters only against (range of the scores) / rows. In those units the soft rank is linear from
 #: 2 upwards, which trades best; the search reaches across the transition to nearly hard ranks.
 _EPSILON, _EPSILON_RANGE = 4.0, (0.03, 8.0)
@@ -87,7 +87,7 @@ def pairs_of(spec: StudySpec) -> list[tuple[str, str]]:
     names, asked = list(_family_names(spec)), spec.fairness.penalty
     chosen = asked or _DEFAULT_PENALTIES
     if not asked and spec.fairness.on == "hidden":
-        chosen = ("cs",)
+        chosen = ["cs"]
     reasons = {(f, p): refusal(spec, f, p) for f in names for p in chosen}
     for penalty in chosen:
         if spec.fairness.on == "hidden" and not traits_of(spec, penalty).needs_hidden:

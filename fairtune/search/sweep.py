@@ -108,7 +108,7 @@ def _next_arm(evidence: Evidence, aim: Aim, budget: int) -> Arm:
     counts = {arm: len(evidence.of(arm)) for arm in arms}
     neediest = min(arms, key=counts.__getitem__)
     ranked = [arm for arm in evidence.ranked(aim.gap) if arm in counts]
-    if not ranked or counts[neediest] < max(1, budget // (3 * len(arms))):
+    if not ranked or counts[neediest] < max(1, round(budget / (3 * len(arms)))):
         return neediest
     return next((arm for arm in ranked[:2] if counts[arm] < budget // 6), ranked[0])
 

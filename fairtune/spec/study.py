@@ -73,9 +73,9 @@ class ModelSection(Section):
 
 
 class SearchSection(Section):
-    baseline_trials: _Trials = expecting(_TRIALS, 12)
-    sweep_trials: _Trials = expecting(_TRIALS, 24)
-    constrained_trials: _Trials = expecting(_TRIALS, 24)
+    baseline_trials: _Trials = expecting(_TRIALS, 8)
+    sweep_trials: _Trials = expecting(_TRIALS, 20)
+    constrained_trials: _Trials = expecting(_TRIALS, 16)
     strength: Positive | Range | None = Field(default=None, alias="lambda", description=_SEARCHED)
     epsilon: Positive | Range | None = expecting(_SEARCHED)
     bandwidth: Positive | Literal["median"] | Range | None = expecting(f'"median", {_SEARCHED}')

@@ -29,9 +29,9 @@ _SHOWN: dict[str, tuple[Any, str]] = {
     "min_group_share": (0.02, "smaller groups are reported but left out of the target"),
     "family": ("auto", "or mlp, or trees"),
     "selection_rate": (0.1, "selects this share of rows"),
-    "baseline_trials": (12, ""),
-    "sweep_trials": (24, ""),
-    "constrained_trials": (24, ""),
+    "baseline_trials": (8, ""),
+    "sweep_trials": (20, ""),
+    "constrained_trials": (16, ""),
 }
 
 

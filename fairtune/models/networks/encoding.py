@@ -135,7 +135,7 @@ class TableEncoder(nn.Module):
         missing = numbers.isnan()
         numbers = torch.where(missing, self.typical_numbers[_TYPICAL // 2], numbers)
         encoded = numbers.new_empty(self._fixed, len(inputs))
-        ramps, flags, one_hot = encoded.split(
+        ramps, flags, one_hot = encoded.split_with_sizes(
             [len(self.ramp_column), len(self.gappy), self._one_hot]
         )
         torch.index_select(numbers.T.contiguous(), 0, self.ramp_column, out=ramps)

@@ -45,7 +45,7 @@ def _training_space(rows: int) -> Space:
 def _encoding_space(rows: int) -> Space:
     pieces = min(max(rows // 500, 2), 48)
     return {
-        "encoding": Setting("piecewise", valid=Literal["piecewise", "standard"]),
+        "numbers": Setting("piecewise", valid=Literal["piecewise", "standard"]),
         "pieces": Setting(
             pieces,
             choices=sorted({max(1, pieces // 4), pieces, min(2 * pieces, 64)}),

@@ -40,7 +40,7 @@ class Schedule:
         if epoch < self._plain:
             return 0.0
         if every := self.params["ramp_every"]:
-            return self.strength / _RAMP ** math.ceil((full - epoch) / every)
+            return self.strength / math.pow(_RAMP, math.ceil((full - epoch) / every))
         left = (full - epoch - step / self.steps_per_epoch) / (full - self._plain)
         return float(self.strength * _FIRST_SHARE**left)
 

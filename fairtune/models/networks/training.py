@@ -76,7 +76,7 @@ class NetworkTrainer:
     def _layout(self, params: Json) -> dict[str, Tensor]:
         if self.family.takes_images:
             return {}
-        key = params["encoding"], params["pieces"]
+        key = params["numbers"], params["pieces"]
         if key not in self._layouts:
             self._layouts[key] = fit_layout(self.problem.train, *key)
         return self._layouts[key]
@@ -218,7 +218,9 @@ def _optimiser(network: Network, params: Json) -> torch.optim.Optimizer:
 @torch.no_grad()
 def _predict(network: Network, inputs: Inputs, *, hidden: bool) -> tuple[Tensor, Tensor | None]:
     network.eval()
-    rows = torch.arange(len(inputs), device=inputs.numbers.device).split(rows_at_once(inputs))
+    rows = torch.split(
+        torch.arange(len(inputs), device=inputs.numbers.device), rows_at_once(inputs)
+    )
     if not hidden:
         return torch.cat([network(inputs.take(part)) for part in rows]), None
     margins, layers = zip(*(network.with_hidden(inputs.take(part)) for part in rows), strict=True)

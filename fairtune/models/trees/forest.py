@@ -46,7 +46,7 @@ class Forest:
             )
             for booster in self.boosters
         )
-        return np.asarray(sum(np.asarray(answer) for answer in answers)) / len(self.boosters)
+        return np.asarray(sum(np.asarray(answer) for answer in answers) / len(self.boosters))
 
     def files(self) -> dict[str, bytes]:
         texts = {

@@ -16,15 +16,20 @@ from fairtune.models.protocol import Pressure, Recipe, Trained
 from fairtune.models.trees.forest import Forest, matrix
 from fairtune.types import Floats, Json
 
-_MOST_ROUNDS = 600
+_MOST_ROUNDS = 500
 #: Early stopping looks every so many rounds, and gives up after so many looks without a gain.
 _LOOK_EVERY, _PATIENCE = 10, 3
 #: A penalised model also has to learn who is in which group, so it gets more rounds.
 _PENALISED_ROUNDS = 1.3
-_LEAST_PENALISED_ROUNDS = 80
+_LEAST_PENALISED_ROUNDS = 120
 #: Steps shrink over the last part of a penalised fit. Otherwise a strong penalty overshoots in
 #: turn on each side of parity, and the last round lands anywhere.
 _COOLING_SHARE, _COOLEST = 0.25, 0.15
+#: For the same reason the penalty's gradient is a running average, with this weight on the newest.
+_FOLLOW = 0.3
+#: λ rises from a small share of its value over the first half. Early on the scores hardly vary, and
+#: a strong penalty would keep the trees from learning anything.
+_WARMING_SHARE, _COLDEST = 0.5, 0.001
 _FOLDS = 4
 _BINNING = {"verbosity": -1, "feature_pre_filter": False, "data_random_seed": 0}
 
@@ -42,7 +47,7 @@ def _current(evaluate: Callable[..., Any]) -> Floats:
 
 
 def _grow(booster: lightgbm.Booster, gradient: Floats, hessian: Floats) -> None:
-    booster.update(fobj=lambda *_: (gradient, hessian))  # type: ignore[arg-type]
+    booster.update(fobj=lambda *_: (gradient, hessian))
 
 
 class TreeTrainer:
@@ -92,7 +97,9 @@ class TreeTrainer:
         rounds = best * _LOOK_EVERY
         for _ in range(booster.current_iteration() - rounds):
             booster.rollback_one_iter()
-        penalised = max(_LEAST_PENALISED_ROUNDS, round(rounds * _PENALISED_ROUNDS))
+        penalised = min(
+            max(_LEAST_PENALISED_ROUNDS, round(rounds * _PENALISED_ROUNDS)), _MOST_ROUNDS
+        )
         return self._trained([booster], {"rounds": penalised})
 
     def _fit_penalised(self, recipe: Recipe, pressure: Pressure) -> Trained:
@@ -105,9 +112,11 @@ class TreeTrainer:
         else:
             push = _Whole(term, self._subjects)
         boosters = [self._booster(params, recipe.seed + i) for i in range(len(push.fitted))]
+        pushes = np.zeros((len(boosters), rows))
         for done in range(rounds):
             margins = np.stack([self._margins(booster) for booster in boosters])
-            pushes = push(margins) * (pressure.strength * rows)
+            warmth = _COLDEST ** max(0.0, 1 - done / (rounds * _WARMING_SHARE))
+            pushes += _FOLLOW * (push(margins) * (pressure.strength * warmth * rows) - pushes)
             if not np.isfinite(pushes).all():
                 raise DivergedError("The penalty's gradient is not finite. Lower λ.")
             step = np.clip((1 - done / rounds) / _COOLING_SHARE, _COOLEST, 1)

@@ -1,0 +1,112 @@
+"""``run``, ``report``, ``calibrate`` and ``demo``, as a user runs them."""
+
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from tests.support import ROOT, SHARED_DATA, fairtune, needs_shared
+from tests.support.studies import write_study
+
+FILES = {"result.json", "report.html", "trials.csv", "split.csv", "model"}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    return folder, fairtune("run", write_study(folder), "--workers", 1, cwd=folder)
+
+
+def read(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def test_run_writes_the_folder_and_says_what_it_found(finished):
+    folder, done = finished
+    assert done.returncode == 0, done.stderr
+    assert {path.name for path in (folder / "runs/loans").iterdir()} == FILES
+    for expected in ("onfirmed", "γ", "λ", "runs/loans/report.html"):
+        assert expected in done.stdout
+    assert "sweep: 6/6 trials" in done.stderr
+    assert "Warning" not in done.stderr
+
+
+def test_predict_on_the_holdout_rows_reproduces_the_result(finished):
+    folder, _ = finished
+    printed = fairtune("predict", "runs/loans/model", "table.csv", cwd=folder).stdout
+    rows = pd.read_csv(folder / "table.csv").join(pd.read_csv(io.StringIO(printed)))
+    split = pd.read_csv(folder / "runs/loans/split.csv")
+    holdout = rows.loc[split["row"][split["part"] == "holdout"]]
+    rates = (holdout["prediction"] == "yes").groupby(holdout["sex"]).mean()
+    figures = json.loads((folder / "runs/loans/result.json").read_text())["selected"]["holdout"]
+    assert figures["dp_gap"] == pytest.approx(rates.max() - rates.min())
+    assert figures["accuracy"] == pytest.approx(
+        (holdout["prediction"] == holdout["approved"]).mean()
+    )
+
+
+def test_running_again_and_report_repeat_the_stored_result(finished, tmp_path):
+    folder, _ = finished
+    again = fairtune("run", "loans.toml", "--json", "--out", tmp_path / "again", cwd=folder)
+    fetched = fairtune("report", "loans", "--json", "--out", tmp_path / "fetched", cwd=folder)
+    assert json.loads(again.stdout) == json.loads(fetched.stdout)
+    assert read(tmp_path / "again") == read(tmp_path / "fetched") == read(folder / "runs/loans")
+
+
+def test_other_settings_under_the_same_name_are_refused(finished, tmp_path):
+    storage = f"sqlite:///{finished[0] / 'fairtune.db'}"
+    done = fairtune("run", write_study(tmp_path, limit=0.2), "--storage", storage, cwd=tmp_path)
+    assert done.returncode == 2
+    assert "limit" in done.stderr
+    assert "fairtune delete" in done.stderr
+
+
+def test_calibrate_answers_within_the_trials_and_exits_3_beyond_them(finished):
+    folder, _ = finished
+    within = fairtune("calibrate", "loans", "--limit", 0.12, cwd=folder)
+    assert (within.returncode, "λ" in within.stdout) == (0, True)
+    beyond = fairtune("calibrate", "loans", "--limit", 1e-5, "--json", cwd=folder)
+    assert (beyond.returncode, json.loads(beyond.stdout)["lambda"]) == (3, None)
+
+
+def test_a_study_that_is_not_confirmed_exits_3_and_still_writes_its_model(tmp_path):
+    done = fairtune("run", write_study(tmp_path, lambda_=1e-4), "--workers", 1, cwd=tmp_path)
+    assert done.returncode == 3
+    assert {path.name for path in (tmp_path / "runs/loans").iterdir()} == FILES
+
+
+def test_someone_elses_model_folder_is_not_replaced(tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/notes.txt").write_text("mine")
+    done = fairtune("run", write_study(tmp_path), "--out", ".", cwd=tmp_path)
+    assert (done.returncode, "did not write" in done.stderr) == (2, True)
+    assert (tmp_path / "model/notes.txt").read_text() == "mine"
+    assert not (tmp_path / "fairtune.db").exists()
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, fairtune.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "typer" in loaded.split()
+    assert not {"numpy", "pandas", "torch", "optuna", "pydantic", "sqlalchemy"} & {*loaded.split()}
+
+
+def test_the_demo_says_that_its_data_is_generated(tmp_path):
+    done = fairtune("demo", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "generated data" in done.stdout
+    assert {path.name for path in (tmp_path / "runs/demo").iterdir()} > FILES
+
+
+@needs_shared
+def test_adult_is_confirmed_from_the_original_files(tmp_path):
+    budget = "[search]\nbaseline_trials = 1\nsweep_trials = 6\nconstrained_trials = 2\n"
+    (tmp_path / "adult.toml").write_text((ROOT / "studies/adult.toml").read_text() + budget)
+    environment = {"FAIRTUNE_DATA": str(SHARED_DATA)}
+    done = fairtune("run", "adult.toml", "--json", "--workers", 1, cwd=tmp_path, env=environment)
+    result = json.loads(done.stdout)
+    assert (result["verdict"], result["data"]["rows"]) == ("confirmed", 48_842)
+    assert result["selected"]["holdout"]["accuracy"] >= 0.84

@@ -1,0 +1,113 @@
+"""The sweep and the calibration, on made-up arms whose true curves are known."""
+
+from dataclasses import asdict
+
+import numpy as np
+import optuna
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairtune.jobs import TrialRecord
+from fairtune.search import sweep
+from fairtune.search.calibration import Calibration
+from fairtune.search.curves import Falling
+from fairtune.search.evidence import Evidence
+from fairtune.spec import study_from_keywords
+from tests.support.studies import LENDING
+
+SPEC = study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"})
+TOP, MARGIN = 0.2, 0.01
+
+
+def record(stage, slot, proposal, gap, cost=0.5, train_gap=None, collapsed=False):
+    train_gap = gap if train_gap is None else train_gap
+    details = {
+        "utility": 0.87 - cost * (TOP - gap) ** 2,
+        "value": abs(gap),
+        "cvm": 2 * gap**2,
+        "margin": MARGIN,
+        "spread": 0.005,
+        "train_value": abs(train_gap),
+        "signs": [gap, -gap],
+        "train_signs": [train_gap, -train_gap],
+        "score_sd": 0.3,
+        "rarer_decisions": 0 if collapsed else 2000,
+    }
+    return TrialRecord(stage, slot, slot, "COMPLETE", 0.0, {}, {}, proposal, details)
+
+
+def swept(respond):
+    """Run a sweep in which ``respond(proposal)`` gives each trial's figures."""
+    start = {"family": "trees", "params": {"aside": False}, "scale": 1.0}
+    plan = {
+        "leader": "trees",
+        "baselines": {"trees": asdict(record("baseline", 0, start, TOP))},
+        "starts": [{**start, "penalty": penalty, "smoothing": {}} for penalty in ("cs", "cvm")],
+        "rows": 30_000,
+        "constant_utility": 0.75,
+    }
+    study, trials = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
+    for slot in range(SPEC.search.sweep_trials):
+        proposal = sweep.propose(SPEC, plan, slot, study.ask(), trials)
+        trials.append(record("sweep", slot, proposal, **respond(proposal)))
+    return Evidence(SPEC, plan, trials)
+
+
+def hyperbola(half):
+    return lambda proposal: {"gap": TOP / (1 + proposal["lambda"] / half)}
+
+
+@pytest.mark.parametrize("half", [1e-3, 0.3, 1e3])
+@pytest.mark.parametrize("limit", [0.03, 0.05, 0.1])
+def test_the_chain_recovers_the_true_curve_however_wrong_the_first_guess(half, limit):
+    answer, aim = Calibration(swept(hyperbola(half))).answer(limit), limit - MARGIN
+    assert answer["aim"] == pytest.approx(aim)
+    assert hyperbola(half)(answer)["gap"] == pytest.approx(aim, abs=0.005)
+    assert np.sqrt(answer["gamma"] / 2) == pytest.approx(aim, abs=0.005)
+    assert answer["predicted"]["utility"] == pytest.approx(0.87 - (TOP - aim) ** 2 / 2, abs=0.001)
+
+
+@pytest.mark.parametrize("better", ["cs", "cvm"])
+def test_the_cheaper_penalty_gets_most_of_the_trials(better):
+    evidence = swept(lambda p: hyperbola(1)(p) | {"cost": 0.5 if p["penalty"] == better else 1.0})
+    assert Calibration(evidence).answer(0.05)["penalty"] == better
+    assert sum(trial.proposal["penalty"] == better for trial in evidence.trials) >= 16
+
+
+def test_a_gap_that_changes_sign_is_fitted_on_the_side_before():
+    def respond(proposal):
+        return {"gap": 0.35 / (1 + proposal["lambda"]) - 0.15}
+
+    answer = Calibration(swept(respond)).answer(0.05)
+    assert respond(answer)["gap"] == pytest.approx(0.04, abs=0.005)
+
+
+def test_collapsed_trials_are_left_out_and_nothing_is_extrapolated():
+    def respond(proposal):
+        return {"gap": 0.0, "collapsed": True} if proposal["lambda"] > 1 else hyperbola(1)(proposal)
+
+    calibration = Calibration(swept(respond))
+    answer = calibration.answer(0.05)
+    assert (answer["covered"], answer["gamma"], answer["lambda"]) == (False, None, None)
+    assert answer["predicted"]["utility"] is None
+    assert 0.1 <= answer["fairest"] < 0.11
+    assert calibration.answer(0.14)["covered"]
+
+
+def test_a_stall_switches_the_sweep_to_rows_kept_aside():
+    def respond(proposal):
+        gap = hyperbola(0.3)(proposal)["gap"]
+        return {"gap": gap if proposal["params"]["aside"] else max(gap, 0.1), "train_gap": gap}
+
+    assert Calibration(swept(respond)).answer(0.05)["aside"] is True
+    assert not any(arm.aside for arm in swept(hyperbola(0.3)).arms)
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(-100, 100)), min_size=1, max_size=20))
+def test_a_fit_falls_and_can_be_read_in_both_directions(points):
+    fit = Falling.fit(*np.array(points, dtype=float).T)
+    assert (np.diff(fit.x) > 0).all()
+    assert (np.diff(fit.y) <= 0).all()
+    levels = np.linspace(fit.y[-1], fit.y[0], 5)
+    assert fit.at(fit.reaching(levels)) == pytest.approx(levels)
