@@ -34,7 +34,8 @@ class Models:
 def pages(store: Store) -> WSGIApplication:
     import optuna_dashboard
 
-    optuna_pages = optuna_dashboard.wsgi(store.optuna_storage(), artifact_store=Models(store))
+    storage = store.optuna_storage()
+    optuna_pages: WSGIApplication = optuna_dashboard.wsgi(storage, artifact_store=Models(store))
 
     def route(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
