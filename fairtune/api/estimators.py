@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from fairtune.api import fitting
 from fairtune.api.frames import Tabular
@@ -80,7 +81,9 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"strength is {self.strength!r}. Use a finite number, 0 or more.")
         if fitting.needs_reader(X):
             validate_data(self, X, y, skip_check_array=True)
-            y = validate_data(self, y=y, reset=False, y_numeric=self._task == "regression")
+            y = column_or_1d(y, warn=True)
+            if np.any(pd.isna(y)):
+                raise InputError("y has missing values. Leave those rows out.")
             check_consistent_length(X, y)
         else:
             X, y = validate_data(
@@ -110,7 +113,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
-        return y.astype(np.float64)
+        return np.asarray(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
 
     def _spec(self) -> StudySpec:
         """Return the settings as a study, which checks them. Its limit and columns play no part."""

@@ -102,7 +102,11 @@ def groups_of(
         return (Sensitive("everyone", ("everyone",), np.zeros(rows, np.int32), (False,)),), []
     table = table_from_frame(columns_of(values, "sensitive_features", rows), TableOptions())
     options = GroupOptions(intersect=bool(intersect), continuous=table.names if continuous else [])
-    attributes = sensitive_attributes(table, table.names, options)
+    try:
+        attributes = sensitive_attributes(table, table.names, options)
+    except InputError as error:  # an estimator has neither of these keys
+        remedy = "list it in `continuous` and cut it with `bins`"
+        raise InputError(str(error).replace(remedy, "bin it, or set continuous=True")) from error
     for name in filter(table.find, features):
         table.source.warn(
             f"{name!r} is in both X and sensitive_features, so the model's answers can depend on "

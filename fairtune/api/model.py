@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-import io
 import os
+import re
 import warnings
 from functools import cached_property
 from pathlib import Path
@@ -149,11 +149,12 @@ def _from_files(files: dict[str, bytes]) -> Model:
 
 def _typed(labels: NDArray[Any]) -> NDArray[Any]:
     """Return two labels as the numbers or booleans that pandas reads them as, if it does."""
-    text = pd.Series(labels).to_csv(index=False, header=False)
-    read = pd.read_csv(
-        io.StringIO(text), header=None, na_filter=False, float_precision="round_trip"
-    )
-    return read[0].to_numpy() if read[0].dtype.kind in "biuf" else labels
+    if set(words := [label.lower() for label in labels]) == {"true", "false"}:
+        return np.equal(words, "true")
+    for kind, pattern in ((int, r"[-+]?\d+"), (float, r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")):
+        if all(re.fullmatch(pattern, word, re.ASCII) for word in words):
+            return np.array([kind(word) for word in words])
+    return labels
 
 
 def doubts(saved: SavedModel) -> list[str]:

@@ -6,9 +6,11 @@ import gzip
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +19,7 @@ from fairtune.api.model import check_reasons, reason_columns
 from fairtune.data import text
 from fairtune.data.dataset import Features
 from fairtune.data.formats.typed import plain_cells, series_cells
-from fairtune.data.schema import Notes
+from fairtune.data.schema import Notes, Schema
 from fairtune.data.table import find_name
 from fairtune.data.text import Arrow
 from fairtune.errors import InputError, suggest
@@ -38,6 +40,31 @@ class Tally:
     #: The rows whose score is above the model's threshold.
     selected: int = 0
     notes: Notes = field(default_factory=Notes)
+    #: The rows in which the model found no value at all.
+    blank: int = 0
+    #: The features that have a value in some row.
+    filled: set[str] = field(default_factory=set)
+
+    def add(self, schema: Schema, features: Features, selected: int, notes: Notes) -> None:
+        known = np.hstack([~np.isnan(features.numbers), features.codes >= 0])
+        self.rows += len(features)
+        self.selected += selected
+        self.notes += notes
+        self.blank += 0 if schema.image else int((~known.any(axis=1)).sum())
+        self.filled.update(compress(schema.columns, known.sum(axis=0)))
+
+    def warnings(self, schema: Schema) -> list[str]:
+        """Return what a user should know, since missing values are scored without complaint."""
+        warnings = self.notes.warnings()
+        if self.blank:
+            warnings.append(
+                f"No feature has a value in {text.counted(self.blank)}. Such rows are scored all "
+                "the same: check that they are not headings, units or notes."
+            )
+        explained = {*self.filled, *self.notes.unseen, schema.image}
+        if (empty := [name for name in schema.columns if name not in explained]) and self.rows > 1:
+            warnings.append(f"No row has a value for {text.listing(empty)}. Check the export.")
+        return warnings
 
 
 def write_predictions(
@@ -59,7 +86,7 @@ def write_predictions(
         if number == 0:
             stream.write(_csv([text.strings([name]) for name in columns]))
         stream.write(_csv(list(columns.values())))
-        tally = Tally(tally.rows + len(chunk), tally.selected + selected, tally.notes + notes)
+        tally.add(model.schema, features, selected, notes)
     stream.flush()
     return tally
 
@@ -98,7 +125,9 @@ def _carried(
 def _spelt(column: pd.Series[Any]) -> Arrow:
     cells = plain_cells(series_cells(column))
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    return text.spell_numbers(cells) if pa.types.is_floating(cells.type) else cells
+    if pa.types.is_floating(cells.type):
+        return text.spell_numbers(cells)
+    return pc.ascii_trim(cells, " ")
 
 
 def _cells(texts: Arrow) -> Arrow:

@@ -71,7 +71,8 @@ def predict(
     }
     with place as stream, flags.naming(reading):
         tally = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
-    for warning in tally.notes.warnings():
+    warnings = tally.warnings(model.schema)
+    for warning in warnings:
         common.warn(warning)
     labels = model.schema.labels
     if as_json:
@@ -81,7 +82,7 @@ def predict(
             "selected": tally.selected if labels else None,
             "verdict": model.provenance.get("verdict"),
             "unseen": tally.notes.unseen,
-            "warnings": [*doubts(model), *tally.notes.warnings()],
+            "warnings": [*doubts(model), *warnings],
         }
         common.say_json(summary)
     elif output:

@@ -1,0 +1,59 @@
+import pandas as pd
+import pytest
+
+import fairtune
+from fairtune.report.audit_page import audit_html
+from tests.support.browser import page  # noqa: F401
+from tests.support.decisions import HIRED, decisions
+from tests.support.pages import PHONE, assert_drawn, open_page
+from tests.support.studies import table
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+MARKUP = "</script><img src=x onerror=console.log(1)>"
+
+
+def hiring(women, rows=1000, **keys):
+    frame = decisions({"f": (women, rows), "m": (rows // 2, rows)})
+    return fairtune.audit(frame, **HIRED, rule="four-fifths", **keys)
+
+
+@pytest.mark.parametrize(
+    ("women", "words"),
+    [
+        (500, ["meet the fairness target", "still within the limit"]),
+        (410, ["seem to meet", "0.820", "would confirm the target"]),
+        (390, ["seem to miss", "0.780", "would show that it is missed"]),
+        (250, ["miss the fairness target", "0.500 (“f” against “m”)", "at most"]),
+    ],
+)
+def test_the_sentences_say_which_side_and_how_sure(women, words):
+    said = hiring(women).summary()
+    assert [word for word in words if word not in said] == []
+
+
+@pytest.mark.browser
+def test_pages_are_sound_at_both_widths(page, tmp_path):
+    hostile = pd.concat(
+        decisions({MARKUP: (hired, 50), "m": (30, 50)}).assign(job=f"{MARKUP}{hired}")
+        for hired in (0, 30)
+    ).rename(columns={"hired": MARKUP})
+    nyc = {"sensitive": ["sex", "sector"], "score": "credit_score", "rule": "nyc-ll144"}
+    marked = HIRED | {"decision": MARKUP, "by": "job", "source": MARKUP}
+    for audit, words in (
+        (hiring(500), ["Confirmed", "29 CFR"]),
+        (fairtune.audit(table(2000), **nyc), ["Scoring rate", "female & care", "independent"]),
+        (fairtune.audit(table(200), **nyc, threshold=900, limit=0.8), ["Nobody is selected"]),
+        (fairtune.audit(hostile, **marked, limit=0.1), ["Not met", f"{MARKUP}30"]),
+    ):
+        page.unroute_all()
+        open_page(page, audit_html(audit.to_json()), tmp_path)
+        assert_drawn(page, width=PHONE)
+        shown = page.inner_text("main")
+        assert [word for word in words if word not in shown] == []
+        assert "compliant" not in shown
+        assert not {"nan", "NaN", "None"} & set(shown.split())
+        assert page.locator("img").count() == 0
+        assert "<img" not in audit._repr_html_()
