@@ -93,7 +93,8 @@ class Answer:
             None if self._selected["tested"] else self._best_reached(),
             f"On {rows} {unseen}, the {whose} {self._metric.name} is "
             f"{self._figure(self._value)}{self._worst_pair()}.",
-            self._certainty() if self._selected["tested"] else "That figure was not tested.",
+            self._certainty() if self._selected["tested"] else "It was not tested.",
+            "The model selects nobody." if self._selects_nobody else None,
         )
 
     @property
@@ -172,6 +173,8 @@ class Answer:
                 "Check that the features predict the target, and try a weaker penalty "
                 "(search.lambda) or, for a rare outcome, model.selection_rate."
             )
+        if self._selects_nobody:
+            return "Lower model.threshold, or set model.selection_rate."
         if self._selected["tested"] and self._selected["bound"] is None:
             return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
         if self._verdict == "not_met":
@@ -195,6 +198,10 @@ class Answer:
     def _value(self) -> float | None:
         value: float | None = self._selected["holdout"].get(self._key)
         return value
+
+    @property
+    def _selects_nobody(self) -> bool:
+        return bool(self._selected["holdout"]["selection_rate"] == 0)
 
     @property
     def _within(self) -> bool:
@@ -246,8 +253,12 @@ class Answer:
         )
 
     def _best_reached(self) -> str:
-        best = self._figure(self._selected["validation"].get(self._key))
-        return f"The best figure that a usable model reached on the validation rows was {best}."
+        best = self._selected["validation"].get(self._key)
+        if best is None:
+            return f"On the validation rows the {self._metric.name} was undefined for every model."
+        return (
+            f"The best that a usable model reached on the validation rows was {self._figure(best)}."
+        )
 
     def _compared(self, pair: Json, other: str) -> str:
         utility = self._utility

@@ -19,7 +19,6 @@ from fairtune.types import Json
 _TABLE_ROWS = 10
 #: The axis of λ runs this many times past the last trial, to show where the evidence ends.
 _BEYOND = 2.5
-_UNSUPPORTED = "Not covered"
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ class Chain:
             view.metric_axis([*column(points, "metric"), *low, *high]),
             "The target is on CvM itself, so γ is the aim." if view.key == "cvm" else "",
         )
-        chart.shade([-math.inf, math.inf], [view.parity, fit["metric"][-1]], _UNSUPPORTED)
+        chart.shade([-math.inf, math.inf], [view.parity, fit["metric"][-1]], "Beyond the fit")
         self._draw(chart, curve, "cvm", "metric")
         return chart
 
@@ -199,4 +198,4 @@ def _shade_weights(chart: Chart, curve: Json) -> None:
     """Hatch the weights between 0 and the weakest trial, and those past the strongest."""
     weights = [weight for weight in column(curve["points"], "lambda") if weight > 0] or [0.0]
     for span in ([0.0, min(weights)], [max(weights), math.inf]):
-        chart.shade(span, [-math.inf, math.inf], _UNSUPPORTED)
+        chart.shade(span, [-math.inf, math.inf], "No trials")

@@ -58,6 +58,10 @@ class Chart:
     _labels: list[Label] = field(default_factory=list)
     _taken: list[Spot] = field(default_factory=list)
 
+    @property
+    def has_points(self) -> bool:
+        return any(layer["kind"] == "points" for layer in self.layers)
+
     def spot(self, x: float, y: float) -> Spot:
         return self.across(x), self.down(y)
 

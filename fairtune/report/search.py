@@ -38,7 +38,7 @@ class Search:
             by_utility, sweep, lambda t: (t["lambda"], view.utility.shown(t["utility"]))
         )
         charts = [by_cvm, by_utility, *map(self._smoothing, _SMOOTHINGS), self._around_cutoff()]
-        return [chart for chart in charts if any(one["kind"] == "points" for one in chart.layers)]
+        return [chart for chart in charts if chart.has_points]
 
     @property
     def bins(self) -> Table | None:

@@ -46,7 +46,7 @@ def _tiles(view: View) -> list[tuple[str, str, str]]:
     sure = f"the bound in a test at {level(view.result['target']['confidence'])} confidence"
     bound = ("At worst, allowing for chance", view.figure(selected["bound"]), sure)
     if selected["bound"] is None:
-        bound = (bound[0], "Not tested", "there is no bound")
+        bound = ("Allowing for chance", "Not tested", "there is no bound")
     elif view.result["verdict"] == "not_met":
         bound = ("At best, allowing for chance", view.figure(selected["opposite_bound"]), sure)
     tiles = [(capital(metric.short), view.figure(selected["holdout"][view.key]), limit), bound]

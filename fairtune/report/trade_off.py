@@ -23,13 +23,12 @@ def trade_off_charts(view: View) -> list[Chart]:
     axis = view.metric_axis([view.limit, *column(view.trials, "metric")])
     by_metric = _chart(view, "metric", f"the {view.metric.short}", axis)
     by_metric.rule(view.limit_label, x=view.limit)
-    if view.key == "cvm":
-        return [by_metric]
     gamma = view.result["search"]["gamma"]
     axis = Axis.square_root("CvM", [gamma, *column(view.trials, "cvm")])
     by_cvm = _chart(view, "cvm", "CvM", axis)
     by_cvm.rule(f"γ = {significant(gamma)}", x=gamma)
-    return [by_metric, by_cvm]
+    charts = [by_metric] if view.key == "cvm" else [by_metric, by_cvm]
+    return [chart for chart in charts if chart.has_points]
 
 
 def plot(

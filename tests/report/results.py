@@ -70,8 +70,10 @@ _STUDIES = {
         utility="neg_log_loss",
         limit=0.9,
     ),
+    "collapsed": lambda: run_study(table(2000), leaf_rows=1500),
+    "nobody": lambda: run_study(table(2000), threshold=0.9999, metric="impact_ratio", limit=0.8),
 }
-NAMES = (*_STUDIES, "collapsed")
+NAMES = tuple(_STUDIES)
 
 
 @cache
@@ -81,16 +83,7 @@ def _run(name):
 
 def result_of(name):
     """Return a copy that a test may change."""
-    if name != "collapsed":
-        return copy.deepcopy(_run(name))
-    result = result_of("not_met")
-    result["selected"], result["calibration"]["curves"] = None, []
-    for row in (result["calibration"], *result["calibration"]["table"]):
-        row |= dict.fromkeys(("fairest", "gamma", "lambda")) | {"covered": False}
-        row |= {key: dict.fromkeys(row[key]) for key in ("predicted", "intervals")}
-    for trial in result["trials"]:
-        trial["collapsed"] = True
-    return result
+    return copy.deepcopy(_run(name))
 
 
 class Reader(HTMLParser):

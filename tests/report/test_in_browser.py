@@ -28,7 +28,7 @@ def test_every_chart_is_drawn_offline_on_a_desktop_and_a_phone(page, tmp_path, n
     if name in ("confirmed", "unconfirmed", "not_met"):
         assert result["verdict"] == name
     errors = open_page(page, render_report(result), tmp_path)
-    assert page.locator("figure.chart:visible").count() >= 6
+    assert page.locator("figure.chart:visible").count() >= 5
     assert_drawn(page, width=PHONE)
     assert errors == []
 

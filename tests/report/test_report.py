@@ -77,9 +77,8 @@ def test_local_law_144():
 
 
 def test_a_group_with_nobody_selected_is_undefined_with_the_reason():
-    result = result_of("confirmed")
-    result["selected"]["groups"][0] |= {"precision": None, "reason": "No precision: nobody."}
-    assert "undefined No precision: nobody." in words(result)
+    text = words(result_of("nobody"))
+    assert "undefined No impact ratio: nobody in the compared groups is selected." in text
 
 
 def test_hostile_text_stays_text():

@@ -91,6 +91,7 @@ def test_another_metric_that_got_worse_is_named():
     ("name", "phrases"),
     [
         ("collapsed", ["Not met: every trial collapsed", "none is delivered"]),
+        ("nobody", ["undefined for every model", "selects nobody", "model.threshold"]),
         ("regression", ["RMSE is", "“hours_per_week”"]),
         ("unconfirmed", ["in use today (“scorecard”)", "no score for", "for today's model"]),
         ("law", ["0.8 is fairtune's choice", "under 2% of the rows", RACES[3], "no known “race”"]),

@@ -12,7 +12,9 @@ _FAULTS = """() => {
     const marks = chart.querySelectorAll(":is(.plot, .lane) :is(.mark, .line)");
     if (![...marks].some((mark) => box(mark).width + box(mark).height > 2))
       faults.push(`${title}: nothing is drawn`);
-    const texts = [...chart.querySelectorAll("text")].map((text) => [text.textContent, box(text)]);
+    const texts = [...chart.querySelectorAll("text")]
+      .filter((text) => getComputedStyle(text).display !== "none")
+      .map((text) => [text.textContent, box(text)]);
     texts.forEach(([text, a], index) => {
       if (a.left < frame.left - 3 || a.right > frame.right + 3)
         faults.push(`${title}: "${text}" sticks out`);
