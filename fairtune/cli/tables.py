@@ -10,6 +10,7 @@ import typer
 
 from fairtune.cli import common
 from fairtune.cli.common import say, say_table
+from fairtune.cli.flags import as_flags
 from fairtune.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from fairtune.types import Json
 
 commands = typer.Typer()
+
+#: The keys that ``init`` takes as flags, as there is no study file yet.
+_FLAGS = "favourable columns missing comment delimiter decimal encoding header_row sheet date_order"
 
 Columns = Annotated[
     str | None,
@@ -117,7 +121,7 @@ def init(
             date_order=date_order,
         )
     except InputError as error:
-        raise InputError(_with_flags(str(error))) from error
+        raise InputError(as_flags(str(error), _FLAGS.split())) from error
     for warning in written.warnings:
         common.warn(warning)
     if as_json:
@@ -131,16 +135,6 @@ def init(
     for key, reasons in written.guesses.items():
         say(f"  {key}: {' '.join(reasons)}")
     say(f"Next: fairtune check {shlex.quote(str(written.path))}")
-
-
-def _with_flags(message: str) -> str:
-    """Name the options of ``init`` in place of the keys, as there is no study file yet."""
-    keys = (
-        "favourable columns missing comment delimiter decimal encoding header_row sheet date_order"
-    )
-    for key in keys.split():
-        message = message.replace(f"`{key}`", f"--{key.replace('_', '-')}")
-    return message
 
 
 @commands.command()

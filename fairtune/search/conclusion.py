@@ -109,6 +109,7 @@ class _Ending:
                 "study": spec.name,
                 "target": asdict(spec.target),
                 "verdict": test.verdict,
+                "text_labels": self._shelf.origin.get("text_labels", False),
             }
             files = replace(model, provenance=provenance).files()
             result["selected"] = self._selected(delivered, test.assessment, fingerprint(files))
@@ -148,10 +149,15 @@ class _Ending:
         return self._scored[_key(trial)]
 
     def _on_holdout(self, outcomes: Outcomes) -> Json:
-        return {
-            "holdout": measure(outcomes, self._spec.target.metric),
-            "groups": group_table(outcomes, self._spec.target.confidence),
+        target = self._spec.target
+        above_median = replace(outcomes, selected=outcomes.scores > np.median(outcomes.scores))
+        figures = {
+            "holdout": measure(outcomes, target.metric),
+            "groups": group_table(outcomes, target.confidence),
         }
+        if self._spec.fairness.rule and RULES[self._spec.fairness.rule].scoring_rates:
+            figures["scoring_groups"] = group_table(above_median, target.confidence)
+        return figures
 
     def _described(self, trial: TrialRecord) -> Json:
         model, outcomes = self._score(trial)
@@ -261,8 +267,8 @@ def _counts(trials: list[TrialRecord]) -> Json:
     states = [trial.state for trial in trials]
     return {
         "finished": states.count("COMPLETE") + states.count("PRUNED"),
-        "failed": states.count("FAIL"),
-        "pruned": states.count("PRUNED"),
+        "failed": states.count("PRUNED"),
+        "lost": states.count("FAIL"),
     }
 
 

@@ -17,6 +17,9 @@ from fairtune.types import Json
 _LADDER = (0.8, 0.5, 1.0, 0.25, 0.65, 1.15, 0.38, 0.9)
 #: The sampler's λ lies between those of these shares of the aim, widened by a factor.
 _SEARCHED, _WIDER = (1.15, 0.4), 1.2
+#: Where the margin takes more than this share of the limit, no model has a real chance. The most
+#: useful one within the limit will be delivered, so λ is searched around this share of it instead.
+_HOPELESS = 0.8
 #: The share of each hyperparameter's range that is searched on each side of the baseline's value.
 _REACH = 0.25
 
@@ -24,13 +27,15 @@ _REACH = 0.25
 def plan(evidence: Evidence) -> Json:
     calibration = Calibration(evidence)
     arm, aim, gamma, alpha = calibration.search_settings()
-    weakest, strongest = sorted(sweep.strength_at(evidence, arm, s * aim.gap) for s in _SEARCHED)
+    hopeless = aim.margin > _HOPELESS * aim.limit
+    centre = _HOPELESS * aim.limit if hopeless else aim.gap
+    weakest, strongest = sorted(sweep.strength_at(evidence, arm, s * centre) for s in _SEARCHED)
     return {
         "arm": asdict(arm),
         "aim": aim.gap,
         "gamma": gamma,
         "alpha": alpha,
-        "ladder": [sweep.strength_at(evidence, arm, share * aim.gap) for share in _LADDER],
+        "ladder": [sweep.strength_at(evidence, arm, share * centre) for share in _LADDER],
         "lambda_range": [weakest / _WIDER, strongest * _WIDER],
         "calibration": plain(calibration.to_json()),
     }

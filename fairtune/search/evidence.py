@@ -15,8 +15,6 @@ from fairtune.types import Json
 
 #: Where the margin takes nearly all of the limit, the aim stays at this share of it.
 _LEAST_AIM = 0.2
-#: Where no model could be confirmed, the search aims at this share of the limit.
-_HOPELESS_AIM = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,8 +32,6 @@ class Aim:
 
     @property
     def gap(self) -> float:
-        if not self.confirmable:
-            return _HOPELESS_AIM * self.limit
         return max(self.limit - self.margin, _LEAST_AIM * self.limit)
 
 

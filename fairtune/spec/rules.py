@@ -16,6 +16,8 @@ class Rule:
     sets_limit: bool
     intersect: bool = False
     min_group_share: float = 0.0
+    #: Whether the text also asks for each group's share of scores above the median.
+    scoring_rates: bool = False
 
 
 RULES = {
@@ -34,5 +36,6 @@ RULES = {
         sets_limit=False,
         intersect=True,
         min_group_share=0.02,
+        scoring_rates=True,
     ),
 }

@@ -72,7 +72,6 @@ def test_local_law_144():
     known = sum(row["rows"] for row in result["selected"]["groups"] if row["attribute"] == "race")
     assert f"Rows whose group is unknown: {result['data']['parts']['holdout'] - known}." in text
     assert "independent auditor" in text
-    result["selected"]["scoring_groups"] = result["selected"]["groups"]
     assert "Selected Scoring rate Impact ratio" in words(result)
 
 

@@ -1,0 +1,1 @@
+"""fairtune beside Fairlearn, OxonFair and fairret."""
