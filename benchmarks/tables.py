@@ -43,7 +43,8 @@ _KEYS = {
         "target": "temp",
         "sensitive": ["sun_elevation"],
         "continuous": ["sun_elevation"],
-        "drop": ["humid", "time_hour", "year"],
+        "drop": ["humid", "year"],
+        "split_by": "time_hour",
         "metric": "cvm",
     },
 }
