@@ -173,7 +173,11 @@ def _strengths(lambdas: Sequence[Any]) -> tuple[float, ...]:
     if not len(lambdas):
         raise InputError(f"No λ is given. {remedy}")
     for value in lambdas:
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value <= _STRONGEST:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Real)
+            or not 0 <= float(value) <= _STRONGEST
+        ):
             raise InputError(f"λ can't be {value!r}. {remedy}")
     return tuple(sorted({float(value) for value in lambdas}))
 

@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fairtune.jobs import TrialRecord
 from fairtune.metrics import METRICS, Target
@@ -89,13 +90,13 @@ def curves_of(design: Design, runs: Sequence[Json]) -> list[Json]:
             "lambda": strength,
             "splits": len(own),
             "collapsed": sum(run["collapsed"] for run in own),
-            "figures": _summary(own, baselines[str(label)]),
+            "figures": _summary(own, baselines[label]),
         }
         for (label, strength), own in _grouped(runs, "method", "lambda").items()
     ]
 
 
-def _grouped(runs: Iterable[Json], *keys: str) -> dict[tuple[str | float, ...], list[Json]]:
+def _grouped(runs: Iterable[Json], *keys: str) -> dict[tuple[Any, ...], list[Json]]:
     groups = defaultdict(list)
     for run in runs:
         groups[tuple(run[key] for key in keys)].append(run)

@@ -85,11 +85,11 @@ class _Epochs:
         scores = problem.link.scores(margins)
         threshold = problem.rule.threshold_for(scores, problem.validation.weights)
         outcomes = problem.validation.outcomes(scores, threshold)
-        row = {
+        row: dict[str, float | None] = {
             "epoch": epoch,
             "lambda": strength,
             spec.utility: utility(spec.utility, outcomes),
-            **{name: target_value(name, outcomes) for name in sorted(self._gaps)},
+            **{str(name): target_value(name, outcomes) for name in sorted(self._gaps)},
             "cvm": cvm(outcomes, metric),
         }
         for name, value in row.items():

@@ -1,0 +1,59 @@
+import re
+
+import pytest
+
+from fairtune.report.compare import render
+from fairtune.report.compare.reading import Reading
+from fairtune.report.compare.text import findings
+from tests.support.browser import page  # noqa: F401
+from tests.support.comparisons import HOSTILE, ablation, continuous_regression, every_method
+from tests.support.pages import PHONE, assert_drawn, open_page
+
+ALWAYS = {"table", "trade-offs", "training", "scores", "record"}
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize(
+    ("comparison", "more"),
+    [
+        (every_method, set()),
+        (continuous_regression, set()),
+        (ablation, {"heat-maps", "hidden-layer", "landscapes"}),
+    ],
+)
+def test_the_page_is_sound_offline_and_on_a_phone(page, tmp_path, comparison, more):  # noqa: F811
+    result = comparison().to_json()
+    errors = open_page(page, render(result), tmp_path)
+    assert set(page.eval_on_selector_all("section", "all => all.map(s => s.id)")) == ALWAYS | more
+    assert page.get_by_role("heading", name="The fine-tuning path").count() == 1
+    assert page.locator("#table > .table tbody").count() == len(result["methods"])
+    assert_drawn(page, width=PHONE)
+    assert errors == []
+
+
+def test_a_heat_map_holds_the_means_and_names_stay_text():
+    result = ablation().to_json()
+    html = render(result)
+    heat = html[html.index('id="heat-maps"') : html.index('id="training"')]
+    cells = [row for row in result["curves"] if row["lambda"]]
+    shown = [float(text) for text in re.findall(r">([\d.]+)\*?</td>", heat)]
+    cells.sort(key=lambda row: row["lambda"])
+    means = [row["figures"][name]["mean"] for name in ("accuracy", "dp_gap") for row in cells]
+    assert shown == pytest.approx(means, abs=0.00051)
+    assert HOSTILE not in html
+    assert "&lt;img src=x" in html
+
+
+def test_the_findings_name_the_most_useful_method_within_the_limit():
+    result = continuous_regression().to_json()
+
+    def said(cvm, hsic):
+        for row, (error, dependence) in zip(result["table"][1:], (cvm, hsic), strict=True):
+            row["figures"] |= {"neg_mse": {"mean": -error}, "cvm": {"mean": dependence}}
+        return findings(Reading(result))[1]
+
+    assert "most useful was HSIC" in said((9, 0.01), (4, 0.04))
+    assert "most useful was Cramér" in said((9, 0.01), (4, 0.06))
+    assert "no penalised method stayed within the limit. The nearest was HSIC" in said(
+        (4, 0.2), (9, 0.1)
+    )
