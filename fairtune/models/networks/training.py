@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from fairtune.errors import DivergedError
+from fairtune.models.networks.descent import Descent
 from fairtune.models.networks.encoding import Inputs, fit_layout
 from fairtune.models.networks.network import Network, NetworkScorer, rows_at_once
 from fairtune.models.networks.schedule import Schedule
@@ -90,7 +91,6 @@ class Run:
         self._task = trainer.problem.train.task
         params, pressure = recipe.params, recipe.pressure
         self._network = trainer.network(recipe)
-        self._optimiser = _optimiser(self._network, params)
         self._term = FairnessTerm(trainer.problem, pressure) if pressure else None
         self._needs_hidden = self._term is not None and self._term.traits.needs_hidden
         self._fitted = torch.arange(len(trainer.inputs), device=trainer.device)
@@ -100,9 +100,8 @@ class Run:
             self._fitted = torch.cat(others)
         self._steps = max(1, len(self._fitted) // params["batch_size"])
         self._schedule = Schedule(params, pressure.strength if pressure else 0.0, self._steps)
-        self._kept = copy.deepcopy(self._network) if params["averaging"] else self._network
-        self._live_tensors, self._kept_tensors = _floats(self._network), _floats(self._kept)
-        self._steps_done = 0
+        span = min(max(self._steps, _AVERAGED_STEPS[0]), _AVERAGED_STEPS[1])
+        self._descent = Descent(self._network, params, span)
 
     def train(self) -> Network:
         """Return the network of the epoch with the best penalised validation loss."""
@@ -110,7 +109,8 @@ class Run:
         best_loss, best_epoch, best_state = math.inf, 0, None
         for epoch in range(params["epochs"]):
             self.epoch(epoch)
-            loss, margins = self._validate()
+            kept = self._descent.kept()
+            loss, margins = self._validate(kept)
             if not math.isfinite(loss):
                 raise DivergedError(
                     f"The loss is not finite after epoch {epoch + 1}. Lower the learning rate or λ."
@@ -121,24 +121,19 @@ class Run:
                 continue
             if loss < best_loss:
                 best_loss, best_epoch = loss, epoch
-                best_state = copy.deepcopy(self._kept.state_dict())
+                best_state = copy.deepcopy(kept.state_dict())
             elif epoch - best_epoch >= params["patience"]:
                 break
         if best_state is not None:
-            self._kept.load_state_dict(best_state)
-        return self._kept
+            kept.load_state_dict(best_state)
+        return kept
 
     def epoch(self, epoch: int) -> None:
         """Pass once over the training rows."""
         self._network.train()
-        for group in self._optimiser.param_groups:
-            group["lr"] = self._schedule.learning_rate_at(epoch)
+        self._descent.set_learning_rate(self._schedule.learning_rate_at(epoch))
         for step, rows in enumerate(self._dealt(self._fitted, self._steps)):
-            loss = self._loss(rows, self._schedule.strength_at(epoch, step))
-            self._optimiser.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
-            self._optimiser.step()
-            self._average()
+            self._descent.step(self._loss(rows, self._schedule.strength_at(epoch, step)))
 
     def _dealt(self, rows: Tensor, hands: int) -> list[Tensor]:
         """Shuffle ``rows`` and deal them out, so that each hand has its share of every group."""
@@ -172,18 +167,10 @@ class Run:
         return loss + strength * factor * penalty
 
     @torch.no_grad()
-    def _average(self) -> None:
-        if self._kept is not self._network:
-            self._steps_done += 1
-            span = min(max(self._steps, _AVERAGED_STEPS[0]), _AVERAGED_STEPS[1])
-            share = 1 / min(span, 1 + self._steps_done / 4)
-            torch._foreach_lerp_(self._kept_tensors, self._live_tensors, share)
-
-    @torch.no_grad()
-    def _validate(self) -> tuple[float, Tensor]:
+    def _validate(self, network: Network) -> tuple[float, Tensor]:
         subjects = self._trainer.validation_subjects
         margins, hidden = _predict(
-            self._kept, self._trainer.validation_inputs, hidden=self._needs_hidden
+            network, self._trainer.validation_inputs, hidden=self._needs_hidden
         )
         loss = task_loss(self._task, margins, subjects)
         if self._term is not None and self._recipe.params["patience"] and loss.isfinite():
@@ -199,20 +186,6 @@ class Run:
 
 def _shapes(state: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in state.items()}
-
-
-def _floats(network: Network) -> list[Tensor]:
-    """Return the tensors that training changes: the weights, and statistics of batch norms."""
-    buffers = [buffer for buffer in network.body.buffers() if buffer.is_floating_point()]
-    return [*network.parameters(), *buffers]
-
-
-def _optimiser(network: Network, params: Json) -> torch.optim.Optimizer:
-    shared = {"lr": params["learning_rate"], "weight_decay": params["weight_decay"], "fused": True}
-    if params["optimiser"] == "sgd":
-        return torch.optim.SGD(network.parameters(), momentum=0.9, **shared)
-    kind = torch.optim.AdamW if params["optimiser"] == "adamw" else torch.optim.Adam
-    return kind(network.parameters(), **shared)
 
 
 @torch.no_grad()
