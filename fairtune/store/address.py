@@ -15,23 +15,35 @@ _FORMS = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
 _POSTGRES = {"postgres", "postgresql", "postgresql+psycopg2", "postgresql+psycopg"}
 _SQLITE = {"sqlite", "sqlite+pysqlite"}
 _PASSWORD = re.compile(r"(?<=://)([^:/]*:)(.*)(?=@)")
+_OPTIONS = re.compile(r"(?<!/)/[^/?@]*\?\w+=.*")
 
 
 def parse(text: str | None) -> URL:
     """Return the URL that ``text``, else the environment, else the default names."""
     text = (text or os.environ.get(STORAGE_VARIABLE) or _DEFAULT).strip()
-    # A password ends at the last @. Cut at the first, the rest of it would be shown as the host.
+    # A password ends at the last @ before the options. Cut at any other, a part of it or of a
+    # password among the options would be shown as the host.
+    text = _OPTIONS.sub(lambda found: found[0].replace("@", "%40"), text, count=1)
     text = _PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40"), text, count=1)
     try:
         url = make_url(text)
+        if url.drivername in _POSTGRES:
+            return _postgres(url)
     except (ArgumentError, ValueError):
         # Not quoted: there is no telling which part of it is the password.
         raise InputError(f"The storage URL can't be read as a URL. {_FORMS}") from None
-    if url.drivername in _POSTGRES:
-        return url.set(drivername="postgresql+psycopg2")
     if url.drivername in _SQLITE:
         return _sqlite_file(url)
     raise InputError(f"A storage URL can't begin with {url.drivername}://. {_FORMS}")
+
+
+def _postgres(url: URL) -> URL:
+    """Choose the driver, and raise now what it would raise on being given this URL."""
+    url = url.set(drivername="postgresql+psycopg2")
+    _, arguments = url.get_dialect()().create_connect_args(url)
+    if any("\0" in str(value) for value in arguments.values()):
+        raise ValueError("libpq takes no NUL")
+    return url
 
 
 def _sqlite_file(url: URL) -> URL:

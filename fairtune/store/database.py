@@ -27,7 +27,9 @@ _log = logging.getLogger(__name__)
 _LOCK_KEY = int.from_bytes(b"fairtune")
 #: Seconds that one attempt waits for the lock or a connection. Signals wait that long too.
 _ATTEMPT = 4
-_PASSING = re.compile("starting up|shutting down|recovery|too many clients|slots are|locked")
+_PASSING = re.compile(
+    "starting up|shutting down|recovery|too many clients|slots are|is locked|lock timeout"
+)
 _REMEDIES = {
     "authentication failed|no password supplied|role .* does not exist|pg_hba": (
         "Check the user and the password."
@@ -82,9 +84,9 @@ class Database:
             "isolation_level": "READ COMMITTED",
         }
 
-    def first_contact(self, work: Callable[[], T]) -> T:
+    def first_contact(self, work: Callable[[], T], *, patience: float = 2 * _ATTEMPT) -> T:
         """Run ``work``, and explain at once why it can't be done unless that will soon pass."""
-        deadline = time.monotonic() + 2 * _ATTEMPT
+        deadline = time.monotonic() + patience
         while True:
             try:
                 return work()

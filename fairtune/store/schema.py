@@ -120,7 +120,7 @@ def prepare(database: Database, *, create: bool) -> bool:
     if version is None and not create:
         return False
     if version is None:
-        database.first_contact(lambda: _create(database))
+        database.first_contact(lambda: _create(database), patience=database.patience)
     elif version < SCHEMA_VERSION:
         database.write(_migrate)
     elif version > SCHEMA_VERSION:

@@ -1,13 +1,16 @@
 import socket
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from fairtune.errors import InputError
-from fairtune.store import StorageError, Store, address, schema
+from fairtune.store import StorageError, Store, address, database, schema
 from fairtune.store.timing import Timing
 from tests.support import fairtune, toy
+from tests.support.pool import until
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg2"])
@@ -32,6 +35,8 @@ def test_the_argument_comes_before_the_environment_and_the_default(monkeypatch, 
         "postgresql://ann:a/{hunter2}@db/x",
         "postgresql://ann@db/x?password=hunter2&sslmode=require",
         "postgresql://ann@db/x?sslpassword=hunter2",
+        "postgresql://ann:pw@db/x?sslpassword=a@hunter2",
+        "postgresql://ann:a?b=hunter2@db/x",
     ],
 )
 def test_no_part_of_a_password_is_shown(text):
@@ -43,7 +48,15 @@ def test_no_part_of_a_password_is_shown(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["hunter2", "postgres://ann:hunter2/x", "mysql://a:hunter2@db/x", "sqlite://", "sqlite://x.db"],
+    [
+        "hunter2",
+        "postgres://ann:hunter2/x",
+        "postgres://ann:hunter2%00@db/x",
+        "postgres://ann:hunter2@/x?port=db",
+        "mysql://a:hunter2@db/x",
+        "sqlite://",
+        "sqlite://x.db",
+    ],
 )
 def test_a_url_that_cannot_work_is_refused_with_the_forms_that_do(text):
     with pytest.raises(InputError, match="sqlite:///") as caught:
@@ -77,6 +90,22 @@ def test_a_server_that_refuses_or_never_answers(listens, cause):
             Store.open(url)
     assert "hunter2" not in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.postgres
+def test_a_slow_creator_of_the_tables_is_waited_for(postgres, postgres_url, monkeypatch):
+    monkeypatch.setattr(database, "_ATTEMPT", 0.05)
+    url = f"{postgres_url}?connect_timeout=60"
+    creator = database.Database(address.parse(url))
+    waiters = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with ThreadPoolExecutor() as threads:
+        with creator.transaction(locked=True, idle=600):
+            opening = threads.submit(Store.open, url)
+            until(lambda: postgres.query(waiters) or opening.done())
+            time.sleep(0.5)  # for several of its attempts
+        with opening.result() as store:
+            assert store.submit(toy.submission())
+    creator.engine.dispose()
 
 
 def test_a_file_that_is_no_database_is_left_alone(tmp_path):
