@@ -2,8 +2,10 @@
 
 import ctypes
 import logging
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Self, TypeVar
@@ -74,9 +76,7 @@ class Heartbeat:
         held = self._seat.beat()
         with self._guard:
             if working is not None and working == self._working and working[0] not in held:
-                # It is raised when that thread next runs Python code.
-                thread, error = ctypes.c_ulong(working[1]), ctypes.py_object(_Lapsed)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
+                _break_off(working[1])
         self._seat.reap(silent_too=self._heard_long_enough())
 
     def _heard_long_enough(self) -> bool:
@@ -86,6 +86,19 @@ class Heartbeat:
             self._heard_since = now
         self._last_beat = now
         return now - self._heard_since >= min(_GRACE_BEATS * timing.heartbeat, timing.stale_after)
+
+
+def _break_off(thread: int) -> None:
+    """Raise in a working thread when it next runs Python code, unless it is in an import.
+
+    A half-imported library can fail every later trial, so that is left to a later heartbeat.
+    """
+    for frame, _ in traceback.walk_stack(sys._current_frames()[thread]):
+        if frame.f_code is Heartbeat.while_held.__code__:
+            break
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Lapsed))
 
 
 def _checkpoint() -> None:

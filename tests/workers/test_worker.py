@@ -2,7 +2,9 @@
 
 import logging
 import signal
+import sys
 import warnings
+from importlib import import_module
 
 import pytest
 
@@ -14,6 +16,15 @@ from tests.support import toy
 from tests.support.pool import assert_exact, attempts, until
 
 pytestmark = pytest.mark.usefixtures("toy_kind")
+
+SLOW_LIBRARY = """
+import time
+from fairtune.api import pool
+
+pool.cancel("toy")
+for _ in range(30):  # three heartbeats
+    time.sleep(0.02)
+"""
 
 
 def test_one_worker_is_silent_and_leaves_the_process_as_it_was(store, capfd):
@@ -107,6 +118,22 @@ def test_cancel_breaks_off_a_running_trial_in_any_thread(store, tmp_path, backgr
     assert len(attempts(tmp_path, "sweep:0")) == 1
 
 
+def test_a_cancelled_trial_is_not_broken_off_inside_an_import(store, tmp_path, monkeypatch):
+    """Half-imported, a library such as torch would fail every later trial of this worker."""
+
+    def train(job, stage, slot, proposal):
+        import_module("slow_library")
+        until(lambda: False, timeout=60)
+
+    (tmp_path / "slow_library.py").write_text(SLOW_LIBRARY)
+    monkeypatch.setenv("FAIRTUNE_STORAGE", store.environment()["FAIRTUNE_STORAGE"])
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(toy.ToyJob, "train", train)
+    store.submit(toy.submission())
+    Worker(store, ["cpu"]).run(exit_when_idle=True)
+    assert sys.modules.pop("slow_library", None)
+
+
 def test_a_job_submitted_again_under_its_name_is_not_the_cached_one(store):
     def swap():
         if swapped or not store.job_status("toy").stages["baseline"].finished:
@@ -158,6 +185,7 @@ def test_no_workers_only_watches(store, background):
     watching = background(pool.finish, store, "toy", workers=0, on_progress=seen.append)
     until(lambda: len(seen) > 2 or watching.done())
     assert seen[-1].state == "queued"
+    assert "No worker is running" in seen[-1].waiting
     store.delete("toy")
     with pytest.raises(FairtuneError, match="deleted meanwhile"):
         watching.result(timeout=120)
