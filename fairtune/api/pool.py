@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from fairtune.errors import FairtuneError, InputError
 from fairtune.store import JobStatus, Status, Store
@@ -41,7 +42,8 @@ def finish(
         if job is None or job.id != first.id:
             raise FairtuneError(f"The study {name!r} was deleted meanwhile. Run it again.")
         if on_progress is not None:
-            on_progress(job)
+            # Our own workers are on their way. If they can't do the job, that is an error.
+            on_progress(job if workers == 0 else replace(job, waiting=None))
         return job
 
     if workers is None:

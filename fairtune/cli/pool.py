@@ -53,7 +53,7 @@ def worker(
         member = Worker(store, allowed, study=study, threads=threads, on_event=_log)
         ending.farewell = member.leave
         member.run(exit_when_idle=exit_when_idle)
-    _log("Nothing is left to do.")
+    _log("Nothing is left for this worker to do.")
 
 
 def _log(line: str) -> None:

@@ -92,7 +92,9 @@ def test_children_show_no_password_and_go_with_their_parent(postgres_url, spawn,
 
 def test_a_trial_that_kills_its_workers_is_pruned_and_they_are_replaced(sqlite):
     sqlite.submit(toy.submission(stages=(Stage("a", 3),), dies=["a:1"]))
-    pool.finish(sqlite, "toy", workers=2)
+    seen = []
+    pool.finish(sqlite, "toy", workers=2, on_progress=seen.append)
+    assert {job.waiting for job in seen} == {None}  # though for a while no child had joined
     assert len(assert_exact(sqlite, "toy")) == 3
     stage = sqlite.job_status("toy").stages["a"]
     assert (stage.finished, stage.failed, stage.lost) == (3, 1, 3)
