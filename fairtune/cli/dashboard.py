@@ -1,6 +1,7 @@
 """The dashboard command."""
 
 import os
+import warnings
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ def dashboard(
     from fairtune.store import Store
     from fairtune.workers.signals import sigterm_as_exit
 
+    # Optuna would otherwise comment in this terminal on the charts that visitors open.
+    warnings.filterwarnings("ignore", category=UserWarning, module="optuna")
     address = Address(host, port, os.environ.get(PASSWORD_VARIABLE))
     with (
         sigterm_as_exit(),

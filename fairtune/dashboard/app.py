@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from functools import lru_cache
 from http import HTTPStatus
 from typing import BinaryIO
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
@@ -35,13 +36,22 @@ def pages(store: Store) -> WSGIApplication:
     import optuna_dashboard
 
     storage = store.optuna_storage()
-    optuna_pages: WSGIApplication = optuna_dashboard.wsgi(storage, artifact_store=Models(store))
+
+    @lru_cache(maxsize=1)
+    def optuna_pages(job_ids: frozenset[str]) -> WSGIApplication:
+        """They cache by Optuna's study ids, which SQLite reuses, so other jobs get new pages."""
+        made: WSGIApplication = optuna_dashboard.wsgi(storage, artifact_store=Models(store))
+        return made
 
     def route(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"].encode("latin-1").decode(errors="replace")
-        if path.startswith(REPORTS_PATH):
-            return _report(store, path.removeprefix(REPORTS_PATH), start_response)
-        return optuna_pages(environ, start_response)
+        try:
+            if path.startswith(REPORTS_PATH):
+                return _report(store, path.removeprefix(REPORTS_PATH), start_response)
+            app = optuna_pages(store.job_ids())
+        except FairtuneError as error:
+            return answer(start_response, HTTPStatus.SERVICE_UNAVAILABLE, str(error))
+        return app(environ, start_response)
 
     return route
 
@@ -53,8 +63,6 @@ def _report(store: Store, name: str, start_response: StartResponse) -> list[byte
         result = store.result(name)
     except InputError as error:
         return answer(start_response, HTTPStatus.NOT_FOUND, str(error))
-    except FairtuneError as error:
-        return answer(start_response, HTTPStatus.SERVICE_UNAVAILABLE, str(error))
     from fairtune.report import render_report
 
     page = render_report(result).encode()

@@ -99,6 +99,10 @@ class Store:
     def job_status(self, name: str) -> JobStatus:
         return self.status(name).studies[0]
 
+    def job_ids(self) -> frozenset[str]:
+        """Return the ids of all the jobs, which are never reused."""
+        return frozenset(job.id for job in self._rows(sa.select(jobs.c.id)))
+
     def result(self, name: str) -> Json:
         """Return ``Conclusion.result`` of a finished job."""
         job = self._readable(name)

@@ -9,6 +9,7 @@ import pytest
 from fairtune.api import pool
 from fairtune.dashboard import Address, listening
 from fairtune.errors import InputError
+from fairtune.jobs import Conclusion, Outcome
 from fairtune.store import Store
 from fairtune.workers.kinds import KINDS
 from tests.support import FAIRTUNE, toy
@@ -66,6 +67,20 @@ def test_no_request_changes_anything(serve):
         assert ask(path, method, body).status == 405
     assert (ask("/api/studies").body, ask("/api/studies/1").body) == before
     assert len(json.loads(before[0])["study_summaries"]) == 3
+
+
+def test_a_study_does_not_show_the_columns_of_a_deleted_one(serve, store, monkeypatch):
+    def columns():
+        return {attr["key"] for attr in json.loads(ask("/api/studies/1").body)["union_user_attrs"]}
+
+    ask = serve()
+    assert "dp_gap" in columns()
+    store.delete(NAME)  # SQLite gives its studies' ids to the next ones
+    monkeypatch.setattr(toy.ToyJob, "train", lambda *step: Outcome(1.0, {"impact_ratio": 0.9}))
+    monkeypatch.setattr(toy.ToyJob, "finish", lambda job: Conclusion({}, "confirmed"))
+    store.submit(toy.submission(stages=toy.STAGES[:1]))
+    pool.finish(store, "toy", workers=1)
+    assert columns() == {"slot", "impact_ratio"}
 
 
 def test_notes_alone_can_be_edited_on_request(serve):
