@@ -150,7 +150,8 @@ def check(study: common.StudyFile, as_json: common.AsJson = False) -> None:
     for warning in checked.warnings:
         common.warn(warning)
     if not as_json:
-        say(f"Next: fairtune run {shlex.quote(str(study))}")
+        first = "" if checked.confirmable else "act on the warnings, then "
+        say(f"Next: {first}fairtune run {shlex.quote(str(study))}")
 
 
 def _some(names: list[str], most: int = _LISTED) -> str:

@@ -12,6 +12,8 @@ from fairtune.errors import InputError
 from fairtune.spec.table import DateOrder
 from fairtune.types import Floats
 
+#: A date with dots, in which the day usually comes first.
+DOTTED = r"^\d\d?\. ?\d\d?\."
 _DAY_ZERO = np.datetime64("1899-12-30")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = (
@@ -61,7 +63,7 @@ def _order(texts: Arrow, first: Floats, then: Floats) -> DateOrder | None:
     day_first, month_first = int((first > 12).sum()), int((then > 12).sum())
     if day_first != month_first:
         return "dmy" if day_first > month_first else "mdy"
-    return "dmy" if text.matches(texts, r"^\d\d?\. ?\d\d?\.").any() else None
+    return "dmy" if text.matches(texts, DOTTED).any() else None
 
 
 def _time_of_day(parts: dict[str, Floats]) -> Floats:

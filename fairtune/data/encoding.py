@@ -12,7 +12,7 @@ import numpy as np
 from fairtune.data import text
 from fairtune.data.column import Column
 from fairtune.data.dataset import Features
-from fairtune.data.dates import parse_dates
+from fairtune.data.dates import DOTTED, parse_dates
 from fairtune.data.images import load_images
 from fairtune.data.numbers import parse_numbers, read_numbers
 from fairtune.data.reading import table_from_frame
@@ -31,11 +31,13 @@ _IN_TRAINING = (
     "missing, or in `categorical` if it holds categories."
 )
 _LATER = "Correct it, or leave the cell empty if the value is not known."
+_DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` settles 01/02/2024."
 
 
 def _numbers(schema: Schema, name: str, column: Column, table: Table, remedy: str | None) -> Floats:
     options = table.options
     if name in schema.dates:
+        remedy = remedy and f"{remedy} {_DATES}"
         return parse_dates(column, options.date_order or schema.dates[name], remedy=remedy)
     reading = read_numbers(column, options.decimal)
     if reading.fits.any() and ("%" in reading.units) != (name in schema.percent):
@@ -84,6 +86,15 @@ def encode_columns(
     return Features(numbers, codes, images), Notes(unseen, examples)
 
 
+def _refuse_dotted_dates(column: Column) -> None:
+    """Slashes in the training rows that had the month first say nothing of dates with dots."""
+    if (dotted := text.matches(column.texts, DOTTED)).any():
+        raise InputError(
+            f"{column.at(column.rows_with(dotted))}. Dates with dots usually have the day first, "
+            'but the training rows had the month first. Set `date_order` to "dmy" or "mdy".'
+        )
+
+
 def encode_frame(
     schema: Schema, frame: pd.DataFrame, options: TableOptions, folder: Path | None
 ) -> tuple[Features, Notes]:
@@ -98,5 +109,8 @@ def encode_frame(
             f"{'it' if len(absent) == 1 else 'them'}."
         )
     columns = {name: table.column(name) for name in schema.columns}
+    for name, order in schema.dates.items():
+        if order == "mdy" and not options.date_order:
+            _refuse_dotted_dates(columns[name])
     features, notes = encode_columns(schema, table, columns, folder, _LATER)
     return features, replace(notes, remarks=tuple(table.source.warnings))

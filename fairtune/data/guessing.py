@@ -100,14 +100,22 @@ def guess_reading(draft: Draft, table: Table) -> None:
             if _has_strays(column, table):
                 strays.append(name)
     if unknown and "missing" not in draft.keys:
-        draft.set("missing", ["?"], "Cells that mean that the value is not known.")
+        draft.set("missing", ["?"], "A cell that holds '?' counts as not known.")
     draft.extend(
-        "numeric", strays, "These hold a few words among their numbers, which count as missing."
+        "numeric",
+        strays,
+        f"{text.listing(strays)}: the few words among the numbers count as missing.",
     )
     measures = [column.name for column in sensitive if _is_a_measure(column, table)]
-    draft.extend("continuous", measures, "These look like measures, not like the codes of groups.")
+    draft.extend(
+        "continuous",
+        measures,
+        f"{text.listing(measures)}: taken for a measure, not for the codes of groups.",
+    )
     if measures and draft.keys.get("metric") != "cvm":
-        draft.set("bins", _BINS, "Groups of equal size; or give the cuts, like { age = [40] }.")
+        draft.set(
+            "bins", _BINS, f"{_BINS} groups of equal size; or give the cuts, like {{ age = [40] }}."
+        )
     labels = [target] if "favourable" in draft.keys else []
     _merge_twins(draft, labels + [column for column in sensitive if column.name not in measures])
 
@@ -160,7 +168,11 @@ def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
         or (not _COUNT_NAME.search(name) and _may_be_codes(numbers[name], train.labels))
     ]
     if codes := [name for name in codes if name not in draft.keys.get("numeric", ())]:
-        draft.suggest("categorical", codes, "These may be codes, not amounts. List those that are.")
+        draft.suggest(
+            "categorical",
+            codes,
+            f"{text.listing(codes)} may be codes, not amounts. List those that are.",
+        )
     if schema.dates:
         draft.suggest(
             "split_time",

@@ -20,7 +20,7 @@ def load_images(column: Column, size: int, folder: Path | None) -> NDArray[np.ui
     try:
         from PIL import Image, ImageOps
     except ImportError as error:
-        raise InputError("data.image needs Pillow. Install fairtune[images].") from error
+        raise InputError("data.image needs Pillow. Run `pip install pillow`.") from error
     limits.enforce(
         len(column) * 3 * size**2,
         limits.IMAGE_BYTES,

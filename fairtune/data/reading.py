@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 from fairtune import limits
 from fairtune.data import text
 from fairtune.data.column import Piece, Source
+from fairtune.data.extra_rows import ends_with_totals, extra_rows
 from fairtune.data.formats import Block, Request, read_blocks
 from fairtune.data.formats.typed import plain_cells, series_cells
 from fairtune.data.numbers import decimal_mark
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 Cells = dict[str, list[Arrow]]
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+#: A number that may well hold a thousands separator: 1,234, or 52.000 with its needless zero.
+_DOUBTFUL = r"^\W*[1-9]\d{0,2}(?:,\d{3}|\.\d\d0)\W*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,10 @@ def _has_values(cells: Arrow) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells.cast(pa.string()), r"\S")).as_py())
 
 
+def _trimmed(cells: Arrow) -> Arrow:
+    return pc.utf8_trim_whitespace(cells) if pa.types.is_string(cells.type) else cells
+
+
 def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> Cells:
     """Name the columns. One without a name is left out, and one that is repeated is kept once."""
     cells: Cells = {}
@@ -73,7 +78,7 @@ def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> 
         if UNNAMED.fullmatch(name):
             if _has_values(column):
                 source.warn(f"Column {number} of {source.name} has no name, so it is left out.")
-        elif any(column.equals(other) for other in earlier):
+        elif any(_trimmed(column).equals(_trimmed(other)) for other in earlier):
             source.warn(f"{source.name} has column {name!r} twice, with equal values. One is used.")
         else:
             earlier.append(column)
@@ -94,20 +99,23 @@ def _usual_decimal(form: Json, columns: Sequence[Arrow]) -> str | None:
     if form.get("delimiter") == ";":
         return None
     texts = (cells for cells in columns if pa.types.is_string(cells.type))
-    commas = (pc.match_substring_regex(cells, r"^\W*[1-9]\d{0,2},\d{3}\W*$") for cells in texts)
-    return None if any(pc.any(found).as_py() for found in commas) else "."
+    doubts = (pc.match_substring_regex(cells, _DOUBTFUL) for cells in texts)
+    return None if any(pc.any(found).as_py() for found in doubts) else "."
 
 
-def _without_totals(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
-    """Remove a last row that starts with "Total", where no other row does."""
-    for column, *_ in cells.values() if piece.form["format"] != "parquet" else ():
-        if last := str(column[-1].as_py() or "").strip():
-            if not _TOTAL.fullmatch(last) or pc.sum(pc.equal(column, column[-1])).as_py() > 1:
-                break
-            source.warn(f"{source.where(len(column) - 1)} is a row of totals, so it is left out.")
-            shorter = {name: [one[:-1] for one in same] for name, same in cells.items()}
-            return shorter, replace(piece, lines=piece.lines[:-1])
-    return cells, piece
+def _without_extra_rows(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
+    if piece.form["format"] == "parquet":
+        return cells, piece
+    extra = extra_rows({name: same[0] for name, same in cells.items()})
+    if not extra:
+        return cells, piece
+    for kind in dict.fromkeys(extra.values()):
+        first, *others = (row for row in extra if extra[row] == kind)
+        more = f", with {len(others):,} more like it" if others else ""
+        source.warn(f"{source.where(first)} is {kind}, so it is left out{more}.")
+    kept = ~np.isin(np.arange(len(piece.lines)), list(extra))
+    fewer = {name: [one.filter(kept) for one in same] for name, same in cells.items()}
+    return fewer, replace(piece, lines=piece.lines[kept])
 
 
 def _read_file(path: Path, request: Request, whole: Source) -> Cells:
@@ -120,7 +128,7 @@ def _read_file(path: Path, request: Request, whole: Source) -> Cells:
         _joined([plain_cells(part) for part in parts])
         for parts in zip(*(block.cells for block in blocks), strict=True)
     ]
-    cells, piece = _without_totals(_by_name(blocks[0].names, columns, source), piece, source)
+    cells, piece = _without_extra_rows(_by_name(blocks[0].names, columns, source), piece, source)
     if not cells:
         raise InputError(f"{path} has no named columns. Name them in its first line.")
     whole.pieces.append(piece)
@@ -208,5 +216,8 @@ def read_chunks(path: Path, request: Request) -> Iterator[pd.DataFrame]:
             types_mapper=pd.ArrowDtype
         )
         frame.columns = names
-        frame.attrs["fairtune"] = _Origin(_piece(path, [block]), decimal, block.warnings)
+        warnings = list(block.warnings)
+        if ends_with_totals(dict(zip(names, block.cells, strict=True))):
+            warnings.append(f"{path} seems to have a row of totals. It is scored like the others.")
+        frame.attrs["fairtune"] = _Origin(_piece(path, [block]), decimal, warnings)
         yield frame

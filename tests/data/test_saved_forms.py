@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairtune import InputError
 from fairtune.data.packing import pack_rows
 from fairtune.data.prepare import load_dataset
 from tests.data.support import loaded, loans, prepared, saved, study
@@ -60,6 +61,13 @@ FORMS = {
     "padded title": "Loans" + "," * 8 + "\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n  \n,,,,,,,,\n", 5),
     "totals": CLEAN + "Total,5000000,,,,,,,\n",
+    "units": f"{HEADER}\nyears,USD,ratio,tenure,m/f,yes/no,USD,name,date\n{BODY}",
+    "joined files": CLEAN.replace("\n", "\0", 40)
+    .replace("\n", f"\n{HEADER}\n", 2)
+    .replace("\0", "\n"),
+    "repeated column after a space": pd.concat([FRAME, FRAME[["age"]]], axis=1)
+    .to_csv(index=False, sep="|")
+    .replace("|", "| "),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "saved index": FRAME.to_csv(),
@@ -142,3 +150,17 @@ def test_the_fingerprint_sees_two_cells_swapped(name, clean):
     other = (FRAME[name].notna() & (FRAME[name] != FRAME[name][0])).idxmax()
     changed.loc[[0, other], name] = FRAME[name][[other, 0]].to_numpy()
     assert prepared(changed).summary["fingerprint"] != clean.summary["fingerprint"]
+
+
+def test_a_first_row_of_unknown_numbers_is_data(tmp_path):
+    content = f"{HEADER}\nunknown,unknown,unknown,rents,male,no,unknown,Leeds,\n{BODY}"
+    assert loaded(saved(tmp_path, content), missing="unknown").summary["rows"] == len(FRAME) + 1
+
+
+def test_thousands_points_between_tabs_are_not_taken_for_decimals(tmp_path):
+    frame = FRAME[["sex", "approved", "income"]]
+    spelt = frame.income.map(lambda n: f"{n:,.0f}".replace(",", "."), na_action="ignore")
+    path = saved(tmp_path, frame.assign(income=spelt).to_csv(index=False, sep="\t"))
+    with pytest.raises(InputError, match="Set `decimal`"):
+        loaded(path)
+    same_rows(loaded(path, decimal=","), prepared(frame))

@@ -144,3 +144,36 @@ def test_images_are_found_beside_the_table_and_resized(tmp_path):
     (tmp_path / "5.png").write_text("not an image")
     with pytest.raises(InputError, match=r"line 7: column 'file' has '5.png'"):
         loaded(path, image="file")
+
+
+def test_dates_with_dots_do_not_inherit_the_month_first(tmp_path):
+    days = pd.to_datetime(FRAME.opened).dt
+    dataset = prepared(FRAME.assign(opened=days.strftime("%m/%d/%Y")))
+    with pytest.raises(InputError, match="Set `date_order`"):
+        dataset.schema.encode(FRAME[:1].assign(opened="01.02.2021"))
+    dotted = FRAME.assign(opened=days.strftime("%d.%m.%Y"))
+    assert_as_trained(dataset, dataset.schema.encode(dotted, date_order="dmy")[0])
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
+def test_the_training_comment_mark_costs_no_rows(name, tmp_path):
+    dataset = loaded(saved(tmp_path, "# note\n" + FRAME.to_csv(index=False)), comment="#")
+    frame = FRAME.set_axis([f"#{row}" for row in FRAME.index])
+    getattr(frame, "to_csv" if name == "new.csv" else "to_excel")(tmp_path / name, index_label="id")
+    assert_as_trained(dataset, *encoded(dataset.schema, tmp_path / name))
+
+
+@pytest.mark.parametrize("quote", ["", ' "a"'])
+@pytest.mark.parametrize(
+    ("line", "words"), [("", None), ("," * 9, "every cell empty"), ("Total" + "," * 9, "totals")]
+)
+def test_lines_that_shift_or_add_to_the_output_are_pointed_out(
+    dataset, tmp_path, quote, line, words
+):
+    header, *rows = FRAME.assign(note="").to_csv(index=False).splitlines()
+    if words == "totals":
+        header = header.replace("age", "id", 1).replace("note", "age")
+    content = "\n".join([header, rows[0], rows[1] + quote.replace("a", "1"), line, ""])
+    (chunk,) = dataset.schema.read_chunks(saved(tmp_path, content))
+    remarks = dataset.schema.encode(chunk)[1].remarks
+    assert [words in remark for remark in remarks] == ([True] if words else [])

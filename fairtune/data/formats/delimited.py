@@ -40,6 +40,16 @@ class _Parser:
     delimiter: str
     comment: str | None
     line: int = 0
+    #: A line with this many cells is a row, even if it starts as a comment does.
+    row_width: int | None = None
+    #: How many rows were skipped that had delimiters and nothing else.
+    empty_rows: int = 0
+
+    def is_comment(self, line: str) -> bool:
+        if not self.comment or not line.lstrip().startswith(self.comment):
+            return False
+        cells = re.sub(r'"[^"]*"', "", line).count(self.delimiter) + 1
+        return cells != self.row_width
 
     def records(self, lines: Iterable[str], until: float = np.inf) -> Iterator[Record]:
         """Yield the records that are not empty, up to the one that ends on or after ``until``."""
@@ -50,7 +60,7 @@ class _Parser:
             nonlocal start
             for line in lines:
                 self.line += 1
-                if not start and self.comment and line.lstrip().startswith(self.comment):
+                if not start and self.is_comment(line):
                     line = "\n"
                 start = start or self.line
                 yield padded.sub('"', line) if '" ' in line and self.delimiter != " " else line
@@ -60,6 +70,8 @@ class _Parser:
             for cells in reader:
                 if "".join(cells).strip():
                     yield Record(start, cells)
+                else:
+                    self.empty_rows += len(cells) > 1
                 start = 0
                 if self.line >= until:
                     return
@@ -145,6 +157,12 @@ def _without_empty_rows(cells: list[Arrow], lines: Ints) -> tuple[list[Arrow], I
     return [column.filter(~empty) for column in cells], lines[~empty]
 
 
+def _count_empty_rows(block: str, delimiter: str) -> int:
+    """Count the lines that have delimiters and no values. Blank lines are not rows."""
+    mark = re.escape(delimiter)
+    return len(re.findall(rf'(?m)^[ "]*{mark}[ "{mark}]*$', block))
+
+
 def _careful_cells(
     records: Iterable[Record], header: Header, source: str
 ) -> tuple[list[Arrow], Ints]:
@@ -179,6 +197,8 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     if request.whole:
         limits.enforce_shape(line_count - 1, len(header.names), source)
     parser = _Parser(source, delimiter, request.comment)
+    if not request.options.comment and len(header.names) > 1:
+        parser.row_width = len(header.names)  # another file's comment mark must cost no rows
     with open_text(path, encoding) as stream:
         if header.line:
             parser.line = sum(1 for _ in islice(stream, header.line - 1))
@@ -189,11 +209,14 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
             cells = _quick_cells(block, parser, len(header.names))
             if cells and len(cells[0]) == count:
                 cells, lines = _without_empty_rows(cells, parser.line + 1 + np.arange(count))
+                if len(lines) < count:
+                    parser.empty_rows += _count_empty_rows(block, delimiter)
                 parser.line += count
             else:
                 records = parser.records(chain(io.StringIO(block), stream), parser.line + count)
                 cells, lines = _careful_cells(records, header, source)
-            yield Block(header.names, cells, lines, form, warnings)
+            skipped = request.on_empty_rows(source) if parser.empty_rows else []
+            yield Block(header.names, cells, lines, form, warnings + skipped)
             if not (block := _next_block(stream)):
                 return
 

@@ -24,6 +24,15 @@ class Request:
     def comment(self) -> str | None:
         return self.options.comment or self.earlier.comment
 
+    def on_empty_rows(self, source: str) -> list[str]:
+        """Return the warning for a file with empty rows, where answers go row for row."""
+        if self.whole:
+            return []
+        return [
+            f"{source} has rows with every cell empty. They get no row of output, so match the "
+            "output with the table by an `--id` column and not by position."
+        ]
+
 
 @dataclass(frozen=True)
 class Block:

@@ -42,14 +42,20 @@ def _column(cells: Sequence[str]) -> Arrow:
     return text.strings(cells)
 
 
-def _records(sheet: Any, source: str, comment: str | None) -> Iterator[Record]:
+def _is_comment(cells: Sequence[str], request: Request) -> bool:
+    """Another file's comment mark counts only on a cell that stands alone in its row."""
+    comment = request.comment if len(cells) == 1 else request.options.comment
+    return bool(comment and cells[0].lstrip().startswith(comment))
+
+
+def _records(sheet: Any, source: str, request: Request) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         limits.enforce(line, _SHEET_ROWS, "rows in a sheet", source, "Save it as CSV.")
         cells = list(map(_cell, values))
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells and not (comment and cells[0].lstrip().startswith(comment)):
+        if cells and not _is_comment(cells, request):
             yield Record(line, cells)
 
 
@@ -64,7 +70,7 @@ def _choose_sheet(book: Any, request: Request, source: str) -> Any:
         return sheets[request.earlier.sheet]
     found = {}
     for title, sheet in sheets.items():
-        if head := list(islice(_records(sheet, source, None), HEAD)):
+        if head := list(islice(_records(sheet, source, request), HEAD)):
             found[title] = most_named(head, request.wanted)
     best = [title for title in found if found[title] == max(found.values())]
     if not best:
@@ -88,7 +94,7 @@ def _padded(record: Record, width: int, source: str) -> Sequence[str]:
 
 def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
     sheet = _choose_sheet(book, request, source)
-    records = _records(sheet, source, request.comment)
+    records = _records(sheet, source, request)
     head = list(islice(records, HEAD + (request.options.header_row or 0)))
     header = find_header(head, request, source)
     form = {"format": "xlsx", "sheet": sheet.title, "header_row": header.line or None}
@@ -100,7 +106,8 @@ def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
         rows = [_padded(record, width, source) for record in block]
         cells = [_column([row[index] for row in rows]) for index in range(width)]
         lines = np.array([record.line for record in block], np.int64)
-        yield Block(header.names, cells, lines, form, header.warnings)
+        skipped = request.on_empty_rows(source) if (np.diff(lines) > 1).any() else []
+        yield Block(header.names, cells, lines, form, [*header.warnings, *skipped])
         if len(block) < size:
             return
 
