@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from fairtune.api.audit_rows import Audited
 from fairtune.api.audit_settings import Settings
+from fairtune.data import text
 from fairtune.data.column import Levels
 from fairtune.data.groups import group_sizes
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, group_table, measure
@@ -20,12 +22,14 @@ _TEST = ("verdict", "value", "bound", "opposite", "by_attribute", "reason", "row
 
 def findings(audited: Audited, settings: Settings) -> Json:
     """Return the tables of all rows, and the verdict: with categories, the worst of theirs."""
-    everyone = _finding(audited.outcomes, audited, settings)
+    doubt = audited.with_unanswered
+    everyone = _finding(audited.outcomes, doubt.outcomes if doubt else None, audited, settings)
     if audited.categories is None:
         return everyone | {"worst_category": None, "pooled": None, "categories": None}
+    doubts = _by_category(doubt) if doubt else {}
     categories = [
-        {"category": name} | _finding(audited.outcomes.take(rows), audited, settings)
-        for name, rows in _split(audited.categories)
+        {"category": name} | _finding(outcomes, doubts.get(name), audited, settings)
+        for name, outcomes in _by_category(audited).items()
     ]
     worst = max(categories, key=lambda category: _severity(settings.target, category))
     return everyone | {
@@ -34,6 +38,11 @@ def findings(audited: Audited, settings: Settings) -> Json:
         "pooled": {key: everyone[key] for key in _TEST},
         "categories": categories,
     }
+
+
+def _by_category(audited: Audited) -> dict[str | None, Outcomes]:
+    parts = _split(audited.categories) if audited.categories else ()
+    return {name: audited.outcomes.take(rows) for name, rows in parts}
 
 
 def _split(levels: Levels) -> Iterator[tuple[str | None, Ints]]:
@@ -51,10 +60,16 @@ def _severity(target: Target, finding: Json) -> tuple[bool, float]:
     return False, np.inf if finding["bound"] is None else target.gap(finding["bound"])
 
 
-def _finding(outcomes: Outcomes, audited: Audited, settings: Settings) -> Json:
-    share = settings.fairness.min_group_share
-    outcomes = replace(outcomes, sensitive=tuple(_aimed(one, share) for one in outcomes.sensitive))
-    test = _test(settings.target, outcomes).to_json()
+def _finding(
+    outcomes: Outcomes, with_unanswered: Outcomes | None, audited: Audited, settings: Settings
+) -> Json:
+    outcomes = _aimed_all(outcomes, settings)
+    assessment = _test(settings.target, outcomes)
+    if assessment.passed and settings.has_limit:
+        reason = _shut_out(outcomes) or _hinges_on_unanswered(with_unanswered, settings)
+        if reason:
+            assessment = replace(assessment, passed=False, bound=None, opposite=None, reason=reason)
+    test = assessment.to_json()
     if not settings.has_limit:
         test |= {"verdict": None, "rows_needed": None}
     metrics = measure(outcomes, settings.target.metric)
@@ -68,6 +83,39 @@ def _finding(outcomes: Outcomes, audited: Audited, settings: Settings) -> Json:
         "groups": [_in_own_units(row, audited.mirror) for row in groups],
         "unknown": {one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
     }
+
+
+def _shut_out(outcomes: Outcomes) -> str | None:
+    """Where few are selected, a small gap can mean that a group has no chance at all."""
+    chosen = outcomes.selected & outcomes.having(None)
+    for attribute in (one for one in outcomes.sensitive if one.targeted and one.values is None):
+        selected = np.bincount(attribute.codes[chosen] + 1, minlength=len(attribute.groups) + 1)
+        barred = np.array(attribute.in_target) & (selected[1:] == 0)
+        if barred.any():
+            names = text.listing(list(compress(attribute.groups, barred)))
+            return (
+                f"Nobody in {names} of {attribute.name!r} is selected, so a small gap is no sign "
+                "of parity. Judge such rates by their ratio (`impact_ratio`)."
+            )
+    return None
+
+
+def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:
+    """An empty cell often stands for a refusal, so a pass must not rest on leaving those out."""
+    if with_unanswered is None:
+        return None
+    if not _test(settings.target, _aimed_all(with_unanswered, settings)).broken:
+        return None
+    what = "decision" if settings.question.decision else "score"
+    return (
+        f"The target is missed if the rows without a {what} count as not selected. Fill them "
+        "in or, if they rightly have none, leave them out (--keep)."
+    )
+
+
+def _aimed_all(outcomes: Outcomes, settings: Settings) -> Outcomes:
+    share = settings.fairness.min_group_share
+    return replace(outcomes, sensitive=tuple(_aimed(one, share) for one in outcomes.sensitive))
 
 
 def _aimed(attribute: Sensitive, least_share: float) -> Sensitive:

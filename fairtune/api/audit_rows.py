@@ -36,6 +36,8 @@ class Audited:
     dropped: dict[str, int]
     #: Where lower is favourable, ``outcomes.scores`` are this less the table's scores.
     mirror: float | None
+    #: The same audit with the rows that lack an answer counted as not selected, if there are any.
+    with_unanswered: Audited | None = None
 
 
 def with_study(table: Table, study: TableOptions) -> Table:
@@ -76,13 +78,38 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
             f"Column {answers.column.name!r} of {table.source.name} has no values. "
             f"Choose another `{what}`."
         )
-    if count := int((~usable).sum()):
-        dropped[f"missing {what}"] = count
-        table.source.warn(
-            f"Left out {text.counted(count)} where the {what} {answers.column.name!r} is missing. "
-            "If some groups lack one more often than others, the rates mislead."
-        )
-        table, answers = table.take(usable), answers.take(usable)
+    if usable.all():
+        return _audited(table, answers, settings, dropped)
+    count = dropped[f"missing {what}"] = int((~usable).sum())
+    table.source.warn(
+        f"Left out {text.counted(count)} where the {what} {answers.column.name!r} is missing. "
+        "If some groups lack one more often than others, the rates mislead."
+    )
+    audited = _audited(table.take(usable), answers.take(usable), settings, dropped)
+    if not settings.has_limit:
+        return audited
+    return replace(audited, with_unanswered=_with_unanswered(table, answers, audited, settings))
+
+
+def _with_unanswered(
+    table: Table, answers: Labels, audited: Audited, settings: Settings
+) -> Audited | None:
+    """Return the rows with the worst answer for those that lack one, if they can be read."""
+    usable, question = np.isfinite(answers.values), settings.question
+    worst = (np.max if question.lower_is_favourable else np.min)(answers.values[usable])
+    filled = replace(answers, values=np.where(usable, answers.values, worst))
+    quiet = replace(table, source=replace(table.source, warnings=[]))
+    try:
+        everyone = _audited(quiet, filled, settings, {})
+    except InputError:  # such rows may lack a weight too, for example
+        return None
+    selected = np.zeros(len(table), bool)
+    selected[usable] = audited.outcomes.selected
+    return replace(everyone, outcomes=replace(everyone.outcomes, selected=selected))
+
+
+def _audited(table: Table, answers: Labels, settings: Settings, dropped: dict[str, int]) -> Audited:
+    question = settings.question
     weights = _weights(table, question)
     selected, selection = _selection(answers, question, weights)
     mirror = None
@@ -104,6 +131,11 @@ def _answers(table: Table, question: Question) -> Labels:
         return match_labels(table.column(question.decision), question.favourable, table.options)
     column = table.column(str(question.score))
     remedy = "Correct it or list it in `missing`. For a column of labels, use `decision`."
+    if 0 < (question.threshold or 0) < 1 and text.matches(column.texts, "%").any():
+        table.source.warn(
+            f"{column.name!r} has percent signs, and 50% is read as 50. A threshold of "
+            f"{question.threshold:g} is therefore {question.threshold:g}%."
+        )
     return Labels(parse_numbers(column, table.options.decimal, remedy=remedy), column)
 
 

@@ -78,6 +78,19 @@ class Answer:
         )
 
     @property
+    def selection(self) -> str:
+        """Who counts as selected."""
+        target = quoted(self._data["target"])
+        if labels := self._data["labels"]:
+            favourable = listing([quoted(label) for label in labels["favourable"]])
+            return f"A row is selected when the model predicts {favourable} for {target}."
+        threshold = significant(self._selected["threshold"]) if self._selected else ""
+        return (
+            f"A row is selected when its predicted {target} is above the model's threshold"
+            f"{threshold and f', {threshold}'}."
+        )
+
+    @property
     def evidence(self) -> str:
         """The delivered model's figure, and how sure it is."""
         if not self._selected:
@@ -93,7 +106,9 @@ class Answer:
             None if self._selected["tested"] else self._best_reached(),
             f"On {rows} {unseen}, the {whose} {self._metric.name} is "
             f"{self._figure(self._value)}{self._worst_pair()}.",
-            self._certainty() if self._selected["tested"] else "It was not tested.",
+            self._certainty()
+            if self._selected["tested"]
+            else "It was not tested, so that figure makes no allowance for chance.",
             "The model selects nobody." if self._selects_nobody else None,
         )
 
@@ -136,8 +151,7 @@ class Answer:
             )
             judged += f" ({self._level} interval of the difference: {interval(ends, unit.bare)})."
         return _sentences(
-            f"The model in use today ({quoted(incumbent['column'])}) was set to select the same "
-            f"{percent(incumbent['delivered_selection_rate'])} of the same rows.",
+            self._incumbent_rate(),
             f"It has no score for {plural(unscored, 'row')}, left out here." if unscored else None,
             f"Its {self._metric.name} is {self._figure(theirs)}, against "
             f"{self._figure(pair['metric']['first'])} for the delivered model.",
@@ -178,9 +192,13 @@ class Answer:
         if self._selected["tested"] and self._selected["bound"] is None:
             return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
         if self._verdict == "not_met":
-            return (
+            return _sentences(
                 "To get closer, try more trials (search.sweep_trials), a stronger penalty "
-                "(search.lambda), another penalty or model family, or a looser limit."
+                "(search.lambda), another penalty or model family, or a looser limit.",
+                None
+                if self._result["calibration"]["confirmable"]
+                else "But a holdout of this size is too small to confirm this limit, so more rows, "
+                "fewer groups or a looser limit come first.",
             )
         needed, rows = self._selected["rows_needed"], self._data["parts"]["holdout"]
         if needed is None:
@@ -250,6 +268,18 @@ class Answer:
             f"That is outside the limit, but the holdout can't rule out a true figure within it: "
             f"chance allows anything from {self._metric.unit.bare(selected['bound'], self._limit)} "
             f"to {self._figure(selected['opposite_bound'])} ({self._level} confidence)."
+        )
+
+    def _incumbent_rate(self) -> str:
+        incumbent = self._result["incumbent"]
+        ours = percent(incumbent["delivered_selection_rate"])
+        theirs = percent(incumbent["holdout"]["selection_rate"])
+        start = f"The model in use today ({quoted(incumbent['column'])}) was set to select"
+        if ours == theirs:
+            return f"{start} the same {ours} of the same rows."
+        return (
+            f"{start} {theirs} of the same rows, which is as near to the delivered model's {ours} "
+            "as its tied scores allow."
         )
 
     def _best_reached(self) -> str:

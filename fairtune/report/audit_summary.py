@@ -1,6 +1,7 @@
 """An audit in plain sentences, for the terminal, a notebook and the page's first screen."""
 
 from fairtune.metrics import JOIN
+from fairtune.report.cautions import low_ratio
 from fairtune.report.numbers import capital, count, exact, level, listing, percent, plural, quoted
 from fairtune.report.terms import METRIC_TERMS, VERDICTS
 from fairtune.spec.rules import RULES
@@ -114,7 +115,7 @@ class AuditAnswer:
     def cautions(self) -> list[str]:
         """What a reader who stops at the verdict must still know."""
         notes = (self._pooled(), self._ties(), self._left_out(), self._unknown(), self._dropped())
-        return list(filter(None, notes))
+        return list(filter(None, (self._ratio(), *notes)))
 
     @property
     def advice(self) -> str:
@@ -171,6 +172,12 @@ class AuditAnswer:
             bound += f", or as {'high' if floor else 'low'} as {self._figure(audit['opposite'])}"
         still = ", which is still within the limit" * (self._verdict == "confirmed")
         return f"{bound} ({self._level} confidence){still}."
+
+    def _ratio(self) -> str:
+        parts = self._audit["categories"] or [self._audit]
+        ratios = (part["metrics"].get("impact_ratio") for part in parts)
+        lowest = min((ratio for ratio in ratios if ratio is not None), default=None)
+        return low_ratio(self._verdict, self._target["metric"], lowest)
 
     def _pooled(self) -> str:
         pooled = self._audit["pooled"]

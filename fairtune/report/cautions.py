@@ -6,12 +6,29 @@ from fairtune.report.view import View
 
 #: Another gap has got worse when it has grown by this much.
 _WIDENED = 0.05
+_FOUR_FIFTHS = 0.8
 _TRADED = ("dp_gap", "eo_gap", "eodds_gap")
 
 
 def cautions(view: View) -> list[str]:
-    notes = (note(view) for note in (_looks, _constant, _left_out, _unknown, _traded))
+    notes = (note(view) for note in (_looks, _constant, _ratio, _left_out, _unknown, _traded))
     return list(filter(None, notes))
+
+
+def low_ratio(verdict: str | None, metric: str, ratio: float | None) -> str:
+    """Say so if a confirmed gap in selection rates hides a ratio that the usual rule would fail."""
+    if verdict != "confirmed" or metric != "dp_gap" or ratio is None or ratio >= _FOUR_FIFTHS:
+        return ""
+    return (
+        "The gap is within its limit, but the impact ratio (the lowest selection rate over the "
+        f"highest) is {METRIC_TERMS['impact_ratio'].unit.words(ratio, _FOUR_FIFTHS)}, which is "
+        "below four-fifths."
+    )
+
+
+def _ratio(view: View) -> str:
+    ratio = view.selected["holdout"].get("impact_ratio") if view.selected else None
+    return low_ratio(view.result["verdict"], view.key, ratio)
 
 
 def _looks(view: View) -> str:

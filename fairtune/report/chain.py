@@ -95,7 +95,7 @@ class Chain:
     def _stop(self, row: Json, arm: tuple[str, str, bool]) -> Stop:
         limit = self._view.metric.unit.chosen(row["limit"])
         panel = self._drawn.index(arm) if arm in self._drawn else None
-        return Stop(limit, self._steps(row), " ".join(limit_reading(row)), panel)
+        return Stop(limit, self._steps(row), " ".join(limit_reading(row, self.level)), panel)
 
     def _steps(self, row: Json) -> list[tuple[str, Cell]]:
         unit, utility, ends = self._view.metric.unit, self._view.utility, row["intervals"]

@@ -13,6 +13,7 @@ def summary(result: Json) -> list[str]:
     answer = Answer(result)
     paragraphs = [
         f"{answer.headline} {answer.target}",
+        None if result["data"]["labels"] else answer.selection,
         answer.evidence,
         answer.cost,
         answer.incumbent,
@@ -26,23 +27,24 @@ def summary(result: Json) -> list[str]:
 def calibration_summary(calibration: Json) -> list[str]:
     """Return what the trials say about a limit, as paragraphs of plain text."""
     metric, limit = METRIC_TERMS[calibration["metric"]], calibration["limit"]
+    coverage = level(calibration["interval_level"])
     asked = (
         f"Limit: the {metric.name} is {metric.at_most} {metric.unit.chosen(limit, long=True)} "
         f"({calibration['metric']} {'≥' if metric.floor else '≤'} {exact(limit)})."
     )
     if not calibration["covered"]:
         further = "A study with this limit, or with more sweep trials, may get further."
-        return [asked, *limit_reading(calibration), further]
+        return [asked, *limit_reading(calibration, coverage), further]
     return [
         asked,
         *([] if calibration["lambda"] == 0 else ["\n".join(_steps(calibration))]),
-        *limit_reading(calibration),
+        *limit_reading(calibration, coverage),
         "These are forecasts from the validation rows. To train a model for this limit and test "
         "it, run a study with it.",
     ]
 
 
-def limit_reading(answer: Json) -> list[str]:
+def limit_reading(answer: Json, coverage: str) -> list[str]:
     """Return in words one of the calibration's answers: the object itself or a row of its table."""
     metric, utility = METRIC_TERMS[answer["metric"]], UTILITY_TERMS[answer["utility"]]
     unit, limit, predicted = metric.unit, answer["limit"], answer["predicted"]
@@ -57,9 +59,11 @@ def limit_reading(answer: Json) -> list[str]:
     else:
         cost = utility.cost(predicted["utility"], predicted["utility"] + predicted["utility_cost"])
         price = f"{utility.change.words(cost)} worse than" if cost > 0 else "no worse than"
+        span = interval(answer["intervals"]["metric"], unit.bare)
+        spread = span and f" ({coverage} interval: {span})"
         sentences = [
             f"At λ = {significant(answer['lambda'])} ({method(answer)}), expect the {metric.name} "
-            f"to be {unit.words(predicted['metric'], limit)}, and {utility.name} "
+            f"to be {unit.words(predicted['metric'], limit)}{spread}, and {utility.name} "
             f"{utility.text(predicted['utility'])}: {price} the baseline."
         ]
     if not answer["confirmable"]:

@@ -279,3 +279,34 @@ def test_any_small_table_gives_an_audit_or_a_message(rows, metric, keys, tmp_pat
     assert json.loads(page.with_suffix(".json").read_text()) == audit.to_json()
     assert not {"nan", "None", "None."} & set(audit.summary().split())
     assert set(audit["undefined"]) == {name for name, x in audit.metrics.items() if x is None}
+
+
+def test_a_small_gap_is_no_pass_when_a_group_is_shut_out():
+    shut = fairtune.audit(decisions({"f": (0, 2000), "m": (50, 2000)}), **HIRED, limit=0.05)
+    assert (shut.verdict, shut["bound"]) == ("unconfirmed", None)
+    assert "Nobody in 'f'" in shut.summary()
+    rare = fairtune.audit(decisions({"f": (10, 2000), "m": (50, 2000)}), **HIRED, limit=0.05)
+    assert rare.verdict == "confirmed"
+    assert "is 0.200, which is below four-fifths" in rare.summary()
+
+
+@pytest.mark.parametrize("by", [None, "job"])
+@pytest.mark.parametrize(
+    ("column", "keys"),
+    [
+        ("hired", HIRED),
+        ("risk", {"sensitive": "sex", "score": "risk", "lower_is_favourable": True}),
+    ],
+)
+def test_a_pass_does_not_rest_on_leaving_out_one_groups_empty_answers(column, keys, by):
+    def audited(lacking, **more):
+        frame = decisions(EVEN).assign(risk=lambda rows: (rows["hired"] == "no") + 0.0)
+        frame = pd.concat([frame, pd.DataFrame({"sex": lacking})]).assign(job="cook")
+        cut = {"threshold": 0.5} if column == "risk" else {}
+        return fairtune.audit(frame, **keys, **cut, rule="four-fifths", by=by, **more)
+
+    uneven = audited(["f"] * 800)
+    assert uneven.verdict == "unconfirmed"
+    assert "count as not selected" in uneven.summary()
+    assert audited(["f", "m"] * 400).verdict == "confirmed"
+    assert audited(["f"] * 800, keep={column: {"not": [""]}}).verdict == "confirmed"

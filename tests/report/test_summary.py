@@ -122,8 +122,31 @@ def test_calibration_gives_figures_only_where_trials_support_them():
     covered = "\n".join(calibration_summary(result_of("confirmed")["calibration"]))
     assert "dp_gap ≤ 0.08" in covered
     assert "CvM cutoff γ" in covered
-    assert "90% interval" in covered
+    assert "percentage points (90% interval" in covered
     beyond = "\n".join(calibration_summary(result_of("not_met")["calibration"]))
     assert "don't cover this limit" in beyond
     assert "too small to confirm" in beyond
     assert "λ =" not in beyond
+
+
+def test_an_incumbent_with_tied_scores_is_not_said_to_select_the_same_share():
+    result = result_of("unconfirmed")
+    result["incumbent"]["delivered_selection_rate"] = 0.681
+    for rate, phrase in ((0.681, "the same 68.1%"), (0.712, "select 71.2% of the same rows")):
+        result["incumbent"]["holdout"]["selection_rate"] = rate
+        assert phrase in " ".join(summary(result))
+
+
+def test_a_confirmed_gap_does_not_hide_a_low_ratio():
+    result = result_of("confirmed")
+    for ratio in (0.5, 0.9):
+        result["selected"]["holdout"]["impact_ratio"] = ratio
+        assert ("below four-fifths" in " ".join(summary(result))) == (ratio < 0.8)
+
+
+def test_more_trials_are_not_offered_as_the_cure_for_a_small_holdout():
+    assert "too small to confirm" in " ".join(summary(result_of("not_met")))
+
+
+def test_a_regression_says_who_counts_as_selected():
+    assert "is above the model's threshold, " in " ".join(summary(result_of("regression")))
