@@ -86,6 +86,14 @@ def _mean(values: Tensor, weights: Tensor | None) -> Tensor:
     return (values * weights).sum() / weights.sum().clamp_min(1e-12)
 
 
+def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
+    if weights is None:
+        return values.kthvalue(max(1, round(len(values) * share))).values
+    ordered, order = values.sort()
+    below = weights[order].cumsum(0)
+    return ordered[torch.searchsorted(below, below[-1:] * share)]
+
+
 def task_loss(task: Task, margins: Tensor, subjects: Subjects) -> Tensor:
     """Return the log loss, or half the squared error of the standardised target."""
     if task == "classification":
@@ -125,18 +133,20 @@ class FairnessTerm:
         problem = self._problem
         by_decision = problem.metric not in ("ks_gap", "cvm")
         if by_decision and problem.train.task == "classification":
-            return torch.sigmoid(margins - self._cut(margins))
+            return torch.sigmoid(margins - self._cut(margins, weights))
         mean = _mean(margins, weights)
         spread = (_mean((margins - mean).square(), weights) + _LEAST_VARIANCE).sqrt()
-        centre = self._cut(margins) if by_decision else mean
+        centre = self._cut(margins, weights) if by_decision else mean
         return torch.sigmoid((margins - centre) * (_PROBIT / spread))
 
-    def _cut(self, margins: Tensor) -> Tensor | float:
+    def _cut(self, margins: Tensor, weights: Tensor | None) -> Tensor | float:
         """Return the margin above which a row is selected."""
         rule, link = self._problem.rule, self._problem.link
         if rule.threshold is None:
-            rank = max(1, round(len(margins) * (1 - rule.selection_rate)))
-            return margins.detach().kthvalue(rank).values
+            weighted = self._problem.train.weights is not None
+            return _quantile(
+                margins.detach(), weights if weighted else None, 1 - rule.selection_rate
+            )
         if link.task == "classification":
             return math.log(rule.threshold / (1 - rule.threshold))
         return (rule.threshold - link.centre) / link.scale
