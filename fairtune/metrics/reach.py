@@ -184,8 +184,8 @@ def reachable(
         if stratum.attribute.values is None and (absent := stratum.absent()):
             warnings.append(
                 f"The {target.metric} limit for {stratum.attribute.name!r} is impossible to "
-                f"confirm: there are no {stratum.described} for {listed(absent)}. "
-                f"{_remedies(stratum)}"
+                f"confirm: there are no {stratum.described} for {listed(absent)} in the "
+                f"holdout. {_remedies(stratum)}"
             )
         if stratum.comparable:
             model = _FairModel(

@@ -99,7 +99,7 @@ class _Table:
 
 def _reason(row: Json, *, labelled: bool) -> str | None:
     if row["selection_rate"] is None:
-        return "No rows are in this group."
+        return "Every row here has weight 0." if row["rows"] else "No rows are in this group."
     causes = {"impact_ratio": "No impact ratio: nobody in the compared groups is selected."}
     if labelled:
         causes |= {

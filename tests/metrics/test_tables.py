@@ -107,3 +107,10 @@ def test_a_model_does_not_differ_from_itself_on_the_rows_that_both_score():
     found = paired_difference(first, second, "auc", "cvm")
     assert found["rows"] == 280
     assert found["utility"]["interval"] == found["metric"]["interval"] == [0, 0]
+
+
+def test_a_group_without_weight_is_not_said_to_have_no_rows():
+    outcomes = scored()
+    weightless = group_table(replace(outcomes, weights=1.0 * (outcomes.sensitive[0].codes > 0)))[0]
+    assert weightless["rows"] > 0
+    assert weightless["reason"] == "Every row here has weight 0."
