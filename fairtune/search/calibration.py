@@ -32,7 +32,8 @@ class Calibration:
     def to_json(self, limit: float | None = None) -> Json:
         """Return the ``calibration`` object for a limit, by default the study's own.
 
-        Where no trial reaches the aim, ``covered`` is false and the figures are null.
+        Where no trial reaches the aim, or the study file's γ, ``covered`` is false and the figures
+        that would come from the trials are null.
         """
         limit = self._target.limit if limit is None else limit
         return {
@@ -44,8 +45,8 @@ class Calibration:
 
     def answer(self, limit: float) -> Json:
         evidence, target = self._evidence, self._target
-        aim = evidence.aim(target.gap(limit))
-        arm = self._covering(aim)
+        aim, (gamma, alpha) = evidence.aim(target.gap(limit)), self._written(limit)
+        arm = self._covering(aim, gamma)
         reached = [max(curve.least_gap, 0.0) for curve in evidence.curves.values()]
         answer: Json = {
             "metric": target.metric,
@@ -56,46 +57,56 @@ class Calibration:
             "confirmable": aim.confirmable,
             "covered": arm is not None,
             "fairest": target.gap(min(reached)) if reached else None,
-            **dict.fromkeys(("gamma", "lambda", "alpha", "family", "penalty", "aside", "params")),
+            "gamma": gamma,
+            "lambda": None,
+            "alpha": alpha,
+            **dict.fromkeys(("family", "penalty", "aside", "params")),
             "predicted": dict.fromkeys(("metric", "utility", "utility_cost")),
             "intervals": dict.fromkeys(_INTERVALS),
         }
-        return answer if arm is None else answer | self._chain(arm, aim, self._own(limit))
+        return answer if arm is None else answer | self._chain(arm, aim, gamma, alpha)
 
     def search_settings(self) -> tuple[Arm, Aim, float, float]:
         """Return the arm, aim, γ and α of stage 3, which needs them even if nothing is covered."""
-        evidence, search = self._evidence, self._evidence.spec.search
-        aim = evidence.aim(self._own_limit)
-        arm = self._covering(aim) or next(iter(evidence.ranked(aim.gap)), evidence.arms[0])
+        evidence = self._evidence
+        aim, (gamma, alpha) = evidence.aim(self._own_limit), self._written(self._target.limit)
+        arm = self._covering(aim, gamma) or next(iter(evidence.ranked(aim.gap)), evidence.arms[0])
         if arm not in evidence.curves:
-            return arm, aim, search.gamma or _LEAST_GAMMA, search.alpha or _ALPHA
-        chain = self._chain(arm, aim, own=True)
+            return arm, aim, gamma or _LEAST_GAMMA, alpha or _ALPHA
+        chain = self._chain(arm, aim, gamma, alpha)
         return arm, aim, chain["gamma"], chain["alpha"]
 
-    def _own(self, limit: float) -> bool:
-        return limit == self._target.limit
+    def _written(self, limit: float) -> tuple[float | None, float | None]:
+        """Return the study file's γ and α, which were meant for its own limit alone."""
+        search = self._evidence.spec.search
+        return (search.gamma, search.alpha) if limit == self._target.limit else (None, None)
 
-    def _covering(self, aim: Aim) -> Arm | None:
-        """Return the best arm whose trials reach the aim, among those with a fair share of them."""
+    def _covering(self, aim: Aim, gamma: float | None) -> Arm | None:
+        """Return the best arm whose trials go far enough, among those with a fair share of them."""
         curves = self._evidence.curves
-        arms = [arm for arm in self._evidence.ranked(aim.gap) if curves[arm].least_gap <= aim.gap]
+        arms = [
+            arm
+            for arm in self._evidence.ranked(aim.gap)
+            if curves[arm].least_gap <= aim.gap and curves[arm].least_cvm <= (gamma or np.inf)
+        ]
         most = max((len(curves[arm].points) for arm in arms), default=0)
         return next((arm for arm in arms if len(curves[arm].points) > most / 2), None)
 
-    def _chain(self, arm: Arm, aim: Aim, own: bool) -> Json:
-        """``own`` applies the study file's γ and α, which were meant for its own limit."""
-        evidence, target = self._evidence, self._target
-        search, curve = evidence.spec.search, evidence.curves[arm]
-        place = curve.place_of_gap(aim.gap)
-        gamma = aim.gap if target.metric == "cvm" else max(float(curve.cvm.at(place)), _LEAST_GAMMA)
-        if own and search.gamma:
-            gamma, place = search.gamma, float(curve.cvm.reaching(search.gamma))
+    def _chain(self, arm: Arm, aim: Aim, gamma: float | None, alpha: float | None) -> Json:
+        """A γ or an α that is given takes the place of the one that the curve would give."""
+        evidence, target, curve = self._evidence, self._target, self._evidence.curves[arm]
+        place, intervals = _place(curve, aim, gamma), self._intervals(arm, aim, gamma)
+        if gamma is None:
+            fitted = max(float(curve.cvm.at(place)), _LEAST_GAMMA)
+            gamma = aim.gap if target.metric == "cvm" else fitted
+        else:
+            intervals["gamma"] = None
         gap, useful = _reading(curve, place)
         start = start_of(evidence.plan, arm)
         return {
             "gamma": gamma,
             "lambda": float(curve.strength(place)),
-            "alpha": (own and search.alpha) or _alpha(curve, aim, gamma),
+            "alpha": alpha or _alpha(curve, aim, gamma),
             **asdict(arm),
             "params": start["params"] | start["smoothing"],
             "predicted": {
@@ -103,14 +114,14 @@ class Calibration:
                 "utility": useful,
                 "utility_cost": evidence.baseline.details["utility"] - useful,
             },
-            "intervals": self._intervals(arm, aim, place),
+            "intervals": intervals,
         }
 
-    def _intervals(self, arm: Arm, aim: Aim, place: float) -> Json:
+    def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> Json:
         """Return intervals for what reaches the aim, and for the metric at the chosen λ."""
-        readings = []
+        place, readings = _place(self._evidence.curves[arm], aim, gamma), []
         for sample in self._samples[arm]:
-            reached = sample.place_of_gap(aim.gap)
+            reached = _place(sample, aim, gamma)
             readings.append(
                 [
                     np.maximum(sample.cvm.at(reached), 0),
@@ -173,6 +184,11 @@ class Calibration:
         gaps = np.arange(1, np.ceil(widest / step) + 1) * step
         limits = {round(target.gap(float(gap)), 10) for gap in gaps if gap < 1}
         return sorted(limits | {limit}, key=target.gap)
+
+
+def _place(curve: Curve, aim: Aim, gamma: float | None) -> float:
+    """Return where a curve falls to a given γ, or else to the aim."""
+    return curve.place_of_gap(aim.gap) if gamma is None else curve.place_of_cvm(gamma)
 
 
 def _reading(curve: Curve, place: float) -> tuple[float, float]:

@@ -29,6 +29,9 @@ def plan(evidence: Evidence) -> Json:
     arm, aim, gamma, alpha = calibration.search_settings()
     hopeless = aim.margin > _HOPELESS * aim.limit
     centre = _HOPELESS * aim.limit if hopeless else aim.gap
+    if evidence.spec.search.gamma and (curve := evidence.curves.get(arm)):
+        # A γ from the study file may be the tighter of the two constraints.
+        centre = min(centre, max(float(curve.gap.at(curve.place_of_cvm(gamma))), 0.0))
     weakest, strongest = sorted(sweep.strength_at(evidence, arm, s * centre) for s in _SEARCHED)
     return {
         "arm": asdict(arm),

@@ -93,6 +93,10 @@ class Curve:
     def least_gap(self) -> float:
         return float(self.gap.y[-1])
 
+    @property
+    def least_cvm(self) -> float:
+        return float(self.cvm.y[-1])
+
     def place(self, strength: float) -> float:
         return float(np.log1p(strength / self.unit))
 
@@ -101,3 +105,6 @@ class Curve:
 
     def place_of_gap(self, gap: float) -> float:
         return 0.0 if gap >= self.points[0].gap else float(self.gap.reaching(gap))
+
+    def place_of_cvm(self, cvm: float) -> float:
+        return 0.0 if cvm >= self.points[0].cvm else float(self.cvm.reaching(cvm))

@@ -14,6 +14,7 @@ from fairtune.spec.study import StudySpec
 from fairtune.types import Json
 
 #: Scores "hardly vary" below this standard deviation, or below this share of the baseline's.
+#: A regression's are measured in standard deviations of its target, whose units are arbitrary.
 _FLAT, _FLAT_SHARE = 1e-9, 0.01
 #: A "handful" of decisions is this many, or this share of the baseline's rarer decision.
 _HANDFUL, _HANDFUL_SHARE = 5, 0.02
@@ -60,9 +61,15 @@ def measurements(
         "train_value": target_value(metric, train),
         "signs": signed_gaps(metric, validation) if by_decision else [],
         "train_signs": signed_gaps(metric, train) if by_decision else [],
-        "score_sd": float(validation.scores.std()),
+        "score_sd": float(validation.scores.std()) / _unit_of_scores(train),
         "rarer_decisions": min(selected, len(validation.selected) - selected),
     }
+
+
+def _unit_of_scores(train: Outcomes) -> float:
+    if train.task == "classification" or train.labels is None:
+        return 1.0
+    return float(train.labels.std()) or 1.0
 
 
 def is_collapsed(details: Json, baseline: Json) -> bool:

@@ -30,6 +30,9 @@ _PROBE_EVERY = 8
 _MEMORISABLE = 5_000
 #: No rung is below this share of the baseline's gap, or above the second.
 _SHARES = (0.02, 0.95)
+#: Where the gap does not answer to λ, each trial steps further than the last. These ends keep a
+#: long sweep from reaching 0 or infinity.
+_WEAKEST, _STRONGEST = 1e-6, 1e15
 
 
 def window(budget: int) -> int:
@@ -150,6 +153,10 @@ def _next_gap(evidence: Evidence, arm: Arm, aim: Aim) -> float:
 
 def strength_at(evidence: Evidence, arm: Arm, gap: float) -> float:
     """Return the λ expected to give ``gap``: read off the curve, or carried on from its end."""
+    return min(max(_expected_strength(evidence, arm, gap), _WEAKEST), _STRONGEST)
+
+
+def _expected_strength(evidence: Evidence, arm: Arm, gap: float) -> float:
     order = menu.traits_of(evidence.spec, arm.penalty).order
     origin = evidence.point(evidence.baselines[arm.family])
     top = max(origin.gap if origin else 0.0, 1e-6)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairtune.jobs import TrialRecord
-from fairtune.search import sweep
+from fairtune.search import constrained, sweep
 from fairtune.search.calibration import Calibration
 from fairtune.search.curves import Falling
 from fairtune.search.evidence import Evidence
@@ -37,7 +37,7 @@ def record(stage, slot, proposal, gap, cost=0.5, train_gap=None, collapsed=False
     return TrialRecord(stage, slot, slot, "COMPLETE", 0.0, {}, {}, proposal, details)
 
 
-def swept(respond):
+def swept(respond, spec=SPEC):
     """Run a sweep in which ``respond(proposal)`` gives each trial's figures."""
     start = {"family": "trees", "params": {"aside": False}, "scale": 1.0}
     plan = {
@@ -48,10 +48,10 @@ def swept(respond):
         "constant_utility": 0.75,
     }
     study, trials = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
-    for slot in range(SPEC.search.sweep_trials):
-        proposal = sweep.propose(SPEC, plan, slot, study.ask(), trials)
+    for slot in range(spec.search.sweep_trials):
+        proposal = sweep.propose(spec, plan, slot, study.ask(), trials)
         trials.append(record("sweep", slot, proposal, **respond(proposal)))
-    return Evidence(SPEC, plan, trials)
+    return Evidence(spec, plan, trials)
 
 
 def hyperbola(half):
@@ -102,6 +102,36 @@ def test_a_stall_switches_the_sweep_to_rows_kept_aside():
 
     assert Calibration(swept(respond)).answer(0.05)["aside"] is True
     assert not any(arm.aside for arm in swept(hyperbola(0.3)).arms)
+
+
+def with_keys(**keys):
+    return study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"} | keys)
+
+
+@pytest.mark.parametrize("gap", [0.0, TOP])
+def test_a_long_sweep_keeps_lambda_finite_where_the_gap_ignores_it(gap):
+    evidence = swept(lambda _: {"gap": gap}, with_keys(sweep_trials=120))
+    assert all(1e-7 < trial.proposal["lambda"] < 1e16 for trial in evidence.trials)
+
+
+def test_a_written_gamma_sets_lambda_its_interval_and_the_next_stages_range():
+    gap = 0.015
+    evidence = swept(hyperbola(1), with_keys(gamma=2 * gap**2))
+    answer, (weakest, strongest) = (
+        Calibration(evidence).answer(0.05),
+        constrained.plan(evidence)["lambda_range"],
+    )
+    assert hyperbola(1)(answer)["gap"] == pytest.approx(gap, abs=0.003)
+    assert answer["intervals"]["lambda"][0] <= answer["lambda"] <= answer["intervals"]["lambda"][1]
+    assert weakest < answer["lambda"] < strongest < 10 * answer["lambda"]
+    assert answer["intervals"]["gamma"] is None
+    assert Calibration(evidence).answer(0.06)["gamma"] > 2 * answer["gamma"]
+
+
+def test_a_written_gamma_that_no_trial_reaches_is_kept_and_gives_no_lambda():
+    answer = Calibration(swept(hyperbola(1), with_keys(gamma=1e-9, alpha=3))).answer(0.05)
+    assert (answer["covered"], answer["lambda"]) == (False, None)
+    assert (answer["gamma"], answer["alpha"]) == (1e-9, 3)
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(-100, 100)), min_size=1, max_size=20))

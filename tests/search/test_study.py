@@ -233,3 +233,11 @@ def test_regression_raises_alpha_for_an_unscaled_error():
     assert result["verdict"] == "confirmed"
     assert calibration["gamma"] == pytest.approx(0.02 - calibration["margin"])
     assert calibration["alpha"] > 1000
+
+
+def test_a_regression_in_tiny_units_is_not_taken_for_collapsed():
+    frame = table(2000)
+    frame["approved"] = ((frame["approved"] == "yes") + np.arange(len(frame)) % 97 / 97) * 1e-12
+    result = run_study(frame, favourable=None, sweep_trials=2, constrained_trials=1).to_json()
+    assert not any(trial["collapsed"] for trial in result["trials"])
+    assert result["selected"]["beats_constant"]
