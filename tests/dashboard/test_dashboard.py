@@ -151,11 +151,12 @@ def test_a_browser_finds_the_studies_the_columns_and_the_note(store, spawn, page
     page.goto(url)
     for stage in toy.STAGES:
         page.get_by_text(f"{NAME}.{stage.name}").wait_for()
-    page.goto(f"{url}dashboard/studies/3/smartSelection")
-    for column in ("utility", "cvm", "dp_gap", "lambda"):
-        page.get_by_role("columnheader", name=f"UserAttribute {column}").wait_for()
-    page.goto(f"{url}dashboard/studies/3/note")
+    page.get_by_text(f"{NAME}.constrained").click()  # a new address would load the script again
+    page.locator("a[href$='/note']").click()
     page.get_by_text("γ = 0.004").wait_for()
     assert page.get_by_role("link", name="its report").get_attribute("href").startswith("/reports/")
+    page.locator("a[href$='/smartSelection']").click()
+    for column in ("utility", "cvm", "dp_gap", "lambda"):
+        page.locator("th", has_text=f"UserAttribute {column}").wait_for()
     server.terminate()
     server.ends(143)

@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import optuna
 import psutil
@@ -16,7 +17,7 @@ from fairtune.workers import kinds, local
 from tests.support import ROOT, toy
 
 #: Quick enough for tests of lost workers. The others keep the default stale limit.
-IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.2", "FAIRTUNE_STALE_AFTER": "5"}
+IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.5", "FAIRTUNE_STALE_AFTER": "5"}
 _FEW_TREES = 'family = "trees"\nrounds = 20'
 _STUDY = """
 data = {{ path = "{table}", target = "approved", favourable = "yes", sensitive = ["sex"] }}
@@ -83,19 +84,27 @@ class Process(subprocess.Popen):
         assert "Traceback" not in self.output, self.output
 
 
-@pytest.fixture
-def spawn(tmp_path):
-    """Start processes, all of which are killed when the test ends."""
+@contextmanager
+def spawning(folder):
+    """Yield a function that starts processes, all of which are killed afterwards."""
     started = []
 
     def start(*command, env=None):
-        started.append(Process(command, tmp_path / f"process-{len(started)}", env or {}))
+        started.append(Process(command, folder / f"process-{len(started)}", env or {}))
         return started[-1]
 
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
+    try:
+        yield start
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    with spawning(tmp_path) as start:
+        yield start
 
 
 @pytest.fixture

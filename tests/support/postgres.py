@@ -105,10 +105,14 @@ def _shared_cluster():
     return cluster
 
 
-def require_cluster():
-    """Return this process's one cluster, or skip the test."""
+def require_binaries():
     if find_binaries() is None:
         pytest.skip("needs PostgreSQL's initdb and pg_ctl")
+
+
+def require_cluster():
+    """Return this process's one cluster, or skip the test."""
+    require_binaries()
     return _shared_cluster()
 
 

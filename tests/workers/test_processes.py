@@ -2,6 +2,8 @@
 
 import signal
 import sys
+import time
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -12,7 +14,8 @@ from fairtune.jobs import Stage
 from fairtune.store import Store
 from fairtune.workers import local
 from tests.support import toy
-from tests.support.pool import IMPATIENT, assert_exact, attempts, is_gone, until
+from tests.support.pool import IMPATIENT, assert_exact, attempts, is_gone, spawning, until
+from tests.support.postgres import Cluster, require_binaries
 
 pytestmark = pytest.mark.usefixtures("toy_kind")
 
@@ -37,6 +40,36 @@ def sqlite(tmp_path):
 
 def start_worker(spawn, store, **env):
     return spawn(*toy.COMMAND, "worker", "--exit-when-idle", env=store.environment() | env)
+
+
+@pytest.fixture(scope="module")
+def silenced(tmp_path_factory):
+    """Freeze the holder of a trial: that is all that another machine can tell of a dead worker.
+
+    The first test starts this and the last one judges it, so that the default stale limit passes
+    while the others run. They restart the shared cluster, so it has one of its own.
+    """
+    require_binaries()
+    folder = tmp_path_factory.mktemp("silenced")
+    with ExitStack() as stack:
+        cluster = Cluster()
+        stack.callback(cluster.destroy)
+        store = stack.enter_context(Store.open(cluster.new_database()))
+        store.submit(toy.submission(stages=(Stage("a", 1),), folder=str(folder), waits=["a:0"]))
+        spawn = stack.enter_context(spawning(folder))
+        workers = [start_worker(spawn, store, **dict.fromkeys(IMPATIENT, "")) for _ in range(2)]
+        until(lambda: attempts(folder, "a:0") and len(store.status().workers) == 2)
+        (holder,) = (worker for worker in workers if [worker.pid] == attempts(folder, "a:0"))
+        holder.send_signal(signal.SIGSTOP)
+        yield store, folder, time.time()
+
+
+@pytest.mark.postgres
+def test_by_default_a_short_silence_costs_no_trial(silenced):
+    store, _, _ = silenced
+    until(lambda: any(member.seconds_since_heartbeat > 3 for member in store.status().workers))
+    stage = store.job_status("toy").stages["a"]
+    assert (stage.running, stage.lost) == (1, 0)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -153,16 +186,8 @@ def test_a_worker_frozen_while_it_holds_the_lock_blocks_no_one(postgres_url, spa
 
 
 @pytest.mark.postgres
-def test_by_default_a_silent_workers_trial_runs_again_within_90_seconds(
-    postgres_url, spawn, tmp_path, monkeypatch
-):
-    """Frozen and not killed, since that is all that another machine can tell of a dead worker."""
-    monkeypatch.delenv("FAIRTUNE_HEARTBEAT")
-    with Store.open(postgres_url) as store:
-        store.submit(toy.submission(stages=(Stage("a", 1),), folder=str(tmp_path), waits=["a:0"]))
-        workers = [start_worker(spawn, store) for _ in range(2)]
-        until(lambda: attempts(tmp_path, "a:0") and len(store.status().workers) == 2)
-        (holder,) = (worker for worker in workers if [worker.pid] == attempts(tmp_path, "a:0"))
-        holder.send_signal(signal.SIGSTOP)
-        until(lambda: len(attempts(tmp_path, "a:0")) == 2, timeout=90)
-        assert store.job_status("toy").stages["a"].lost == 1
+def test_by_default_a_silent_workers_trial_runs_again_within_90_seconds(silenced):
+    store, folder, since = silenced
+    until(lambda: len(attempts(folder, "a:0")) == 2, timeout=90)
+    assert (folder / "log").stat().st_mtime - since < 90
+    assert store.job_status("toy").stages["a"].lost == 1

@@ -85,11 +85,11 @@ def test_eight_workers_on_postgres_in_calm_and_through_faults(
         killed.kill()
         workers.remove(killed)
         frozen = freeze_in_a_trial(store, workers)
+        postgres.stop()  # now, while the frozen worker keeps the study from ending
+        postgres.start()
         stormy.ends()
         until(lambda: sum(s.lost for s in store.job_status("stormy").stages.values()) >= 2)
         frozen.send_signal(signal.SIGCONT)
-        postgres.stop()
-        postgres.start()
         assert len(await_one_verdict(store, "stormy", workers)) >= 2
         assert store.result("stormy")["holdout_looks"] == 2
         frozen.says("dropped")
