@@ -53,8 +53,8 @@ def main():
     params = defaults(menu.space_of(spec, "mlp", len(data.train)))
 
     def ours(penalty, strength):
-        smoothing = defaults(menu.smoothing_of(spec, "mlp", penalty, params, len(data.train)))
-        proposal = {"penalty": penalty, "lambda": strength, "smoothing": smoothing}
+        proposal = menu.proposal_of(spec, "mlp", penalty, params, len(data.train))
+        proposal["lambda"] = strength
         run = Run(trainer, Recipe(params, 0, menu.pressure_of(spec, proposal, 0)))
         return lambda: run.epoch(params["epochs"] - 1)
 

@@ -28,12 +28,12 @@ def half_the_baseline(table, keys):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", nargs="+", type=int, default=range(5), metavar="SEED")
     parser.add_argument("--storage", help="By default a scratch SQLite file.")
     options = parser.parse_args()
     for case in options.cases:
         table, keys = CASES[case]
-        for seed in range(options.splits):
+        for seed in options.splits:
             named = keys | {"name": f"{case}-{seed}", "split_seed": seed}
             if keys.get("limit", True) is None:
                 named["limit"] = half_the_baseline(table, named)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from fairtune.api.audit_rows import Audited
 from fairtune.api.audit_settings import Settings
-from fairtune.data import text
 from fairtune.data.column import Levels
 from fairtune.data.groups import group_sizes
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, group_table, measure
@@ -65,10 +63,9 @@ def _finding(
 ) -> Json:
     outcomes = _aimed_all(outcomes, settings)
     assessment = _test(settings.target, outcomes)
-    if assessment.passed and settings.has_limit:
-        reason = _shut_out(outcomes) or _hinges_on_unanswered(with_unanswered, settings)
-        if reason:
-            assessment = replace(assessment, passed=False, bound=None, opposite=None, reason=reason)
+    judged = assessment.passed and settings.has_limit
+    if judged and (reason := _hinges_on_unanswered(with_unanswered, settings)):
+        assessment = replace(assessment, passed=False, bound=None, opposite=None, reason=reason)
     test = assessment.to_json()
     if not settings.has_limit:
         test |= {"verdict": None, "rows_needed": None}
@@ -83,21 +80,6 @@ def _finding(
         "groups": [_in_own_units(row, audited.mirror) for row in groups],
         "unknown": {one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
     }
-
-
-def _shut_out(outcomes: Outcomes) -> str | None:
-    """Where few are selected, a small gap can mean that a group has no chance at all."""
-    chosen = outcomes.selected & outcomes.having(None)
-    for attribute in (one for one in outcomes.sensitive if one.targeted and one.values is None):
-        selected = np.bincount(attribute.codes[chosen] + 1, minlength=len(attribute.groups) + 1)
-        barred = np.array(attribute.in_target) & (selected[1:] == 0)
-        if barred.any():
-            names = text.listing(list(compress(attribute.groups, barred)))
-            return (
-                f"Nobody in {names} of {attribute.name!r} is selected, so a small gap is no sign "
-                "of parity. Judge such rates by their ratio (`impact_ratio`)."
-            )
-    return None
 
 
 def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:

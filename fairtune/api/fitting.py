@@ -162,6 +162,5 @@ def train(
     params = _params(spec, schema, family, len(fitted), tiny=tiny)
     bench = Workbench(spec, Problem.of(spec, schema, fitted, validation), devices.resolve(device))
     plain = {"family": family, "params": params}
-    smoothing = defaults(menu.smoothing_of(spec, family, penalty, params, len(fitted)))
-    proposal = plain | {"penalty": penalty, "lambda": strength, "smoothing": smoothing}
+    proposal = menu.proposal_of(spec, family, penalty, params, len(fitted)) | {"lambda": strength}
     return bench.train(proposal, seed, lambda: bench.train(plain, seed)[0].scorer)[0]

@@ -92,6 +92,23 @@ def obstacle(stratum: Stratum) -> str | None:
     return None
 
 
+def shut_out(stratum: Stratum) -> str | None:
+    """Return why a pass would mislead, if some group has nobody selected at all.
+
+    Where few are selected, such a group still has a small gap. Unlike an ``obstacle`` this leaves
+    the test free to show a breach.
+    """
+    attribute, outcomes = stratum.attribute, stratum.outcomes
+    chosen = attribute.codes[outcomes.selected & outcomes.having(None)]
+    barred = [attribute.groups[group] for group in np.setdiff1d(stratum.groups, chosen)]
+    if attribute.values is not None or not barred:
+        return None
+    return (
+        f"Nobody in {listed(barred)} of {attribute.name!r} is selected, so a small gap is no sign "
+        "of parity. Judge such rates by their ratio, impact_ratio."
+    )
+
+
 def _find(target: Target, stratum: Stratum) -> _Finding:
     gap = GAPS[target.metric](stratum) if np.isfinite(stratum.scores).all() else None
     if gap is None:
@@ -159,5 +176,7 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
 
     opposite = opposite_at(1.0)
     passed, broken = target.allows(bound), not target.allows(opposite)
+    if passed and (barred := next(filter(None, (shut_out(f.stratum) for f in findings)), None)):
+        return Assessment(value, None, None, False, False, by_attribute, barred)
     needed = None if passed or broken else _rows_needed(len(outcomes.scores), settled)
     return Assessment(value, bound, opposite, passed, broken, by_attribute, None, needed)

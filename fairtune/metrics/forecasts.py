@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.metrics.assessment import obstacle
+from fairtune.metrics.assessment import obstacle, shut_out
 from fairtune.metrics.evidence import evidence_for
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.strata import strata_for
@@ -49,7 +49,8 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
     typical_value = np.median((truth + noise).max(axis=1))
     typical_bound = np.median((truth + margins + noise / np.sqrt(holdout_ratio)).max(axis=1))
     bounds = (truth + margins + noise * np.sqrt(signal + 1 / holdout_ratio)).max(axis=1)
-    chance = 0.0 if any(map(obstacle, strata)) else np.mean(bounds <= target.gap(target.limit))
+    barred = any(obstacle(stratum) or shut_out(stratum) for stratum in strata)
+    chance = 0.0 if barred else np.mean(bounds <= target.gap(target.limit))
     return Forecast(
         value,
         margin=max(float(typical_bound - typical_value), 0.0),

@@ -129,7 +129,10 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
             "the holdout"
         )
     subject = f"The {target.metric} limit of {target.limit:g} for {stratum.attribute.name!r}"
-    usual = _limit_text(target, float(np.quantile(bounds, 0.8)))
+    needed = float(np.quantile(bounds, 0.8))
+    usual = f"would usually need a limit of {_limit_text(target, needed)}"
+    if needed > 0.9:
+        usual = "would usually fail any limit"
     fair = "a perfectly fair model"
     if target.metric not in ("cvm", "ks_gap"):
         fair += f" that selects {model.rate:.0%}{'' if stratum.label is None else ' of such rows'}"
@@ -137,12 +140,12 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
         return (
             f"{subject} is impossible to confirm: {cause}. "
             f"Even for {fair}, the tightest limit that could be confirmed is "
-            f"{_limit_text(target, best)}, and it would usually need {usual}. {_remedies(stratum)}"
+            f"{_limit_text(target, best)}, and it {usual}. {_remedies(stratum)}"
         )
     odds = f"about {chance:.0%}" if chance >= 0.01 else "less than 1%"
     return (
         f"{subject} is unlikely to be confirmed: {cause}. Even {fair} would pass "
-        f"{odds} of the time, and would usually need a limit of {usual}. {_remedies(stratum)}"
+        f"{odds} of the time, and {usual}. {_remedies(stratum)}"
     )
 
 

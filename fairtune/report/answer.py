@@ -165,6 +165,11 @@ class Answer:
         calibration = self._result["calibration"]
         if not calibration["covered"]:
             chain = "No trial of the sweep went far enough to turn this limit into γ and λ."
+        elif "gamma" in self._result["record"]["settings"]["search"]:
+            chain = (
+                f"The study sets the cutoff on CvM to γ = {significant(calibration['gamma'])}, "
+                f"which translates to a penalty weight of λ = {significant(calibration['lambda'])}."
+            )
         elif calibration["lambda"] == 0:
             chain = "On the validation rows the limit calls for no penalty (λ = 0)."
         else:
@@ -189,6 +194,8 @@ class Answer:
             )
         if self._selects_nobody:
             return "Lower model.threshold, or set model.selection_rate."
+        if self._selected["holdout"]["selection_rate"] == 1:
+            return "Raise model.threshold, or set model.selection_rate."
         if self._selected["tested"] and self._selected["bound"] is None:
             return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
         if self._verdict == "not_met":
@@ -264,10 +271,11 @@ class Answer:
                 f"That is within the limit, but allowing for chance it could be {bound} "
                 f"({self._level} confidence), which is not."
             )
+        low, high = sorted([selected["bound"], selected["opposite_bound"]])
         return (
-            f"That is outside the limit, but the holdout can't rule out a true figure within it: "
-            f"chance allows anything from {self._metric.unit.bare(selected['bound'], self._limit)} "
-            f"to {self._figure(selected['opposite_bound'])} ({self._level} confidence)."
+            "That is outside the limit, but the holdout can't rule out a true figure within it: "
+            f"chance allows anything from {self._metric.unit.bare(low, self._limit)} "
+            f"to {self._figure(high)} ({self._level} confidence)."
         )
 
     def _incumbent_rate(self) -> str:

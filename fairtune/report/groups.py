@@ -104,7 +104,9 @@ class Attribute:
         """The target's least and most selected groups, under the last model."""
         rows = [list(models.values())[-1] for models in self.groups.values()]
         rates = sorted(
-            (r["selection_rate"], r["group"]) for r in rows if r["in_target"] and r["rows"]
+            (r["selection_rate"], r["group"])
+            for r in rows
+            if r["in_target"] and r["selection_rate"] is not None
         )
         return {group for _, group in rates[:1] + rates[-1:]}
 

@@ -119,14 +119,16 @@ class _Ending:
         return Conclusion(plain(result), test.verdict, blobs, frozenset(keep))
 
     def _worth_having(self, candidates: list[Candidate], constant: float) -> list[Candidate]:
-        """Leave out models no better than a constant, if a clearly better one is within the limit.
+        """Leave out the models near a constant one, if a clearly better one is within the limit.
 
-        Such models pass easily, and their confirmation is worth nothing.
+        They pass easily, but their confirmation is worth little, and the first candidate is
+        delivered even if it fails.
         """
         gain = self._baseline.details["utility"] - constant
         within = [c.utility for c in candidates if self._spec.target.allows(c.value)]
-        if gain > 0 and max(within, default=constant) >= constant + gain / 4:
-            return [candidate for candidate in candidates if candidate.utility > constant]
+        best = max(within, default=constant) - constant
+        if best >= gain / 4 > 0:
+            return [c for c in candidates if c.utility - constant > best / 3]
         return candidates
 
     def _trial(self, candidate: Candidate) -> TrialRecord:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fairtune.errors import InputError
 from fairtune.models import registry as families
 from fairtune.models.protocol import Pressure
-from fairtune.models.space import Setting, Space, with_overrides
+from fairtune.models.space import Setting, Space, defaults, with_overrides
 from fairtune.penalties import registry as penalties
 from fairtune.penalties.protocol import Options, Traits
 from fairtune.spec.study import Range, StudySpec
@@ -132,3 +132,9 @@ def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Json, rows:
     if name == "bandwidth" and search.bandwidth != "median":
         return {name: searched(search.bandwidth, float(Options.bandwidth), _BANDWIDTH_RANGE)}
     return {}
+
+
+def proposal_of(spec: StudySpec, family: str, penalty: str, params: Json, rows: int) -> Json:
+    """Return a penalised model's proposal at the reference smoothing, but for its λ."""
+    smoothing = defaults(smoothing_of(spec, family, penalty, params, rows))
+    return {"family": family, "params": params, "penalty": penalty, "smoothing": smoothing}

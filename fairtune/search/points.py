@@ -84,7 +84,7 @@ def is_collapsed(details: Json, baseline: Json) -> bool:
 
 @dataclass(frozen=True)
 class Point:
-    """A usable trial. Gaps are on the scale of ``as_gap``, and negative once they change sign."""
+    """A usable trial. Gaps are on the scale of ``as_gap``, and negative if two groups swap."""
 
     trial: TrialRecord
     strength: float
@@ -100,11 +100,16 @@ class Point:
         if trial.state != "COMPLETE" or details["value"] is None or is_collapsed(details, baseline):
             return None
 
+        # Only between two groups must a gap pass through 0 in order to change sides.
+        is_one_pair = np.count_nonzero(baseline["signs"]) <= 2
+
         def signed(prefix: str) -> float:
             value = details[f"{prefix}value"]
             gap = 0.0 if value is None else spec.target.gap(value)
             now, before = np.array(details[f"{prefix}signs"]), np.array(baseline[f"{prefix}signs"])
-            opposed = now @ before < _OPPOSED * np.linalg.norm(now) * np.linalg.norm(before)
+            opposed = is_one_pair and now @ before < _OPPOSED * np.linalg.norm(
+                now
+            ) * np.linalg.norm(before)
             return -gap if opposed else gap
 
         return cls(

@@ -13,7 +13,6 @@ import optuna
 from fairtune.jobs import Shelf, TrialRecord
 from fairtune.metrics import constant_utility
 from fairtune.models.saved import SavedModel, unzipped
-from fairtune.models.space import defaults
 from fairtune.search import menu
 from fairtune.search.baseline import best_by_family
 from fairtune.search.evidence import Aim, Evidence
@@ -52,8 +51,7 @@ def plan(bench: Workbench, shelf: Shelf) -> Json:
     for family, penalty in menu.pairs_of(spec):
         if family in best:
             params = best[family].proposal["params"] | best[family].details["settled"]
-            smoothing = defaults(menu.smoothing_of(spec, family, penalty, params, rows))
-            start = {"family": family, "penalty": penalty, "params": params, "smoothing": smoothing}
+            start = menu.proposal_of(spec, family, penalty, params, rows)
             starts.append({**start, "scale": bench.strength_scale(models[family], start)})
     leader = next(iter(best))
     return {

@@ -52,9 +52,3 @@ class Range(Section):
         if self.min > self.max:
             raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}). Swap them.")
         return self
-
-
-class Choices(Section):
-    """``{ choices = [...] }``: the values among which a setting is searched."""
-
-    choices: list[Any] = Field(min_length=1)

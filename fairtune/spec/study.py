@@ -11,7 +11,6 @@ from fairtune.metrics.target import Target
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.section import (
     A_SEED,
-    Choices,
     Positive,
     Range,
     Section,
@@ -23,7 +22,6 @@ from fairtune.spec.table import DataSection, refuse_shared
 from fairtune.types import Json, Task, UtilityName
 
 __all__ = [
-    "Choices",
     "DataSection",
     "FairnessSection",
     "ModelSection",

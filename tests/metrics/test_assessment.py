@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.populations import Clusters, Continuous, Groups
 from fairtune.metrics import (
     Outcomes,
+    Sensitive,
     Target,
     assess,
     forecast,
@@ -205,3 +206,14 @@ def test_any_tiny_table_gives_strict_json_and_no_pass(rows, target, weighted, cl
     assert reachable(target, outcomes, 1.0)
     documents = [found.to_json(), vars(forecast(target, outcomes, 0.5)), measure(outcomes)]
     json.dumps([documents, group_table(outcomes), score_densities(outcomes)], allow_nan=False)
+
+
+def test_a_group_with_nobody_selected_is_never_a_pass_but_can_be_a_breach():
+    codes = np.arange(20_000) % 2
+    selected = (codes == 0) & (np.arange(20_000) < 200)
+    groups = (Sensitive("sex", ("a", "b"), codes, (True, True)),)
+    outcomes = Outcomes(selected * 1.0, selected, groups)
+    small_gap = assess(Target("dp_gap", 0.05), outcomes)
+    assert (small_gap.verdict, small_gap.bound) == ("unconfirmed", None)
+    assert "Nobody in 'b'" in small_gap.reason
+    assert assess(Target("impact_ratio", 0.8), outcomes).verdict == "not_met"

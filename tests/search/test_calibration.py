@@ -1,6 +1,6 @@
 """The sweep and the calibration, on made-up arms whose true curves are known."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import optuna
@@ -13,6 +13,7 @@ from fairtune.search import constrained, sweep
 from fairtune.search.calibration import Calibration
 from fairtune.search.curves import Falling
 from fairtune.search.evidence import Evidence
+from fairtune.search.points import Point
 from fairtune.spec import study_from_keywords
 from tests.support.studies import LENDING
 
@@ -141,3 +142,12 @@ def test_a_fit_falls_and_can_be_read_in_both_directions(points):
     assert (np.diff(fit.y) <= 0).all()
     levels = np.linspace(fit.y[-1], fit.y[0], 5)
     assert fit.at(fit.reaching(levels)) == pytest.approx(levels)
+
+
+def test_among_several_groups_a_change_of_sides_is_no_sign_of_parity():
+    def with_signs(gap, signs):
+        trial = record("sweep", 0, {"lambda": 1.0}, gap)
+        return replace(trial, details=trial.details | {"signs": signs, "train_signs": signs})
+
+    for before, after, gap in (([1, -1], [-1, 1], -0.1), ([2, -1, -1], [-2, 2, 0], 0.1)):
+        assert Point.of(SPEC, with_signs(0.1, after), with_signs(TOP, before).details).gap == gap

@@ -56,9 +56,9 @@ class Bench:
     def proposal(self, penalty=None, strength=0.0):
         family, rows = self.spec.model.family, len(self.data.train)
         params = defaults(menu.space_of(self.spec, family, rows))
-        smoothing = menu.smoothing_of(self.spec, family, penalty or "cs", params, rows)
-        chosen = {"penalty": penalty, "lambda": strength, "smoothing": defaults(smoothing)}
-        return {"family": family, "params": params, **chosen}
+        return menu.proposal_of(self.spec, family, penalty or "cs", params, rows) | {
+            "lambda": strength
+        }
 
     def train(self, penalty=None, strength=0.0, seed=0, **more):
         return self.workbench.train(self.proposal(penalty, strength), seed, **more)[0]
