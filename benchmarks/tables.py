@@ -43,8 +43,7 @@ _KEYS = {
         "target": "temp",
         "sensitive": ["sun_elevation"],
         "continuous": ["sun_elevation"],
-        "drop": ["humid", "year"],
-        "split_by": "time_hour",
+        "drop": ["humid", "year", "time_hour"],
         "metric": "cvm",
     },
 }

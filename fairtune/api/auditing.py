@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import datetime
 import os
 import warnings
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fairtune.api.audit_findings import findings
 from fairtune.api.audit_rows import audited_rows, with_study
 from fairtune.api.audit_settings import Settings
+from fairtune.api.document import Document
 from fairtune.data.locating import sha256_of
 from fairtune.data.reading import read_table, table_from_frame
 from fairtune.data.table import Table, check_options
@@ -32,11 +32,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-class Audit:
+class Audit(Document):
     """What an audit found. ``audit["groups"]`` and the like read the keys of ``audit.json``."""
-
-    def __init__(self, content: Json) -> None:
-        self._content = content
 
     @property
     def verdict(self) -> Verdict | None:
@@ -54,13 +51,6 @@ class Audit:
         import pandas as pd
 
         return pd.DataFrame(self["groups"])
-
-    def __getitem__(self, key: str) -> Any:
-        return copy.deepcopy(self._content[key])
-
-    def to_json(self) -> Json:
-        """Return the content of ``audit.json``."""
-        return copy.deepcopy(self._content)
 
     def summary(self) -> str:
         """Return the finding in a few plain sentences."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 import os
 import shlex
@@ -14,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairtune.api.pool import finish
+from fairtune.api.document import Document
 from fairtune.api.results import output_folder
-from fairtune.api.studies import Progress, storage_or_scratch
+from fairtune.api.studies import Progress, finished, storage_or_scratch
 from fairtune.data.dataset import Dataset
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.errors import InputError
@@ -27,9 +26,7 @@ from fairtune.search.comparison import Design, design_of, submission
 from fairtune.search.comparison.splits import split_specs
 from fairtune.search.feasibility import check_hyperparameters
 from fairtune.spec import StudySpec, load_study, study_from_keywords, to_toml, with_keys
-from fairtune.store import Store
 from fairtune.types import Json
-from fairtune.workers import devices
 
 if TYPE_CHECKING:
     Source = str | os.PathLike[str] | pd.DataFrame
@@ -40,11 +37,8 @@ PAGE = "compare.html"
 _SPLITS, _STEPS = 3, 8
 
 
-class Comparison:
+class Comparison(Document):
     """What a comparison found. ``comparison["table"]`` and the like read ``compare.json``."""
-
-    def __init__(self, content: Json) -> None:
-        self._content = content
 
     @property
     def name(self) -> str:
@@ -54,13 +48,6 @@ class Comparison:
     def runs(self) -> pd.DataFrame:
         """A row for each model, as in ``runs.csv``."""
         return pd.DataFrame(flat_runs(self._content))
-
-    def __getitem__(self, key: str) -> Any:
-        return copy.deepcopy(self._content[key])
-
-    def to_json(self) -> Json:
-        """Return the content of ``compare.json``."""
-        return copy.deepcopy(self._content)
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
         """Write the page, the JSON and the runs, by default to ``runs/NAME``; return the folder."""
@@ -137,10 +124,7 @@ class Contest:
         on_progress: Progress | None = None,
     ) -> Comparison:
         """Submit the comparison, or resume it, and work on it until it has finished."""
-        devices.candidates(device)  # a missing GPU is refused before anything is stored
-        with Store.open(storage) as store:
-            store.submit(self.job)
-            finish(store, self.job.name, workers=workers, device=device, on_progress=on_progress)
+        with finished(self.job, storage, workers, device, on_progress) as store:
             return Comparison(store.result(self.job.name))
 
 

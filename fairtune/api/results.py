@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairtune.api.document import Document
 from fairtune.errors import InputError, suggest
 from fairtune.files import explained, plain, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
@@ -26,11 +26,12 @@ if TYPE_CHECKING:
     from fairtune.api.model import Model
 
 
-class Result:
+class Result(Document):
     """What a study found. ``result["selected"]`` and the like read the keys of ``result.json``."""
 
     def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
-        self._content, self._model_files, self._split_csv = content, model_files, split_csv
+        super().__init__(content)
+        self._model_files, self._split_csv = model_files, split_csv
 
     @classmethod
     def fetch(cls, store: Store, name: str) -> Result:
@@ -54,13 +55,6 @@ class Result:
         from fairtune.api.model import Model
 
         return Model(SavedModel.from_files(self._model_files)) if self._model_files else None
-
-    def __getitem__(self, key: str) -> object:
-        return copy.deepcopy(self._content[key])
-
-    def to_json(self) -> Json:
-        """Return the content of ``result.json``."""
-        return copy.deepcopy(self._content)
 
     def summary(self) -> str:
         """Return the verdict and its cost in a few plain sentences."""

@@ -111,11 +111,24 @@ class Study:
         on_progress: Progress | None = None,
     ) -> Result:
         """Submit the study, or resume it, and work on it until it has a verdict."""
-        devices.candidates(device)  # a missing GPU is refused before anything is stored
-        with Store.open(storage) as store:
-            store.submit(self.job)
-            finish(store, self.name, workers=workers, device=device, on_progress=on_progress)
+        with finished(self.job, storage, workers, device, on_progress) as store:
             return Result.fetch(store, self.name)
+
+
+@contextmanager
+def finished(
+    job: Submission,
+    storage: str | None,
+    workers: int | None,
+    device: str,
+    on_progress: Progress | None,
+) -> Iterator[Store]:
+    """Submit or resume a job, work on it to its end, and yield the storage that holds it."""
+    devices.candidates(device)  # a missing GPU is refused before anything is stored
+    with Store.open(storage) as store:
+        store.submit(job)
+        finish(store, job.name, workers=workers, device=device, on_progress=on_progress)
+        yield store
 
 
 @contextmanager

@@ -53,9 +53,13 @@ def _write(text: str, stream: TextIO) -> None:
             textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
             for line in lines
         ]
-    encoding = stream.encoding or "utf-8"
-    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(_encodable("\n".join(lines), stream), file=stream)
     stream.flush()
+
+
+def _encodable(text: str, stream: TextIO) -> str:
+    encoding = stream.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: str = "") -> None:
@@ -83,11 +87,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int
     from rich.table import Table
     from rich.text import Text
 
+    def shown(cell: str) -> Text:
+        return Text(_encodable(safe(cell), sys.stdout))
+
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, title in enumerate(header):
-        table.add_column(
-            Text(safe(title)), justify="left" if index < left else "right", overflow="fold"
-        )
+        table.add_column(shown(title), justify="left" if index < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(safe(cell)) for cell in row))
+        table.add_row(*map(shown, row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)

@@ -81,6 +81,8 @@ class Traits:
     #: Its cost is quadratic in the rows, so it can't be taken over a whole table, as trees do.
     needs_batches: bool = False
     takes_continuous: bool = False
+    #: For one that has no value until it is trained: the penalty whose value it then nears.
+    nears: str | None = None
 
 
 @dataclass(frozen=True)

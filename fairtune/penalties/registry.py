@@ -130,7 +130,7 @@ def _hsic(options: Options) -> Traits:
 
 
 def _adversarial(options: Options) -> Traits:
-    return Traits(needs_hidden=options.on == "hidden", takes_continuous=True)
+    return Traits(needs_hidden=options.on == "hidden", takes_continuous=True, nears="mi")
 
 
 _LABEL_GAP = Traits(order=1, needs_labels=True)

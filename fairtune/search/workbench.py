@@ -65,14 +65,15 @@ class Workbench:
         """
         from fairtune.models.objective import validation_penalty
 
-        pressure = menu.pressure_of(self.spec, {**proposal, "lambda": 1.0}, seed=0)
+        traits = menu.traits_of(self.spec, proposal["penalty"])
+        measured = {**proposal, "penalty": traits.nears or proposal["penalty"], "lambda": 1.0}
+        pressure = menu.pressure_of(self.spec, measured, seed=0)
         assert pressure is not None
         penalty = validation_penalty(self.problem, pressure, baseline.scorer)
-        if not penalty > 0:  # an adversary, for one, starts out knowing nothing
+        if not penalty > 0:
             return 1.0
         dependence = cvm(baseline.outcomes(self.problem.validation), self.problem.metric) or 0.0
-        order = menu.traits_of(self.spec, pressure.penalty).order
-        return float(np.clip(max(dependence, _LEAST_CVM) / (order * penalty), 1e-4, 1e6))
+        return float(np.clip(max(dependence, _LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
 
 
 def strength_for(scale: float, order: float, share: float) -> float:

@@ -110,3 +110,10 @@ def test_adult_is_confirmed_from_the_original_files(tmp_path):
     result = json.loads(done.stdout)
     assert (result["verdict"], result["data"]["rows"]) == ("confirmed", 48_842)
     assert result["selected"]["holdout"]["accuracy"] >= 0.84
+
+
+def test_a_table_survives_a_terminal_without_unicode():
+    code = "from fairtune.cli.common import say_table; say_table(['name', 'λ'], [['Zoë', '±1']])"
+    environment = {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, env=environment)
+    assert (done.returncode, b"Zo\\xeb" in done.stdout) == (0, True)

@@ -117,3 +117,11 @@ def test_a_penalty_halves_the_gap_planted_in_images(tmp_path):
     after = bench.figures(bench.train_towards(baseline, "cs", 0.15))
     assert after["dp_gap"] < before["dp_gap"] / 2
     assert after["accuracy"] > 0.65
+
+
+def test_an_untrained_adversary_gets_a_usable_first_strength():
+    bench = Bench(**MLP)
+    baseline = bench.train()
+    after = bench.figures(bench.train_towards(baseline, "adversarial", 0.3), "train")
+    assert after["dp_gap"] < 0.8 * bench.figures(baseline, "train")["dp_gap"]
+    assert after["accuracy"] > 0.7

@@ -70,8 +70,7 @@ class Method:
         params = defaults(menu.space_of(spec, family, rows))
         if not self.penalised:
             return {"family": family, "params": params}
-        smoothing = defaults(menu.smoothing_of(spec, family, self.penalty, params, rows))
-        return {"family": family, "params": params, "penalty": self.penalty, "smoothing": smoothing}
+        return menu.proposal_of(spec, family, self.penalty, params, rows)
 
 
 @dataclass(frozen=True)

@@ -49,9 +49,6 @@ def _rungs(progress: Progress, stage: str) -> list[Json]:
 def _scale(progress: Progress, method: Method, baseline: TrialRecord) -> float:
     split = progress.split(0)
     proposal = method.proposal(progress.spec, len(split.problem.train))
-    # An adversary has no value until it is trained, when it nears the mutual information.
-    if method.penalty == "adversarial":
-        proposal["penalty"] = "mi"
     bench = split.bench(method.spec(progress.spec))
     return bench.strength_scale(progress.model(baseline), proposal)
 
