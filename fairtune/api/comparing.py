@@ -127,6 +127,10 @@ class Contest:
         with finished(self.job, storage, workers, device, on_progress) as store:
             return Comparison(store.result(self.job.name))
 
+    def later_warnings(self, comparison: Comparison) -> list[str]:
+        """Return the warnings that only training brought to light."""
+        return [note for note in comparison["warnings"] if note not in self.warnings]
+
 
 def _study(source: Source, keys: Json) -> tuple[StudySpec, Callable[[StudySpec], Dataset]]:
     if isinstance(source, pd.DataFrame):
@@ -210,4 +214,7 @@ def compare(
     for note in contest.warnings:
         warnings.warn(note, stacklevel=2)
     with storage_or_scratch(storage) as url:
-        return contest.run(url, workers=workers, device=device, on_progress=on_progress)
+        comparison = contest.run(url, workers=workers, device=device, on_progress=on_progress)
+    for note in contest.later_warnings(comparison):
+        warnings.warn(note, stacklevel=2)
+    return comparison

@@ -5,6 +5,7 @@ import tomllib
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from fairtune.cli import common
 from fairtune.cli.progress import watching
@@ -44,7 +45,20 @@ def _ablations(options: list[str]) -> dict[str, list[Any]]:
     return varied
 
 
-@commands.command()
+class _Command(TyperCommand):
+    """Reads ``--lambdas 1 10`` as ``--lambdas 1,10``."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if words[-2:-1] == ["--lambdas"] and isinstance(_value(word.strip(",")), int | float):
+                words[-1] += f",{word}"
+            else:
+                words.append(word)
+        return super().parse_args(ctx, words)
+
+
+@commands.command(cls=_Command)
 def compare(
     study_file: common.StudyFile,
     penalties: Annotated[
@@ -86,6 +100,7 @@ def compare(
     from fairtune.api.comparing import PAGE, Contest
     from fairtune.api.results import output_folder
     from fairtune.report.compare import failure_lines, plain_table, table_note
+    from fairtune.report.numbers import plural
 
     contest = Contest.of(
         study_file,
@@ -100,11 +115,13 @@ def compare(
     for note in contest.warnings:
         common.warn(note)
     folder = output_folder(contest.job.name, out)
-    common.tell(f"{contest.job.name}: {contest.models:,} models in all.")
+    common.tell(f"{contest.job.name}: {plural(contest.models, 'model')} in all.")
     with watching() as show:
         comparison = contest.run(storage, workers=workers, device=device, on_progress=show)
     comparison.save(folder)
     result = comparison.to_json()
+    for note in contest.later_warnings(comparison):
+        common.warn(note)
     failures = failure_lines(result)
     for line in failures[:_MOST_FAILURES_SHOWN]:
         common.warn(line)

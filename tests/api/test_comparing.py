@@ -35,6 +35,14 @@ def test_each_method_finds_lambdas_that_span_its_trade_off(penalty):
     assert shares.max() > shares.min() + 0.1
 
 
+def test_an_unpenalised_model_that_selects_nobody_is_not_passed_off_as_fair():
+    with pytest.warns(UserWarning, match="same decision for every validation row"):
+        result = with_trees(splits=1, threshold=0.9999)
+    assert result["runs"][0]["selection_rate"] == 0
+    assert "same decision" in result["warnings"][-1]
+    assert not any("same decision" in note for note in with_trees(splits=1)["warnings"])
+
+
 def test_every_method_has_rows_with_the_promised_keys():
     result = every_method()
     assert set(result.runs["penalty"]) == {"none", *registry.names(), "post_eodds"}

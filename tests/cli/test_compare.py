@@ -46,6 +46,13 @@ def test_json_has_exactly_what_was_asked_and_the_recorded_command_resumes_it(stu
     assert "compare.html" in again
 
 
+def test_lambdas_may_be_listed_with_commas_spaces_or_repeats(study):
+    for written in ("1,10", "1 10", "1, 10", "1 --lambdas 10"):
+        options = f"--penalties cs --lambdas {written} --splits 1 --json"
+        result = json.loads(invoke("compare", study, *options.split()).stdout)
+        assert [run["lambda"] for run in result["runs"]] == [0, 1, 10]
+
+
 @pytest.mark.parametrize(
     ("option", "message"),
     [

@@ -55,7 +55,9 @@ def main_table(reading: Reading) -> Table:
         f"Holdout figures over {plural(reading.result['splits'], 'split')}",
         ["Method", *(capital(short(name)) for name in names), "Within the limit"],
         rows,
-        "Under each mean are its standard deviation and its change relative to no penalty.",
+        "Under each mean are its standard deviation and its change relative to no penalty."
+        if reading.result["splits"] > 1
+        else "Under each figure is its change relative to no penalty.",
     )
 
 

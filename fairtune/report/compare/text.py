@@ -62,10 +62,11 @@ def choice_rule(reading: Reading) -> str:
 
 def table_note(result: Json) -> str:
     """Return what the terminal's table shows."""
+    splits = result["splits"]
+    what = f"mean ± sd and median λ over {splits} splits" if splits > 1 else "figures of one split"
     return (
-        f"Holdout mean ± sd over {plural(result['splits'], 'split')}, and the change from no "
-        f"penalty. {choice_rule(Reading(result))} The median λ is shown, and “held” counts the "
-        "holdouts within the limit. These are estimates: `fairtune run` confirms a limit."
+        f"Holdout {what}, and the change from no penalty. {choice_rule(Reading(result))} “Held” "
+        "counts the holdouts within the limit. These are estimates; `fairtune run` can confirm."
     )
 
 
@@ -86,17 +87,18 @@ def findings(reading: Reading) -> list[str]:
         and row["splits"] == reading.result["splits"]
         and None not in (mean(row, metric), mean(row, reading.result["utility"]))
     ]
+    where = "On average over the holdouts" if reading.result["splits"] > 1 else "On the holdout"
     if within := [row for row in rivals if reading.target.allows(mean(row, metric))]:
         best = max(within, key=lambda row: mean(row, reading.result["utility"]) or 0.0)
         count = f"{len(within)} of {plural(len(reading.penalised), 'penalised method')}"
         sentences.append(
-            f"On average over the holdouts, {count} stayed within the limit, and the most useful "
+            f"{where}, {count} stayed within the limit, and the most useful "
             f"was {reading.name(best['method'])}: {figures(best)}."
         )
     elif rivals:
         best = min(rivals, key=lambda row: reading.target.gap(mean(row, metric) or 0.0))
         sentences.append(
-            "On average over the holdouts, no penalised method stayed within the limit. The "
+            f"{where}, no penalised method stayed within the limit. The "
             f"nearest was {reading.name(best['method'])}: {figures(best)}."
         )
     return sentences

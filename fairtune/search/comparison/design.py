@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 from fairtune.errors import InputError, suggest
 from fairtune.files import plain
+from fairtune.models import registry as families
 from fairtune.models.space import defaults
 from fairtune.penalties import registry as penalties
 from fairtune.search import menu
@@ -151,7 +152,17 @@ def design_of(
     methods, notes = _methods(spec, names, variants)
     design = Design(methods, int(splits), strengths, steps, varied, bool(tsne), bool(landscape))
     _check_size(design.models)
-    return design, notes
+    return design, notes + _undrawn(spec, design)
+
+
+def _undrawn(spec: StudySpec, design: Design) -> list[str]:
+    if any(families.find(one.spec(spec).model.family).is_network for one in design.baselines):
+        return []
+    return [
+        f'--{option} draws nothing, since no model here is a network. Use family = "mlp".'
+        for option, wanted in (("tsne", design.tsne), ("landscape", design.landscape))
+        if wanted
+    ]
 
 
 def _check_count(name: str, count: int, most: int) -> None:
@@ -169,20 +180,21 @@ def _check_size(models: int) -> None:
 
 def _strengths(lambdas: Sequence[Any]) -> tuple[float, ...]:
     remedy = "Use numbers from 0 to 1e38, such as --lambdas 0.5,2,8."
+    if isinstance(lambdas, str) or not isinstance(lambdas, Sized):
+        raise InputError(f"lambdas is {lambdas!r}. Give a list of numbers, such as [0.5, 2, 8].")
     if not len(lambdas):
         raise InputError(f"No λ is given. {remedy}")
     for value in lambdas:
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Real)
-            or not 0 <= float(value) <= _STRONGEST
-        ):
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not is_number or not 0 <= value <= _STRONGEST:
             raise InputError(f"λ can't be {value!r}. {remedy}")
     return tuple(sorted({float(value) for value in lambdas}))
 
 
 def _varied(vary: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     """Return the values by plain key: ``fairness.kernel`` is ``kernel``."""
+    if not isinstance(vary, Mapping):
+        raise InputError(f"vary is {vary!r}. Give values by key, such as {{'bandwidth': [1, 3]}}.")
     varied: dict[str, list[Any]] = {}
     for written, given in vary.items():
         home, _, key = written.rpartition(".")
@@ -198,6 +210,8 @@ def _varied(vary: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
             raise InputError(f"--vary names {key} twice. Give all its values at once.")
         if not isinstance(values, list) or not values or any(isinstance(v, dict) for v in values):
             raise InputError(f"--vary {key} needs a list of plain values, such as {key}=A,B.")
+        if any(new is None and old is not None for new, old in zip(values, given, strict=True)):
+            raise InputError(f"--vary {key} has a value that is not finite. Use ordinary numbers.")
         varied[key] = [value for at, value in enumerate(values) if value not in values[:at]]
     return varied
 

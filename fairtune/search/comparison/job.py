@@ -103,7 +103,8 @@ class ComparisonJob:
             "holdout_looks": shelf.look(design.splits),
             "lambdas": design.lambdas,
             "vary": [{"key": key, "values": values} for key, values in design.vary.items()],
-            **about,
+            "data": about["data"],
+            "warnings": about["warnings"] + _blunt_baselines(self._progress.trials("baseline")),
             "methods": [_described(spec, method, rows) for method in design.methods],
             "table": tables.table_of(spec.target, design, runs),
             "curves": tables.curves_of(design, runs),
@@ -117,6 +118,17 @@ class ComparisonJob:
             "record": {**shelf.origin, "version": __version__},
         }
         return Conclusion(plain(result), None)
+
+
+def _blunt_baselines(baselines: Sequence[TrialRecord]) -> list[str]:
+    """Warn of unpenalised models that look fair only because they decide alike for everybody."""
+    blunt = (one for one in filter(is_trained, baselines) if not one.details["rarer_decisions"])
+    return [
+        f"The unpenalised model ({label}) makes the same decision for every validation row of a "
+        "split. Its gaps in decisions are then 0 without being fair, and so may the others' be. "
+        "Train it for longer, or set model.threshold or model.selection_rate."
+        for label in dict.fromkeys(trial.proposal["method"] for trial in blunt)
+    ]
 
 
 def _described(spec: StudySpec, method: Method, rows: int) -> Json:

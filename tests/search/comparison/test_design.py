@@ -79,6 +79,12 @@ def test_varied_values_reach_the_model():
     assert (design.lambdas, design.scouts) == ((1.0, 3.0), [])
 
 
+def test_pictures_that_need_a_network_are_not_dropped_in_silence():
+    _, notes = plan(["cs"], {"family": "trees"}, tsne=True, landscape=True)
+    assert [note.split()[0] for note in notes] == ["--tsne", "--landscape"]
+    assert plan(["cs"], vary={"family": ["trees", "mlp"]}, tsne=True)[1] == []
+
+
 def test_a_variant_that_cannot_serve_costs_only_itself():
     design, notes = plan(["mmd_hidden"], vary={"family": ["mlp", "trees"]})
     assert [method.label for method in design.penalised] == ["mmd_hidden, family=mlp"]
@@ -95,6 +101,10 @@ def test_a_variant_that_cannot_serve_costs_only_itself():
         ({"lambdas": []}, "No λ"),
         ({"lambdas": [1, -1]}, "λ can't be -1"),
         ({"lambdas": [float("nan")]}, "λ can't be nan"),
+        ({"lambdas": [10**400]}, "λ can't be 1000"),
+        ({"lambdas": 3}, "Give a list"),
+        ({"vary": ["kernel"]}, "Give values by key"),
+        ({"vary": {"epochs": [3, float("nan")]}}, "not finite"),
         ({"lambdas": ["big"]}, "λ can't be 'big'"),
         ({"lambdas": [1], "vary": {"lambda": [2]}}, "both"),
         ({"vary": {"kernel": ["round"]}}, "fairness.kernel is 'round'"),
