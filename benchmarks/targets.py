@@ -15,7 +15,6 @@ CASES = {
     "acs-eo": ("acs-race", {"metric": "eo_gap", "limit": 0.1}),
     "acs-eodds": ("acs-race", {"metric": "eodds_gap", "limit": 0.15}),
     "weather-cvm": ("weather", {"limit": None}),
-    "weather-cvm-by-hour": ("weather", {"limit": None, "split_by": "time_hour", "drop": ["humid"]}),
     "weather-bins": ("weather", {**_WEATHER_BINS, "limit": None}),
 }
 
