@@ -23,7 +23,7 @@ def load(group: Group, name: str, expected: type[T]) -> T:
         found = point.load()
     except Exception as error:
         raise InputError(
-            f"The plug-in {name!r} ({point.value}) failed to import: {error}. Reinstall its package."
+            f"The plug-in {name!r} ({point.value}) failed to import: {error}. Reinstall it."
         ) from error
     if not isinstance(found, expected):
         raise InputError(
