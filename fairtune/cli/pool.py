@@ -54,6 +54,8 @@ def worker(
         ending.farewell = member.leave
         member.run(exit_when_idle=exit_when_idle)
     _log("Nothing is left for this worker to do.")
+    if exit_with_parent:  # which is waiting, and unloading torch takes a second
+        os._exit(0)
 
 
 def _log(line: str) -> None:
