@@ -7,7 +7,7 @@ from fairtune.api.results import calibrate
 from fairtune.api.studies import storage_or_scratch
 from fairtune.metrics import target_value
 from fairtune.models.problem import Problem
-from fairtune.search.workbench import Workbench
+from fairtune.training.trial_trainer import TrialTrainer
 
 LIMITS = (0.03, 0.05, 0.10)
 SEEDS = (101, 102, 103)
@@ -29,7 +29,7 @@ def main():
             data = dataset_of(spec)
             run(spec, data, storage)
             problem = Problem.of(spec, data.schema, data.train, data.validation)
-            bench = Workbench(spec, problem, "cpu")
+            bench = TrialTrainer(spec, problem, "cpu")
             for limit in LIMITS:
                 answer = calibrate(spec.name, limit=limit, storage=storage)
                 models = [bench.train(proposal_of(answer), seed)[0] for seed in SEEDS]

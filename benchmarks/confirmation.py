@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri
 
 from benchmarks.populations import Groups
 from fairtune.metrics import Target
-from fairtune.search.confirmation import Candidate, choose_sequence, confirm
+from fairtune.study.confirmation import Candidate, choose_sequence, confirm
 from fairtune.types import Floats, MetricName
 
 RUNS, MOST_FALSE, FEWEST_TRUE = 1000, 67, 850
@@ -68,7 +68,7 @@ def known_populations() -> bool:
 
 
 TARGET = Target("dp_gap", 0.05)
-Rule = Callable[[list[Candidate]], list[Candidate]]
+DecisionRule = Callable[[list[Candidate]], list[Candidate]]
 
 
 def most_useful(candidates: list[Candidate], chance: float) -> list[Candidate]:
@@ -78,7 +78,7 @@ def most_useful(candidates: list[Candidate], chance: float) -> list[Candidate]:
     return [max((c for c in within if c.chance >= chance), key=lambda c: c.utility)]
 
 
-RULES: dict[str, Rule] = {
+RULES: dict[str, DecisionRule] = {
     "`choose_sequence`": lambda candidates: choose_sequence(TARGET, candidates),
     "the safest alone": lambda candidates: most_useful(candidates, 1.0),
     "the most useful with a 90% chance": lambda candidates: most_useful(candidates, 0.9),

@@ -12,15 +12,15 @@ from benchmarks.tables import dataset_of, spec_of
 from fairtune.models import registry
 from fairtune.models.networks.training import Run
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Recipe
+from fairtune.models.protocol import TrainConfig
 from fairtune.models.space import defaults
 from fairtune.penalties import cs_divergence
-from fairtune.search import menu
+from fairtune.training import search_space
 
 
 def usual_loop(trainer, params):
     """Return an epoch as it is usually written: a DataLoader, and the direct form of CS."""
-    network = trainer.network(Recipe(params, 0))
+    network = trainer.network(TrainConfig(params, 0))
     with torch.no_grad():
         encoded = network.encoder(trainer.inputs).contiguous()
     columns = (encoded, trainer.subjects.labels, trainer.subjects.sensitive[0])
@@ -50,12 +50,12 @@ def main():
     data = dataset_of(spec)
     problem = Problem.of(spec, data.schema, data.train, data.validation)
     trainer = registry.find("mlp").trainer(problem, options.device)
-    params = defaults(menu.space_of(spec, "mlp", len(data.train)))
+    params = defaults(search_space.space_of(spec, "mlp", len(data.train)))
 
     def ours(penalty, strength):
-        proposal = menu.proposal_of(spec, "mlp", penalty, params, len(data.train))
+        proposal = search_space.proposal_of(spec, "mlp", penalty, params, len(data.train))
         proposal["lambda"] = strength
-        run = Run(trainer, Recipe(params, 0, menu.pressure_of(spec, proposal, 0)))
+        run = Run(trainer, TrainConfig(params, 0, search_space.penalty_config(spec, proposal, 0)))
         return lambda: run.epoch(params["epochs"] - 1)
 
     epochs = {"no penalty": ours("cs", 0), "CS": ours("cs", 1), "CvM": ours("cvm", 100)}

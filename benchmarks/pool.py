@@ -117,7 +117,9 @@ def busy(cluster: Cluster, options: argparse.Namespace) -> None:
         while not store.job_status("toy").ended:
             most = max(most, cluster.query(CONNECTIONS)[0][0])
             time.sleep(0.5)
-        spans = [t.details for t in store.shelf("toy").trials("only") if t.state == "COMPLETE"]
+        spans = [
+            t.details for t in store.job_storage("toy").trials("only") if t.state == "COMPLETE"
+        ]
     assert len(spans) == trials
     wall = max(span["ended"] for span in spans) - min(span["started"] for span in spans)
     share = trials * options.seconds / (count * wall)

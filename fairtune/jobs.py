@@ -97,7 +97,7 @@ class Conclusion:
     keep: frozenset[tuple[str, int]] = frozenset()
 
 
-class Shelf(Protocol):
+class JobStorage(Protocol):
     """One job's view of the storage."""
 
     @property
@@ -129,7 +129,7 @@ class Shelf(Protocol):
 
 
 class Job(Protocol):
-    """The work itself. A worker makes one from a shelf and a device, and keeps it for caching."""
+    """The work itself. A worker makes one from its storage and a device, and keeps it."""
 
     def open_stage(self, stage: str) -> Plan:
         """Plan a stage from the finished ones. Called outside the lock."""

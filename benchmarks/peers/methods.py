@@ -19,8 +19,8 @@ from benchmarks import tables
 from fairtune.models.problem import Problem
 from fairtune.models.space import defaults
 from fairtune.penalties import PenaltyKind, registry
-from fairtune.search import menu
-from fairtune.search.workbench import Workbench
+from fairtune.training import search_space
+from fairtune.training.trial_trainer import TrialTrainer
 
 LIMIT = 0.05
 
@@ -156,8 +156,13 @@ def fairret(split):
 
     def sweep():
         spec, data = split.spec, split.data
-        bench = Workbench(spec, Problem.of(spec, data.schema, data.train, data.validation), "cpu")
-        plain = {"family": "mlp", "params": defaults(menu.space_of(spec, "mlp", len(data.train)))}
+        bench = TrialTrainer(
+            spec, Problem.of(spec, data.schema, data.train, data.validation), "cpu"
+        )
+        plain = {
+            "family": "mlp",
+            "params": defaults(search_space.space_of(spec, "mlp", len(data.train))),
+        }
         base = bench.train(plain, 0)[0]
         penalised = plain | {"penalty": "fairret", "smoothing": {}}
         return [base] + [

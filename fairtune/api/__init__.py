@@ -10,16 +10,16 @@ if TYPE_CHECKING:
     from fairtune.api.model import load
     from fairtune.api.results import calibrate, report
     from fairtune.api.studies import tune
-    from fairtune.api.tables import check, init
+    from fairtune.api.study_files import check, init
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
             "audit": "auditing",
             "calibrate": "results",
-            "check": "tables",
+            "check": "study_files",
             "compare": "comparing",
-            "init": "tables",
+            "init": "study_files",
             "load": "model",
             "report": "results",
             "tune": "studies",

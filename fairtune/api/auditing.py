@@ -10,24 +10,24 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairtune.api.audit_findings import findings
-from fairtune.api.audit_rows import audited_rows, with_study
-from fairtune.api.audit_settings import Settings
 from fairtune.api.document import Document
+from fairtune.auditing.findings import findings
+from fairtune.auditing.rows import audited_rows, with_study
+from fairtune.auditing.settings import Settings
 from fairtune.data.locating import sha256_of
-from fairtune.data.reading import read_table, table_from_frame
-from fairtune.data.table import Table, check_options
 from fairtune.errors import InputError
 from fairtune.files import plain, to_json, write_folder
 from fairtune.report.audit_summary import summary
 from fairtune.spec import load_study
+from fairtune.tables.reading import read_table, table_from_frame
+from fairtune.tables.table import Table, check_options
 from fairtune.types import Json, Verdict
 from fairtune.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from fairtune.api.frames import Tabular
+    from fairtune.tables.frames import Tabular
 
 FORMAT = 1
 
@@ -95,7 +95,7 @@ def audit(
     if isinstance(data, str | os.PathLike):
         found = audit_table([Path(data)], study, keys)
     else:
-        from fairtune.api.frames import with_columns
+        from fairtune.tables.frames import with_columns
 
         frame, named = with_columns(data, keys)
         found = audit_table(frame, study, named)

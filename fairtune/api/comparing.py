@@ -16,22 +16,22 @@ import pandas as pd
 from fairtune.api.document import Document
 from fairtune.api.results import output_folder
 from fairtune.api.studies import Progress, finished, storage_or_scratch
+from fairtune.comparison import Design, design_of, submission
+from fairtune.comparison.splits import split_specs
 from fairtune.data.dataset import Dataset
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.errors import InputError
 from fairtune.files import to_json, write_folder
 from fairtune.jobs import Submission
 from fairtune.report.compare import flat_runs, render, runs_csv
-from fairtune.search.comparison import Design, design_of, submission
-from fairtune.search.comparison.splits import split_specs
-from fairtune.search.feasibility import check_hyperparameters
 from fairtune.spec import StudySpec, load_study, study_from_keywords, to_toml, with_keys
+from fairtune.training.search_space import check_hyperparameters
 from fairtune.types import Json
 
 if TYPE_CHECKING:
     Source = str | os.PathLike[str] | pd.DataFrame
 
-__all__ = ["Comparison", "Contest", "compare"]
+__all__ = ["Comparison", "PreparedComparison", "compare"]
 
 PAGE = "compare.html"
 _SPLITS, _STEPS = 3, 8
@@ -65,7 +65,7 @@ class Comparison(Document):
 
 
 @dataclass(frozen=True)
-class Contest:
+class PreparedComparison:
     """A comparison that has been read and checked, and is ready to run."""
 
     job: Submission
@@ -87,7 +87,7 @@ class Contest:
         tsne: bool = False,
         landscape: bool = False,
         **keys: Any,
-    ) -> Contest:
+    ) -> PreparedComparison:
         """See :func:`compare`."""
         spec, read = _study(source, keys)
         design, notes = design_of(
@@ -200,7 +200,7 @@ def compare(
         on_progress: Called with the job's status as it goes.
         **keys: Any key of the study file, as for ``tune``. They override a file's.
     """
-    contest = Contest.of(
+    contest = PreparedComparison.of(
         source,
         penalties,
         splits=splits,

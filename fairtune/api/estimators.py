@@ -14,13 +14,14 @@ from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from fairtune.api import fitting
-from fairtune.api.frames import Tabular
 from fairtune.data.dataset import Rows
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
 from fairtune.spec import StudySpec, study_from_keywords
+from fairtune.tables.frames import Tabular
+from fairtune.training import fitting
 from fairtune.types import Floats, Task
+from fairtune.workers import devices
 
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
@@ -106,7 +107,9 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
                 "fairness penalty. Pass them to fit; in a Pipeline, enable metadata routing."
             )
         rows = Rows(self._task, features, labels, sensitive, weights)
-        self._model = fitting.train(self._spec(), schema, rows, strength, self._seed(), self.device)
+        self._model = fitting.train(
+            self._spec(), schema, rows, strength, self._seed(), devices.resolve(self.device)
+        )
         self._names, self.threshold_ = names, self._model.threshold
         for note in notes + remarks:
             warnings.warn(note, stacklevel=2)

@@ -14,15 +14,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairtune.api.frames import Tabular, as_frame
 from fairtune.data.dataset import Features
+from fairtune.deployment.reasons import check_reasons, reason_columns
 from fairtune.errors import InputError
 from fairtune.files import write_folder
 from fairtune.models.saved import SavedModel
+from fairtune.tables.frames import Tabular, as_frame
 from fairtune.types import Floats, Json, Task, Verdict
 
-#: A smaller change of the margin than this is rounding, not a reason.
-_NO_PUSH = 1e-9
 _DOUBTS = {
     "unconfirmed": "the holdout could not confirm that it meets its fairness target",
     "not_met": "it did not meet its fairness target",
@@ -164,25 +163,3 @@ def doubts(saved: SavedModel) -> list[str]:
         return []
     doubt = _DOUBTS.get(str(verdict), "it was never tested against a fairness target")
     return [f"This model's verdict is {verdict}: {doubt}. Read its report before relying on it."]
-
-
-def check_reasons(saved: SavedModel, count: int) -> None:
-    most = len(saved.schema.numeric) + len(saved.schema.categorical)
-    if count and saved.schema.image:
-        raise InputError("An image model has no columns to give as reasons. Leave them out.")
-    if not isinstance(count, int | np.integer) or not 0 <= count <= most:
-        raise InputError(
-            f"Can't give {count} reasons: the model has {most} features. Ask for 0 to {most}."
-        )
-
-
-def reason_columns(saved: SavedModel, features: Features, count: int) -> dict[str, NDArray[Any]]:
-    """Name the features that lowered each row's score most; ``None`` where fewer lowered it."""
-    if not count:
-        return {}
-    names = np.array(saved.schema.columns, object)
-    pushes = saved.scorer.contributions(features) if len(features) else np.empty((0, len(names)))
-    order = np.argsort(pushes, axis=1, kind="stable")[:, :count]
-    named = names[order]
-    named[np.take_along_axis(pushes, order, axis=1) > -_NO_PUSH] = None
-    return {f"reason_{rank + 1}": named[:, rank] for rank in range(count)}

@@ -14,12 +14,12 @@ from fairtune.models.saved import MANIFEST, SavedModel, unzipped
 from fairtune.report import render_report
 from fairtune.report.summary import summary
 from fairtune.report.trials import trials_csv
-from fairtune.search.calibration import Calibration
-from fairtune.search.conclusion import MODEL
-from fairtune.search.evidence import Evidence
-from fairtune.search.stock import Stock
 from fairtune.spec.rules import RULES
 from fairtune.store import JobStatus, Store
+from fairtune.study.calibration import Calibration
+from fairtune.study.conclusion import MODEL
+from fairtune.study.sweep_state import SweepState
+from fairtune.training.stored_dataset import StoredDataset
 from fairtune.types import Json, Verdict
 
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ class Result(Document):
     @classmethod
     def fetch(cls, store: Store, name: str) -> Result:
         _study_status(store, name)
-        content, shelf = store.result(name), store.shelf(name)
-        files = unzipped(shelf.blob(MODEL)) if content["selected"] else {}
-        return cls(content, files, Stock(shelf).split_csv())
+        content, job_storage = store.result(name), store.job_storage(name)
+        files = unzipped(job_storage.blob(MODEL)) if content["selected"] else {}
+        return cls(content, files, StoredDataset(job_storage).split_csv())
 
     @property
     def name(self) -> str:
@@ -145,9 +145,9 @@ def calibrate(
                 f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
                 "trials. Run the study further, then calibrate."
             )
-        shelf = store.shelf(name)
-        spec = Stock(shelf).spec
-        evidence = Evidence(spec, shelf.plan("sweep"), shelf.trials("sweep"))
+        job_storage = store.job_storage(name)
+        spec = StoredDataset(job_storage).spec
+        state = SweepState(spec, job_storage.plan("sweep"), job_storage.trials("sweep"))
     if rule is not None:
         preset = RULES[rule]
         if preset.metric != spec.target.metric or preset.intersect > spec.fairness.intersect:
@@ -157,4 +157,4 @@ def calibrate(
                 f"not aim at. Give --limit for {spec.target.metric}, or run a study with that rule."
             )
         limit = preset.limit
-    return dict(plain(Calibration(evidence).to_json(limit)))
+    return dict(plain(Calibration(state).to_json(limit)))

@@ -19,16 +19,16 @@ from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.screening import screen
 from fairtune.files import write_folder
 from fairtune.jobs import Submission
-from fairtune.search import menu
-from fairtune.search.feasibility import check_study
-from fairtune.search.study import submission
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
 from fairtune.store import JobStatus, Store
+from fairtune.study.feasibility import check_study
+from fairtune.study.job import submission
+from fairtune.training import search_space
 from fairtune.workers import devices
 
 if TYPE_CHECKING:
-    from fairtune.api.frames import Tabular
+    from fairtune.tables.frames import Tabular
 
 Progress = Callable[[JobStatus], None]
 
@@ -65,13 +65,15 @@ class Study:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Study:
         spec = load_study(Path(path))
-        menu.pairs_of(spec)  # refuses a wrong family or penalty before a large table is read
+        search_space.pairs_of(
+            spec
+        )  # refuses a wrong family or penalty before a large table is read
         command = f"fairtune run {shlex.quote(Path(path).name)}"
         return cls.of(spec, load_dataset(spec, Path(path).parent), command)
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
-        from fairtune.api.frames import holds_text, with_columns
+        from fairtune.tables.frames import holds_text, with_columns
 
         frame, keys = with_columns(table, keys)
         spec = study_from_keywords(**keys)

@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from fairtune.cli import audit, common, compare, dashboard, pool, predict, results, studies, tables
+from fairtune.cli import (
+    audit,
+    common,
+    compare,
+    dashboard,
+    pool,
+    predict,
+    results,
+    studies,
+    study_files,
+)
 from fairtune.errors import FairtuneError
 from fairtune.version import __version__
 
@@ -19,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (tables, studies, results, predict, audit, compare, pool, dashboard):
+for _module in (study_files, studies, results, predict, audit, compare, pool, dashboard):
     app.add_typer(_module.commands)
 
 

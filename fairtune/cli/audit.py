@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fairtune.cli import common, flags, tables
+from fairtune.cli import common, flags, study_files
 from fairtune.cli.common import say, say_table
 
 if TYPE_CHECKING:
@@ -83,14 +83,14 @@ def audit(
     source: Annotated[str | None, _option("TEXT", "Where the data is from.")] = None,
     period: Annotated[str | None, _option("TEXT", "The time that the data covers.")] = None,
     out: Annotated[Path | None, _option("DIR", "Write audit.html and audit.json here.")] = None,
-    columns: tables.Columns = None,
-    comment: tables.Comment = None,
-    delimiter: tables.Delimiter = None,
-    decimal: tables.Decimal = None,
-    encoding: tables.Encoding = None,
-    header_row: tables.HeaderRow = None,
-    sheet: tables.Sheet = None,
-    date_order: tables.DateOrder = None,
+    columns: study_files.Columns = None,
+    comment: study_files.Comment = None,
+    delimiter: study_files.Delimiter = None,
+    decimal: study_files.Decimal = None,
+    encoding: study_files.Encoding = None,
+    header_row: study_files.HeaderRow = None,
+    sheet: study_files.Sheet = None,
+    date_order: study_files.DateOrder = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Compare groups on the decisions or scores of any model or person."""
@@ -121,7 +121,7 @@ def audit(
         "keep": flags.keep(keep or ()),
         "source": source,
         "period": period,
-        "columns": tables.column_names(columns),
+        "columns": study_files.column_names(columns),
         "comment": comment,
         "delimiter": delimiter,
         "decimal": decimal,

@@ -97,12 +97,12 @@ def compare(
 ) -> None:
     """Compare methods over repeated splits. Run again, it resumes."""
     varied = _ablations(vary or [])
-    from fairtune.api.comparing import PAGE, Contest
+    from fairtune.api.comparing import PAGE, PreparedComparison
     from fairtune.api.results import output_folder
     from fairtune.report.compare import failure_lines, plain_table, table_note
     from fairtune.report.numbers import plural
 
-    contest = Contest.of(
+    contest = PreparedComparison.of(
         study_file,
         penalties,
         splits=splits,

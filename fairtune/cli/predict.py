@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from fairtune.cli import common, flags, tables
+from fairtune.cli import common, flags, study_files
 from fairtune.errors import InputError
 
 commands = typer.Typer()
@@ -33,14 +33,14 @@ def predict(
         int,
         typer.Option(min=0, metavar="N", help="Name the N features that lowered each score most."),
     ] = 0,
-    columns: tables.Columns = None,
-    comment: tables.Comment = None,
-    delimiter: tables.Delimiter = None,
-    decimal: tables.Decimal = None,
-    encoding: tables.Encoding = None,
-    header_row: tables.HeaderRow = None,
-    sheet: tables.Sheet = None,
-    date_order: tables.DateOrder = None,
+    columns: study_files.Columns = None,
+    comment: study_files.Comment = None,
+    delimiter: study_files.Delimiter = None,
+    decimal: study_files.Decimal = None,
+    encoding: study_files.Encoding = None,
+    header_row: study_files.HeaderRow = None,
+    sheet: study_files.Sheet = None,
+    date_order: study_files.DateOrder = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Score a table: a CSV row for each of its rows, in the same order.
@@ -51,16 +51,16 @@ def predict(
     if as_json and output is None:
         raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
     from fairtune.api.model import doubts
-    from fairtune.api.predicting import output_file, write_predictions
-    from fairtune.data.text import counted
+    from fairtune.deployment.predicting import output_file, write_predictions
     from fairtune.models.saved import SavedModel
+    from fairtune.tables.text import counted
 
     model = SavedModel.from_folder(model_dir)
     for doubt in doubts(model):
         common.warn(doubt)
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
     reading = {
-        "columns": tables.column_names(columns),
+        "columns": study_files.column_names(columns),
         "comment": comment,
         "delimiter": delimiter,
         "decimal": decimal,

@@ -1,1 +1,1 @@
-"""Reading tables, and turning them into a study's rows."""
+"""From a table to the rows of a study: labels, groups, features and the split."""

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairtune.data import text
-from fairtune.data.column import Column
 from fairtune.data.dataset import Features
-from fairtune.data.dates import DOTTED, parse_dates
 from fairtune.data.images import load_images
-from fairtune.data.numbers import parse_numbers, read_numbers
-from fairtune.data.reading import table_from_frame
 from fairtune.data.schema import Notes, Schema
-from fairtune.data.table import Table
 from fairtune.errors import InputError
 from fairtune.spec.section import name_key
 from fairtune.spec.table import TableOptions
+from fairtune.tables import text
+from fairtune.tables.column import Column
+from fairtune.tables.dates import DOTTED, parse_dates
+from fairtune.tables.numbers import parse_numbers, read_numbers
+from fairtune.tables.reading import table_from_frame
+from fairtune.tables.table import Table
 from fairtune.types import Floats, Ints
 
 if TYPE_CHECKING:

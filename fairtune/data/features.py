@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fairtune import limits
-from fairtune.data import text
-from fairtune.data.column import Column, Levels, levels_of
-from fairtune.data.dates import read_dates
-from fairtune.data.kinds import Kind, kind_of, warn_of_numbers_as_categories
 from fairtune.data.labels import Labels, punctuation_twins
-from fairtune.data.numbers import Reading, read_numbers
 from fairtune.data.schema import Schema
-from fairtune.data.table import UNNAMED, Table
 from fairtune.errors import InputError, suggest
 from fairtune.spec import StudySpec, TableOptions
 from fairtune.spec.table import DataSection, DateOrder
+from fairtune.tables import text
+from fairtune.tables.column import Column, Levels, levels_of
+from fairtune.tables.dates import read_dates
+from fairtune.tables.kinds import Kind, kind_of, warn_of_numbers_as_categories
+from fairtune.tables.numbers import Parsed, read_numbers
+from fairtune.tables.table import UNNAMED, Table
 from fairtune.types import Bools, Floats
 
 _ID_NAME = re.compile(
@@ -66,7 +66,7 @@ def _all_different(values: Floats) -> bool:
     return bool(len(values) >= _ENOUGH and whole and len(np.unique(values)) == len(values))
 
 
-def _why_useless_numbers(column: Column, reading: Reading, asked_for: bool) -> str | None:
+def _why_useless_numbers(column: Column, reading: Parsed, asked_for: bool) -> str | None:
     if reading.ambiguous.any() or not (reading.fits | column.blank).all():
         return None  # encoding has something to say about it
     values = column.per_row(reading.values)

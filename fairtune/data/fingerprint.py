@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 
-from fairtune.data.column import Column, levels_of
-from fairtune.data.numbers import read_numbers
 from fairtune.spec.section import name_key
+from fairtune.tables.column import Column, levels_of
+from fairtune.tables.numbers import read_numbers
 from fairtune.types import Floats
 
 

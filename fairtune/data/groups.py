@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from fairtune import limits
-from fairtune.data import text
-from fairtune.data.column import Column, levels_of
 from fairtune.data.labels import punctuation_twins, refuse_twins
-from fairtune.data.numbers import parse_numbers, read_numbers
-from fairtune.data.table import Table
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import JOIN, Sensitive
 from fairtune.spec.fairness import GroupOptions
+from fairtune.tables import text
+from fairtune.tables.column import Column, levels_of
+from fairtune.tables.numbers import parse_numbers, read_numbers
+from fairtune.tables.table import Table
 from fairtune.types import Bools, Floats, Ints
 
 #: The ranges in which a continuous attribute that is used directly is shown.

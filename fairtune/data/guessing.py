@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fairtune.data import text
-from fairtune.data.column import Column, levels_of
 from fairtune.data.dataset import Dataset
-from fairtune.data.dates import read_dates
 from fairtune.data.features import counts_rows
-from fairtune.data.kinds import kind_of
 from fairtune.data.labels import punctuation_twins
-from fairtune.data.numbers import read_numbers
 from fairtune.data.screening import SUSPECT, Screening
 from fairtune.data.summary import RARE, usual_rate
-from fairtune.data.table import Table
+from fairtune.tables import text
+from fairtune.tables.column import Column, levels_of
+from fairtune.tables.dates import read_dates
+from fairtune.tables.kinds import kind_of
+from fairtune.tables.numbers import read_numbers
+from fairtune.tables.table import Table
 from fairtune.types import Floats, Json
 
 _CODE_NAME = re.compile(

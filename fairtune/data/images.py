@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtune import limits
-from fairtune.data.column import Column
 from fairtune.errors import InputError
+from fairtune.tables.column import Column
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 

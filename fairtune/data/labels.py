@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.data import matching, text
-from fairtune.data.column import Column, Levels, levels_of
-from fairtune.data.kinds import kind_of
-from fairtune.data.numbers import parse_numbers
 from fairtune.errors import InputError
-from fairtune.spec.table import Bounds, TableOptions, Value
+from fairtune.spec.table import TableOptions, Value, ValueRange
 from fairtune.spec.writing import toml_value
+from fairtune.tables import matching, text
+from fairtune.tables.column import Column, Levels, levels_of
+from fairtune.tables.kinds import kind_of
+from fairtune.tables.numbers import parse_numbers
 from fairtune.types import Bools, Floats
 
 #: A target of this many whole numbers or fewer looks like labels.
@@ -81,10 +81,10 @@ def _without_blanks(column: Column, favourable: Sequence[Value]) -> Column:
 
 
 def match_labels(
-    column: Column, favourable: Sequence[Value] | Bounds, options: TableOptions
+    column: Column, favourable: Sequence[Value] | ValueRange, options: TableOptions
 ) -> Labels:
     """Return 1 for the rows with a favourable label and 0 for the rest."""
-    if isinstance(favourable, Bounds):
+    if isinstance(favourable, ValueRange):
         chosen = matching.within(column, favourable, options)
         column = column.without(column.blank)
     else:

@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairtune.data import groups, text
-from fairtune.data.column import Column
+from fairtune.data import groups
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.encoding import encode_columns
 from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
-from fairtune.data.kinds import parse_ordered
 from fairtune.data.labels import Labels, match_labels, regression_labels
 from fairtune.data.locating import locate, sha256_of
-from fairtune.data.numbers import parse_numbers, parse_weights
-from fairtune.data.reading import read_table, table_from_frame
 from fairtune.data.schema import Schema
 from fairtune.data.splits import split_rows
 from fairtune.data.summary import describe_features, describe_groups, describe_labels
-from fairtune.data.table import Table, check_options, keep_rows
 from fairtune.errors import InputError
 from fairtune.spec import StudySpec
+from fairtune.tables import text
+from fairtune.tables.column import Column
+from fairtune.tables.kinds import parse_ordered
+from fairtune.tables.numbers import parse_numbers, parse_weights
+from fairtune.tables.reading import read_table, table_from_frame
+from fairtune.tables.table import Table, check_options, keep_rows
 from fairtune.types import Bools, Floats, Ints, Json
 
 if TYPE_CHECKING:

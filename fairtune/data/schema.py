@@ -132,8 +132,8 @@ class Schema:
         open, such as the names for a file without a header. ``overrides`` are keys of ``[data]``,
         such as ``delimiter``. A file without rows gives one empty chunk.
         """
-        from fairtune.data.formats import Request
-        from fairtune.data.reading import read_chunks
+        from fairtune.tables.formats import Request
+        from fairtune.tables.reading import read_chunks
 
         request = Request(self._options(overrides), self.columns, self.options, whole=False)
         for frame in read_chunks(Path(path), request):

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.data import text
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics.distributions import auc
 from fairtune.metrics.outcomes import Sensitive
+from fairtune.tables import text
 from fairtune.types import Floats, Ints, Json
 
 #: An AUC, or a correlation with a regression target, that one honest feature rarely reaches.

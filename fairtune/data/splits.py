@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.data import text
-from fairtune.data.column import Column, levels_of
 from fairtune.data.dataset import PARTS
-from fairtune.data.table import Table
 from fairtune.errors import InputError
 from fairtune.spec.table import DataSection
+from fairtune.tables import text
+from fairtune.tables.column import Column, levels_of
+from fairtune.tables.table import Table
 from fairtune.types import Floats, Ints, Json
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from fairtune.data import text
 from fairtune.data.groups import group_sizes
 from fairtune.data.labels import Labels
 from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.spec import StudySpec
+from fairtune.tables import text
 from fairtune.types import Json
 
 #: Below this share of the rarer label, one decision for everyone is already very accurate.

@@ -1,15 +1,15 @@
 """Group tables, utility, dependence and confidence bounds. NumPy only."""
 
 from fairtune.metrics.assessment import Assessment, assess
+from fairtune.metrics.by_group import group_table, score_densities
 from fairtune.metrics.catalogue import METRICS, measure
 from fairtune.metrics.dependence import chatterjee_xi
 from fairtune.metrics.forecasts import Forecast, forecast
 from fairtune.metrics.outcomes import JOIN, Outcomes, Sensitive
 from fairtune.metrics.paired import paired_difference
-from fairtune.metrics.reach import reachable
-from fairtune.metrics.tables import group_table, score_densities
+from fairtune.metrics.power import reachable
 from fairtune.metrics.target import Target, as_gap, labels_seen
-from fairtune.metrics.usefulness import constant_utility, utility
+from fairtune.metrics.utilities import constant_utility, utility
 from fairtune.metrics.values import cvm, signed_gaps, target_value
 
 __all__ = [

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from fairtune.metrics.evidence import Evidence, evidence_for
-from fairtune.metrics.evidence.protocol import Pair
+from fairtune.metrics.bounds import GapBounds, evidence_for
+from fairtune.metrics.bounds.protocol import Pair
+from fairtune.metrics.cohorts import Cohort, cohorts_for, worst
 from fairtune.metrics.outcomes import Outcomes
-from fairtune.metrics.strata import Stratum, strata_for, worst
 from fairtune.metrics.target import Target
 from fairtune.metrics.values import GAPS, from_gap
 from fairtune.types import Json, Verdict
@@ -49,16 +49,16 @@ class Assessment:
 
 @dataclass(frozen=True)
 class _Finding:
-    """One stratum's figures, on the scale of ``as_gap``."""
+    """One cohort's figures, on the scale of ``as_gap``."""
 
-    stratum: Stratum
+    cohort: Cohort
     gap: float | None
-    evidence: Evidence | None = None
+    evidence: GapBounds | None = None
     bound: float | None = None
     bound_pair: Pair | None = None
 
     def names(self, pair: Pair | None) -> list[str] | None:
-        return None if pair is None else [self.stratum.names[group] for group in pair]
+        return None if pair is None else [self.cohort.names[group] for group in pair]
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
@@ -69,38 +69,38 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def obstacle(stratum: Stratum) -> str | None:
-    """Return why a pass within ``stratum`` would mean nothing, if it would."""
-    outcomes, name = stratum.outcomes, stratum.attribute.name
+def obstacle(cohort: Cohort) -> str | None:
+    """Return why a pass within ``cohort`` would mean nothing, if it would."""
+    outcomes, name = cohort.outcomes, cohort.attribute.name
     if not np.isfinite(outcomes.scores).all():
         return "Some scores are not finite numbers."
-    if stratum.label is not None and outcomes.labels is None:
+    if cohort.label is not None and outcomes.labels is None:
         return "This metric needs the true labels, and there are none."
-    if stratum.attribute.values is None and (absent := stratum.absent()):
-        return f"There are no {stratum.described} for {listed(absent)} in {name!r}."
-    if not stratum.comparable:
-        return f"Fewer than two groups of {name!r} have {stratum.described}."
-    compared = (stratum.attribute.target_codes() >= 0) & outcomes.having(None)
+    if cohort.attribute.values is None and (absent := cohort.absent()):
+        return f"There are no {cohort.described} for {listed(absent)} in {name!r}."
+    if not cohort.comparable:
+        return f"Fewer than two groups of {name!r} have {cohort.described}."
+    compared = (cohort.attribute.target_codes() >= 0) & outcomes.having(None)
     if not outcomes.selected[compared].any():
         return "Nobody is selected, so the groups' parity means nothing."
     if outcomes.selected[compared].all():
         return "Everybody is selected, so the groups' parity means nothing."
-    if stratum.label == 1 and not stratum.selected.any():
+    if cohort.label == 1 and not cohort.selected.any():
         return "No truly favourable row is selected, so the groups' parity means nothing."
     if np.ptp(outcomes.scores[compared]) == 0:
         return "Every row has the same score, so the groups' parity means nothing."
     return None
 
 
-def shut_out(stratum: Stratum) -> str | None:
+def shut_out(cohort: Cohort) -> str | None:
     """Return why a pass would mislead, if some group has nobody selected at all.
 
     Where few are selected, such a group still has a small gap. Unlike an ``obstacle`` this leaves
     the test free to show a breach.
     """
-    attribute, outcomes = stratum.attribute, stratum.outcomes
+    attribute, outcomes = cohort.attribute, cohort.outcomes
     chosen = attribute.codes[outcomes.selected & outcomes.having(None)]
-    barred = [attribute.groups[group] for group in np.setdiff1d(stratum.groups, chosen)]
+    barred = [attribute.groups[group] for group in np.setdiff1d(cohort.groups, chosen)]
     if attribute.values is not None or not barred:
         return None
     return (
@@ -109,14 +109,14 @@ def shut_out(stratum: Stratum) -> str | None:
     )
 
 
-def _find(target: Target, stratum: Stratum) -> _Finding:
-    gap = GAPS[target.metric](stratum) if np.isfinite(stratum.scores).all() else None
+def _find(target: Target, cohort: Cohort) -> _Finding:
+    gap = GAPS[target.metric](cohort) if np.isfinite(cohort.scores).all() else None
     if gap is None:
-        return _Finding(stratum, None)
-    evidence = evidence_for(target, stratum)
-    if obstacle(stratum):
-        return _Finding(stratum, gap, evidence)
-    return _Finding(stratum, gap, evidence, *evidence.upper())
+        return _Finding(cohort, None)
+    evidence = evidence_for(target, cohort)
+    if obstacle(cohort):
+        return _Finding(cohort, gap, evidence)
+    return _Finding(cohort, gap, evidence, *evidence.upper())
 
 
 def _summary(target: Target, findings: list[_Finding]) -> Json:
@@ -149,17 +149,17 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
     A model outside the limit passes, and one within it is found broken, each with a probability of
     at most 1 − confidence. The same outcomes always give the same assessment.
     """
-    findings = [_find(target, stratum) for stratum in strata_for(target.metric, outcomes)]
+    findings = [_find(target, cohort) for cohort in cohorts_for(target.metric, outcomes)]
     if not findings:
         return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
-        name: _summary(target, [f for f in findings if f.stratum.attribute.name == name])
-        for name in dict.fromkeys(finding.stratum.attribute.name for finding in findings)
+        name: _summary(target, [f for f in findings if f.cohort.attribute.name == name])
+        for name in dict.fromkeys(finding.cohort.attribute.name for finding in findings)
     }
     value = from_gap(target.metric, worst(finding.gap for finding in findings))
     bound = from_gap(target.metric, worst(finding.bound for finding in findings))
     if bound is None:
-        reasons = filter(None, (obstacle(finding.stratum) for finding in findings))
+        reasons = filter(None, (obstacle(finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
 
@@ -176,7 +176,7 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
 
     opposite = opposite_at(1.0)
     passed, broken = target.allows(bound), not target.allows(opposite)
-    if passed and (barred := next(filter(None, (shut_out(f.stratum) for f in findings)), None)):
+    if passed and (barred := next(filter(None, (shut_out(f.cohort) for f in findings)), None)):
         return Assessment(value, None, None, False, False, by_attribute, barred)
     needed = None if passed or broken else _rows_needed(len(outcomes.scores), settled)
     return Assessment(value, bound, opposite, passed, broken, by_attribute, None, needed)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
+from fairtune.metrics.cohorts import Cohort, cohorts, defined, worst
 from fairtune.metrics.dependence import dependence
 from fairtune.metrics.distributions import abcc, group_order, ks_gap
 from fairtune.metrics.outcomes import JOIN, Outcomes
-from fairtune.metrics.strata import Stratum, defined, strata, worst
 from fairtune.metrics.target import labels_seen
-from fairtune.metrics.usefulness import Labelled
+from fairtune.metrics.utilities import Labelled
 from fairtune.metrics.values import rate_gap, value_within
 from fairtune.types import Floats, MetricName
 
@@ -70,34 +70,34 @@ def _range(figures: Floats) -> float | None:
     return float(np.ptp(known)) if len(known) >= 2 else None
 
 
-def _score_gap(stratum: Stratum) -> float | None:
-    return _range(stratum.means(stratum.scores))
+def _score_gap(cohort: Cohort) -> float | None:
+    return _range(cohort.means(cohort.scores))
 
 
-def _standardised_gap(stratum: Stratum) -> float | None:
-    gap = _score_gap(stratum)
-    if gap is None or np.ptp(stratum.scores) == 0:
+def _standardised_gap(cohort: Cohort) -> float | None:
+    gap = _score_gap(cohort)
+    if gap is None or np.ptp(cohort.scores) == 0:
         return None
-    return gap / float(np.sqrt(np.cov(stratum.scores, aweights=stratum.weights, ddof=0)))
+    return gap / float(np.sqrt(np.cov(cohort.scores, aweights=cohort.weights, ddof=0)))
 
 
-def _mutual_information(stratum: Stratum) -> float | None:
-    if not stratum.comparable:
+def _mutual_information(cohort: Cohort) -> float | None:
+    if not cohort.comparable:
         return None
-    rates, shares = stratum.means(stratum.selected), stratum.totals / stratum.totals.sum()
+    rates, shares = cohort.means(cohort.selected), cohort.totals / cohort.totals.sum()
     both = np.append(rates, min(shares @ rates, 1.0))
     entropies = -xlogy(both, both) - xlogy(1 - both, 1 - both)
     return max(float(entropies[-1] - shares @ entropies[:-1]), 0.0)
 
 
-def _by_group(stratum: Stratum, figure: Callable[[Labelled], float | None]) -> Floats:
+def _by_group(cohort: Cohort, figure: Callable[[Labelled], float | None]) -> Floats:
     """Return a utility figure for each group; NaN where a group has none."""
-    assert stratum.outcomes.labels is not None
-    if not len(stratum.rows):
+    assert cohort.outcomes.labels is not None
+    if not len(cohort.rows):
         return np.empty(0)
-    labels = np.asarray(stratum.outcomes.labels[stratum.rows], dtype=np.float64)
-    columns = (stratum.scores, stratum.selected.astype(np.float64), labels, stratum.weights)
-    groups = np.split(group_order(stratum.codes), np.cumsum(np.bincount(stratum.codes))[:-1])
+    labels = np.asarray(cohort.outcomes.labels[cohort.rows], dtype=np.float64)
+    columns = (cohort.scores, cohort.selected.astype(np.float64), labels, cohort.weights)
+    groups = np.split(group_order(cohort.codes), np.cumsum(np.bincount(cohort.codes))[:-1])
     labelled = (rows[~np.isnan(labels[rows])] for rows in groups)
     figures = [
         figure(Labelled(*(column[rows] for column in columns))) if len(rows) else None
@@ -125,7 +125,7 @@ def _utilities(rows: Labelled, outcomes: Outcomes) -> Figures:
     }
 
 
-def _parity(everyone: list[Stratum], conditional: list[Stratum]) -> Figures:
+def _parity(everyone: list[Cohort], conditional: list[Cohort]) -> Figures:
     ratio = value_within("impact_ratio", everyone)
     return {
         "dp_gap": worst(map(rate_gap, everyone)),
@@ -133,7 +133,7 @@ def _parity(everyone: list[Stratum], conditional: list[Stratum]) -> Figures:
         "p_rule": None if ratio is None else 100 * ratio,
         "ks_gap": worst(map(ks_gap, everyone)),
         "cvm": worst(map(dependence, conditional)),
-        "soft_cvm": worst(dependence(stratum, ranked=False) for stratum in conditional),
+        "soft_cvm": worst(dependence(cohort, ranked=False) for cohort in conditional),
         "mean_score_gap": worst(map(_score_gap, everyone)),
         "standardised_mean_difference": worst(map(_standardised_gap, everyone)),
         "abcc": worst(map(abcc, everyone)),
@@ -141,10 +141,10 @@ def _parity(everyone: list[Stratum], conditional: list[Stratum]) -> Figures:
     }
 
 
-def _parity_given_labels(outcomes: Outcomes, everyone: list[Stratum]) -> Figures:
-    favourable, other = strata(outcomes, [1]), strata(outcomes, [0])
+def _parity_given_labels(outcomes: Outcomes, everyone: list[Cohort]) -> Figures:
+    favourable, other = cohorts(outcomes, [1]), cohorts(outcomes, [0])
     positive, negative = worst(map(_score_gap, favourable)), worst(map(_score_gap, other))
-    accuracies = [_by_group(stratum, Labelled.accuracy) for stratum in everyone]
+    accuracies = [_by_group(cohort, Labelled.accuracy) for cohort in everyone]
     return {
         "eo_gap": worst(map(rate_gap, favourable)),
         "eodds_gap": worst(map(rate_gap, favourable + other)),
@@ -165,13 +165,13 @@ def _intersectional(outcomes: Outcomes, *, classified: bool) -> Figures:
     if len(names) < 3 or names[-1] != JOIN.join(names[:-1]):
         return {}
     combined = outcomes.sensitive[-1]
-    everyone = Stratum.of(outcomes, combined, None, every=not combined.targeted)
+    everyone = Cohort.of(outcomes, combined, None, every=not combined.targeted)
     figures = {
         "intersectional_dp_gap": rate_gap(everyone),
         "intersectional_impact_ratio": value_within("impact_ratio", [everyone]),
     }
     if classified:
-        favourable = Stratum.of(outcomes, combined, 1, every=not combined.targeted)
+        favourable = Cohort.of(outcomes, combined, 1, every=not combined.targeted)
         figures["intersectional_eo_gap"] = rate_gap(favourable)
         figures["intersectional_worst_accuracy"] = _lowest([_by_group(everyone, Labelled.accuracy)])
     return figures
@@ -185,8 +185,8 @@ def measure(outcomes: Outcomes, metric: MetricName | None = None) -> Figures:
     """
     outcomes = outcomes.scored()
     outcomes = outcomes.take(np.argsort(outcomes.scores))  # so that no metric has to sort again
-    everyone, labels = strata(outcomes, [None]), labels_seen(metric or "cvm")
-    figures = _parity(everyone, everyone if labels == (None,) else strata(outcomes, labels))
+    everyone, labels = cohorts(outcomes, [None]), labels_seen(metric or "cvm")
+    figures = _parity(everyone, everyone if labels == (None,) else cohorts(outcomes, labels))
     weights = outcomes.row_weights()
     figures["selection_rate"] = (
         float(np.average(outcomes.selected, weights=weights)) if weights.any() else None

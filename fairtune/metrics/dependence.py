@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairtune.errors import InputError
+from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.distributions import group_order, levels
-from fairtune.metrics.strata import Stratum
 from fairtune.types import Floats, Ints
 
 #: Rows on either side over which the mean weight at a value of the attribute is estimated.
@@ -28,15 +28,15 @@ class Paired:
     clusters: Ints | None = None
 
     @classmethod
-    def of(cls, stratum: Stratum) -> "Paired":
+    def of(cls, cohort: Cohort) -> "Paired":
         """Place groups in the order of their names, so that ξ does not depend on their codes."""
         places: Ints
-        if stratum.attribute.values is None:
-            places = np.argsort(np.argsort(np.array(stratum.names, dtype=str)))[stratum.codes]
+        if cohort.attribute.values is None:
+            places = np.argsort(np.argsort(np.array(cohort.names, dtype=str)))[cohort.codes]
         else:
-            places = levels(stratum.attribute.values[stratum.rows])[1]
-        unsorted = cls(stratum.scores, places, stratum.weights, stratum.clusters)
-        return unsorted.take(np.argsort(stratum.scores))
+            places = levels(cohort.attribute.values[cohort.rows])[1]
+        unsorted = cls(cohort.scores, places, cohort.weights, cohort.clusters)
+        return unsorted.take(np.argsort(cohort.scores))
 
     def take(self, rows: Ints) -> "Paired":
         clusters = None if self.clusters is None else self.clusters[rows]
@@ -96,9 +96,9 @@ def _local_means(sizes: Ints, totals: Floats) -> Floats:
     return np.asarray(inside / (end - start))
 
 
-def dependence(stratum: Stratum, *, ranked: bool = True) -> float | None:
-    """Return ξ within ``stratum``; ``ranked=False`` gives the form that is linear in the scores."""
-    paired = Paired.of(stratum)
+def dependence(cohort: Cohort, *, ranked: bool = True) -> float | None:
+    """Return ξ within ``cohort``; ``ranked=False`` gives the form that is linear in the scores."""
+    paired = Paired.of(cohort)
     if not len(paired.places) or paired.places.min() == paired.places.max():
         return None
     return paired.xi(ranked=ranked)

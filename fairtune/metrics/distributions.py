@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairtune.metrics.strata import Stratum
+from fairtune.metrics.cohorts import Cohort
 from fairtune.types import Floats, Ints
 
 #: Past this many (pairs of groups × distinct scores), ABCC rounds the scores to quantiles.
@@ -27,12 +27,12 @@ def _cdf(level: Ints, weights: Floats, size: int) -> Floats:
     return running / float(running[-1])
 
 
-def ks_distances(stratum: Stratum) -> Floats:
+def ks_distances(cohort: Cohort) -> Floats:
     """Return (k, k): at [a, b], the most that a's selection rate falls below b's at any cut."""
-    distinct, level = levels(stratum.scores)
-    order = group_order(stratum.codes)
-    level, weights = level[order], stratum.weights[order]
-    ends = np.cumsum(np.bincount(stratum.codes))
+    distinct, level = levels(cohort.scores)
+    order = group_order(cohort.codes)
+    level, weights = level[order], cohort.weights[order]
+    ends = np.cumsum(np.bincount(cohort.codes))
     starts = np.concatenate([[0], ends[:-1]])
     parts = [slice(start, end) for start, end in zip(starts, ends, strict=True)]
 
@@ -45,22 +45,22 @@ def ks_distances(stratum: Stratum) -> Floats:
     return np.asarray(np.stack(columns, axis=1).clip(min=0))
 
 
-def ks_gap(stratum: Stratum) -> float | None:
+def ks_gap(cohort: Cohort) -> float | None:
     """Return the largest Kolmogorov–Smirnov distance between two groups' scores."""
-    return float(ks_distances(stratum).max()) if stratum.comparable else None
+    return float(ks_distances(cohort).max()) if cohort.comparable else None
 
 
-def abcc(stratum: Stratum) -> float | None:
+def abcc(cohort: Cohort) -> float | None:
     """Return the largest area between two groups' CDFs: their Wasserstein distance."""
-    if not stratum.comparable:
+    if not cohort.comparable:
         return None
-    count = len(stratum.groups)
-    cuts, level = levels(stratum.scores)
+    count = len(cohort.groups)
+    cuts, level = levels(cohort.scores)
     if len(cuts) > (most := max(_ABCC_WORK // count**2, 32)):
         cuts = np.unique(np.quantile(cuts, np.linspace(0, 1, most)))
-        level = np.searchsorted((cuts[:-1] + cuts[1:]) / 2, stratum.scores)
-    cells = np.bincount(stratum.codes * len(cuts) + level, stratum.weights, count * len(cuts))
-    cdfs = np.cumsum(cells.reshape(count, -1), axis=1)[:, :-1] / stratum.totals[:, None]
+        level = np.searchsorted((cuts[:-1] + cuts[1:]) / 2, cohort.scores)
+    cells = np.bincount(cohort.codes * len(cuts) + level, cohort.weights, count * len(cuts))
+    cdfs = np.cumsum(cells.reshape(count, -1), axis=1)[:, :-1] / cohort.totals[:, None]
     widths = np.diff(cuts)
     return max(float((np.abs(cdfs[:g] - cdfs[g]) @ widths).max()) for g in range(1, count))
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.metrics.assessment import obstacle, shut_out
-from fairtune.metrics.evidence import evidence_for
+from fairtune.metrics.bounds import evidence_for
+from fairtune.metrics.cohorts import cohorts_for
 from fairtune.metrics.outcomes import Outcomes
-from fairtune.metrics.strata import strata_for
 from fairtune.metrics.target import Target
 from fairtune.metrics.values import value_within
 
@@ -32,12 +32,12 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
     Both samples are simulated with the same fixed draws for every model, so the answer is
     deterministic and two models' chances differ only because the models do.
     """
-    strata = strata_for(target.metric, validation)
-    value = value_within(target.metric, strata) if np.isfinite(validation.scores).all() else None
+    cohorts = cohorts_for(target.metric, validation)
+    value = value_within(target.metric, cohorts) if np.isfinite(validation.scores).all() else None
     if value is None:
         return Forecast(None, 0.0, 0.0, 0.0)
     random = np.random.default_rng(0)
-    parts = [evidence_for(target, stratum).contrasts(holdout_ratio, random) for stratum in strata]
+    parts = [evidence_for(target, cohort).contrasts(holdout_ratio, random) for cohort in cohorts]
     estimates = np.concatenate([part.estimates for part in parts])
     margins = np.concatenate([part.margins for part in parts])
     noise = np.concatenate([part.noise for part in parts], axis=1)
@@ -49,7 +49,7 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
     typical_value = np.median((truth + noise).max(axis=1))
     typical_bound = np.median((truth + margins + noise / np.sqrt(holdout_ratio)).max(axis=1))
     bounds = (truth + margins + noise * np.sqrt(signal + 1 / holdout_ratio)).max(axis=1)
-    barred = any(obstacle(stratum) or shut_out(stratum) for stratum in strata)
+    barred = any(obstacle(cohort) or shut_out(cohort) for cohort in cohorts)
     chance = 0.0 if barred else np.mean(bounds <= target.gap(target.limit))
     return Forecast(
         value,

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from fairtune.metrics.design import t_score
+from fairtune.metrics.cohorts import subsamples
+from fairtune.metrics.effective_size import t_score
 from fairtune.metrics.outcomes import Outcomes
-from fairtune.metrics.strata import subsamples
-from fairtune.metrics.usefulness import utility
+from fairtune.metrics.utilities import utility
 from fairtune.metrics.values import target_value
 from fairtune.types import Json, MetricName, UtilityName
 

@@ -4,28 +4,28 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fairtune.metrics.cohorts import Cohort, cohorts_for, worst
 from fairtune.metrics.dependence import dependence
 from fairtune.metrics.distributions import ks_gap
 from fairtune.metrics.outcomes import Outcomes
-from fairtune.metrics.strata import Stratum, strata_for, worst
 from fairtune.metrics.target import as_gap
 from fairtune.types import MetricName
 
 
-def rate_gap(stratum: Stratum) -> float | None:
+def rate_gap(cohort: Cohort) -> float | None:
     """Return the highest selection rate less the lowest."""
-    return float(np.ptp(stratum.means(stratum.selected))) if stratum.comparable else None
+    return float(np.ptp(cohort.means(cohort.selected))) if cohort.comparable else None
 
 
-def _ratio_gap(stratum: Stratum) -> float | None:
-    if not stratum.comparable or not stratum.selected.any():
+def _ratio_gap(cohort: Cohort) -> float | None:
+    if not cohort.comparable or not cohort.selected.any():
         return None
-    rates = stratum.means(stratum.selected)
+    rates = cohort.means(cohort.selected)
     return float(1 - rates.min() / rates.max())
 
 
-#: Each metric within one stratum, on the scale of ``as_gap``.
-GAPS: dict[MetricName, Callable[[Stratum], float | None]] = {
+#: Each metric within one cohort, on the scale of ``as_gap``.
+GAPS: dict[MetricName, Callable[[Cohort], float | None]] = {
     "dp_gap": rate_gap,
     "impact_ratio": _ratio_gap,
     "eo_gap": rate_gap,
@@ -40,9 +40,9 @@ def from_gap(metric: MetricName, gap: float | None) -> float | None:
     return None if gap is None else as_gap(metric, gap)
 
 
-def value_within(metric: MetricName, strata: list[Stratum]) -> float | None:
-    """Return the worst value of ``metric`` among ``strata``."""
-    return from_gap(metric, worst(map(GAPS[metric], strata)))
+def value_within(metric: MetricName, cohorts: list[Cohort]) -> float | None:
+    """Return the worst value of ``metric`` among ``cohorts``."""
+    return from_gap(metric, worst(map(GAPS[metric], cohorts)))
 
 
 def target_value(metric: MetricName, outcomes: Outcomes) -> float | None:
@@ -50,12 +50,12 @@ def target_value(metric: MetricName, outcomes: Outcomes) -> float | None:
 
     It is undefined when some attribute has fewer than two such groups.
     """
-    return value_within(metric, strata_for(metric, outcomes))
+    return value_within(metric, cohorts_for(metric, outcomes))
 
 
 def cvm(outcomes: Outcomes, metric: MetricName | None = None) -> float | None:
     """Return the largest ξ over the targeted attributes and the labels that ``metric`` looks at."""
-    return worst(map(dependence, strata_for(metric or "cvm", outcomes)))
+    return worst(map(dependence, cohorts_for(metric or "cvm", outcomes)))
 
 
 def signed_gaps(metric: MetricName, outcomes: Outcomes) -> list[float]:
@@ -65,10 +65,10 @@ def signed_gaps(metric: MetricName, outcomes: Outcomes) -> list[float]:
     attributes: a group without rows, or outside the target, gives 0.
     """
     gaps: list[float] = []
-    for stratum in strata_for(metric, outcomes):
-        signed = np.zeros(len(stratum.attribute.groups))
-        if stratum.comparable:
-            rates = stratum.means(stratum.selected)
-            signed[stratum.groups] = rates - np.average(rates, weights=stratum.totals)
+    for cohort in cohorts_for(metric, outcomes):
+        signed = np.zeros(len(cohort.attribute.groups))
+        if cohort.comparable:
+            rates = cohort.means(cohort.selected)
+            signed[cohort.groups] = rates - np.average(rates, weights=cohort.totals)
         gaps += signed.tolist()
     return gaps

@@ -14,7 +14,7 @@ from fairtune.data.dataset import Rows
 from fairtune.metrics.target import labels_seen
 from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Pressure, Scorer
+from fairtune.models.protocol import PenaltyConfig, Scorer
 from fairtune.penalties import registry
 from fairtune.penalties.protocol import Batch
 from fairtune.types import Task
@@ -30,7 +30,7 @@ _PROBIT = 1.7
 
 
 @dataclass(frozen=True)
-class Subjects:
+class LossInputs:
     """What the loss needs to know of some rows besides the model's output. Tensors are (n,)."""
 
     labels: Tensor
@@ -43,7 +43,9 @@ class Subjects:
     groups: tuple[int, ...]
 
     @classmethod
-    def of(cls, rows: Rows, problem: Problem, dtype: torch.dtype, device: str = "cpu") -> Subjects:
+    def of(
+        cls, rows: Rows, problem: Problem, dtype: torch.dtype, device: str = "cpu"
+    ) -> LossInputs:
         sensitive, groups = [], []
         for attribute in (attribute for attribute in rows.sensitive if attribute.targeted):
             for label in labels_seen(problem.metric):
@@ -62,12 +64,12 @@ class Subjects:
         labels = torch.tensor(problem.link.standardised(rows.labels), dtype=dtype, device=device)
         return cls(labels, weights, tuple(sensitive), tuple(groups))
 
-    def take(self, rows: Tensor | slice) -> Subjects:
+    def take(self, rows: Tensor | slice) -> LossInputs:
         weights = None if self.weights is None else self.weights[rows]
         sensitive = tuple(column[rows] for column in self.sensitive)
-        return Subjects(self.labels[rows], weights, sensitive, self.groups)
+        return LossInputs(self.labels[rows], weights, sensitive, self.groups)
 
-    def measured_on(self, measured: Tensor, fitted: Tensor) -> tuple[Subjects, float]:
+    def measured_on(self, measured: Tensor, fitted: Tensor) -> tuple[LossInputs, float]:
         """Return the rows ``measured`` then ``fitted``, weighted so that only the first count.
 
         A model can satisfy a penalty by memorising its rows. Here the groups' distributions come
@@ -94,7 +96,7 @@ def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
     return ordered[torch.searchsorted(below, below[-1:] * share)]
 
 
-def task_loss(task: Task, margins: Tensor, subjects: Subjects) -> Tensor:
+def task_loss(task: Task, margins: Tensor, subjects: LossInputs) -> Tensor:
     """Return the log loss, or half the squared error of the standardised target."""
     if task == "classification":
         return functional.binary_cross_entropy_with_logits(
@@ -106,7 +108,7 @@ def task_loss(task: Task, margins: Tensor, subjects: Subjects) -> Tensor:
 class FairnessTerm:
     """The penalty, summed over the attributes and over the labels that the metric looks at."""
 
-    def __init__(self, problem: Problem, pressure: Pressure) -> None:
+    def __init__(self, problem: Problem, pressure: PenaltyConfig) -> None:
         kind = registry.find(pressure.penalty)
         self.traits = kind.traits(pressure.options)
         self._problem = problem
@@ -114,7 +116,9 @@ class FairnessTerm:
         count = attributes * len(labels_seen(problem.metric))
         self._penalties = [kind.build(pressure.options) for _ in range(count)]
 
-    def __call__(self, margins: Tensor, subjects: Subjects, hidden: Tensor | None = None) -> Tensor:
+    def __call__(
+        self, margins: Tensor, subjects: LossInputs, hidden: Tensor | None = None
+    ) -> Tensor:
         scores = self._scores(margins, subjects.weights)
         terms = [
             penalty(Batch(scores, column, groups, True, subjects.labels, subjects.weights, hidden))
@@ -153,7 +157,7 @@ class FairnessTerm:
 
 
 @torch.no_grad()
-def validation_penalty(problem: Problem, pressure: Pressure, scorer: Scorer) -> float:
+def validation_penalty(problem: Problem, pressure: PenaltyConfig, scorer: Scorer) -> float:
     """Return the penalty's value for a trained model."""
     term, rows, hidden = FairnessTerm(problem, pressure), problem.validation, None
     if term.traits.needs_batches:
@@ -162,4 +166,4 @@ def validation_penalty(problem: Problem, pressure: Pressure, scorer: Scorer) -> 
         assert isinstance(scorer, NetworkScorer)
         hidden = torch.from_numpy(scorer.hidden(rows.features))
     margins = torch.from_numpy(scorer.margins(rows.features)).float()
-    return float(term(margins, Subjects.of(rows, problem, torch.float32), hidden))
+    return float(term(margins, LossInputs.of(rows, problem, torch.float32), hidden))

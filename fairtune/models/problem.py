@@ -35,14 +35,14 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Rule:
+class DecisionRule:
     """Rows are selected above a fixed score, or above the one that selects a share of them."""
 
     threshold: float | None = None
     selection_rate: float = 0.5
 
     @classmethod
-    def of(cls, spec: StudySpec) -> Rule:
+    def of(cls, spec: StudySpec) -> DecisionRule:
         if spec.model.selection_rate is not None:
             return cls(selection_rate=spec.model.selection_rate)
         if spec.model.threshold is None and spec.task == "classification":
@@ -69,14 +69,14 @@ class Problem:
     train: Rows
     validation: Rows
     metric: MetricName
-    rule: Rule
+    rule: DecisionRule
     #: Number columns in which the score may only rise (1) or fall (-1).
     monotone: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
         monotone = {name: int(sign) for name, sign in spec.model.monotone.items()}
-        return cls(schema, train, validation, spec.target.metric, Rule.of(spec), monotone)
+        return cls(schema, train, validation, spec.target.metric, DecisionRule.of(spec), monotone)
 
     @cached_property
     def link(self) -> Link:

@@ -31,7 +31,7 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
-class Pressure:
+class PenaltyConfig:
     """The fairness term of the loss: λ times a penalty from the registry."""
 
     penalty: str
@@ -40,12 +40,12 @@ class Pressure:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainConfig:
     """One model to train."""
 
     params: Json
     seed: int
-    pressure: Pressure | None = None
+    pressure: PenaltyConfig | None = None
     #: Fetches the unpenalised model with these settings, for a family that fine-tunes it.
     baseline: Callable[[], Scorer] | None = None
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
@@ -64,7 +64,7 @@ class Trained:
 class Trainer(Protocol):
     """Holds a problem in the form that a family trains on, so that it is encoded only once."""
 
-    def fit(self, recipe: Recipe) -> Trained:
+    def fit(self, config: TrainConfig) -> Trained:
         """Train one model, or raise ``DivergedError``."""
 
 

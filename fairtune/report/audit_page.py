@@ -4,9 +4,9 @@ from fairtune.files import to_json
 from fairtune.report.audit_summary import AuditAnswer, category_name, rate_title
 from fairtune.report.audit_tables import category_table, metric_table, ratio_limit
 from fairtune.report.groups import Attribute, attributes
+from fairtune.report.html_table import Cell
 from fairtune.report.numbers import plural
 from fairtune.report.page import render_page
-from fairtune.report.tables import Cell
 from fairtune.report.terms import METRIC_TERMS
 from fairtune.spec.rules import RULES
 from fairtune.types import Json

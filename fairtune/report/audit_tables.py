@@ -2,8 +2,8 @@
 
 from fairtune.metrics import METRICS
 from fairtune.report.audit_summary import category_name
+from fairtune.report.html_table import Row, Table
 from fairtune.report.numbers import count, fixed, significant
-from fairtune.report.tables import Row, Table
 from fairtune.report.terms import METRIC_TERMS, VERDICTS
 from fairtune.types import Json
 

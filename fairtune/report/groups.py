@@ -10,6 +10,7 @@ from math import prod
 from fairtune.metrics import JOIN
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
+from fairtune.report.html_table import Cell
 from fairtune.report.numbers import (
     PERCENT,
     count,
@@ -19,7 +20,6 @@ from fairtune.report.numbers import (
     percent,
     significant,
 )
-from fairtune.report.tables import Cell
 from fairtune.types import Json
 
 _ERROR_RATES = {

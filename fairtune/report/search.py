@@ -6,8 +6,8 @@ from statistics import fmean
 
 from fairtune.report.axes import Axis
 from fairtune.report.charts import COLLAPSED, TRIAL, Chart, series
+from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import MISSING, capital, count, interval, percent, plural, significant
-from fairtune.report.tables import Cell, Row, Table
 from fairtune.report.terms import method
 from fairtune.report.trade_off import mark_models, plot
 from fairtune.report.view import View, column, trial_name

@@ -31,7 +31,7 @@ _Sha256 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 _SHARES = [0.6, 0.2, 0.2]
 
 
-class Bounds(Section):
+class ValueRange(Section):
     """``{ min =, max = }``: the numbers, or ISO dates, from one to the other. Both are included."""
 
     min: float | _Date | None = None
@@ -79,7 +79,7 @@ class TableOptions(Section):
     recode: dict[str, dict[str, Value]] = expecting(
         'old and new values by column, such as { race = { Asian = "Other" } }', {}
     )
-    keep: dict[str, SomeValues | Bounds | Except] = expecting(
+    keep: dict[str, SomeValues | ValueRange | Except] = expecting(
         'a condition by column: { race = ["A", "B"], age = { min = 18 }, id = { not = [0] } }', {}
     )
 
@@ -113,7 +113,7 @@ class DataSection(TableOptions):
         "64 hexadecimal digits for each path", []
     )
     target: Text = Field(description=A_COLUMN)
-    favourable: SomeValues | Bounds | None = expecting(
+    favourable: SomeValues | ValueRange | None = expecting(
         "a label, a list of labels, or a range such as { min = 21 }"
     )
     sensitive: Texts = Field(

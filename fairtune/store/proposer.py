@@ -8,9 +8,9 @@ from optuna.trial import FrozenTrial
 from fairtune.files import to_json
 from fairtune.jobs import Job, TrialRecord
 from fairtune.store import mirror
+from fairtune.store.job_storage import trial_record
 from fairtune.store.schedule import Step
 from fairtune.store.schema import tasks
-from fairtune.store.shelf import trial_record
 from fairtune.types import Json
 
 

@@ -13,14 +13,14 @@ import sqlalchemy as sa
 
 from fairtune.errors import FairtuneError
 from fairtune.files import plain
-from fairtune.jobs import Conclusion, Job, Outcome, Plan, Shelf
+from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
 from fairtune.store import blobs, ledger, roster
 from fairtune.store.database import Database, clock, database_error, lock
+from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.store.mirror import Mirror
 from fairtune.store.proposer import Proposer
 from fairtune.store.schedule import Step
 from fairtune.store.schema import ACTIVE, REPORTS_PATH, Row, jobs, tasks, workers
-from fairtune.store.shelf import StoredShelf
 from fairtune.types import Json
 from fairtune.version import __version__
 
@@ -94,11 +94,11 @@ class Seat:
             query = query.where(jobs.c.name == self._only)
         return self._database.read(lambda c: [Offer(*row) for row in c.execute(query)])
 
-    def shelf(self, offer: Offer) -> Shelf:
+    def job_storage(self, offer: Offer) -> JobStorage:
         query = sa.select(jobs).where(jobs.c.id == offer.id)
         if (job := self._database.read(lambda c: c.execute(query).first())) is None:
             raise FairtuneError(f"The study {offer.name!r} has been deleted.")
-        return StoredShelf(self._database, job)
+        return DatabaseJobStorage(self._database, job)
 
     def claim(self, offer: Offer, job: Job) -> Lease | None:
         """Take the job's next step, if it still has one. A job that can't propose is failed."""

@@ -7,8 +7,8 @@ from typing import Literal
 import sqlalchemy as sa
 
 from fairtune.store import roster
+from fairtune.store.job_storage import iso_time
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
-from fairtune.store.shelf import iso_time
 from fairtune.types import Json, Verdict
 
 _JOB_COLUMNS = ("id", "name", "kind", "state", "stages", "requires", "error", "verdict")

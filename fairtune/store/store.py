@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Self
 import sqlalchemy as sa
 
 from fairtune.errors import InputError, suggest
-from fairtune.jobs import Shelf, Submission
+from fairtune.jobs import JobStorage, Submission
 from fairtune.store import address, blobs, schema
 from fairtune.store.database import Database
+from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.store.schema import ACTIVE, JOB_FORMAT, Row, chunks, jobs, tasks
-from fairtune.store.shelf import StoredShelf
 from fairtune.store.status import JobStatus, Status, read_status
 from fairtune.types import Json
 from fairtune.version import __version__
@@ -84,8 +84,8 @@ class Store:
         job_id = uuid.uuid4().hex
         return self._database.write(lambda c: submit(c, job_id, submission), locked=False)
 
-    def shelf(self, name: str) -> Shelf:
-        return StoredShelf(self._database, self._readable(name))
+    def job_storage(self, name: str) -> JobStorage:
+        return DatabaseJobStorage(self._database, self._readable(name))
 
     def status(self, name: str | None = None) -> Status:
         """Return the state of one job or of all, and the live workers."""

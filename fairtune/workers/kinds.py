@@ -4,22 +4,22 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TypeAlias
 
-from fairtune.jobs import Job, Shelf
+from fairtune.jobs import Job, JobStorage
 
-#: Makes a job from its shelf and a device.
-Factory: TypeAlias = Callable[[Shelf, str], Job]
+#: Makes a job from its job_storage and a device.
+Factory: TypeAlias = Callable[[JobStorage, str], Job]
 
 
 def _on_demand(module: str, name: str) -> Factory:
-    def make(shelf: Shelf, device: str) -> Job:
+    def make(job_storage: JobStorage, device: str) -> Job:
         import_module("torch")  # now, so that the worker can limit its threads
         factory: Factory = getattr(import_module(module), name)
-        return factory(shelf, device)
+        return factory(job_storage, device)
 
     return make
 
 
 KINDS: dict[str, Factory] = {
-    "study": _on_demand("fairtune.search.study", "StudyJob"),
-    "comparison": _on_demand("fairtune.search.comparison", "ComparisonJob"),
+    "study": _on_demand("fairtune.study.job", "StudyJob"),
+    "comparison": _on_demand("fairtune.comparison", "ComparisonJob"),
 }

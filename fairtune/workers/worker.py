@@ -131,7 +131,7 @@ class Worker:
             while len(self._jobs) >= _MOST_JOBS_KEPT:
                 del self._jobs[next(iter(self._jobs))]
             try:
-                job = self._kinds[offer.kind](self._seat.shelf(offer), self._seat.device)
+                job = self._kinds[offer.kind](self._seat.job_storage(offer), self._seat.device)
             except StorageError:
                 raise
             except Exception as error:

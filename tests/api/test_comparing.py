@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtune.api.comparing import Contest, compare
+from fairtune.api.comparing import PreparedComparison, compare
 from fairtune.api.results import report
+from fairtune.comparison.splits import Split
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.errors import FairtuneError, InputError
 from fairtune.penalties import registry
-from fairtune.search.comparison.splits import Split
 from fairtune.spec import study_from_keywords
 from fairtune.store import Store
-from fairtune.store.shelf import StoredShelf
+from fairtune.store.job_storage import DatabaseJobStorage
 from tests.support.comparisons import ablation, continuous_regression, every_method, quietly
 from tests.support.postgres import postgres, postgres_url, storage_url  # noqa: F401
 from tests.support.studies import LENDING, TREES, run_study, table
@@ -96,12 +96,12 @@ def test_regression_on_a_continuous_attribute():
 def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     frame = table(600)
     frame.loc[:59, "sector"] = [f"rare {row // 2}" for row in range(60)]
-    contest = Contest.of(frame, "cs", splits=2, **LENDING, split_seed=5)
+    contest = PreparedComparison.of(frame, "cs", splits=2, **LENDING, split_seed=5)
     spec, schemas = study_from_keywords(**LENDING), []
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:
         store.submit(contest.job)
         for index in range(2):
-            split = Split(store.shelf(contest.job.name), spec, index, 2, "cpu")
+            split = Split(store.job_storage(contest.job.name), spec, index, 2, "cpu")
             alone = dataset_from_frame(study_from_keywords(**LENDING, split_seed=5 + index), frame)
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)
@@ -130,10 +130,12 @@ def test_looks_add_up_with_a_study_and_a_rerun_is_no_look(storage_url):  # noqa:
 
 
 def test_the_looks_are_counted_before_any_holdout_is_read(monkeypatch):
-    events, blob, look = [], StoredShelf.blob, StoredShelf.look
-    monkeypatch.setattr(StoredShelf, "blob", lambda s, key: events.append(key) or blob(s, key))
+    events, blob, look = [], DatabaseJobStorage.blob, DatabaseJobStorage.look
     monkeypatch.setattr(
-        StoredShelf, "look", lambda s, count: events.append(count) or look(s, count)
+        DatabaseJobStorage, "blob", lambda s, key: events.append(key) or blob(s, key)
+    )
+    monkeypatch.setattr(
+        DatabaseJobStorage, "look", lambda s, count: events.append(count) or look(s, count)
     )
     with_trees()
     assert events.index(2) < events.index("0.holdout") < events.index("1.holdout")

@@ -13,8 +13,8 @@ import torch
 
 import fairtune
 import fairtune.api
-from fairtune.api.frames import with_columns
 from fairtune.api.studies import Study
+from fairtune.tables.frames import with_columns
 from tests.support.studies import BUDGET, LENDING, MLP, TREES, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -5,7 +5,7 @@ import signal
 import pytest
 from typer.testing import CliRunner
 
-from fairtune.api.comparing import Contest, compare
+from fairtune.api.comparing import PreparedComparison, compare
 from fairtune.cli import app
 from fairtune.errors import InputError
 from fairtune.store import Store
@@ -73,7 +73,7 @@ def test_bad_input_is_refused_before_anything_is_stored(study, option, message):
 
 def test_stopped_on_two_workers_and_resumed_it_gives_the_same_runs(study, spawn):  # noqa: F811
     asked = {"penalties": "cs,dp", "splits": 2, "steps": 4}
-    storage, name = f"sqlite:///{study.parent}/s.db", Contest.of(study, **asked).job.name
+    storage, name = f"sqlite:///{study.parent}/s.db", PreparedComparison.of(study, **asked).job.name
     command = [*FAIRTUNE, "compare", study, *(f"--{key}={value}" for key, value in asked.items())]
     command += ["--storage", storage, "--workers=2", "--device=cpu"]
     with Store.open(storage) as store:

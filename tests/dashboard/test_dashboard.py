@@ -99,7 +99,7 @@ def test_a_kept_model_downloads_but_not_for_other_origins(serve, store):
         for artifact in trial["artifacts"]
     ]
     response = ask(path, Origin="https://other.example")
-    assert response.body == store.shelf(NAME).blob("best")
+    assert response.body == store.job_storage(NAME).blob("best")
     assert response.getheader("Access-Control-Allow-Origin") is None
 
 

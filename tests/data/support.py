@@ -6,8 +6,8 @@ import pandas as pd
 from fairtune.data.dataset import PARTS
 from fairtune.data.generated import demo_frame
 from fairtune.data.prepare import dataset_from_frame, load_dataset
-from fairtune.data.reading import read_table, table_from_frame
 from fairtune.spec import TableOptions, parse_section, study_from_keywords
+from fairtune.tables.reading import read_table, table_from_frame
 
 KEYS = {"target": "approved", "favourable": "yes", "sensitive": ["sex"], "limit": 0.05}
 

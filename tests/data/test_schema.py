@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from fairtune import InputError
-from fairtune.data.formats import delimited
 from fairtune.data.schema import Notes, Schema
+from fairtune.tables.formats import delimited
 from tests.data.support import in_order, loaded, loans, prepared, saved
 
 FRAME = loans()

@@ -20,8 +20,8 @@ from fairtune.metrics import (
     score_densities,
     target_value,
 )
-from fairtune.metrics.design import Rates
-from fairtune.metrics.evidence.protocol import ordered_pairs
+from fairtune.metrics.bounds.protocol import ordered_pairs
+from fairtune.metrics.effective_size import Rates
 from tests.support.outcomes import attribute, counted, scored
 
 TARGETS = [

@@ -4,9 +4,9 @@ import torch
 
 from fairtune.models import registry
 from fairtune.models.networks.training import Run
-from fairtune.models.protocol import Recipe
+from fairtune.models.protocol import TrainConfig
 from fairtune.models.saved import SavedModel
-from fairtune.search import menu
+from fairtune.training import search_space
 from tests.support.studies import MLP, Bench, run_study, table
 
 pytestmark = pytest.mark.gpu
@@ -43,7 +43,10 @@ def test_no_step_waits_for_the_host(penalty, keys):
     bench = Bench(frame, **MLP | keys)
     proposal = bench.proposal(penalty, 1.0)
     trainer = registry.find("mlp").trainer(bench.problem, "cuda:0")
-    run = Run(trainer, Recipe(proposal["params"], 0, menu.pressure_of(bench.spec, proposal, 0)))
+    run = Run(
+        trainer,
+        TrainConfig(proposal["params"], 0, search_space.penalty_config(bench.spec, proposal, 0)),
+    )
     run.epoch(0)
     torch.cuda.set_sync_debug_mode("error")
     try:

@@ -3,7 +3,7 @@ import pytest
 
 from fairtune.errors import InputError
 from fairtune.models import registry
-from fairtune.models.problem import Rule
+from fairtune.models.problem import DecisionRule
 from fairtune.models.space import Setting, with_overrides
 
 MLP = registry.find("mlp").space(10_000)
@@ -44,7 +44,7 @@ def test_narrowing_stays_inside_the_range():
 
 def test_a_selection_rate_is_met_as_nearly_as_ties_and_weights_allow():
     scores = np.array([1.0, 2, 3, 3, 3, 4, 5, 6, 7, 8])
-    assert (scores > Rule(selection_rate=0.2).threshold_for(scores, None)).sum() == 2
-    assert (scores > Rule(selection_rate=0.6).threshold_for(scores, None)).sum() == 5
+    assert (scores > DecisionRule(selection_rate=0.2).threshold_for(scores, None)).sum() == 2
+    assert (scores > DecisionRule(selection_rate=0.6).threshold_for(scores, None)).sum() == 5
     weights = np.array([1.0] * 9 + [9.0])
-    assert (scores > Rule(selection_rate=0.5).threshold_for(scores, weights)).sum() == 1
+    assert (scores > DecisionRule(selection_rate=0.5).threshold_for(scores, weights)).sum() == 1

@@ -31,11 +31,11 @@ def far_from_greenwich():
 def test_optuna_sees_the_trials_the_note_and_only_the_kept_model(store):
     store.submit(toy.submission(stages=(Stage("sweep", 4),), raises=["sweep:1"]))
     pool.finish(store, "toy", workers=1)
-    storage, shelf = store.optuna_storage(), store.shelf("toy")
+    storage, job_storage = store.optuna_storage(), store.job_storage("toy")
     study = optuna.load_study(study_name="toy.sweep", storage=storage)
     theirs = [(t.number, t.state.name, t.value, t.params, t.user_attrs) for t in study.trials]
     assert theirs == [
-        (t.number, t.state, t.value, t.params, t.attrs) for t in shelf.trials("sweep")
+        (t.number, t.state, t.value, t.params, t.attrs) for t in job_storage.trials("sweep")
     ]
     assert study.trials[1].user_attrs["error"] == "RuntimeError: no luck at sweep:1"
     assert abs(study.best_trial.datetime_complete - datetime.now()) < timedelta(minutes=20)
@@ -49,16 +49,19 @@ def test_optuna_sees_the_trials_the_note_and_only_the_kept_model(store):
     ]
     assert [(number, meta.filename) for number, meta in listed] == [(best, "model.zip")]
     assert store.artifact(listed[0][1].artifact_id) == f"model sweep {best}".encode()
-    assert shelf.model("sweep", best) == shelf.blob("best")
+    assert job_storage.model("sweep", best) == job_storage.blob("best")
     with pytest.raises(FairtuneError, match="no model"):
-        shelf.model("sweep", max({0, 2, 3} - {best}))
+        job_storage.model("sweep", max({0, 2, 3} - {best}))
     storage.engine.dispose()
 
 
 def test_a_sampler_chooses_what_it_would_in_a_plain_optuna_study(store):
     store.submit(toy.submission(stages=(Stage("a", 7),)))
     pool.finish(store, "toy", workers=1)
-    job, plain = toy.ToyJob(store.shelf("toy"), "cpu"), optuna.create_study(direction="maximize")
+    job, plain = (
+        toy.ToyJob(store.job_storage("toy"), "cpu"),
+        optuna.create_study(direction="maximize"),
+    )
     for slot in range(7):
         plain.sampler = job.sampler("a", slot)
         trial = plain.ask()

@@ -12,13 +12,15 @@ from tests.support.pool import optuna_trials, until
 
 def claim(seat):
     (offer,) = seat.offers()
-    return seat.claim(offer, toy.ToyJob(seat.shelf(offer), "cpu"))
+    return seat.claim(offer, toy.ToyJob(seat.job_storage(offer), "cpu"))
 
 
 def opened(store, stage):
     store.submit(toy.submission(stages=(stage,)))
     seat = store.join(["cpu"])
-    assert seat.hand_in(claim(seat), toy.ToyJob(store.shelf("toy"), "cpu").open_stage(stage.name))
+    assert seat.hand_in(
+        claim(seat), toy.ToyJob(store.job_storage("toy"), "cpu").open_stage(stage.name)
+    )
     return seat
 
 
@@ -53,7 +55,7 @@ def test_a_late_worker_overwrites_nothing(store, storage_url, monkeypatch):
     lapsed = lose(late, seat)
     assert seat.hand_in(claim(seat), Conclusion({"by": "seat"}, "not_met", {"b": b"in time"}))
     assert not late.hand_in(lapsed, Conclusion({"by": "late"}, "confirmed", {"b": b"late"}))
-    assert (store.result("toy"), store.shelf("toy").blob("b")) == ({"by": "seat"}, b"in time")
+    assert (store.result("toy"), store.job_storage("toy").blob("b")) == ({"by": "seat"}, b"in time")
     assert store.job_status("toy").verdict == "not_met"
 
 

@@ -57,12 +57,12 @@ def test_blobs_and_text_come_back_as_they_went_in(store):
     settings = {"z": "\0\ud800", "a": 0.1 + 0.2}
     changes = {"blobs": blobs, "settings": settings, "origin": {"command": "run"}}
     store.submit(dataclasses.replace(toy.submission(name), **changes))
-    shelf = store.shelf(name)
-    assert {key: shelf.blob(key) for key in blobs} == blobs
-    assert list(shelf.settings.items()) == list(settings.items())
-    assert shelf.origin.keys() == {"command", "submitted_at"}
+    job_storage = store.job_storage(name)
+    assert {key: job_storage.blob(key) for key in blobs} == blobs
+    assert list(job_storage.settings.items()) == list(settings.items())
+    assert job_storage.origin.keys() == {"command", "submitted_at"}
     with pytest.raises(FairtuneError, match="no 'absent'"):
-        shelf.blob("absent")
+        job_storage.blob("absent")
 
 
 def test_a_result_exists_only_when_the_job_has_finished(store):
@@ -82,7 +82,7 @@ def test_a_result_exists_only_when_the_job_has_finished(store):
 
 def test_delete_removes_everything_but_the_count_of_looks(store):
     store.submit(toy.submission())
-    old = store.shelf("toy")
+    old = store.job_storage("toy")
     pool.finish(store, "toy", workers=1)
     assert (store.result("toy")["looks"], old.look(), old.look(5)) == (1, 1, 1)
     store.delete("toy")
@@ -90,7 +90,7 @@ def test_delete_removes_everything_but_the_count_of_looks(store):
 
     store.submit(toy.submission(digest="another split"))
     store.submit(dataclasses.replace(toy.submission("other"), fingerprint="another table"))
-    assert (store.shelf("toy").look(3), store.shelf("other").look()) == (4, 1)
+    assert (store.job_storage("toy").look(3), store.job_storage("other").look()) == (4, 1)
     with pytest.raises(FairtuneError, match="deleted"):
         old.blob("data")
 
@@ -100,6 +100,6 @@ def test_a_job_in_a_newer_format_is_listed_but_not_read(store, monkeypatch):
     store.submit(toy.submission())
     assert store.job_status("toy").state == "queued"
     with pytest.raises(InputError, match="Upgrade fairtune"):
-        store.shelf("toy")
+        store.job_storage("toy")
     with pytest.raises(FairtuneError, match="Upgrade the worker"):
         pool.finish(store, "toy", workers=1)

@@ -5,10 +5,10 @@ import shlex
 import pytest
 from PIL import Image
 
-from fairtune.api.comparing import Contest, compare
+from fairtune.api.comparing import PreparedComparison, compare
 from fairtune.api.studies import Study
-from fairtune.search.feasibility import check_hyperparameters
 from fairtune.spec import load_study
+from fairtune.training.search_space import check_hyperparameters
 from tests.support import ROOT, SHARED_DATA, needs_shared
 
 STUDIES = ROOT / "studies"
@@ -40,7 +40,7 @@ def test_each_passes_the_checks_of_a_run(path):
 @needs_shared
 @pytest.mark.parametrize(("name", "rows"), PAPERS_ROWS.items())
 def test_the_filters_leave_the_papers_rows(name, rows):
-    job = Contest.of(STUDIES / f"{name}.toml", "all", splits=1).job
+    job = PreparedComparison.of(STUDIES / f"{name}.toml", "all", splits=1).job
     assert f'"rows": {rows},'.encode() in job.blobs["about.json"]
 
 

@@ -8,9 +8,9 @@ from fairtune.data.prepare import dataset_from_frame
 from fairtune.metrics import measure
 from fairtune.models.problem import Problem
 from fairtune.models.space import defaults
-from fairtune.search import menu
-from fairtune.search.workbench import Workbench, strength_for
 from fairtune.spec import study_from_keywords, to_toml
+from fairtune.training import search_space
+from fairtune.training.trial_trainer import TrialTrainer, strength_for
 
 LENDING = {"target": "approved", "favourable": "yes", "sensitive": ["sex"], "limit": 0.1}
 BUDGET = {"baseline_trials": 2, "sweep_trials": 6, "constrained_trials": 3}
@@ -51,12 +51,12 @@ class Bench:
         self.problem = Problem.of(
             self.spec, self.data.schema, self.data.train, self.data.validation
         )
-        self.workbench = Workbench(self.spec, self.problem, device)
+        self.workbench = TrialTrainer(self.spec, self.problem, device)
 
     def proposal(self, penalty=None, strength=0.0):
         family, rows = self.spec.model.family, len(self.data.train)
-        params = defaults(menu.space_of(self.spec, family, rows))
-        return menu.proposal_of(self.spec, family, penalty or "cs", params, rows) | {
+        params = defaults(search_space.space_of(self.spec, family, rows))
+        return search_space.proposal_of(self.spec, family, penalty or "cs", params, rows) | {
             "lambda": strength
         }
 
@@ -66,7 +66,7 @@ class Bench:
     def train_towards(self, baseline, penalty, share):
         """Train at the λ that is guessed to leave ``share`` of the baseline's gap."""
         scale = self.workbench.strength_scale(baseline, self.proposal(penalty))
-        order = menu.traits_of(self.spec, penalty).order
+        order = search_space.traits_of(self.spec, penalty).order
         strength = strength_for(scale, order, share)
         return self.train(penalty, strength, baseline=lambda: baseline.scorer)
 

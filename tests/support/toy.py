@@ -32,10 +32,10 @@ def submission(name="toy", stages=STAGES, *, kind="toy", requires=(), digest="ro
 
 
 class ToyJob:
-    def __init__(self, shelf, device):
-        self.shelf = shelf
-        self.settings = shelf.settings
-        self.data = shelf.blob("data")
+    def __init__(self, job_storage, device):
+        self.job_storage = job_storage
+        self.settings = job_storage.settings
+        self.data = job_storage.blob("data")
         self._pass("load")
 
     def open_stage(self, stage):
@@ -51,7 +51,7 @@ class ToyJob:
         self._pass(f"propose:{stage}:{slot}")
         xs = [trial.suggest_float(f"x{index}", -1, 1) for index in range(PARAMS - 1)]
         family = trial.suggest_categorical("family", ["mlp", "trees"])
-        return {"xs": xs, "family": family, "peers": len(peers), **self.shelf.plan(stage)}
+        return {"xs": xs, "family": family, "peers": len(peers), **self.job_storage.plan(stage)}
 
     def train(self, stage, slot, proposal):
         self._pass(f"{stage}:{slot}")
@@ -67,12 +67,14 @@ class ToyJob:
         return Outcome(value, attrs, details, model)
 
     def finish(self):
-        looks = self.shelf.look()
+        looks = self.job_storage.look()
         self._pass("finish")
-        trials = [trial for stage in self.settings["stages"] for trial in self.shelf.trials(stage)]
+        trials = [
+            trial for stage in self.settings["stages"] for trial in self.job_storage.trials(stage)
+        ]
         best = max((t for t in trials if t.state == "COMPLETE"), key=lambda t: t.value)
-        result = {"study": self.shelf.name, "best": best.value, "looks": looks}
-        blobs = {"best": self.shelf.model(best.stage, best.number)}
+        result = {"study": self.job_storage.name, "best": best.value, "looks": looks}
+        blobs = {"best": self.job_storage.model(best.stage, best.number)}
         return Conclusion(result, "confirmed", blobs, frozenset({(best.stage, best.number)}))
 
     def _pass(self, step):

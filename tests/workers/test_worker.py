@@ -38,7 +38,7 @@ def test_one_worker_is_silent_and_leaves_the_process_as_it_was(store, capfd):
     assert settings() == before
     assert capfd.readouterr() == ("", "")
     assert assert_exact(store, "toy") == []
-    assert store.shelf("toy").plan("none") == {"offset": 4}
+    assert store.job_storage("toy").plan("none") == {"offset": 4}
     assert {job.stages["a"].finished for job in seen} == {0, 1, 2, 3}
     assert seen[-1].state == "finished"
     assert store.status().workers == ()
@@ -67,19 +67,19 @@ def test_a_failed_job_says_why_and_can_be_taken_up_again(store, monkeypatch, ste
     store.submit(submission)
     with pytest.raises(FairtuneError, match=message):
         pool.finish(store, "toy", workers=1)
-    first_stage = store.shelf("toy").trials("a")
+    first_stage = store.job_storage("toy").trials("a")
 
     monkeypatch.setattr(toy.ToyJob, "_pass", lambda job, step: None)  # the cause is put right
     assert not store.submit(submission)
     pool.finish(store, "toy", workers=1)
     assert assert_exact(store, "toy") == []
-    assert store.shelf("toy").trials("a") == first_stage
+    assert store.job_storage("toy").trials("a") == first_stage
     assert store.result("toy")["looks"] == 1
 
 
 def test_an_interrupted_study_ends_as_an_uninterrupted_one(store, monkeypatch):
     def complete(name):
-        trials = [t for stage in toy.STAGES for t in store.shelf(name).trials(stage.name)]
+        trials = [t for stage in toy.STAGES for t in store.job_storage(name).trials(stage.name)]
         return [(t.slot, t.proposal, t.params, t.value) for t in trials if t.state == "COMPLETE"]
 
     def interrupt(job, step):

@@ -15,9 +15,9 @@ from fairtune.models.networks.descent import Descent
 from fairtune.models.networks.encoding import Inputs, fit_layout
 from fairtune.models.networks.network import Network, NetworkScorer, rows_at_once
 from fairtune.models.networks.schedule import Schedule
-from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, Subjects, task_loss
+from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Recipe, Trained
+from fairtune.models.protocol import TrainConfig, Trained
 from fairtune.types import Json
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ class NetworkTrainer:
     def __init__(self, family: TorchFamily, problem: Problem, device: str) -> None:
         self.family, self.problem, self.device = family, problem, torch.device(device)
         self.inputs = Inputs.of(problem.train.features, device)
-        self.subjects = Subjects.of(problem.train, problem, torch.float32, device)
+        self.subjects = LossInputs.of(problem.train, problem, torch.float32, device)
         self.validation_inputs = Inputs.of(problem.validation.features, device)
-        self.validation_subjects = Subjects.of(problem.validation, problem, torch.float32, device)
+        self.validation_subjects = LossInputs.of(problem.validation, problem, torch.float32, device)
         cells = [attribute.codes for attribute in problem.train.sensitive]
         if problem.train.task == "classification":
             cells.append(problem.train.labels.astype(int))
@@ -45,23 +45,23 @@ class NetworkTrainer:
         self.strata = torch.tensor(strata.ravel(), dtype=torch.float64, device=device)
         self._layouts: dict[tuple[str, int], dict[str, Tensor]] = {}
 
-    def fit(self, recipe: Recipe) -> Trained:
+    def fit(self, config: TrainConfig) -> Trained:
         on_gpu = self.device.type == "cuda"
         with torch.random.fork_rng(devices=[self.device] if on_gpu else []):
-            torch.default_generator.manual_seed(recipe.seed)
+            torch.default_generator.manual_seed(config.seed)
             if on_gpu:
                 with torch.cuda.device(self.device):
-                    torch.cuda.manual_seed(recipe.seed)
-            network = Run(self, recipe).train()
+                    torch.cuda.manual_seed(config.seed)
+            network = Run(self, config).train()
         margins = _predict(network, self.inputs, hidden=False)[0]
         return Trained(NetworkScorer(network), margins.double().cpu().numpy())
 
-    def network(self, recipe: Recipe) -> Network:
+    def network(self, config: TrainConfig) -> Network:
         """Return the network that training starts from."""
-        params = recipe.params
+        params = config.params
         network = Network(self.family, params, self.problem.schema, self._layout(params))
-        if recipe.pressure and recipe.baseline and params["start"] == "baseline":
-            baseline = recipe.baseline()
+        if config.pressure and config.baseline and params["start"] == "baseline":
+            baseline = config.baseline()
             assert isinstance(baseline, NetworkScorer)
             state = baseline.network.state_dict()
             if _shapes(state) == _shapes(network.state_dict()):
@@ -86,11 +86,11 @@ class NetworkTrainer:
 class Run:
     """The training of one network."""
 
-    def __init__(self, trainer: NetworkTrainer, recipe: Recipe) -> None:
-        self._trainer, self._recipe = trainer, recipe
+    def __init__(self, trainer: NetworkTrainer, config: TrainConfig) -> None:
+        self._trainer, self._config = trainer, config
         self._task = trainer.problem.train.task
-        params, pressure = recipe.params, recipe.pressure
-        self._network = trainer.network(recipe)
+        params, pressure = config.params, config.pressure
+        self._network = trainer.network(config)
         self._term = FairnessTerm(trainer.problem, pressure) if pressure else None
         self._needs_hidden = self._term is not None and self._term.traits.needs_hidden
         self._fitted = torch.arange(len(trainer.inputs), device=trainer.device)
@@ -105,7 +105,7 @@ class Run:
 
     def train(self) -> Network:
         """Return the network of the epoch with the best penalised validation loss."""
-        params, watch = self._recipe.params, self._recipe.watch
+        params, watch = self._config.params, self._config.watch
         best_loss, best_epoch, best_state = math.inf, 0, None
         for epoch in range(params["epochs"]):
             self.epoch(epoch)
@@ -173,7 +173,7 @@ class Run:
             network, self._trainer.validation_inputs, hidden=self._needs_hidden
         )
         loss = task_loss(self._task, margins, subjects)
-        if self._term is not None and self._recipe.params["patience"] and loss.isfinite():
+        if self._term is not None and self._config.params["patience"] and loss.isfinite():
             parts = (
                 math.ceil(len(margins) / QUADRATIC_ROWS) if self._term.traits.needs_batches else 1
             )

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from fairtune.errors import DivergedError
-from fairtune.models.objective import FairnessTerm, Subjects, task_loss
+from fairtune.models.objective import FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Pressure, Recipe, Trained
+from fairtune.models.protocol import PenaltyConfig, TrainConfig, Trained
 from fairtune.models.trees.forest import Forest, matrix
 from fairtune.types import Floats, Json
 
@@ -56,8 +56,8 @@ class TreeTrainer:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._threads = torch.get_num_threads()
-        self._subjects = Subjects.of(problem.train, problem, torch.float64)
-        self._validation_subjects = Subjects.of(problem.validation, problem, torch.float64)
+        self._subjects = LossInputs.of(problem.train, problem, torch.float64)
+        self._validation_subjects = LossInputs.of(problem.validation, problem, torch.float64)
         schema = problem.schema
         numbers, codes = len(schema.numeric), len(schema.categorical)
         self._signs = [problem.monotone.get(name, 0) for name in schema.numeric] + [0] * codes
@@ -71,18 +71,18 @@ class TreeTrainer:
             matrix(problem.validation.features), params=binning
         ).construct()
 
-    def fit(self, recipe: Recipe) -> Trained:
-        if recipe.pressure is not None:
-            return self._fit_penalised(recipe, recipe.pressure)
-        if recipe.params["rounds"] is None:
-            return self._fit_until_no_gain(recipe)
-        booster = self._booster(recipe.params, recipe.seed)
-        for _ in range(recipe.params["rounds"]):
+    def fit(self, config: TrainConfig) -> Trained:
+        if config.pressure is not None:
+            return self._fit_penalised(config, config.pressure)
+        if config.params["rounds"] is None:
+            return self._fit_until_no_gain(config)
+        booster = self._booster(config.params, config.seed)
+        for _ in range(config.params["rounds"]):
             _grow(booster, *self._task_derivatives(self._margins(booster)))
         return self._trained([booster], {})
 
-    def _fit_until_no_gain(self, recipe: Recipe) -> Trained:
-        booster = self._booster(recipe.params, recipe.seed).add_valid(self._validation, "")
+    def _fit_until_no_gain(self, config: TrainConfig) -> Trained:
+        booster = self._booster(config.params, config.seed).add_valid(self._validation, "")
         losses: list[float] = []
         while len(losses) * _LOOK_EVERY < _MOST_ROUNDS:
             for _ in range(_LOOK_EVERY):
@@ -102,16 +102,16 @@ class TreeTrainer:
         )
         return self._trained([booster], {"rounds": penalised})
 
-    def _fit_penalised(self, recipe: Recipe, pressure: Pressure) -> Trained:
-        params, rows = recipe.params, len(self._problem.train)
-        rounds = params["rounds"] or self._fit_until_no_gain(recipe).settled["rounds"]
+    def _fit_penalised(self, config: TrainConfig, pressure: PenaltyConfig) -> Trained:
+        params, rows = config.params, len(self._problem.train)
+        rounds = params["rounds"] or self._fit_until_no_gain(config).settled["rounds"]
         term = FairnessTerm(self._problem, pressure)
         push: _Whole | _CrossFitted
         if params["aside"]:
-            push = _CrossFitted(term, self._subjects, recipe.seed)
+            push = _CrossFitted(term, self._subjects, config.seed)
         else:
             push = _Whole(term, self._subjects)
-        boosters = [self._booster(params, recipe.seed + i) for i in range(len(push.fitted))]
+        boosters = [self._booster(params, config.seed + i) for i in range(len(push.fitted))]
         pushes = np.zeros((len(boosters), rows))
         for done in range(rounds):
             margins = np.stack([self._margins(booster) for booster in boosters])
@@ -176,7 +176,7 @@ class _Whole:
 
     fitted = (1.0,)
 
-    def __init__(self, term: FairnessTerm, subjects: Subjects) -> None:
+    def __init__(self, term: FairnessTerm, subjects: LossInputs) -> None:
         self._term, self._subjects = term, subjects
 
     def __call__(self, margins: Floats) -> Floats:
@@ -192,7 +192,7 @@ class _CrossFitted:
     The penalty measures every row by the booster that does not fit it, so memorising gains nothing.
     """
 
-    def __init__(self, term: FairnessTerm, subjects: Subjects, seed: int) -> None:
+    def __init__(self, term: FairnessTerm, subjects: LossInputs, seed: int) -> None:
         rows = len(subjects.labels)
         fold = np.random.default_rng(seed).permutation(rows) % _FOLDS
         #: (folds, n) whether each booster fits each row.

@@ -3,8 +3,8 @@
 from fairtune.files import to_json
 from fairtune.report.compare import curves, pictures, tables, text
 from fairtune.report.compare.reading import Reading, short
+from fairtune.report.html_table import Row, Table
 from fairtune.report.page import render_page
-from fairtune.report.tables import Row, Table
 from fairtune.report.terms import METRIC_TERMS
 from fairtune.types import Json
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from fairtune.metrics import METRICS
 from fairtune.report.compare.reading import Reading, change, figure, short, span
+from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import MISSING, capital, exact, plural
-from fairtune.report.tables import Cell, Row, Table
 from fairtune.types import Json
 
 _MOST_COLUMNS = 6

@@ -1,0 +1,1 @@
+"""Testing decisions or scores that were made elsewhere. Nothing is trained."""

@@ -1,0 +1,235 @@
+"""From an audit's table to its outcomes: who was selected, and in which groups they are."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from fairtune import limits
+from fairtune.auditing.settings import Question, Settings
+from fairtune.data.groups import sensitive_attributes
+from fairtune.data.labels import Labels, looks_like_labels, match_labels, regression_labels
+from fairtune.errors import InputError
+from fairtune.metrics import JOIN, Outcomes, Sensitive, labels_seen
+from fairtune.spec import TableOptions
+from fairtune.tables import matching, text
+from fairtune.tables.column import Levels, levels_of
+from fairtune.tables.numbers import parse_numbers, parse_weights
+from fairtune.tables.table import Table, check_options, keep_rows
+from fairtune.types import Bools, Floats, Json, Task
+
+_MOST_LABELS = 50
+
+
+@dataclass(frozen=True)
+class Audited:
+    outcomes: Outcomes
+    #: Each row's category, if the audit is split.
+    categories: Levels | None
+    #: The ``selection`` and ``labels`` objects of the audit's JSON.
+    selection: Json
+    labels: Json | None
+    #: The rows left out, by reason.
+    dropped: dict[str, int]
+    #: Where lower is favourable, ``outcomes.scores`` are this less the table's scores.
+    mirror: float | None
+    #: The same audit with the rows that lack an answer counted as not selected, if there are any.
+    with_unanswered: Audited | None = None
+
+
+def with_study(table: Table, study: TableOptions) -> Table:
+    """Add a study's ``missing``, ``recode`` and ``keep``, for the columns that the table has."""
+    own, merged = table.options, {}
+    for key in ("missing", "recode", "keep"):
+        earlier, later = (_by_column(table, getattr(one, key)) for one in (study, own))
+        merged[key] = earlier | later
+        for name in earlier.keys() & later.keys() if key != "keep" else ():
+            both = earlier[name], later[name]
+            merged[key][name] = both[0] + both[1] if key == "missing" else both[0] | both[1]
+    if skipped := [name for name in study.keep if not table.find(name)]:
+        table.source.warn(
+            f"The study's `keep` is not applied to {text.listing(skipped)}, which "
+            f"{table.source.name} does not have."
+        )
+    table = replace(table, options=own.model_copy(update=merged))
+    check_options(table)
+    return table
+
+
+def _by_column(table: Table, setting: Json | list[object]) -> Json:
+    if isinstance(setting, list):
+        return dict.fromkeys(table.names, setting) if setting else {}
+    return {found: value for name, value in setting.items() if (found := table.find(name))}
+
+
+def audited_rows(table: Table, settings: Settings) -> Audited:
+    """Apply ``keep``, leave out the rows without a decision or a score, and read the rest."""
+    question = settings.question
+    for key, name in question.roles():
+        table.require(name, f"`{key}`")
+    table, dropped = keep_rows(table.spelt_as(name for _, name in question.roles()))
+    answers = _answers(table, question)
+    what, usable = "decision" if question.decision else "score", np.isfinite(answers.values)
+    if not usable.any():
+        raise InputError(
+            f"Column {answers.column.name!r} of {table.source.name} has no values. "
+            f"Choose another `{what}`."
+        )
+    if usable.all():
+        return _audited(table, answers, settings, dropped)
+    count = dropped[f"missing {what}"] = int((~usable).sum())
+    table.source.warn(
+        f"Left out {text.counted(count)} where the {what} {answers.column.name!r} is missing. "
+        "If some groups lack one more often than others, the rates mislead."
+    )
+    audited = _audited(table.take(usable), answers.take(usable), settings, dropped)
+    if not settings.has_limit:
+        return audited
+    return replace(audited, with_unanswered=_with_unanswered(table, answers, audited, settings))
+
+
+def _with_unanswered(
+    table: Table, answers: Labels, audited: Audited, settings: Settings
+) -> Audited | None:
+    """Return the rows with the worst answer for those that lack one, if they can be read."""
+    usable, question = np.isfinite(answers.values), settings.question
+    worst = (np.max if question.lower_is_favourable else np.min)(answers.values[usable])
+    filled = replace(answers, values=np.where(usable, answers.values, worst))
+    quiet = replace(table, source=replace(table.source, warnings=[]))
+    try:
+        everyone = _audited(quiet, filled, settings, {})
+    except InputError:  # such rows may lack a weight too, for example
+        return None
+    selected = np.zeros(len(table), bool)
+    selected[usable] = audited.outcomes.selected
+    return replace(everyone, outcomes=replace(everyone.outcomes, selected=selected))
+
+
+def _audited(table: Table, answers: Labels, settings: Settings, dropped: dict[str, int]) -> Audited:
+    question = settings.question
+    weights = _weights(table, question)
+    selected, selection = _selection(answers, question, weights)
+    mirror = None
+    if question.lower_is_favourable:  # the chance of a bad outcome becomes that of a good one
+        mirror = float(answers.values.min() >= 0 and answers.values.max() <= 1)
+    scores = answers.values if mirror is None else mirror - answers.values
+    truth, task, labels = _truth(table, settings)
+    if task == "regression" and truth is not None and mirror is not None:
+        truth = mirror - truth
+    # With categories, a group's share is judged within each of them.
+    grouping = settings.fairness.model_copy(update={"min_group_share": 0} if question.by else {})
+    sensitive = sensitive_attributes(table, question.sensitive, grouping)
+    outcomes = Outcomes(scores, selected, _with_empty_combinations(sensitive), truth, task, weights)
+    return Audited(outcomes, _categories(table, question), selection, labels, dropped, mirror)
+
+
+def _answers(table: Table, question: Question) -> Labels:
+    if question.decision and question.favourable is not None:
+        return match_labels(table.column(question.decision), question.favourable, table.options)
+    column = table.column(str(question.score))
+    remedy = "Correct it or list it in `missing`. For a column of labels, use `decision`."
+    if 0 < (question.threshold or 0) < 1 and text.matches(column.texts, "%").any():
+        table.source.warn(
+            f"{column.name!r} has percent signs, and 50% is read as 50. A threshold of "
+            f"{question.threshold:g} is therefore {question.threshold:g}%."
+        )
+    return Labels(parse_numbers(column, table.options.decimal, remedy=remedy), column)
+
+
+def _weights(table: Table, question: Question) -> Floats | None:
+    if not question.weight:
+        return None
+    weights = parse_weights(table.column(question.weight), table.options.decimal)
+    if not weights.any():
+        raise InputError(f"Every row has weight 0 in {question.weight!r}. Correct it.")
+    return weights
+
+
+def _median(scores: Floats, weights: Floats | None) -> float:
+    """Return the median, with a weight counting as that many rows."""
+    if weights is None:
+        return float(np.median(scores))
+    low, high = (
+        sign * np.quantile(sign * scores, 0.5, weights=weights, method="inverted_cdf")
+        for sign in (1, -1)
+    )
+    return float(low + high) / 2
+
+
+def _sides(labels: Labels) -> Json:
+    favourable, other = labels.sides()
+    return {"favourable": favourable[:_MOST_LABELS], "other": other[:_MOST_LABELS]}
+
+
+def _selection(answers: Labels, question: Question, weights: Floats | None) -> tuple[Bools, Json]:
+    values, name = answers.values, answers.column.name
+    if question.decision:
+        return values == 1, {"kind": "decision", "column": name, **_sides(answers)}
+    threshold = _median(values, weights) if question.threshold is None else question.threshold
+    selected = values < threshold if question.lower_is_favourable else values > threshold
+    return selected, {
+        "kind": "median" if question.threshold is None else "threshold",
+        "column": name,
+        "threshold": threshold,
+        "lower_is_favourable": question.lower_is_favourable,
+        "ties": int((values == threshold).sum()),
+    }
+
+
+def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, Json | None]:
+    question, options = settings.question, table.options
+    if not question.target:
+        return None, "classification", None
+    column = table.column(question.target)
+    favourable = question.target_favourable or question.favourable
+    task: Task = "regression" if favourable is None else "classification"
+    if favourable is None:
+        stated = column.name in table.numeric
+        needs_labels = labels_seen(settings.fairness.metric) != (None,)
+        if needs_labels or (not stated and looks_like_labels(column, options)):
+            raise InputError(
+                f"The true labels in {column.name!r} ({text.listing(levels_of(column).names)}) "
+                "need `favourable`: the outcome that a person would want. It is never guessed."
+            )
+        labels = regression_labels(column, options, stated=stated)
+    else:
+        if isinstance(favourable, list) and (absent := matching.absent_values(column, favourable)):
+            key = "target_favourable" if question.decision else "favourable"
+            raise InputError(
+                f"{text.shown(absent[0])} does not occur among the true labels in {column.name!r} "
+                f"({text.listing(levels_of(column).names)}). Name the favourable one with `{key}`."
+            )
+        labels = match_labels(column, favourable, options)
+    if unknown := int(np.isnan(labels.values).sum()):
+        table.source.warn(
+            f"The true label {column.name!r} is missing in {text.counted(unknown)}. They count in "
+            "the selection rates, but in no figure that needs a label."
+        )
+    sides = _sides(labels) if task == "classification" else {"favourable": None, "other": None}
+    return labels.values, task, {"column": column.name, **sides, "unknown": unknown}
+
+
+def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitive, ...]:
+    """List every combination of groups, so that one without rows is shown and not overlooked."""
+    *singles, combined = sensitive
+    if not singles or combined.name != JOIN.join(one.name for one in singles):
+        return sensitive
+    shape = [len(one.groups) for one in singles]
+    if math.prod(shape) > limits.COMBINED_GROUPS:
+        return sensitive
+    joint = np.ravel_multi_index([one.codes for one in singles], shape, mode="clip")
+    groups = tuple(map(JOIN.join, product(*(one.groups for one in singles))))
+    codes = np.where(combined.codes < 0, -1, joint)
+    return *singles, Sensitive(combined.name, groups, codes, (combined.targeted,) * len(groups))
+
+
+def _categories(table: Table, question: Question) -> Levels | None:
+    if not question.by:
+        return None
+    levels = levels_of(table.column(question.by))
+    remedy = "Merge some with `recode`, or choose another column for `by`."
+    limits.enforce(len(levels.names), limits.GROUPS, "categories", repr(question.by), remedy)
+    return levels

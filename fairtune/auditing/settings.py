@@ -1,0 +1,162 @@
+"""What an audit is asked: whose decisions, for which groups, against which target."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from fairtune import limits
+from fairtune.errors import InputError, suggest
+from fairtune.metrics import Target, labels_seen
+from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_section
+from fairtune.spec.fairness import FairnessSection
+from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, name_key
+from fairtune.spec.table import SomeValues, ValueRange
+from fairtune.types import Json
+
+_LABELS = "a label, a list of labels, or a range such as { min = 21 }"
+_FAIRNESS = {*GroupOptions.model_fields, "rule", "metric", "limit", "confidence"}
+#: Bounds do not depend on the limit, so without one any will do.
+_NO_LIMIT = 0.5
+
+
+class Question(Section):
+    """The columns' roles, and how a row counts as selected."""
+
+    sensitive: Texts = Field(
+        min_length=1,
+        max_length=limits.SENSITIVE_COLUMNS,
+        description=f"a list of 1 to {limits.SENSITIVE_COLUMNS} column names",
+    )
+    decision: Text | None = expecting(A_COLUMN)
+    favourable: SomeValues | ValueRange | None = expecting(_LABELS)
+    score: Text | None = expecting(A_COLUMN)
+    threshold: float | None = expecting("a finite number")
+    lower_is_favourable: bool = expecting("true or false", False)
+    target: Text | None = expecting(A_COLUMN)
+    target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
+    by: Text | None = expecting(A_COLUMN)
+    weight: Text | None = expecting(A_COLUMN)
+    source: str | None = expecting("text")
+    period: str | None = expecting("text")
+
+    def roles(self) -> list[tuple[str, str]]:
+        """Return the key and the column for each column that is read."""
+        single = ("decision", "score", "target", "by", "weight")
+        return [
+            *(("sensitive", name) for name in self.sensitive),
+            *((key, getattr(self, key)) for key in single if getattr(self, key)),
+        ]
+
+    @model_validator(mode="after")
+    def _says_who_is_selected(self) -> Self:
+        if bool(self.decision) == bool(self.score):
+            raise ValueError("Give either `decision` with `favourable`, or `score`.")
+        if self.decision and self.favourable is None:
+            raise ValueError(
+                "`decision` needs `favourable`: the decision that a person would want. "
+                "It is never guessed."
+            )
+        if self.decision and (self.threshold is not None or self.lower_is_favourable):
+            raise ValueError("`threshold` and `lower_is_favourable` are for `score`. Remove them.")
+        if self.target_favourable is not None and not self.target:
+            raise ValueError("`target_favourable` needs `target`, the column of true labels.")
+        needs_a_label = self.target and self.target_favourable is None
+        if self.score and self.favourable is not None and not needs_a_label:
+            raise ValueError(
+                "With `score`, `favourable` only names the favourable true label of `target`. "
+                "Remove it; if low scores are better, set `lower_is_favourable`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_role_a_column(self) -> Self:
+        taken: dict[str, str] = {}
+        for key, name in self.roles():
+            if earlier := taken.get(name_key(name)):
+                places = f"twice in `{key}`" if earlier == key else f"both `{earlier}` and `{key}`"
+                raise ValueError(f"{name!r} is {places}. Remove one.")
+            taken[name_key(name)] = key
+        return self
+
+
+@dataclass(frozen=True)
+class Settings:
+    question: Question
+    reading: TableOptions
+    fairness: FairnessSection
+    #: Whether there is a limit, and so a verdict.
+    has_limit: bool
+
+    @classmethod
+    def of(cls, keys: Mapping[str, Any], study: StudySpec | None) -> Settings:
+        """Sort flat keys into their sections. ``None`` leaves a key unset."""
+        homes = (Question.model_fields, TableOptions.model_fields, _FAIRNESS)
+        known = [key for home in homes for key in home]
+        for key in set(keys) - set(known):
+            raise InputError(f"An audit has no setting {key!r}. {suggest(key, known)}")
+        asked, read, aimed = (
+            {key: value for key, value in keys.items() if key in home and value is not None}
+            for home in homes
+        )
+        question = _parsed(Question, asked)
+        has_limit = "limit" in aimed
+        if rule := RULES.get(str(aimed.get("rule"))):
+            has_limit |= rule.sets_limit
+        else:
+            aimed.setdefault("limit", _NO_LIMIT)
+        fairness = _parsed(FairnessSection, _with_bins(aimed, question, study))
+        _check_metric(fairness, question)
+        return cls(question, _parsed(TableOptions, read), fairness, has_limit)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.fairness.metric, self.fairness.limit, self.fairness.confidence)
+
+    def describe_target(self) -> Json:
+        described = self.fairness.model_dump(include=_FAIRNESS - {"continuous", "bins"})
+        return described if self.has_limit else described | {"limit": None}
+
+
+def _parsed(section: Any, keys: Json) -> Any:
+    """Validate a section, naming its keys as an audit takes them: without the section."""
+    try:
+        return parse_section(section, keys, source="Audit")
+    except InputError as error:
+        message = re.sub(r"\b(?:fairness|data)\.([a-z_]+)", r"`\1`", str(error))
+        message = re.sub(r"^([a-z_]+) ", r"`\1` ", message.removeprefix("Audit: "))
+        raise InputError(message) from None
+
+
+def _with_bins(aimed: Json, question: Question, study: StudySpec | None) -> Json:
+    """Add the study's continuous columns. A column that has cuts is continuous."""
+    if study and not {"continuous", "bins"} & set(aimed):
+        measured = list(filter(study.fairness.is_continuous, question.sensitive))
+        cuts = {name: bins for name in measured if (bins := study.fairness.bins_of(name))}
+        return aimed | {"continuous": measured, "bins": cuts or None}
+    if isinstance(aimed.get("bins"), Mapping):
+        return {"continuous": list(aimed["bins"])} | aimed
+    return aimed
+
+
+def _check_metric(fairness: FairnessSection, question: Question) -> None:
+    metric = fairness.metric
+    if labels_seen(metric) != (None,) and not question.target:
+        raise InputError(f"{metric} compares errors, so it needs the true labels. Set `target`.")
+    if metric == "cvm" and question.weight:
+        raise InputError("cvm has no weighted form. Remove `weight`, or use ks_gap.")
+    for name in fairness.continuous:
+        if name_key(name) not in map(name_key, question.sensitive):
+            raise InputError(
+                f"{name!r} is to be cut into ranges, but is not in `sensitive`. "
+                + suggest(name, question.sensitive)
+            )
+        if fairness.bins_of(name) is None and (metric != "cvm" or fairness.intersect):
+            raise InputError(
+                f"{name!r} is continuous, and this target compares groups. Cut it with `bins`, "
+                "or set `metric` to cvm without `intersect`."
+            )

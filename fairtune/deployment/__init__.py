@@ -1,0 +1,1 @@
+"""A delivered model at work on new rows."""

@@ -1,0 +1,169 @@
+"""Scoring a file of any size, a few megabytes at a time, into CSV."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairtune.data.dataset import Features
+from fairtune.data.schema import Notes, Schema
+from fairtune.deployment.reasons import check_reasons, reason_columns
+from fairtune.errors import InputError, suggest
+from fairtune.files import replacing
+from fairtune.models.saved import MANIFEST, SavedModel
+from fairtune.tables import text
+from fairtune.tables.formats.typed import plain_cells, series_cells
+from fairtune.tables.table import find_name
+from fairtune.tables.text import Arrow
+
+#: Text that a spreadsheet would run: "=" and more, or a sign or "@" before a call or a link.
+#: Numbers, "-ve" and "+44 20 7946 0000" are not, so that labels and IDs stay as they are.
+_FORMULA = r"(?s)^\s*(?:=.|[-+@].*(?:[\pL_][\w.]*\s*\(|[|!]))"
+_OTHER_FORMATS = (".parquet", ".xlsx", ".xls", ".json", ".zip")
+
+
+@dataclass
+class PredictionCounts:
+    """What scoring a file came to."""
+
+    rows: int = 0
+    #: The rows whose score is above the model's threshold.
+    selected: int = 0
+    notes: Notes = field(default_factory=Notes)
+    #: The rows in which the model found no value at all.
+    blank: int = 0
+    #: The features that have a value in some row.
+    filled: set[str] = field(default_factory=set)
+
+    def add(self, schema: Schema, features: Features, selected: int, notes: Notes) -> None:
+        known = np.hstack([~np.isnan(features.numbers), features.codes >= 0])
+        self.rows += len(features)
+        self.selected += selected
+        self.notes += notes
+        self.blank += 0 if schema.image else int((~known.any(axis=1)).sum())
+        self.filled.update(compress(schema.columns, known.sum(axis=0)))
+
+    def warnings(self, schema: Schema) -> list[str]:
+        """Return what a user should know, since missing values are scored without complaint."""
+        warnings = self.notes.warnings()
+        if self.blank:
+            warnings.append(
+                f"No feature has a value in {text.counted(self.blank)}. Such rows are scored all "
+                "the same: check that they are not headings, units or notes."
+            )
+        explained = {*self.filled, *self.notes.unseen, schema.image}
+        if (empty := [name for name in schema.columns if name not in explained]) and self.rows > 1:
+            warnings.append(f"No row has a value for {text.listing(empty)}. Check the export.")
+        return warnings
+
+
+def write_predictions(
+    model: SavedModel,
+    data: Path,
+    stream: BinaryIO,
+    *,
+    keep: Sequence[str] = (),
+    reasons: int = 0,
+    **reading: Any,
+) -> PredictionCounts:
+    """Write a CSV row for each row of ``data``. ``reading`` are keys of ``[data]``."""
+    check_reasons(model, reasons)
+    tally = PredictionCounts()
+    for number, chunk in enumerate(model.schema.read_chunks(data, **reading)):
+        features, notes = model.schema.encode(chunk)
+        answers, selected = _answers(model, features, reasons)
+        columns = _carried(chunk, keep, data, answers) | answers
+        if number == 0:
+            stream.write(_csv([text.strings([name]) for name in columns]))
+        stream.write(_csv(list(columns.values())))
+        tally.add(model.schema, features, selected, notes)
+    stream.flush()
+    return tally
+
+
+def _answers(model: SavedModel, features: Features, reasons: int) -> tuple[dict[str, Arrow], int]:
+    """Return the model's columns as text, and how many rows it selects."""
+    scores = model.scores(features)
+    selected = scores > model.threshold
+    spelt = pa.array(scores).cast(pa.string())  # the shortest text that reads back exactly
+    if labels := model.schema.labels:
+        columns = {"prediction": pc.if_else(selected, *labels), "score": spelt}
+    else:
+        columns = {"prediction": spelt}
+    named = reason_columns(model, features, reasons)
+    return columns | {name: text.strings(why) for name, why in named.items()}, int(selected.sum())
+
+
+def _carried(
+    chunk: pd.DataFrame, keep: Sequence[str], data: Path, answers: Mapping[str, Arrow]
+) -> dict[str, Arrow]:
+    """Return the columns to carry through, as text, under names that the answers do not use."""
+    columns = {}
+    for wanted in keep:
+        if (name := find_name(wanted, dict.fromkeys(chunk.columns))) is None:
+            raise InputError(
+                f"--keep names {wanted!r}, which is not a column of {data}. "
+                f"{suggest(wanted, chunk.columns)}"
+            )
+        cells, *others = (_spelt(column) for _, column in chunk[[name]].items())
+        if not all(cells.equals(other) for other in others):
+            raise InputError(f"{data} has different columns named {name!r}. Rename one.")
+        columns[f"input_{name}" if name in answers else name] = cells
+    return columns
+
+
+def _spelt(column: pd.Series[Any]) -> Arrow:
+    cells = plain_cells(series_cells(column))
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if pa.types.is_floating(cells.type):
+        return text.spell_numbers(cells)
+    return pc.ascii_trim(cells, " ")
+
+
+def _cells(texts: Arrow) -> Arrow:
+    texts = texts.fill_null("")
+    texts = text.rewrite(texts, text.matches(texts, _FORMULA), lambda some: _around("'", some, ""))
+    return text.rewrite(
+        texts,
+        text.matches(texts, r'[",\r\n]'),
+        lambda some: _around('"', pc.replace_substring(some, '"', '""'), '"'),
+    )
+
+
+def _around(before: str, texts: Arrow, after: str) -> Arrow:
+    return pc.binary_join_element_wise(before, texts, after, "")
+
+
+def _csv(columns: Sequence[Arrow]) -> bytes:
+    """Return columns of text as lines of CSV. Arrow's own writer would quote every cell."""
+    lines = _around("", pc.binary_join_element_wise(*map(_cells, columns), ","), "\n")
+    return b"".join(lines.cast(pa.binary()).to_pylist())
+
+
+@contextmanager
+def output_file(path: Path, data: Path, model_folder: Path) -> Iterator[BinaryIO]:
+    """Open a stream that becomes ``path`` when complete, unless that would destroy an input."""
+    if path.is_file() and data.exists() and path.samefile(data):
+        raise InputError(f"{path} is the table to score, and would be lost. Choose another file.")
+    if path.is_file() and path.resolve().with_name(MANIFEST).is_file():
+        folders = (model_folder.resolve(), (model_folder / "model").resolve())
+        if path.resolve().parent in folders and ".csv" not in path.suffixes:
+            raise InputError(f"{path} is part of the model. Choose another file.")
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"{path} would hold CSV. End its name with .csv, or .csv.gz to compress.")
+    with replacing(path) as stream:
+        if path.suffix.lower() != ".gz":
+            yield stream
+            return
+        with gzip.GzipFile("", "wb", 6, stream, mtime=0) as compressed:
+            yield cast(BinaryIO, compressed)

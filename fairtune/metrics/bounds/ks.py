@@ -1,0 +1,87 @@
+"""Bounds for the largest Kolmogorov–Smirnov distance between groups' scores.
+
+The true distance is a difference of two rates at one threshold, and the sample's distance is at
+least the sample's difference there. So the upper bound only needs the margin of one difference of
+rates, taken at its largest. The lower bound must hold at all thresholds at once, and uses
+Dvoretzky–Kiefer–Wolfowitz bands.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics.bounds.protocol import FOLLOWED, Contrasts, Pair, ordered_pairs, pair_noise
+from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.distributions import ks_distances
+from fairtune.metrics.effective_size import Rates, kish_sizes
+from fairtune.metrics.proportions import z_score
+from fairtune.types import Floats, Ints
+
+#: The quantiles of the scores at which the effect of weights and clusters is measured.
+_CUTS = np.linspace(0.1, 0.9, 9)
+
+
+@dataclass(frozen=True)
+class KsBounds:
+    #: (p,) the ordered pairs, their one-sided distances, and the largest standard error that a
+    #: difference of their rates has at any threshold.
+    low: Ints
+    high: Ints
+    distances: Floats
+    errors: Floats
+    #: (k,) effective sizes.
+    sizes: Floats
+    alpha: float
+
+    @classmethod
+    def of_sizes(cls, distances: Floats, sizes: Floats, alpha: float) -> "KsBounds":
+        """Return the evidence of (k, k) ``distances`` between groups of independent rows."""
+        low, high = ordered_pairs(len(sizes))
+        errors = np.sqrt(1 / sizes[low] + 1 / sizes[high]) / 2
+        return cls(low, high, distances[low, high], errors, sizes, alpha)
+
+    @classmethod
+    def of(cls, cohort: Cohort, alpha: float) -> "KsBounds":
+        plain = cls.of_sizes(ks_distances(cohort), kish_sizes(cohort), alpha)
+        if cohort.plain:
+            return plain
+        errors, sizes = plain.errors, plain.sizes
+        for cut in np.unique(np.quantile(cohort.scores, _CUTS)):
+            rates = Rates.of(cohort, cohort.scores > cut, alpha)
+            # Half a row either way keeps a group that lies on one side of the cut uncertain.
+            shares = (rates.rates * rates.sizes + 0.5) / (rates.sizes + 1)
+            pairs = rates.pairs(plain.low, plain.high)
+            errors = np.maximum(errors, pairs.error(shares[plain.low], shares[plain.high]))
+            sizes = np.minimum(sizes, rates.sizes / (4 * shares * (1 - shares)))
+        return cls(plain.low, plain.high, plain.distances, errors, sizes, alpha)
+
+    @property
+    def comparisons(self) -> int:
+        return len(self.distances)
+
+    @property
+    def worst_pair(self) -> Pair:
+        return self._pair(int(self.distances.argmax()))
+
+    def upper(self, scale: float = 1.0) -> tuple[float, Pair]:
+        bounds = self.distances + self.margins(scale)
+        return min(float(bounds.max()), 1.0), self._pair(int(bounds.argmax()))
+
+    def lower(self, alpha: float, scale: float = 1.0) -> float:
+        bands = np.sqrt(np.log(2 / alpha) / (2 * self.sizes * scale))
+        return max(float((self.distances - bands[self.low] - bands[self.high]).max()), 0.0)
+
+    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+        margins = self.margins(scale)
+        kept = np.sort(np.argsort(self.distances + margins)[-FOLLOWED:])
+        low, high, errors = self.low[kept], self.high[kept], self.sizes**-0.5
+        noise = pair_noise(low, high, errors[low], errors[high], random) * self.errors[kept]
+        return Contrasts(self.distances[kept], margins[kept], noise)
+
+    def margins(self, scale: float) -> Floats:
+        """Return (p,) how far each pair's bound lies above its distance."""
+        continuity = 0.5 / (scale * np.minimum(self.sizes[self.low], self.sizes[self.high]))
+        return np.asarray(z_score(self.alpha) * self.errors / np.sqrt(scale) + continuity)
+
+    def _pair(self, index: int) -> Pair:
+        return int(self.low[index]), int(self.high[index])

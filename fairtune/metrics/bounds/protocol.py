@@ -1,0 +1,73 @@
+"""What the rows of one cohort say about its true gap. Everything is on the scale of ``as_gap``."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fairtune.types import Floats, Ints
+
+#: The most pairs of groups that a forecast follows: those with the largest bounds.
+FOLLOWED = 128
+DRAWS = 1024
+
+#: Two of a cohort's groups: the less favoured, then the more favoured.
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """A normal approximation to the p figures of which a gap is the largest."""
+
+    #: (p,)
+    estimates: Floats
+    #: (p,) how far beyond its estimate each one's bound lies, in a sample of the size asked for.
+    margins: Floats
+    #: (DRAWS, p) errors of the estimates, in a sample of the present size.
+    noise: Floats
+    #: The share of the differences between the groups that is not put down to noise.
+    signal: float = 1.0
+
+
+class GapBounds(Protocol):
+    """``scale`` asks what the same estimates would show from so many times as many rows."""
+
+    @property
+    def comparisons(self) -> int:
+        """How many one-sided statements ``lower`` chooses among."""
+
+    @property
+    def worst_pair(self) -> Pair | None:
+        """The groups whose estimates are furthest apart."""
+
+    def upper(self, scale: float = 1.0) -> tuple[float, Pair | None]:
+        """Return the upper confidence bound, and the groups that set it."""
+
+    def lower(self, alpha: float, scale: float = 1.0) -> float:
+        """Return a lower bound, with each comparison made at the level ``alpha``."""
+
+    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+        """Return what a forecast needs."""
+
+
+def ordered_pairs(count: int) -> tuple[Ints, Ints]:
+    """Return both orders of every pair among ``count`` groups."""
+    low, high = np.nonzero(~np.eye(count, dtype=bool))
+    return low, high
+
+
+def normal_draws(count: int, random: np.random.Generator) -> Floats:
+    """Return (DRAWS, count) standard normal draws, symmetric about 0 and with variance 1."""
+    half = random.standard_normal((DRAWS // 2, count))
+    half /= np.sqrt(np.mean(half**2, axis=0))
+    return np.concatenate([half, -half])
+
+
+def pair_noise(
+    low: Ints, high: Ints, low_errors: Floats, high_errors: Floats, random: np.random.Generator
+) -> Floats:
+    """Return (DRAWS, p) standard normal draws, correlated where two pairs share a group."""
+    groups, index = np.unique(np.concatenate([low, high]), return_inverse=True)
+    first, second = np.split(normal_draws(len(groups), random)[:, index], 2, axis=1)
+    noise = second * high_errors - first * low_errors
+    return np.asarray(noise / noise.std(axis=0))

@@ -1,0 +1,103 @@
+"""Bounds for the largest difference, or the smallest ratio, among groups' selection rates.
+
+Every pair is within a limit when each ordered pair's bound is, so the upper bound is the largest
+of those and needs no correction for their number (an intersection–union test).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics import proportions
+from fairtune.metrics.bounds.protocol import FOLLOWED, Contrasts, Pair, ordered_pairs, pair_noise
+from fairtune.metrics.effective_size import Rates
+from fairtune.metrics.proportions import Pairs
+from fairtune.types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class RateBounds:
+    rates: Rates
+    alpha: float
+    #: Whether the gap is 1 − low / high, and not high − low.
+    ratio: bool
+
+    @property
+    def comparisons(self) -> int:
+        return len(self.rates.rates) * (len(self.rates.rates) - 1)
+
+    @property
+    def worst_pair(self) -> Pair:
+        order = np.argsort(self.rates.rates, kind="stable")
+        return int(order[0]), int(order[-1])
+
+    def upper(self, scale: float = 1.0) -> tuple[float, Pair]:
+        low, high = ordered_pairs(len(self.rates.rates))
+        pairs = self.rates.pairs(low, high, scale)
+        contenders = self._likely_worst(pairs, self.alpha)
+        bounds = self.pair_bounds(pairs.take(contenders))
+        if len(contenders) < len(pairs):
+            # One test at the bound so far finds every other pair that could exceed it.
+            cleared = self._cleared(pairs, np.maximum(bounds.max(keepdims=True), 1e-9))
+            contenders = np.union1d(contenders, np.flatnonzero(~cleared))
+            bounds = self.pair_bounds(pairs.take(contenders))
+        pair = contenders[bounds.argmax()]
+        return float(bounds.max()), (int(low[pair]), int(high[pair]))
+
+    def lower(self, alpha: float, scale: float = 1.0) -> float:
+        pairs = self.rates.pairs(*ordered_pairs(len(self.rates.rates)), scale)
+        # Leaving pairs out can only make a lower bound more cautious.
+        pairs = pairs.take(self._likely_worst(pairs, 1 - alpha))
+        if self.ratio:
+            return max(1 - float(proportions.ratio_upper(pairs, alpha).min()), 0.0)
+        return max(-float(proportions.difference_upper(pairs.swapped(), alpha).min()), 0.0)
+
+    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+        low, high = ordered_pairs(len(self.rates.rates))
+        if self.ratio:
+            low, high = (groups[self.rates.rates[high] > 0] for groups in (low, high))
+        followed = self._likely_worst(self.rates.pairs(low, high, scale), self.alpha)
+        low, high = low[followed], high[followed]
+        pairs = self.rates.pairs(low, high)
+        estimates = 1 - pairs.low / pairs.high if self.ratio else pairs.high - pairs.low
+        margins = self.pair_bounds(self.rates.pairs(low, high, scale)) - estimates
+        rates, sizes = _smoothed(self.rates.rates, self.rates.sizes), self.rates.sizes
+        errors = np.sqrt(rates * (1 - rates) / sizes) / (rates if self.ratio else 1)
+        noise = pair_noise(low, high, errors[low], errors[high], random)
+        return Contrasts(estimates, margins, noise * self._rough(pairs)[1], self._signal())
+
+    def pair_bounds(self, pairs: Pairs) -> Floats:
+        """Return the upper bound of each pair's gap."""
+        if self.ratio:
+            return 1 - proportions.ratio_lower(pairs, self.alpha)
+        return proportions.difference_upper(pairs, self.alpha)
+
+    def _cleared(self, pairs: Pairs, gap: Floats) -> Bools:
+        if self.ratio:
+            return proportions.ratio_above(pairs, np.maximum(1 - gap, 1e-12), self.alpha)
+        return proportions.difference_below(pairs, gap, self.alpha)
+
+    def _rough(self, pairs: Pairs) -> tuple[Floats, Floats]:
+        """Return the pairs' gaps and standard errors by the normal approximation."""
+        low, high = _smoothed(pairs.low, pairs.low_size), _smoothed(pairs.high, pairs.high_size)
+        if self.ratio:
+            return 1 - low / high, pairs.error(low, high, low / high) / high
+        return high - low, pairs.error(low, high)
+
+    def _likely_worst(self, pairs: Pairs, alpha: float) -> Ints:
+        if len(pairs) <= FOLLOWED:
+            return np.arange(len(pairs))
+        gaps, errors = self._rough(pairs)
+        return np.argpartition(gaps + proportions.z_score(alpha) * errors, -FOLLOWED)[-FOLLOWED:]
+
+    def _signal(self) -> float:
+        """Return the James–Stein factor: noise alone spreads many groups' rates apart."""
+        rates, sizes = self.rates.rates, self.rates.sizes
+        overall = np.average(rates, weights=sizes)
+        noise = max(len(rates) - 3, 0) * overall * (1 - overall)
+        seen = sizes @ (rates - overall) ** 2
+        return max(1 - float(noise / seen), 0.0) if seen > 0 else float(noise == 0)
+
+
+def _smoothed(rates: Floats, sizes: Floats) -> Floats:
+    return (rates * sizes + 0.5) / (sizes + 1)

@@ -1,0 +1,101 @@
+"""Bounds for ξ, from subsamples drawn without replacement.
+
+Resampling with replacement would make rows their own neighbours, and ξ far too large.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics.bounds.protocol import Contrasts, normal_draws
+from fairtune.metrics.cohorts import Cohort, subsamples
+from fairtune.metrics.dependence import Paired
+from fairtune.metrics.distributions import group_order, levels
+from fairtune.metrics.effective_size import Cells, kish_sizes, t_score
+
+_SUBSAMPLES = 200
+#: A subsample is a tenth of the sample, within these limits on its clusters and rows.
+_FEWEST_UNITS, _MOST_ROWS = 100, 10_000
+
+
+@dataclass(frozen=True)
+class XiBounds:
+    value: float
+    error: float
+    #: The effective number of rows.
+    size: float
+    #: How many independent rows, clusters or subsamples the standard error rests on.
+    units: float
+    alpha: float
+    #: The share of neighbours that lie in one cluster. Their likeness can add that much to ξ.
+    related: float = 0.0
+
+    comparisons = 1
+    worst_pair = None
+
+    @classmethod
+    def of(cls, cohort: Cohort, alpha: float) -> "XiBounds":
+        paired, rows = Paired.of(cohort), len(cohort.rows)
+        weights = cohort.weights
+        if cohort.clusters is not None:
+            weights = np.bincount(cohort.clusters, weights).astype(np.float64)
+        share = min(max(0.1, _FEWEST_UNITS / len(weights)), 0.5)
+        if cohort.clusters is None:
+            share = min(share, _MOST_ROWS / rows)
+        drawn = [
+            # Constant scores depend on nothing.
+            (paired.take(chosen).xi() or 0.0) * np.sqrt(factor)
+            for chosen, factor in subsamples(rows, paired.clusters, share, _SUBSAMPLES, seed=0)
+        ]
+        error = float(np.std(drawn, ddof=1)) if drawn else 1.0
+        units = min(float(weights.sum() ** 2 / (weights @ weights)), _SUBSAMPLES)
+        size, related = _effective_size(cohort), _related_share(paired)
+        return cls(paired.xi() or 0.0, error, size, units, alpha, related)
+
+    def upper(self, scale: float = 1.0) -> tuple[float, None]:
+        return min(max(self.value, 0.0) + self._reach(self.alpha, scale), 1.0), None
+
+    def lower(self, alpha: float, scale: float = 1.0) -> float:
+        return max(self.value - self.related / scale - self._reach(alpha, scale), 0.0)
+
+    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+        value = max(self.value, 0.0)
+        margin = np.array([self._reach(self.alpha, scale)])
+        return Contrasts(np.array([value]), margin, self.error * normal_draws(1, random))
+
+    def _reach(self, alpha: float, scale: float) -> float:
+        """Return the d that solves d = t · √(error² + 4d / size).
+
+        ξ is about the square of a correlation, so its variance grows by up to 4 / size for each
+        unit of ξ. A sample whose ξ is too low therefore also has too low a standard error, and
+        the variance must be taken at the bound, as in a score test.
+        """
+        quantile = float(t_score(alpha, self.units))
+        growth = 2 * quantile**2 / (self.size * scale)
+        return growth + float(np.hypot(growth, quantile * self.error / np.sqrt(scale)))
+
+
+def _related_share(paired: Paired) -> float:
+    if paired.clusters is None:
+        return 0.0
+    shuffled = np.random.default_rng(0).permutation(len(paired.places))
+    clusters = paired.clusters[shuffled[group_order(paired.places[shuffled])]]
+    return float(np.mean(clusters[:-1] == clusters[1:]))
+
+
+def _effective_size(cohort: Cohort) -> float:
+    """Return the rows' worth for telling a group's mean rank from that of the other groups."""
+    size = float(cohort.weights.sum() ** 2 / (cohort.weights @ cohort.weights))
+    if cohort.clusters is None:
+        return size
+    level = levels(cohort.scores)[1]
+    counts = np.bincount(level)
+    ranks = ((np.cumsum(counts) - counts / 2) / len(level))[level]
+    cells, shares = Cells.of(cohort), cohort.totals / cohort.totals.sum()
+    covariances = cells.covariances(cells.errors(cohort, ranks))
+    contrasts = np.diag(covariances) - 2 * covariances @ shares + shares @ covariances @ shares
+    # One more cluster, a whole standard deviation from the rest, as for rates.
+    contrasts = contrasts + ranks.var() / cells.counts**2
+    independent = ranks.var() * np.maximum(1 - shares, 1e-9) / kish_sizes(cohort)
+    effect = float(np.average(contrasts / independent, weights=1 - shares + 1e-9))
+    return max(size / max(effect, 1.0), 1.0)

@@ -1,0 +1,146 @@
+"""The rows within which groups are compared: one attribute, and one true label or all of them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.target import labels_seen
+from fairtune.types import Bools, Floats, Ints, MetricName
+
+_ROWS = {
+    None: "rows",
+    1: "rows whose true label is favourable",
+    0: "rows whose true label is not favourable",
+}
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The m rows and k groups of one comparison. Groups that have no rows here are left out."""
+
+    outcomes: Outcomes
+    attribute: Sensitive
+    label: int | None
+    #: (m,) positions in ``outcomes``.
+    rows: Ints
+    #: (k,) index into ``attribute.groups``.
+    groups: Ints
+    #: (m,) index into ``groups``.
+    codes: Ints
+
+    @classmethod
+    def of(
+        cls, outcomes: Outcomes, attribute: Sensitive, label: int | None, *, every: bool = False
+    ) -> "Cohort":
+        """Gather the groups in the target, or ``every`` group."""
+        codes = attribute.codes if every else attribute.target_codes()
+        rows = np.flatnonzero((codes >= 0) & outcomes.having(label))
+        codes = codes[rows]
+        present = np.bincount(codes, minlength=len(attribute.groups)) > 0
+        renumbered = np.cumsum(present) - 1
+        return cls(outcomes, attribute, label, rows, np.flatnonzero(present), renumbered[codes])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [self.attribute.groups[group] for group in self.groups]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.asarray(self.outcomes.scores[self.rows], dtype=np.float64)
+
+    @cached_property
+    def selected(self) -> Bools:
+        return np.asarray(self.outcomes.selected[self.rows], dtype=bool)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.outcomes.row_weights()[self.rows]
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """(m,) the clusters, numbered from 0."""
+        if self.outcomes.clusters is None:
+            return None
+        return np.unique(self.outcomes.clusters[self.rows], return_inverse=True)[1]
+
+    @cached_property
+    def totals(self) -> Floats:
+        """(k,) each group's weight."""
+        return self.sums(self.weights)
+
+    @property
+    def comparable(self) -> bool:
+        return len(self.groups) >= 2
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows are independent and count the same."""
+        return self.outcomes.weights is None and self.outcomes.clusters is None
+
+    @property
+    def described(self) -> str:
+        """These rows, in words."""
+        return _ROWS[self.label]
+
+    def absent(self) -> list[str]:
+        """Return the groups in the target that have no rows here."""
+        wanted = np.flatnonzero(self.attribute.in_target)
+        return [self.attribute.groups[group] for group in np.setdiff1d(wanted, self.groups)]
+
+    def sums(self, values: Floats) -> Floats:
+        """Add up (m,) ``values`` by group."""
+        return np.bincount(self.codes, values, len(self.groups)).astype(np.float64)
+
+    def means(self, values: Floats | Bools) -> Floats:
+        """Return each group's weighted mean of (m,) ``values``."""
+        return self.sums(self.weights * values) / self.totals
+
+
+def cohorts(outcomes: Outcomes, labels: Iterable[int | None]) -> list[Cohort]:
+    """Return a cohort for each targeted attribute and each of ``labels``."""
+    return [
+        Cohort.of(outcomes, attribute, label)
+        for attribute in outcomes.sensitive
+        if attribute.targeted
+        for label in labels
+    ]
+
+
+def cohorts_for(metric: MetricName, outcomes: Outcomes) -> list[Cohort]:
+    """Return the comparisons that ``metric`` makes."""
+    return cohorts(outcomes, labels_seen(metric))
+
+
+def worst(figures: Iterable[float | None]) -> float | None:
+    """Return the largest figure. It is undefined if any of them is, or if there are none."""
+    listed = list(figures)
+    known = [figure for figure in listed if figure is not None]
+    return max(known) if known and len(known) == len(listed) else None
+
+
+def defined(figure: float | np.floating | None) -> float | None:
+    """Return ``figure`` as strict JSON can hold it."""
+    return float(figure) if figure is not None and np.isfinite(figure) else None
+
+
+def subsamples(
+    rows: int, clusters: Ints | None, share: float, draws: int, seed: int
+) -> Iterator[tuple[Ints, float]]:
+    """Yield rows drawn without replacement, in whole clusters and in their original order.
+
+    With each comes the factor that turns a statistic's variance over such draws into its variance
+    on all the rows.
+    """
+    random = np.random.default_rng(seed)
+    units = rows if clusters is None else int(clusters.max()) + 1
+    size = min(max(round(share * units), 1), units - 1)
+    for _ in range(draws if size > 0 else 0):
+        chosen = np.zeros(units, dtype=bool)
+        chosen[random.choice(units, size, replace=False, shuffle=False)] = True
+        yield (
+            np.flatnonzero(chosen if clusters is None else chosen[clusters]),
+            size / (units - size),
+        )

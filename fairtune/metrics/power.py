@@ -1,0 +1,199 @@
+"""Whether a holdout is large enough to confirm a limit, known before any model is trained."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from fairtune.metrics.assessment import listed
+from fairtune.metrics.bounds import GapBounds, KsBounds, RateBounds, XiBounds
+from fairtune.metrics.cohorts import Cohort, cohorts_for
+from fairtune.metrics.effective_size import Cells, Rates, kish_sizes
+from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.target import Target
+from fairtune.types import Floats, Ints, Task
+
+#: A perfectly fair model should be confirmed at least this often.
+_LIKELY = 0.5
+#: With fewer clusters than this, a group's bounds are much wider than its rows suggest.
+_FEW_CLUSTERS = 20
+#: The true positive rate that is assumed of a model that does not exist yet.
+_RECALL = 0.7
+#: The mean of the one-sided KS distance between equal distributions, and its standard deviation,
+#: in units of the standard error of a difference of rates at the median.
+_KS_MEAN, _KS_SPREAD = math.sqrt(math.pi / 2), math.sqrt(2 - math.pi / 2)
+
+
+class People(Protocol):
+    """Rows before any model has scored them. ``Outcomes`` and ``fairtune.data.Rows`` both fit."""
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def sensitive(self) -> tuple[Sensitive, ...]: ...
+    @property
+    def labels(self) -> Floats | None: ...
+    @property
+    def weights(self) -> Floats | None: ...
+    @property
+    def clusters(self) -> Ints | None: ...
+
+
+@dataclass(frozen=True)
+class _FairModel:
+    """The holdout test of a model that treats the groups of a cohort exactly alike."""
+
+    target: Target
+    cohort: Cohort
+    rate: float
+
+    def evidence(self, sizes: Floats) -> GapBounds:
+        alpha, count = 1 - self.target.confidence, len(sizes)
+        if self.target.metric == "ks_gap":
+            return KsBounds.of_sizes(np.zeros((count, count)), sizes, alpha)
+        if self.target.metric == "cvm":
+            size = float(sizes.sum())
+            # ξ's variance under independence; for groups, as subsamples of a tenth see it.
+            continuous = self.cohort.attribute.values is not None
+            variance = 0.4 / size if continuous else 8 * (count - 1) / size**2
+            return XiBounds(0.0, math.sqrt(variance), size, size, alpha)
+        rates = Rates(np.full(count, self.rate), sizes)
+        return RateBounds(rates, alpha, ratio=self.target.metric == "impact_ratio")
+
+    def best_bound(self, sizes: Floats) -> float:
+        """Return the bound when the sample, too, shows no gap at all."""
+        return self.evidence(sizes).upper()[0]
+
+    def bounds(self, sizes: Floats) -> Floats:
+        """Return the bounds of many simulated holdouts."""
+        contrasts = self.evidence(sizes).contrasts(1.0, np.random.default_rng(0))
+        noise = contrasts.noise
+        if self.target.metric == "ks_gap":
+            noise = _KS_MEAN * noise.std(axis=0) + _KS_SPREAD * noise
+        return np.asarray(np.minimum((contrasts.margins + noise).max(axis=1), 1.0))
+
+    def too_small(self, sizes: Floats, gap: float) -> list[int]:
+        """Return the smallest groups, as many as must go before the rest could meet ``gap``."""
+        order = np.argsort(sizes, kind="stable")
+        count = 1
+        # The two smallest groups that remain are the pair with the widest bound.
+        while count < len(order) - 1 and self.best_bound(sizes[order[count : count + 2]]) > gap:
+            count += 1
+        return [int(group) for group in order[:count]]
+
+
+def _assumed_rate(outcomes: Outcomes, label: int | None, selection_rate: float | None) -> float:
+    labelled = outcomes.having(0) | outcomes.having(1)
+    base = 0.5
+    if labelled.any():
+        base = float(np.average(outcomes.having(1), weights=outcomes.row_weights() * labelled))
+    rate = base if selection_rate is None else selection_rate
+    recall = min(_RECALL, rate / max(base, 1e-9))
+    by_label = {None: rate, 1: recall, 0: (rate - recall * base) / max(1 - base, 1e-9)}
+    return min(max(by_label[label], 0.01), 0.99)
+
+
+def _limit_text(target: Target, gap: float) -> str:
+    """Return the limit at ``gap``, rounded away from parity."""
+    step = 10 ** (math.floor(math.log10(max(gap, 1e-9))) - 1)
+    return f"{target.gap(min(math.ceil(gap / step) * step, 1.0)):.4g}"
+
+
+def _remedies(cohort: Cohort) -> str:
+    larger = "Use more rows or a larger holdout (data.split_shares)"
+    if cohort.attribute.values is not None or len(cohort.attribute.groups) == 2:
+        return f"{larger}, or loosen the limit."
+    return (
+        f"{larger}, merge small groups with data.recode, or leave them out of the target with "
+        "fairness.min_group_share."
+    )
+
+
+def _size_warning(model: _FairModel, scale: float) -> str | None:
+    target, cohort = model.target, model.cohort
+    sizes, gap = np.maximum(kish_sizes(cohort) * scale, 1), target.gap(target.limit)
+    best, bounds = model.best_bound(sizes), model.bounds(sizes)
+    chance = float(np.mean(bounds <= gap))
+    if best <= gap and chance >= _LIKELY:
+        return None
+    if target.metric == "cvm":
+        cause = f"the holdout has only about {len(cohort.rows) * scale:,.0f} rows"
+    else:
+        small = model.too_small(sizes, gap)
+        rows = np.bincount(cohort.codes)[small] * scale
+        counts = " to ".join(dict.fromkeys(f"{n:,.0f}" for n in (rows.min(), rows.max())))
+        cause = (
+            f"{listed([cohort.names[group] for group in small])} "
+            f"{'has' if len(small) == 1 else 'have'} only about {counts} {cohort.described} in "
+            "the holdout"
+        )
+    subject = f"The {target.metric} limit of {target.limit:g} for {cohort.attribute.name!r}"
+    needed = float(np.quantile(bounds, 0.8))
+    usual = f"would usually need a limit of {_limit_text(target, needed)}"
+    if needed > 0.9:
+        usual = "would usually fail any limit"
+    fair = "a perfectly fair model"
+    if target.metric not in ("cvm", "ks_gap"):
+        fair += f" that selects {model.rate:.0%}{'' if cohort.label is None else ' of such rows'}"
+    if best > gap:
+        return (
+            f"{subject} is impossible to confirm: {cause}. "
+            f"Even for {fair}, the tightest limit that could be confirmed is "
+            f"{_limit_text(target, best)}, and it {usual}. {_remedies(cohort)}"
+        )
+    odds = f"about {chance:.0%}" if chance >= 0.01 else "less than 1%"
+    return (
+        f"{subject} is unlikely to be confirmed: {cause}. Even {fair} would pass "
+        f"{odds} of the time, and {usual}. {_remedies(cohort)}"
+    )
+
+
+def _cluster_warning(cohort: Cohort, scale: float) -> str | None:
+    if cohort.clusters is None:
+        return None
+    counts = Cells.of(cohort).counts * scale
+    few = (counts < _FEW_CLUSTERS) & (counts < kish_sizes(cohort) * scale / 2)
+    if not few.any():
+        return None
+    names = listed([cohort.names[group] for group in np.flatnonzero(few)])
+    return (
+        f"In {cohort.attribute.name!r}, the holdout's {cohort.described} for {names} come from "
+        f"fewer than {_FEW_CLUSTERS} values of data.split_by. Rows that share a value count as "
+        "less than independent rows, so only a loose limit can be confirmed. Use more data, a "
+        "larger holdout or a finer split_by column."
+    )
+
+
+def reachable(
+    target: Target, rows: People, holdout_ratio: float, selection_rate: float | None = None
+) -> list[str]:
+    """Return a warning for each way in which the holdout is too small to confirm ``target``.
+
+    Args:
+        target: The limit to confirm.
+        rows: Rows like the holdout's, such as the training part. Only their groups, labels,
+            weights and clusters are read.
+        holdout_ratio: The holdout's size over that of ``rows``.
+        selection_rate: The share that the model will select. By default the share of favourable
+            labels, or a half for regression.
+    """
+    blank = np.zeros(len(rows.sensitive[0].codes))
+    outcomes = Outcomes(
+        blank, blank > 0, rows.sensitive, rows.labels, rows.task, rows.weights, rows.clusters
+    )
+    warnings: list[str | None] = []
+    for cohort in cohorts_for(target.metric, outcomes):
+        if cohort.attribute.values is None and (absent := cohort.absent()):
+            warnings.append(
+                f"The {target.metric} limit for {cohort.attribute.name!r} is impossible to "
+                f"confirm: there are no {cohort.described} for {listed(absent)} in the "
+                f"holdout. {_remedies(cohort)}"
+            )
+        if cohort.comparable:
+            model = _FairModel(
+                target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate)
+            )
+            warnings.append(_size_warning(model, holdout_ratio))
+            warnings.append(_cluster_warning(cohort, holdout_ratio))
+    return [warning for warning in warnings if warning]

@@ -1,0 +1,117 @@
+"""How useful the scores and decisions are, whoever they fall on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.metrics.cohorts import defined
+from fairtune.metrics.distributions import auc
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.types import Floats, UtilityName
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def _quotient(above: float, below: float) -> float | None:
+    return above / below if below > 0 else None
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The rows whose true label is known."""
+
+    scores: Floats
+    selected: Floats
+    labels: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, outcomes: Outcomes) -> "Labelled | None":
+        if outcomes.labels is None:
+            return None
+        rows = outcomes.having(None) & ~np.isnan(outcomes.labels)
+        if not rows.any():
+            return None
+        scores, selected, labels, weights = (
+            np.asarray(values[rows], dtype=np.float64)
+            for values in (
+                outcomes.scores,
+                outcomes.selected,
+                outcomes.labels,
+                outcomes.row_weights(),
+            )
+        )
+        return cls(scores, selected, labels, weights)
+
+    def mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    @property
+    def probabilities(self) -> bool:
+        return bool(self.scores.min() >= 0 and self.scores.max() <= 1)
+
+    def accuracy(self) -> float:
+        return self.mean(1 - np.abs(self.selected - self.labels))
+
+    def balanced_accuracy(self) -> float | None:
+        found = _quotient(self.mean(self.selected * self.labels), self.mean(self.labels))
+        wrong = _quotient(self.mean(self.selected * (1 - self.labels)), self.mean(1 - self.labels))
+        return None if found is None or wrong is None else (found + 1 - wrong) / 2
+
+    def precision(self) -> float | None:
+        return _quotient(self.mean(self.selected * self.labels), self.mean(self.selected))
+
+    def f1(self) -> float | None:
+        hits = self.mean(self.selected * self.labels)
+        return _quotient(2 * hits, self.mean(self.selected + self.labels))
+
+    def auc(self) -> float | None:
+        return auc(self.scores, self.labels, self.weights)
+
+    def neg_log_loss(self) -> float | None:
+        if not self.probabilities:
+            return None
+        given = np.where(self.labels == 1, self.scores, 1 - self.scores)
+        return self.mean(np.log(np.maximum(given, _EPSILON)))
+
+    def brier(self) -> float | None:
+        return -self.neg_mse() if self.probabilities else None
+
+    def neg_mse(self) -> float:
+        return -self.mean((self.scores - self.labels) ** 2)
+
+    def rmse(self) -> float:
+        return float(np.sqrt(-self.neg_mse()))
+
+    def mae(self) -> float:
+        return self.mean(np.abs(self.scores - self.labels))
+
+
+_UTILITIES: dict[UtilityName, Callable[[Labelled], float | None]] = {
+    "accuracy": Labelled.accuracy,
+    "balanced_accuracy": Labelled.balanced_accuracy,
+    "f1": Labelled.f1,
+    "auc": Labelled.auc,
+    "neg_log_loss": Labelled.neg_log_loss,
+    "neg_mse": Labelled.neg_mse,
+}
+
+
+def utility(name: UtilityName, outcomes: Outcomes) -> float | None:
+    """Return the utility ``name`` over all labelled rows, those of unknown group too."""
+    rows = Labelled.of(outcomes)
+    return None if rows is None else defined(_UTILITIES[name](rows))
+
+
+def constant_utility(name: UtilityName, outcomes: Outcomes) -> float | None:
+    """Return the best utility that one answer for everybody reaches on these rows."""
+    rows = Labelled.of(outcomes)
+    if rows is None:
+        return None
+    mean = np.full_like(rows.labels, rows.mean(rows.labels))
+    figures = [
+        defined(_UTILITIES[name](Labelled(mean, decision, rows.labels, rows.weights)))
+        for decision in (np.zeros_like(mean), np.ones_like(mean))
+    ]
+    return max((figure for figure in figures if figure is not None), default=None)

@@ -1,6 +1,0 @@
-"""A comparison of methods over repeated splits, as a job for the same pool as a study."""
-
-from fairtune.search.comparison.design import Design, design_of
-from fairtune.search.comparison.job import KIND, ComparisonJob, submission
-
-__all__ = ["KIND", "ComparisonJob", "Design", "design_of", "submission"]

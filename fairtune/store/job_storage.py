@@ -1,0 +1,88 @@
+"""One job's view of the storage: ``fairtune.jobs.JobStorage``."""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from fairtune.errors import FairtuneError
+from fairtune.jobs import TrialRecord
+from fairtune.store import blobs
+from fairtune.store.database import Database
+from fairtune.store.schema import Row, jobs, looks, tasks
+from fairtune.types import Json
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def trial_record(task: Row) -> TrialRecord:
+    return TrialRecord(
+        stage=task.stage,
+        number=task.number,
+        slot=task.slot,
+        state=task.state,
+        value=task.value,
+        params=task.params,
+        attrs=task.attrs,
+        proposal=task.proposal,
+        details=task.details,
+    )
+
+
+class DatabaseJobStorage:
+    """It is bound to the job and not to its name, so it never sees a later job of that name."""
+
+    def __init__(self, database: Database, job: Row) -> None:
+        self._database = database
+        self._id: str = job.id
+        self._fingerprint: str = job.fingerprint
+        self.name: str = job.name
+        self.settings: Json = job.settings
+        self.origin: Json = {**job.origin, "submitted_at": iso_time(job.submitted_at)}
+
+    def blob(self, key: str) -> bytes:
+        content = self._database.read(lambda connection: blobs.read(connection, self._id, key))
+        if content is None:
+            raise self._missing(repr(key))
+        return content
+
+    def trials(self, stage: str) -> list[TrialRecord]:
+        return [trial_record(task) for task in self._tasks(kind="trial", stage=stage)]
+
+    def plan(self, stage: str) -> Json:
+        for task in self._tasks(kind="open", stage=stage, state="COMPLETE"):
+            return dict(task.details)
+        raise self._missing(f"plan for the {stage} stage")
+
+    def model(self, stage: str, number: int) -> bytes:
+        for task in self._tasks(kind="trial", stage=stage, number=number):
+            if task.artifact is not None:
+                return self.blob(blobs.artifact_key(task.artifact))
+        raise self._missing(f"model of {stage} trial {number}")
+
+    def look(self, count: int = 1) -> int:
+        def record(connection: sa.Connection) -> int:
+            total = connection.scalar(sa.select(looks.c.total).filter_by(job=self._id))
+            if total is not None:
+                return int(total)
+            if connection.scalar(sa.select(jobs.c.id).filter_by(id=self._id)) is None:
+                raise self._missing("record")
+            so_far = sa.select(sa.func.max(looks.c.total)).filter_by(fingerprint=self._fingerprint)
+            total = int(connection.scalar(so_far) or 0) + count
+            connection.execute(
+                looks.insert().values(job=self._id, fingerprint=self._fingerprint, total=total)
+            )
+            return total
+
+        return self._database.write(record)
+
+    def _tasks(self, **where: object) -> list[Row]:
+        query = sa.select(tasks).filter_by(job=self._id, **where).order_by(tasks.c.number)
+        return self._database.read(lambda connection: list(connection.execute(query)))
+
+    def _missing(self, what: str) -> FairtuneError:
+        return FairtuneError(
+            f"The storage holds no {what} for the study {self.name!r}. "
+            "If it was deleted, submit the study again."
+        )

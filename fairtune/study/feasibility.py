@@ -1,0 +1,43 @@
+"""What can be known to go wrong with a study before anything is trained."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fairtune.data.dataset import Dataset, Rows
+from fairtune.metrics import reachable
+from fairtune.metrics.assessment import listed
+from fairtune.metrics.cohorts import cohorts_for
+from fairtune.models.problem import DecisionRule
+from fairtune.spec.study import StudySpec
+from fairtune.study.copies import copies_warning
+from fairtune.training.search_space import check_hyperparameters
+
+
+def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
+    """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
+    check_hyperparameters(spec, len(dataset.train))
+    rule, data = DecisionRule.of(spec), spec.data
+    at_random = not (data.split or data.split_by or data.split_time)
+    unseen = list(_unseen_groups(spec, dataset))
+    # Only a random split of single rows makes the training part a picture of the holdout.
+    rows = dataset.train if at_random and not unseen else dataset.holdout
+    rate = rule.selection_rate if rule.threshold is None else None
+    doubts = reachable(spec.target, rows, len(dataset.holdout) / len(rows), rate)
+    if copies := copies_warning(dataset):
+        doubts.append(copies)
+    return doubts if at_random else doubts + unseen
+
+
+def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
+    """Yield a warning for the target's groups that the search will never see."""
+    losses = {"train": "no model is trained to be", "validation": "the search can't tell what is"}
+    for part, loss in losses.items():
+        rows: Rows = getattr(dataset, part)
+        for cohort in cohorts_for(spec.target.metric, rows.outcomes(np.zeros(len(rows)), 0.0)):
+            if cohort.attribute.values is None and (absent := cohort.absent()):
+                yield (
+                    f"The {part} part has no {cohort.described} for {listed(absent)} in "
+                    f"{cohort.attribute.name!r}, so {loss} fair to them. Change the split, or "
+                    "merge groups with data.recode."
+                )

@@ -1,0 +1,180 @@
+"""Stage 2: with the baseline's settings fixed, find how λ moves the gap.
+
+Each trial draws λ at random from a narrow range, placed by the trials before it so that the arm's
+curve comes to span the limit. Arms that trail are dropped, and a few trials vary the smoothing.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import optuna
+
+from fairtune.jobs import JobStorage, TrialRecord
+from fairtune.metrics import constant_utility
+from fairtune.models.saved import SavedModel, unzipped
+from fairtune.spec.study import StudySpec
+from fairtune.study.baseline import best_by_family
+from fairtune.study.sweep_state import Aim, SweepState
+from fairtune.training import search_space
+from fairtune.training.measurements import Arm
+from fairtune.training.trial_trainer import TrialTrainer, strength_for
+from fairtune.types import Json
+
+#: λ is drawn within this factor of where the trials so far point.
+_JITTER = 1.15
+#: One trial in this many, at the end, varies ε or the bandwidth.
+_PROBE_EVERY = 8
+#: With fewer training rows than this, a model memorises them from the start.
+_MEMORISABLE = 5_000
+#: No rung is below this share of the baseline's gap, or above the second.
+_SHARES = (0.02, 0.95)
+#: Where the gap does not answer to λ, each trial steps further than the last. These ends keep a
+#: long sweep from reaching 0 or infinity.
+_WEAKEST, _STRONGEST = 1e-6, 1e15
+
+
+def window(budget: int) -> int:
+    """Return how many trials may run at once while later ones can still learn from them."""
+    return max(8, budget // 3)
+
+
+def plan(bench: TrialTrainer, storage: JobStorage) -> Json:
+    """Fix each family's settings, and make a first guess at each arm's λ."""
+    spec, validation = bench.spec, bench.problem.validation
+    best = best_by_family(storage.trials("baseline"))
+    models = {
+        name: SavedModel.from_files(unzipped(storage.model("baseline", trial.number)))
+        for name, trial in best.items()
+    }
+    rows, starts = len(bench.problem.train), []
+    for family, penalty in search_space.pairs_of(spec):
+        if family in best:
+            params = best[family].proposal["params"] | best[family].details["settled"]
+            start = search_space.proposal_of(spec, family, penalty, params, rows)
+            starts.append({**start, "scale": bench.strength_scale(models[family], start)})
+    leader = next(iter(best))
+    return {
+        "leader": leader,
+        "baselines": {name: asdict(trial) for name, trial in best.items()},
+        "starts": starts,
+        "rows": rows,
+        "constant_utility": constant_utility(spec.utility, models[leader].outcomes(validation)),
+    }
+
+
+def start_of(plan: Json, arm: Arm) -> Json:
+    """Return an arm's proposal at the reference smoothing, without a λ, and its ``scale``."""
+    start = next(
+        s for s in plan["starts"] if (s["family"], s["penalty"]) == (arm.family, arm.penalty)
+    )
+    aside = {"aside": arm.aside} if "aside" in start["params"] else {}
+    return {**start, "params": start["params"] | aside}
+
+
+def propose(
+    spec: StudySpec, plan: Json, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
+) -> Json:
+    state = SweepState(spec, plan, peers)
+    aim, budget = state.aim(spec.target.gap(spec.target.limit)), spec.search.sweep_trials
+    arm = _next_arm(state, aim, budget)
+    proposal = start_of(plan, arm)
+    del proposal["scale"]
+    smoothing = search_space.smoothing_of(
+        spec, arm.family, arm.penalty, proposal["params"], plan["rows"]
+    )
+    varies = any(s.between and s.between[0] < s.between[1] for s in smoothing.values())
+    probing = varies and slot >= budget - budget // _PROBE_EVERY
+    if not probing:
+        smoothing = {name: s.around(s.default, 0) for name, s in smoothing.items()}
+    centre = strength_at(state, arm, aim.gap if probing else _next_gap(state, arm, aim))
+    return {
+        **proposal,
+        "lambda": draw_strength(spec, trial, centre / _JITTER, centre * _JITTER),
+        "smoothing": {name: setting.suggest(trial, name) for name, setting in smoothing.items()},
+        "reference": not probing,
+    }
+
+
+def draw_strength(spec: StudySpec, trial: optuna.Trial, low: float, high: float) -> float:
+    """Draw λ from the part of this range that the study file allows, or else from all it allows."""
+    allowed = search_space.searched(spec.search.strength, low, (low, high)).between
+    assert allowed is not None
+    if low <= allowed[1] and high >= allowed[0]:
+        allowed = max(low, allowed[0]), min(high, allowed[1])
+    return trial.suggest_float("lambda", *allowed, log=True)
+
+
+def _next_arm(state: SweepState, aim: Aim, budget: int) -> Arm:
+    """Give every arm a start, the runner-up a second chance, and the leader the rest."""
+    arms = [_variant(state, Arm.of(start), aim) for start in state.plan["starts"]]
+    counts = {arm: len(state.of(arm)) for arm in arms}
+    neediest = min(arms, key=counts.__getitem__)
+    ranked = [arm for arm in state.ranked(aim.gap) if arm in counts]
+    if not ranked or counts[neediest] < max(1, round(budget / (3 * len(arms)))):
+        return neediest
+    return next((arm for arm in ranked[:2] if counts[arm] < budget // 6), ranked[0])
+
+
+def _variant(state: SweepState, arm: Arm, aim: Aim) -> Arm:
+    """Switch to measuring the penalty on rows kept aside once the family's fairness overfits."""
+    params = state.baselines[arm.family].proposal["params"]
+    if "aside" not in params or "aside" in state.spec.model.hyperparameters:
+        return arm
+    aside = replace(arm, aside=True)
+    if state.plan["rows"] < _MEMORISABLE:
+        return aside
+    if any(other.family == arm.family and other.aside for other in state.arms):
+        return aside
+    curves = [curve for other, curve in state.curves.items() if other.family == arm.family]
+    points = [point for curve in curves for point in curve.points[1:]]
+    stalled = all(point.gap > 0.7 * aim.gap for point in points) and any(
+        point.train_gap < min(aim.gap, 0.4 * point.gap) for point in points
+    )
+    return aside if stalled else arm
+
+
+def _next_gap(state: SweepState, arm: Arm, aim: Aim) -> float:
+    """Return the gap that an arm's next trial should land on: the aim, then either side of it."""
+    origin = state.point(state.baselines[arm.family])
+    top = max(origin.gap if origin else 0.0, 1e-6)
+    near = min(aim.gap, 0.8 * top)
+    count = len(state.of(arm))
+    curve = state.curves.get(arm)
+    if 0 < count <= 4 and curve and curve.least_gap > near:
+        return 0.6 * near
+    below = (1.0, 0.45, 0.1, 0.7, 0.27, 0.85)
+    above = (0.1, 0.35, 0.7, 0.2, 0.5, 0.05)
+    turn, is_above = divmod(count, 2)
+    if is_above:
+        return near + above[turn % len(above)] * (top - near)
+    return near * below[turn % len(below)]
+
+
+def strength_at(state: SweepState, arm: Arm, gap: float) -> float:
+    """Return the λ expected to give ``gap``: read off the curve, or carried on from its end."""
+    return min(max(_expected_strength(state, arm, gap), _WEAKEST), _STRONGEST)
+
+
+def _expected_strength(state: SweepState, arm: Arm, gap: float) -> float:
+    order = search_space.traits_of(state.spec, arm.penalty).order
+    origin = state.point(state.baselines[arm.family])
+    top = max(origin.gap if origin else 0.0, 1e-6)
+
+    def relative(gap: float) -> float:
+        return strength_for(1.0, order, min(max(gap / top, _SHARES[0]), _SHARES[1]))
+
+    ended = [trial for trial in state.of(arm) if trial.state != "RUNNING"]
+    too_strong = [t.proposal["lambda"] for t in ended if state.point(t) is None]
+    curve, stride = state.curves.get(arm), 3.0**order
+    if curve is None:
+        guess = start_of(state.plan, arm)["scale"] * relative(gap)
+        return float(min([guess, *(strength / stride for strength in too_strong)]))
+    first, last = curve.points[1], curve.points[-1]
+    if gap > first.gap:
+        return first.strength * max(relative(gap) / relative(first.gap), 1 / stride**2)
+    if gap >= curve.least_gap:
+        return max(float(curve.strength(curve.gap.reaching(gap))), first.strength / 2)
+    step = min(max(relative(gap) / relative(last.gap), 1.5), stride)
+    beyond = [t.proposal["lambda"] for t in ended if t.proposal["lambda"] > last.strength]
+    return min([last.strength * step, *(math.sqrt(last.strength * bad) for bad in beyond)])

@@ -1,0 +1,1 @@
+"""From files and DataFrames to typed columns. It knows nothing of studies."""

@@ -1,0 +1,167 @@
+"""One column of a table, as its distinct values and a code for each row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairtune.tables import text
+from fairtune.tables.text import Arrow
+from fairtune.types import Bools, Floats, Ints, Json
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The rows that came from one file."""
+
+    name: str
+    #: For each row, its line in the file, or its row counted from 1 where there are no lines.
+    lines: Ints
+    unit: str = "line"
+    folder: Path | None = None
+    #: How the file turned out to be saved: its format, encoding, delimiter and so on.
+    form: Json = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Source:
+    """Where a table's rows came from, and what its reader should be told."""
+
+    pieces: list[Piece]
+    #: The decimal mark for a number such as 1,234, if anything in the table shows it.
+    decimal: str | None = "."
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return " and ".join(piece.name for piece in self.pieces)
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def piece_of(self, position: int) -> tuple[Piece, int]:
+        for piece in self.pieces:
+            if position < len(piece.lines):
+                return piece, position
+            position -= len(piece.lines)
+        raise IndexError(position)
+
+    def where(self, position: int) -> str:
+        piece, row = self.piece_of(position)
+        return f"{piece.name}, {piece.unit} {piece.lines[row]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    #: (n,) index into ``values``; -1 where the cell is missing.
+    codes: Ints
+    #: Tidy text, or float64 if the source held floats. Each occurs in some row.
+    values: Arrow
+    source: Source
+    #: (n,) each row's position among the source's data rows.
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_typed(self) -> bool:
+        return bool(pa.types.is_floating(self.values.type))
+
+    @cached_property
+    def texts(self) -> Arrow:
+        return text.spell_numbers(self.values) if self.is_typed else self.values
+
+    @cached_property
+    def keys(self) -> Arrow:
+        """For each value, what it has in common with its other spellings."""
+        return text.keys_of(self.texts, None if self.is_typed else self.source.decimal)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    @cached_property
+    def blank(self) -> Bools:
+        """For each value, whether it is one of the usual words for "no value"."""
+        if self.is_typed:
+            return np.zeros(len(self.values), bool)
+        return text.among(pc.ascii_lower(self.values), text.strings(text.BLANKS))
+
+    def per_row(self, per_value: Floats) -> Floats:
+        """Spread a number for each value over the rows, with NaN where the cell is missing."""
+        return np.append(per_value, np.nan)[self.codes]
+
+    def rows_with(self, chosen: Bools) -> Bools:
+        return np.append(chosen, False)[self.codes]
+
+    def spellings(self, chosen: Bools) -> list[str]:
+        return list(self.texts.filter(chosen).to_pylist())
+
+    def take(self, rows: Ints | Bools) -> Column:
+        taken = replace(self, codes=self.codes[rows], positions=self.positions[rows])
+        return taken.without(taken.counts == 0)
+
+    def without(self, chosen: Bools) -> Column:
+        """Return the column with the chosen values made missing."""
+        if not chosen.any():
+            return self
+        renumbered = np.append(np.where(chosen, -1, np.cumsum(~chosen) - 1), -1).astype(np.int32)
+        return replace(self, codes=renumbered[self.codes], values=self.values.filter(~chosen))
+
+    def at(self, rows: Bools) -> str:
+        """Start a message about the first of these rows: its file, line, column and cell."""
+        row = int(rows.argmax())
+        code = self.codes[row]
+        cell = "no value" if code < 0 else text.shown(self.texts[code].as_py())
+        return f"{self.source.where(int(self.positions[row]))}: column {self.name!r} has {cell}"
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column as categories, in an order that does not depend on how they were spelt."""
+
+    #: Each level's most frequent spelling.
+    names: list[str]
+    keys: Arrow
+    #: (n,) index into ``names``; -1 where missing.
+    codes: Ints
+    counts: Ints
+
+
+def levels_of(column: Column) -> Levels:
+    """Merge the spellings of each value. Whole numbers come first and in order, then text."""
+    keys = pc.unique(column.keys)
+    digits = np.where(text.matches(keys, r"^\d+$"), np.asarray(pc.binary_length(keys)), 2**30)
+    order = pa.table({"digits": digits, "key": keys}).sort_by(
+        [("digits", "ascending"), ("key", "ascending")]
+    )
+    keys = order["key"].combine_chunks()
+    level = text.index_in(column.keys, keys)
+    by_frequency = np.lexsort((-column.counts, level))
+    commonest = by_frequency[np.unique(level[by_frequency], return_index=True)[1]]
+    return Levels(
+        column.texts.take(commonest).to_pylist(),
+        keys,
+        np.append(level, -1).astype(np.int32)[column.codes],
+        np.bincount(level, column.counts, len(keys)).astype(np.int64),
+    )
+
+
+def column_from(name: str, cells: Arrow, source: Source, positions: Ints) -> Column:
+    """Return the column for an array of text or of float64. Empty cells are missing."""
+    encoded = pc.dictionary_encode(cells).combine_chunks()
+    codes, values = np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary
+    if pa.types.is_floating(values.type):
+        empty = np.isnan(np.asarray(values))
+    else:
+        values = text.tidy(values)
+        empty = np.asarray(pc.binary_length(values)) == 0
+    return Column(name, codes, values, source, positions).without(empty)

@@ -1,0 +1,45 @@
+"""What each file format yields: blocks of cells that nothing has interpreted yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from fairtune.spec.table import TableOptions
+from fairtune.tables.text import Arrow
+from fairtune.types import Ints, Json
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is known about a file before it is opened."""
+
+    options: TableOptions
+    #: Columns that the file should have. They show which line is the header.
+    wanted: Sequence[str] = ()
+    #: How another file was read. It settles only what this file leaves open.
+    earlier: TableOptions = field(default_factory=TableOptions)
+    #: Whether the file will be held in memory, so that the limits on its size apply.
+    whole: bool = True
+
+    @property
+    def comment(self) -> str | None:
+        return self.options.comment or self.earlier.comment
+
+    def on_empty_rows(self, source: str) -> list[str]:
+        """Return the warning for a file with empty rows, where answers go row for row."""
+        if self.whole:
+            return []
+        return [
+            f"{source} has rows with every cell empty. They get no row of output, so match the "
+            "output with the table by an `--id` column and not by position."
+        ]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some consecutive rows. A file gives at least one block, which may have none."""
+
+    names: Sequence[str]
+    cells: Sequence[Arrow]
+    lines: Ints
+    form: Json
+    warnings: Sequence[str] = ()

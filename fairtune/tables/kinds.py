@@ -1,0 +1,57 @@
+"""Whether a column holds numbers, dates or categories."""
+
+from typing import Literal
+
+from fairtune.spec.table import TableOptions
+from fairtune.tables import text
+from fairtune.tables.column import Column
+from fairtune.tables.dates import parse_dates, read_dates
+from fairtune.tables.numbers import parse_numbers, read_numbers
+from fairtune.types import Bools, Floats
+
+Kind = Literal["number", "date", "category"]
+
+#: A column with more distinct numbers than this is hardly a scale such as "1", "2", "3 or more".
+_FEW = 10
+
+
+def _is_mainly(column: Column, fits: Bools) -> bool:
+    """Tell whether the values that do not fit are strays, and not a column's own categories."""
+    strays = ~fits & ~column.blank
+    rows, stray_rows = int(column.counts[fits].sum()), int(column.counts[strays].sum())
+    if not rows or not stray_rows:
+        return rows > 0
+    if stray_rows < 0.05 * (rows + stray_rows) or stray_rows <= 2 < rows:
+        return True
+    return bool(fits.sum() > _FEW and strays.sum() <= min(5, fits.sum() / _FEW))
+
+
+def kind_of(column: Column, options: TableOptions) -> Kind:
+    """Return what most of a column is. Parsing it as that then refuses the strays."""
+    for decimal in {options.decimal, None}:
+        if _is_mainly(column, read_numbers(column, decimal).fits):
+            return "number"
+    if _is_mainly(column, read_dates(column.texts)[0].fits):
+        return "date"
+    return "category"
+
+
+def warn_of_numbers_as_categories(column: Column) -> None:
+    """Say so if a column that is read as categories looks much like numbers."""
+    numbers = read_numbers(column).fits
+    with_unit = text.matches(column.texts, r"^-?[\d.,]+ ?\pL{1,8}$")
+    alike = numbers | with_unit if with_unit.sum() > 2 * _FEW else numbers
+    if column.counts[alike].sum() > column.counts.sum() / 2:
+        words = column.spellings(~numbers)
+        column.source.warn(
+            f"{column.name!r} is read as categories, since beside numbers it holds "
+            f"{text.listing(words, 3)}. List it in `categorical` if that is right; if not, "
+            "correct or `recode` those values."
+        )
+
+
+def parse_ordered(column: Column, options: TableOptions) -> Floats:
+    """Return a column of numbers or of dates as float64."""
+    if kind_of(column, options) == "date":
+        return parse_dates(column, options.date_order)
+    return parse_numbers(column, options.decimal)

@@ -1,0 +1,159 @@
+"""Which model families and penalties a study may use, and over which ranges."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fairtune.errors import InputError, suggest
+from fairtune.models import registry as families
+from fairtune.models.protocol import PenaltyConfig
+from fairtune.models.space import Setting, Space, defaults, with_overrides
+from fairtune.penalties import registry as penalties
+from fairtune.penalties.protocol import Options, Traits
+from fairtune.spec.keys import is_misspelt, unknown_key
+from fairtune.spec.study import ModelSection, Range, StudySpec
+from fairtune.types import Json
+
+_DEFAULT_PENALTIES = ["cs", "cvm"]
+#: ε matters only against (range of the scores) / rows. In those units the soft rank is linear from
+#: 2 upwards, which trades best; the search reaches across the transition to nearly hard ranks.
+_EPSILON, _EPSILON_RANGE = 4.0, (0.03, 8.0)
+_BANDWIDTH_RANGE = (0.15, 1.0)
+
+
+def options_of(spec: StudySpec) -> Options:
+    options = spec.fairness.options()
+    return replace(options, bandwidth="median") if spec.search.bandwidth == "median" else options
+
+
+def traits_of(spec: StudySpec, penalty: str) -> Traits:
+    return penalties.find(penalty).traits(options_of(spec))
+
+
+def penalty_config(spec: StudySpec, proposal: Json, seed: int) -> PenaltyConfig | None:
+    """Return the fairness term that a proposal asks for, if any."""
+    if not proposal.get("lambda"):
+        return None
+    options = replace(options_of(spec), seed=seed, **proposal["smoothing"])
+    return PenaltyConfig(proposal["penalty"], proposal["lambda"], options)
+
+
+def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> str | None:
+    """Return why this family, with this penalty, can't serve the study, if it can't."""
+    family = families.find(family_name)
+    if spec.data.image and not family.takes_images:
+        return f'The family {family_name!r} does not read data.image. Use family = "resnet18".'
+    if family.takes_images and not spec.data.image:
+        return f"The family {family_name!r} reads images. Set data.image, or use another family."
+    if any(spec.model.monotone.values()) and not family.takes_monotone:
+        return f'The family {family_name!r} can\'t honour model.monotone. Use family = "trees".'
+    if penalty is None:
+        return None
+    traits, fairness = traits_of(spec, penalty), spec.fairness
+    if traits.needs_hidden and not family.is_network:
+        return (
+            f"The penalty {penalty!r} is set on the hidden layer, and {family_name!r} has none. "
+            'Use family = "mlp", or a penalty with on = "scores".'
+        )
+    if traits.needs_batches and not family.is_network:
+        return (
+            f"The penalty {penalty!r} is too slow for a whole table at once, which is how "
+            f'{family_name!r} train. Use family = "mlp".'
+        )
+    if spec.task == "regression" and (traits.needs_labels or traits.needs_probabilities):
+        return f'The penalty {penalty!r} needs a classification. For regression use "cs" or "cvm".'
+    direct = [name for name in fairness.continuous if fairness.bins_of(name) is None]
+    if direct and not traits.takes_continuous:
+        return (
+            f"The penalty {penalty!r} compares groups, and {direct[0]!r} is continuous. "
+            'Use penalty = "cvm", or cut it into groups with fairness.bins.'
+        )
+    return None
+
+
+def _family_names(spec: StudySpec) -> Iterator[str]:
+    if spec.model.family != "auto":
+        yield spec.model.family
+    elif spec.data.image:
+        yield "resnet18"
+    else:
+        yield from ("trees", "mlp")
+
+
+def pairs_of(spec: StudySpec) -> list[tuple[str, str]]:
+    """Return the (family, penalty) pairs to search among, the most promising first.
+
+    What ``auto`` or the default penalties can't do is left out. What was asked for by name and
+    can't be done is an ``InputError``.
+    """
+    names, asked = list(_family_names(spec)), spec.fairness.penalty
+    chosen = asked or _DEFAULT_PENALTIES
+    if not asked and spec.fairness.on == "hidden":
+        chosen = ["cs"]
+    reasons = {(f, p): refusal(spec, f, p) for f in names for p in chosen}
+    for penalty in chosen:
+        if spec.fairness.on == "hidden" and not traits_of(spec, penalty).needs_hidden:
+            raise InputError(
+                f"The penalty {penalty!r} has no form on the hidden layer. "
+                'Remove fairness.on, or use penalty = "cs".'
+            )
+    pairs = [pair for pair, reason in reasons.items() if reason is None]
+    for penalty in asked or ([] if pairs else chosen[-1:]):
+        if all(penalty != served for _, served in pairs):
+            raise InputError(reasons[names[0], penalty])
+    return pairs
+
+
+def families_of(spec: StudySpec) -> list[str]:
+    return list(dict.fromkeys(family for family, _ in pairs_of(spec)))
+
+
+def space_of(spec: StudySpec, family: str, rows: int) -> Space:
+    """Return a family's hyperparameters as the study file leaves them."""
+    return with_overrides(families.find(family).space(rows), spec.model.hyperparameters)
+
+
+def searched(
+    written: float | Range | None, default: float, between: tuple[float, float]
+) -> Setting:
+    """Return a key of ``[search]`` as a setting on a log scale."""
+    if isinstance(written, Range):
+        between = float(written.min), float(written.max)
+    elif written is not None:
+        between = float(written), float(written)
+    return Setting(min(max(default, between[0]), between[1]), between, log=True)
+
+
+def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Json, rows: int) -> Space:
+    """Return the penalty's ε or bandwidth, if it has one. Its default is the curves' reference."""
+    name, search = traits_of(spec, penalty).smoothing, spec.search
+    if name == "epsilon":
+        unit = 1 / families.find(family).penalty_rows(params, rows)
+        low, high = _EPSILON_RANGE
+        return {name: searched(search.epsilon, _EPSILON * unit, (low * unit, high * unit))}
+    if name == "bandwidth" and search.bandwidth != "median":
+        return {name: searched(search.bandwidth, float(Options.bandwidth), _BANDWIDTH_RANGE)}
+    return {}
+
+
+def proposal_of(spec: StudySpec, family: str, penalty: str, params: Json, rows: int) -> Json:
+    """Return a penalised model's proposal at the reference smoothing, but for its λ."""
+    smoothing = defaults(smoothing_of(spec, family, penalty, params, rows))
+    return {"family": family, "params": params, "penalty": penalty, "smoothing": smoothing}
+
+
+def check_hyperparameters(spec: StudySpec, rows: int) -> None:
+    used = families_of(spec)
+    known = dict.fromkeys(key for family in used for key in space_of(spec, family, rows))
+    for key in spec.model.hyperparameters:
+        if key in known:
+            continue
+        owners = [name for name in families.BUILT_IN if key in families.find(name).space(rows)]
+        if owners:
+            raise InputError(
+                f"model.{key} is a setting of the family {owners[0]!r}, and this study trains "
+                f"{' and '.join(map(repr, used))}. Remove it, or change model.family."
+            )
+        if is_misspelt(key):
+            raise InputError(unknown_key("model", key))
+        remedy = suggest(key, [*ModelSection.model_fields, *known], most=40)
+        raise InputError(f"model.{key} is not a known key. {remedy}")

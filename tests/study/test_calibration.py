@@ -1,0 +1,153 @@
+"""The sweep and the calibration, on made-up arms whose true curves are known."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import optuna
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fairtune.jobs import TrialRecord
+from fairtune.spec import study_from_keywords
+from fairtune.study import constrained, sweep
+from fairtune.study.calibration import Calibration
+from fairtune.study.curves import DecreasingFit
+from fairtune.study.sweep_state import SweepState
+from fairtune.training.measurements import Point
+from tests.support.studies import LENDING
+
+SPEC = study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"})
+TOP, MARGIN = 0.2, 0.01
+
+
+def record(stage, slot, proposal, gap, cost=0.5, train_gap=None, collapsed=False):
+    train_gap = gap if train_gap is None else train_gap
+    details = {
+        "utility": 0.87 - cost * (TOP - gap) ** 2,
+        "value": abs(gap),
+        "cvm": 2 * gap**2,
+        "margin": MARGIN,
+        "spread": 0.005,
+        "train_value": abs(train_gap),
+        "signs": [gap, -gap],
+        "train_signs": [train_gap, -train_gap],
+        "score_sd": 0.3,
+        "rarer_decisions": 0 if collapsed else 2000,
+    }
+    return TrialRecord(stage, slot, slot, "COMPLETE", 0.0, {}, {}, proposal, details)
+
+
+def swept(respond, spec=SPEC):
+    """Run a sweep in which ``respond(proposal)`` gives each trial's figures."""
+    start = {"family": "trees", "params": {"aside": False}, "scale": 1.0}
+    plan = {
+        "leader": "trees",
+        "baselines": {"trees": asdict(record("baseline", 0, start, TOP))},
+        "starts": [{**start, "penalty": penalty, "smoothing": {}} for penalty in ("cs", "cvm")],
+        "rows": 30_000,
+        "constant_utility": 0.75,
+    }
+    study, trials = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
+    for slot in range(spec.search.sweep_trials):
+        proposal = sweep.propose(spec, plan, slot, study.ask(), trials)
+        trials.append(record("sweep", slot, proposal, **respond(proposal)))
+    return SweepState(spec, plan, trials)
+
+
+def hyperbola(half):
+    return lambda proposal: {"gap": TOP / (1 + proposal["lambda"] / half)}
+
+
+@pytest.mark.parametrize("half", [1e-3, 0.3, 1e3])
+@pytest.mark.parametrize("limit", [0.03, 0.05, 0.1])
+def test_the_chain_recovers_the_true_curve_however_wrong_the_first_guess(half, limit):
+    answer, aim = Calibration(swept(hyperbola(half))).answer(limit), limit - MARGIN
+    assert answer["aim"] == pytest.approx(aim)
+    assert hyperbola(half)(answer)["gap"] == pytest.approx(aim, abs=0.005)
+    assert np.sqrt(answer["gamma"] / 2) == pytest.approx(aim, abs=0.005)
+    assert answer["predicted"]["utility"] == pytest.approx(0.87 - (TOP - aim) ** 2 / 2, abs=0.001)
+
+
+@pytest.mark.parametrize("better", ["cs", "cvm"])
+def test_the_cheaper_penalty_gets_most_of_the_trials(better):
+    state = swept(lambda p: hyperbola(1)(p) | {"cost": 0.5 if p["penalty"] == better else 1.0})
+    assert Calibration(state).answer(0.05)["penalty"] == better
+    assert sum(trial.proposal["penalty"] == better for trial in state.trials) >= 16
+
+
+def test_a_gap_that_changes_sign_is_fitted_on_the_side_before():
+    def respond(proposal):
+        return {"gap": 0.35 / (1 + proposal["lambda"]) - 0.15}
+
+    answer = Calibration(swept(respond)).answer(0.05)
+    assert respond(answer)["gap"] == pytest.approx(0.04, abs=0.005)
+
+
+def test_collapsed_trials_are_left_out_and_nothing_is_extrapolated():
+    def respond(proposal):
+        return {"gap": 0.0, "collapsed": True} if proposal["lambda"] > 1 else hyperbola(1)(proposal)
+
+    calibration = Calibration(swept(respond))
+    answer = calibration.answer(0.05)
+    assert (answer["covered"], answer["gamma"], answer["lambda"]) == (False, None, None)
+    assert answer["predicted"]["utility"] is None
+    assert 0.1 <= answer["fairest"] < 0.11
+    assert calibration.answer(0.14)["covered"]
+
+
+def test_a_stall_switches_the_sweep_to_rows_kept_aside():
+    def respond(proposal):
+        gap = hyperbola(0.3)(proposal)["gap"]
+        return {"gap": gap if proposal["params"]["aside"] else max(gap, 0.1), "train_gap": gap}
+
+    assert Calibration(swept(respond)).answer(0.05)["aside"] is True
+    assert not any(arm.aside for arm in swept(hyperbola(0.3)).arms)
+
+
+def with_keys(**keys):
+    return study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"} | keys)
+
+
+@pytest.mark.parametrize("gap", [0.0, TOP])
+def test_a_long_sweep_keeps_lambda_finite_where_the_gap_ignores_it(gap):
+    state = swept(lambda _: {"gap": gap}, with_keys(sweep_trials=120))
+    assert all(1e-7 < trial.proposal["lambda"] < 1e16 for trial in state.trials)
+
+
+def test_a_written_gamma_sets_lambda_its_interval_and_the_next_stages_range():
+    gap = 0.015
+    state = swept(hyperbola(1), with_keys(gamma=2 * gap**2))
+    answer, (weakest, strongest) = (
+        Calibration(state).answer(0.05),
+        constrained.plan(state)["lambda_range"],
+    )
+    assert hyperbola(1)(answer)["gap"] == pytest.approx(gap, abs=0.003)
+    assert answer["intervals"]["lambda"][0] <= answer["lambda"] <= answer["intervals"]["lambda"][1]
+    assert weakest < answer["lambda"] < strongest < 10 * answer["lambda"]
+    assert answer["intervals"]["gamma"] is None
+    assert Calibration(state).answer(0.06)["gamma"] > 2 * answer["gamma"]
+
+
+def test_a_written_gamma_that_no_trial_reaches_is_kept_and_gives_no_lambda():
+    answer = Calibration(swept(hyperbola(1), with_keys(gamma=1e-9, alpha=3))).answer(0.05)
+    assert (answer["covered"], answer["lambda"]) == (False, None)
+    assert (answer["gamma"], answer["alpha"]) == (1e-9, 3)
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(-100, 100)), min_size=1, max_size=20))
+def test_a_fit_falls_and_can_be_read_in_both_directions(points):
+    fit = DecreasingFit.fit(*np.array(points, dtype=float).T)
+    assert (np.diff(fit.x) > 0).all()
+    assert (np.diff(fit.y) <= 0).all()
+    levels = np.linspace(fit.y[-1], fit.y[0], 5)
+    assert fit.at(fit.reaching(levels)) == pytest.approx(levels)
+
+
+def test_among_several_groups_a_change_of_sides_is_no_sign_of_parity():
+    def with_signs(gap, signs):
+        trial = record("sweep", 0, {"lambda": 1.0}, gap)
+        return replace(trial, details=trial.details | {"signs": signs, "train_signs": signs})
+
+    for before, after, gap in (([1, -1], [-1, 1], -0.1), ([2, -1, -1], [-2, 2, 0], 0.1)):
+        assert Point.of(SPEC, with_signs(0.1, after), with_signs(TOP, before).details).gap == gap

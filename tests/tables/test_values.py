@@ -1,0 +1,106 @@
+"""Numbers, dates, and telling them from categories."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from fairtune import InputError
+from fairtune.tables.dates import parse_dates
+from fairtune.tables.kinds import kind_of
+from fairtune.tables.numbers import parse_numbers
+from tests.data.support import column_of, options, read
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", "-2.5", "+3", ".5", "1E3", "5."], [1, -2.5, 3, 0.5, 1000, 5]),
+        (["1,234.5", "1,234", "12,34,567", "1'000"], [1234.5, 1234, 1234567, 1000]),
+        (["1.234,5", "1.234", "0,125", "1 000"], [1234.5, 1234, 0.125, 1000]),
+        (["$5", "-$5", "$-5", "($5)", "$ (5)", "5 USD", "£5"], [5, -5, -5, -5, -5, 5, 5]),
+        (["−7", "7-", "１２", "12.5 %"], [-7, -7, 12, 12.5]),
+        (["inf", "-Infinity", "NA", "#DIV/0!", "", "1"], [np.inf, -np.inf, *[np.nan] * 3, 1]),
+    ],
+)
+def test_numbers(cells, expected):
+    np.testing.assert_array_equal(parse_numbers(column_of(cells)), expected)
+
+
+@pytest.mark.parametrize("stray", ["ten", "1,23,4", "1.2.3", "5 kg", "1-2", "--5", "0x10"])
+def test_a_stray_is_named_with_its_line(stray, tmp_path):
+    table = read(tmp_path, f'x,y\n1.5,a\n\n2.5,a\n"{stray}",a\n')
+    with pytest.raises(
+        InputError, match=f"line 5: column 'x' has '{stray}', which is not a number"
+    ):
+        parse_numbers(table.column("x"))
+
+
+def test_an_ambiguous_mark_needs_the_key_or_another_column(tmp_path):
+    with pytest.raises(InputError, match=r"line 2.*'1.234'.*`decimal`"):
+        parse_numbers(read(tmp_path, "x;y\n1.234;5\n").column("x"))
+    for content, decimal, expected in (
+        ("x;y\n1.234;5\n", ",", 1234),
+        ("x;y\n1.234;5\n", ".", 1.234),
+        ("x;y\n1.234;0,5\n", None, 1234),
+        ("x;y\n1.234;0.5\n", None, 1.234),
+        ('x,y\n"1,234",5\n', None, 1234),
+    ):
+        column = read(tmp_path, content, decimal=decimal).column("x")
+        assert parse_numbers(column, decimal).tolist() == [expected]
+
+
+def test_one_slip_does_not_turn_thousands_into_decimals(tmp_path):
+    content = "x,y\n" + "".join(f'"{n},000",a\n' for n in range(20, 40)) + '"12,50",a\n'
+    with pytest.raises(InputError, match="'12,50'"):
+        parse_numbers(read(tmp_path, content).column("x"))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2024-02-29 15:30",
+        "2024-02-29T15:30:00.000Z",
+        "2024-02-29T21:00:00+05:30",
+        "2024-02-29 10:30:00-0500",
+        "2024/2/29 3:30 PM",
+        "29/02/2024 15:30",
+        "2/29/24 3:30pm",
+        "29.02.2024 15:30",
+        "Thu, 29 Feb 2024 15:30:00 GMT",
+        "February 29th, 2024 15:30",
+    ],
+)
+def test_dates_are_the_days_that_spreadsheets_count(spelling):
+    since = datetime(2024, 2, 29, 15, 30, tzinfo=UTC) - datetime(1899, 12, 30, tzinfo=UTC)
+    expected = since.total_seconds() / 86_400
+    assert parse_dates(column_of([spelling]))[0] == pytest.approx(expected, abs=1e-9)
+
+
+def test_an_ambiguous_date_needs_the_key():
+    column = column_of(["01/02/2024", "03/02/2024"])
+    with pytest.raises(InputError, match=r"'01/02/2024'.*`date_order`"):
+        parse_dates(column)
+    assert np.diff(parse_dates(column, "dmy")) == 2
+    assert np.diff(parse_dates(column, "mdy")) == 60
+
+
+@pytest.mark.parametrize("stray", ["2023-02-29", "2024-13-01", "2024-01-01 25:00", "01/31/2024"])
+def test_a_date_that_does_not_fit_is_refused(stray):
+    with pytest.raises(InputError, match="not a date"):
+        parse_dates(column_of(["30/01/2024", "31/01/2024", stray]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([*map(str, range(99)), "unknown"], "number"),
+        ([*map(str, range(30)), *["unknown"] * 70], "number"),
+        (["0", "1"] * 9 + ["two"], "number"),
+        (["0", "1", "2", "3+"] * 9, "category"),
+        (["NA", "EU"] * 9, "category"),
+        (["2024-01-01", "2024-01-02"] * 20 + ["soon"], "date"),
+    ],
+)
+def test_a_stray_word_does_not_change_a_columns_kind(cells, kind):
+    assert kind_of(column_of(cells), options()) == kind
