@@ -6,7 +6,7 @@ import pytest
 
 from fairtune.api.comparing import PreparedComparison, compare
 from fairtune.api.results import report
-from fairtune.comparison.splits import Split
+from fairtune.comparison.splits import StoredSplit
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.errors import FairtuneError, InputError
 from fairtune.penalties import registry
@@ -101,7 +101,7 @@ def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:
         store.submit(contest.job)
         for index in range(2):
-            split = Split(store.job_storage(contest.job.name), spec, index, 2, "cpu")
+            split = StoredSplit(store.job_storage(contest.job.name), spec, index, 2, "cpu")
             alone = dataset_from_frame(study_from_keywords(**LENDING, split_seed=5 + index), frame)
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)
