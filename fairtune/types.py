@@ -5,7 +5,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+#: Only for what is read from or written to JSON or TOML. Everything else is a typed record.
 Json: TypeAlias = dict[str, Any]
+#: A model's hyperparameters by name. Each family says which it has.
+Params: TypeAlias = dict[str, Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]

@@ -1,0 +1,93 @@
+"""What is measured on some rows: the parts that studies, audits and comparisons share."""
+
+from typing import TypeAlias
+
+from fairtune.results.record import Record
+from fairtune.types import Verdict
+
+#: Metrics by name; ``None`` where one is undefined.
+Figures: TypeAlias = dict[str, float | None]
+#: The lower end, then the upper.
+Interval: TypeAlias = list[float]
+
+
+class GroupRow(Record):
+    """One group's figures. ``rows`` and ``selected`` are counts; the rest is weighted."""
+
+    attribute: str
+    group: str
+    rows: int
+    share: float
+    in_target: bool
+    selected: int
+    selection_rate: float | None
+    selection_rate_interval: Interval | None
+    impact_ratio: float | None
+    impact_ratio_interval: Interval | None
+    true_positive_rate: float | None
+    true_positive_rate_interval: Interval | None
+    false_positive_rate: float | None
+    false_positive_rate_interval: Interval | None
+    precision: float | None
+    precision_interval: Interval | None
+    mean_score: float | None
+    mean_score_interval: Interval | None
+    #: The group that ``impact_ratio`` and ``p_value`` compare this one with.
+    reference: str | None
+    p_value: float | None
+    #: Why a figure that applies is missing.
+    reason: str | None
+
+
+class GroupDensity(Record):
+    """The share of a group's rows, and of its truly favourable rows, in each bin."""
+
+    attribute: str
+    group: str
+    all: list[float] | None
+    favourable: list[float] | None
+
+
+class Densities(Record):
+    edges: list[float]
+    groups: list[GroupDensity]
+
+
+class Difference(Record):
+    """One figure of two models on the same rows; ``difference`` is first − second."""
+
+    name: str
+    first: float | None
+    second: float | None
+    difference: float | None
+    interval: Interval | None
+
+
+class PairedDifference(Record):
+    rows: int
+    utility: Difference
+    metric: Difference
+
+
+class AttributeTest(Record):
+    """The test for one attribute. A pair names the less favoured group first."""
+
+    value: float | None
+    bound: float | None
+    #: The groups that set the value, and those that set the bound.
+    worst_pair: list[str] | None
+    bound_pair: list[str] | None
+
+
+class LimitTest(Record):
+    """The test of a limit, as ``fairtune.metrics.Assessment`` describes it."""
+
+    verdict: Verdict
+    value: float | None
+    bound: float | None
+    opposite: float | None
+    passed: bool
+    broken: bool
+    by_attribute: dict[str, AttributeTest]
+    reason: str | None
+    rows_needed: int | None

@@ -1,0 +1,148 @@
+"""A finished study: ``result.json``."""
+
+from pydantic import Field
+
+from fairtune.results.calibration import Calibration
+from fairtune.results.data import DataSummary
+from fairtune.results.figures import (
+    AttributeTest,
+    Densities,
+    Figures,
+    GroupRow,
+    LimitTest,
+    PairedDifference,
+)
+from fairtune.results.record import Record
+from fairtune.results.target import TargetSummary
+from fairtune.types import Json, Params, Task, Verdict
+
+
+class ModelOrigin(Record):
+    """Which trial made a model, and how."""
+
+    stage: str
+    trial: int
+    family: str | None
+    penalty: str
+    strength: float = Field(alias="lambda")
+    params: Params
+
+
+class HoldoutFigures(Record):
+    holdout: Figures
+    groups: list[GroupRow]
+    #: The groups again with the median as the threshold, if the rule asks for that.
+    scoring_groups: list[GroupRow] | None = None
+
+
+class ModelFigures(HoldoutFigures, ModelOrigin):
+    threshold: float
+    validation: Figures
+    densities: Densities
+
+
+class SelectedModel(ModelFigures):
+    """The delivered model."""
+
+    fingerprint: str
+    #: False if no model came within the limit on validation. There are then no bounds.
+    tested: bool
+    bound: float | None
+    opposite_bound: float | None
+    by_attribute: dict[str, AttributeTest]
+    reason: str | None
+    rows_needed: int | None
+    constant_utility: float | None
+    beats_constant: bool | None
+    against_baseline: PairedDifference
+
+
+class Incumbent(HoldoutFigures):
+    """Today's model, set to select the same share of the same rows as the delivered one."""
+
+    column: str
+    rows: int
+    rows_unscored: int
+    delivered_selection_rate: float
+    delivered_against: PairedDifference
+
+
+class ValidationFigures(Record):
+    utility: float
+    metric: float
+
+
+class CandidateRow(ModelOrigin):
+    """One model of the holdout's sequence. One that was never reached has no ``holdout``."""
+
+    validation: ValidationFigures
+    chance: float
+    holdout: LimitTest | None
+    delivered: bool
+
+
+class TrialRow(ModelOrigin):
+    """One trial, with its figures on validation."""
+
+    slot: int
+    state: str
+    value: float | None
+    utility: float | None
+    metric: float | None
+    cvm: float | None
+    c: float | None
+    collapsed: bool | None
+    error: str | None
+
+
+class StageCounts(Record):
+    finished: int
+    failed: int
+    lost: int
+
+
+class ConstrainedSearch(Record):
+    """The settings of the third stage."""
+
+    gamma: float
+    alpha: float
+    lambda_range: list[float]
+    family: str
+    penalty: str
+    aside: bool
+
+
+class RunRecord(Record):
+    """What it takes to repeat a study."""
+
+    command: str | None = None
+    study_file: str | None = None
+    text_labels: bool = False
+    submitted_at: str
+    finished_at: str
+    #: The study file's content, which ``fairtune.spec.parse_study`` reads.
+    settings: Json
+    versions: dict[str, str]
+
+
+class StudyResult(Record):
+    format: int
+    study: str
+    verdict: Verdict
+    target: TargetSummary
+    task: Task
+    utility: str
+    holdout_looks: int
+    warnings: list[str]
+    data: DataSummary
+    stages: dict[str, StageCounts]
+    calibration: Calibration
+    search: ConstrainedSearch
+    baseline: ModelFigures
+    #: ``None`` if every trial collapsed.
+    selected: SelectedModel | None
+    incumbent: Incumbent | None
+    #: In the order of testing.
+    candidates: list[CandidateRow]
+    trials: list[TrialRow]
+    record: RunRecord
