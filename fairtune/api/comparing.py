@@ -1,178 +1,68 @@
 """Comparing methods over repeated splits, for a study file or a DataFrame."""
 
-from __future__ import annotations
-
-import itertools
 import os
-import shlex
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from fairtune.api.document import Document
 from fairtune.api.results import output_folder
 from fairtune.api.studies import Progress, finished, storage_or_scratch
-from fairtune.comparison import Design, design_of, submission
-from fairtune.comparison.splits import split_specs
-from fairtune.data.dataset import Dataset
-from fairtune.data.prepare import dataset_from_frame, load_dataset
-from fairtune.errors import InputError
+from fairtune.comparison.preparing import Penalties, PreparedComparison, Source
 from fairtune.files import to_json, write_folder
-from fairtune.jobs import Submission
-from fairtune.report.compare import flat_runs, render, runs_csv
-from fairtune.spec import StudySpec, load_study, study_from_keywords, to_toml, with_keys
-from fairtune.training.search_space import check_hyperparameters
-from fairtune.types import Json
-
-if TYPE_CHECKING:
-    Source = str | os.PathLike[str] | pd.DataFrame
-
-__all__ = ["Comparison", "PreparedComparison", "compare"]
+from fairtune.report.comparison.page import render
+from fairtune.report.comparison.runs import runs_csv, runs_frame
+from fairtune.results.comparison import ComparisonResult
 
 PAGE = "compare.html"
-_SPLITS, _STEPS = 3, 8
 
 
 class Comparison(Document):
     """What a comparison found. ``comparison["table"]`` and the like read ``compare.json``."""
 
+    @cached_property
+    def result(self) -> ComparisonResult:
+        return ComparisonResult.from_json(self.to_json())
+
     @property
     def name(self) -> str:
-        return str(self._content["comparison"])
+        return self.result.comparison
 
     @property
     def runs(self) -> pd.DataFrame:
         """A row for each model, as in ``runs.csv``."""
-        return pd.DataFrame(flat_runs(self._content))
+        return runs_frame(self.result)
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
-        """Write the page, the JSON and the runs, by default to ``runs/NAME``; return the folder."""
+        """Write the page, the JSON and the runs, and return their folder.
+
+        Args:
+            folder: By default ``runs/NAME``.
+        """
         path = output_folder(self.name, folder)
         texts = {
-            PAGE: render(self._content),
-            "runs.csv": runs_csv(self._content),
-            "compare.json": to_json(self._content) + "\n",
+            PAGE: render(self.result),
+            "runs.csv": runs_csv(self.result),
+            "compare.json": to_json(self.to_json()) + "\n",
         }
         write_folder(path, {name: text.encode() for name, text in texts.items()})
         return path
 
     def __repr__(self) -> str:
-        return f"<Comparison {self.name!r}: {len(self._content['runs'])} runs>"
-
-
-@dataclass(frozen=True)
-class PreparedComparison:
-    """A comparison that has been read and checked, and is ready to run."""
-
-    job: Submission
-    #: What the user should know before it trains.
-    warnings: list[str]
-    #: How many it will train.
-    models: int
-
-    @classmethod
-    def of(
-        cls,
-        source: Source,
-        penalties: str | Sequence[str] | None = None,
-        *,
-        splits: int = _SPLITS,
-        lambdas: Sequence[float] | None = None,
-        steps: int = _STEPS,
-        vary: Mapping[str, Sequence[Any]] | None = None,
-        tsne: bool = False,
-        landscape: bool = False,
-        **keys: Any,
-    ) -> PreparedComparison:
-        """See :func:`compare`."""
-        spec, read = _study(source, keys)
-        design, notes = design_of(
-            spec,
-            None if penalties is None else _names(penalties),
-            splits=splits,
-            lambdas=lambdas,
-            steps=steps,
-            vary=vary or {},
-            tsne=tsne,
-            landscape=landscape,
-        )
-        datasets = map(read, split_specs(spec, design.splits))
-        first = next(datasets)
-        check_hyperparameters(spec, len(first.train))
-        notes = [*first.warnings, *notes]
-        from_file = not keys and not isinstance(source, pd.DataFrame)
-        command = _command(Path(str(source)), design) if from_file else None
-        job = submission(
-            spec,
-            design,
-            itertools.chain([first], datasets),
-            {"data": first.summary, "warnings": notes},
-            {"command": command, "study_file": to_toml(spec)},
-        )
-        return cls(job, notes, design.models)
-
-    def run(
-        self,
-        storage: str | None = None,
-        *,
-        workers: int | None = None,
-        device: str = "auto",
-        on_progress: Progress | None = None,
-    ) -> Comparison:
-        """Submit the comparison, or resume it, and work on it until it has finished."""
-        with finished(self.job, storage, workers, device, on_progress) as store:
-            return Comparison(store.result(self.job.name))
-
-    def later_warnings(self, comparison: Comparison) -> list[str]:
-        """Return the warnings that only training brought to light."""
-        return [note for note in comparison["warnings"] if note not in self.warnings]
-
-
-def _study(source: Source, keys: Json) -> tuple[StudySpec, Callable[[StudySpec], Dataset]]:
-    if isinstance(source, pd.DataFrame):
-        return study_from_keywords(**keys), lambda spec: dataset_from_frame(spec, source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path.")
-    path = Path(source)
-    return with_keys(load_study(path), keys), lambda spec: load_dataset(spec, path.parent)
-
-
-def _names(penalties: str | Sequence[str]) -> list[str]:
-    written = penalties if isinstance(penalties, str) else ",".join(map(str, penalties))
-    if not (names := [name.strip() for name in written.split(",") if name.strip()]):
-        raise InputError("--penalties is empty. Name some, such as cs,cvm, or write all.")
-    return names
-
-
-def _command(path: Path, design: Design) -> str:
-    """Return the command that repeats a comparison."""
-
-    def listed(values: Sequence[Any]) -> str:
-        return ",".join(v if isinstance(v, str) else to_json(v, indent=None) for v in values)
-
-    names = list(dict.fromkeys(method.penalty for method in design.methods))
-    words = ["fairtune", "compare", path.name, "--penalties", listed(names[1:] or names)]
-    words += ["--splits", str(design.splits)]
-    if design.lambdas:
-        words += ["--lambdas", listed(design.lambdas)]
-    else:
-        words += ["--steps", str(design.steps)]
-    for key, values in design.vary.items():
-        words += ["--vary", f"{key}={listed(values)}"]
-    return shlex.join(words + ["--tsne"] * design.tsne + ["--landscape"] * design.landscape)
+        return f"<Comparison {self.name!r}: {len(self.result.runs)} runs>"
 
 
 def compare(
     source: Source,
-    penalties: str | Sequence[str] | None = None,
+    penalties: Penalties = None,
     *,
-    splits: int = _SPLITS,
+    splits: int = 3,
     lambdas: Sequence[float] | None = None,
-    steps: int = _STEPS,
+    steps: int = 8,
     vary: Mapping[str, Sequence[Any]] | None = None,
     tsne: bool = False,
     landscape: bool = False,
@@ -200,21 +90,24 @@ def compare(
         on_progress: Called with the job's status as it goes.
         **keys: Any key of the study file, as for ``tune``. They override a file's.
     """
-    contest = PreparedComparison.of(
+    prepared = PreparedComparison.of(
         source,
         penalties,
+        keys,
         splits=splits,
         lambdas=lambdas,
         steps=steps,
-        vary=vary,
+        vary=vary or {},
         tsne=tsne,
         landscape=landscape,
-        **keys,
     )
-    for note in contest.warnings:
+    for note in prepared.warnings:
         warnings.warn(note, stacklevel=2)
-    with storage_or_scratch(storage) as url:
-        comparison = contest.run(url, workers=workers, device=device, on_progress=on_progress)
-    for note in contest.later_warnings(comparison):
+    with (
+        storage_or_scratch(storage) as url,
+        finished(prepared.job, url, workers, device, on_progress) as store,
+    ):
+        comparison = Comparison(store.result(prepared.job.name))
+    for note in prepared.later_warnings(comparison.result):
         warnings.warn(note, stacklevel=2)
     return comparison

@@ -97,12 +97,15 @@ def compare(
 ) -> None:
     """Compare methods over repeated splits. Run again, it resumes."""
     varied = _ablations(vary or [])
-    from fairtune.api.comparing import PAGE, PreparedComparison
+    from fairtune.api.comparing import PAGE, Comparison
     from fairtune.api.results import output_folder
-    from fairtune.report.compare import failure_lines, plain_table, table_note
+    from fairtune.api.studies import finished
+    from fairtune.comparison.preparing import PreparedComparison
+    from fairtune.report.comparison import means, summary
+    from fairtune.report.comparison.view import ComparisonView
     from fairtune.report.numbers import plural
 
-    contest = PreparedComparison.of(
+    prepared = PreparedComparison.of(
         study_file,
         penalties,
         splits=splits,
@@ -112,23 +115,21 @@ def compare(
         tsne=tsne,
         landscape=landscape,
     )
-    for note in contest.warnings:
+    for note in prepared.warnings:
         common.warn(note)
-    folder = output_folder(contest.job.name, out)
-    common.tell(f"{contest.job.name}: {plural(contest.models, 'model')} in all.")
-    with watching() as show:
-        comparison = contest.run(storage, workers=workers, device=device, on_progress=show)
+    folder = output_folder(prepared.job.name, out)
+    common.tell(f"{prepared.job.name}: {plural(prepared.models, 'model')} in all.")
+    with watching() as show, finished(prepared.job, storage, workers, device, show) as store:
+        comparison = Comparison(store.result(prepared.job.name))
     comparison.save(folder)
-    result = comparison.to_json()
-    for note in contest.later_warnings(comparison):
+    view, failures = ComparisonView(comparison.result), comparison.result.failures
+    shown = map(summary.failure_line, failures[:_MOST_FAILURES_SHOWN])
+    for note in (*prepared.later_warnings(comparison.result), *shown):
         common.warn(note)
-    failures = failure_lines(result)
-    for line in failures[:_MOST_FAILURES_SHOWN]:
-        common.warn(line)
     if len(failures) > _MOST_FAILURES_SHOWN:
         common.warn(f"{len(failures) - _MOST_FAILURES_SHOWN} more failed. The page lists them.")
     if as_json:
-        common.say_json(result)
+        common.say_json(comparison.to_json())
         return
-    common.say_table(*plain_table(result))
-    common.say(f"\n{table_note(result)}\n\nCurves and every metric: {folder / PAGE}")
+    common.say_table(*means.terminal_table(view))
+    common.say(f"\n{summary.terminal_note(view)}\n\nCurves and every metric: {folder / PAGE}")

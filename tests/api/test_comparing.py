@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtune.api.comparing import PreparedComparison, compare
+from fairtune.api.comparing import compare
 from fairtune.api.results import report
+from fairtune.comparison.preparing import PreparedComparison
 from fairtune.comparison.splits import StoredSplit
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.errors import FairtuneError, InputError
@@ -96,12 +97,12 @@ def test_regression_on_a_continuous_attribute():
 def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     frame = table(600)
     frame.loc[:59, "sector"] = [f"rare {row // 2}" for row in range(60)]
-    contest = PreparedComparison.of(frame, "cs", splits=2, **LENDING, split_seed=5)
+    prepared = PreparedComparison.of(frame, "cs", LENDING | {"split_seed": 5}, splits=2)
     spec, schemas = study_from_keywords(**LENDING), []
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:
-        store.submit(contest.job)
+        store.submit(prepared.job)
         for index in range(2):
-            split = StoredSplit(store.job_storage(contest.job.name), spec, index, 2, "cpu")
+            split = StoredSplit(store.job_storage(prepared.job.name), spec, index, 2, "cpu")
             alone = dataset_from_frame(study_from_keywords(**LENDING, split_seed=5 + index), frame)
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)

@@ -5,8 +5,9 @@ import signal
 import pytest
 from typer.testing import CliRunner
 
-from fairtune.api.comparing import PreparedComparison, compare
+from fairtune.api.comparing import compare
 from fairtune.cli import app
+from fairtune.comparison.preparing import PreparedComparison
 from fairtune.errors import InputError
 from fairtune.store import Store
 from tests.support import FAIRTUNE

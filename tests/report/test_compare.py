@@ -1,10 +1,13 @@
+import json
 import re
 
 import pytest
 
-from fairtune.report.compare import render
-from fairtune.report.compare.reading import Reading
-from fairtune.report.compare.text import findings
+from fairtune.metrics import METRICS
+from fairtune.report.comparison.page import render
+from fairtune.report.comparison.summary import findings
+from fairtune.report.comparison.view import ComparisonView
+from fairtune.results.comparison import ComparisonResult
 from tests.support.browser import page  # noqa: F401
 from tests.support.comparisons import HOSTILE, ablation, continuous_regression, every_method
 from tests.support.pages import PHONE, assert_drawn, open_page
@@ -22,18 +25,18 @@ ALWAYS = {"table", "trade-offs", "training", "scores", "record"}
     ],
 )
 def test_the_page_is_sound_offline_and_on_a_phone(page, tmp_path, comparison, more):  # noqa: F811
-    result = comparison().to_json()
+    result = comparison().result
     errors = open_page(page, render(result), tmp_path)
     assert set(page.eval_on_selector_all("section", "all => all.map(s => s.id)")) == ALWAYS | more
     assert page.get_by_role("heading", name="The fine-tuning path").count() == 1
-    assert page.locator("#table > .table tbody").count() == len(result["methods"])
+    assert page.locator("#table > .table tbody").count() == len(result.methods)
     assert_drawn(page, width=PHONE)
     assert errors == []
 
 
 def test_a_heat_map_holds_the_means_and_names_stay_text():
     result = ablation().to_json()
-    html = render(result)
+    html = render(ablation().result)
     heat = html[html.index('id="heat-maps"') : html.index('id="training"')]
     cells = [row for row in result["curves"] if row["lambda"]]
     shown = [float(text) for text in re.findall(r">([\d.]+)\*?</td>", heat)]
@@ -49,11 +52,21 @@ def test_the_findings_name_the_most_useful_method_within_the_limit():
 
     def said(cvm, hsic):
         for row, (error, dependence) in zip(result["table"][1:], (cvm, hsic), strict=True):
-            row["figures"] |= {"neg_mse": {"mean": -error}, "cvm": {"mean": dependence}}
-        return findings(Reading(result))[1]
+            row["figures"]["neg_mse"]["mean"] = -error
+            row["figures"]["cvm"]["mean"] = dependence
+        return findings(ComparisonView(ComparisonResult.from_json(result)))
 
     assert "most useful was HSIC" in said((9, 0.01), (4, 0.04))
     assert "most useful was Cramér" in said((9, 0.01), (4, 0.06))
     assert "no penalised method stayed within the limit. The nearest was HSIC" in said(
         (4, 0.2), (9, 0.1)
     )
+
+
+@pytest.mark.parametrize("comparison", [every_method, continuous_regression, ablation])
+def test_the_record_keeps_varied_keys_apart_from_figures_and_dumps_as_it_was_read(comparison):
+    result = comparison().result
+    assert json.dumps(result.to_json()) == json.dumps(comparison().to_json())
+    for run in result.runs:
+        assert list(run.variant) == [varied.key for varied in result.vary]
+        assert run.validation.keys() < run.holdout.keys() <= METRICS.keys()

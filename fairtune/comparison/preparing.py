@@ -1,0 +1,102 @@
+"""From a study and the options of ``compare`` to a job that has been checked."""
+
+import itertools
+import os
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from fairtune.comparison.design import Design, design_of
+from fairtune.comparison.job import submission
+from fairtune.comparison.splits import split_specs
+from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.errors import InputError
+from fairtune.jobs import Submission
+from fairtune.results.comparison import ComparisonResult, spelt
+from fairtune.spec import load_study, study_from_keywords, to_toml, with_keys
+from fairtune.training.search_space import check_hyperparameters
+from fairtune.types import Params
+
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Penalties: TypeAlias = str | Sequence[str] | None
+
+_DEFAULTS: Params = {
+    "splits": 3,
+    "lambdas": None,
+    "steps": 8,
+    "vary": {},
+    "tsne": False,
+    "landscape": False,
+}
+
+
+@dataclass(frozen=True)
+class PreparedComparison:
+    job: Submission
+    #: What the user should know before it trains.
+    warnings: list[str]
+    #: How many it will train.
+    models: int
+
+    @classmethod
+    def of(
+        cls, source: Source, penalties: Penalties, keys: Params | None = None, **options: Any
+    ) -> "PreparedComparison":
+        """``keys`` are those of the study file, and ``options`` those of ``design_of``."""
+        if isinstance(source, pd.DataFrame):
+            spec = study_from_keywords(**keys or {})
+        elif isinstance(source, str | os.PathLike):
+            spec = with_keys(load_study(Path(source)), keys or {})
+        else:
+            raise InputError(
+                f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path."
+            )
+        design, notes = design_of(spec, _names(penalties), **_DEFAULTS | options)
+        specs, command = split_specs(spec, design.splits), None
+        if isinstance(source, pd.DataFrame):
+            datasets = (dataset_from_frame(one, source) for one in specs)
+        else:
+            datasets = (load_dataset(one, Path(source).parent) for one in specs)
+            command = None if keys else _command(Path(source), design)
+        first = next(datasets)
+        check_hyperparameters(spec, len(first.train))
+        notes = [*first.warnings, *notes]
+        about = {"data": first.summary, "warnings": notes}
+        origin = {"command": command, "study_file": to_toml(spec)}
+        job = submission(spec, design, itertools.chain([first], datasets), about, origin)
+        return cls(job, notes, design.models)
+
+    def later_warnings(self, result: ComparisonResult) -> list[str]:
+        """Return the warnings that only training brought to light."""
+        return [note for note in result.warnings if note not in self.warnings]
+
+
+def _names(penalties: Penalties) -> list[str] | None:
+    if penalties is None:
+        return None
+    written = penalties if isinstance(penalties, str) else ",".join(map(str, penalties))
+    if not (names := [name.strip() for name in written.split(",") if name.strip()]):
+        raise InputError("--penalties is empty. Name some, such as cs,cvm, or write all.")
+    return names
+
+
+def _command(path: Path, design: Design) -> str:
+    """Return the command that repeats a comparison."""
+
+    def listed(values: Iterable[object]) -> str:
+        return ",".join(map(spelt, values))
+
+    names = list(dict.fromkeys(method.penalty for method in design.methods))
+    words = ["fairtune", "compare", path.name, "--penalties", listed(names[1:] or names)]
+    words += ["--splits", str(design.splits)]
+    if design.lambdas:
+        words += ["--lambdas", listed(design.lambdas)]
+    else:
+        words += ["--steps", str(design.steps)]
+    for key, values in design.vary.items():
+        words += ["--vary", f"{key}={listed(values)}"]
+    return shlex.join(words + ["--tsne"] * design.tsne + ["--landscape"] * design.landscape)

@@ -1,0 +1,1 @@
+"""A comparison's result as a page, as CSV and for the terminal."""
