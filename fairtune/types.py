@@ -15,7 +15,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 Task: TypeAlias = Literal["classification", "regression"]
 Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
-MetricName: TypeAlias = Literal["dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "ks_gap", "cvm"]
+MetricName: TypeAlias = str
 UtilityName: TypeAlias = Literal[
     "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse"
 ]

@@ -8,9 +8,8 @@ from fairtune.metrics.forecasts import Forecast, forecast
 from fairtune.metrics.outcomes import JOIN, Outcomes, Sensitive
 from fairtune.metrics.paired import paired_difference
 from fairtune.metrics.power import reachable
-from fairtune.metrics.target import Target, as_gap, labels_seen
+from fairtune.metrics.target import Target, as_gap, cvm, labels_seen, signed_gaps, target_value
 from fairtune.metrics.utilities import constant_utility, utility
-from fairtune.metrics.values import cvm, signed_gaps, target_value
 
 __all__ = [
     "JOIN",

@@ -3,19 +3,29 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from fairtune.metrics.bounds import GapBounds, evidence_for
-from fairtune.metrics.bounds.protocol import Pair
-from fairtune.metrics.cohorts import Cohort, cohorts_for, worst
+from fairtune.metrics.cohorts import Cohort, worst
+from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.pairs import Pair
 from fairtune.metrics.target import Target
-from fairtune.metrics.values import GAPS, from_gap
+from fairtune.results.figures import LimitTest
 from fairtune.types import Json, Verdict
 
 #: ``rows_needed`` looks no further than this many times the rows at hand.
 _LARGEST_SCALE = 4096.0
+
+
+class AttributeFigures(TypedDict):
+    """The fields of ``fairtune.results.figures.AttributeTest``."""
+
+    value: float | None
+    bound: float | None
+    worst_pair: list[str] | None
+    bound_pair: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -31,9 +41,8 @@ class Assessment:
     passed: bool
     #: Whether ``opposite`` is outside it.
     broken: bool
-    #: ``value``, ``bound``, ``worst_pair`` (which sets the value) and ``bound_pair`` (which sets
-    #: the bound) for each targeted attribute. A pair names the less favoured group first.
-    by_attribute: dict[str, Json]
+    #: For each targeted attribute.
+    by_attribute: dict[str, AttributeFigures]
     #: Why there is no test, as a sentence.
     reason: str | None = None
     #: How many rows in all would settle an open verdict, if the estimates stayed as they are.
@@ -46,6 +55,9 @@ class Assessment:
     def to_json(self) -> Json:
         return {"verdict": self.verdict, **asdict(self)}
 
+    def record(self) -> LimitTest:
+        return LimitTest.from_json(self.to_json())
+
 
 @dataclass(frozen=True)
 class _Finding:
@@ -53,7 +65,7 @@ class _Finding:
 
     cohort: Cohort
     gap: float | None
-    evidence: GapBounds | None = None
+    bounds: GapBounds | None = None
     bound: float | None = None
     bound_pair: Pair | None = None
 
@@ -110,23 +122,23 @@ def shut_out(cohort: Cohort) -> str | None:
 
 
 def _find(target: Target, cohort: Cohort) -> _Finding:
-    gap = GAPS[target.metric](cohort) if np.isfinite(cohort.scores).all() else None
+    gap = target.kind.gap_within(cohort) if np.isfinite(cohort.scores).all() else None
     if gap is None:
         return _Finding(cohort, None)
-    evidence = evidence_for(target, cohort)
+    bounds = target.kind.bounds(cohort, 1 - target.confidence)
     if obstacle(cohort):
-        return _Finding(cohort, gap, evidence)
-    return _Finding(cohort, gap, evidence, *evidence.upper())
+        return _Finding(cohort, gap, bounds)
+    return _Finding(cohort, gap, bounds, *bounds.upper())
 
 
-def _summary(target: Target, findings: list[_Finding]) -> Json:
+def _summary(target: Target, findings: list[_Finding]) -> AttributeFigures:
     gap, bound = worst(f.gap for f in findings), worst(f.bound for f in findings)
     widest = next(finding for finding in findings if finding.gap == gap)
     loosest = next(finding for finding in findings if finding.bound == bound)
     return {
-        "value": from_gap(target.metric, gap),
-        "bound": from_gap(target.metric, bound),
-        "worst_pair": widest.names(widest.evidence.worst_pair if widest.evidence else None),
+        "value": target.kind.from_gap(gap),
+        "bound": target.kind.from_gap(bound),
+        "worst_pair": widest.names(widest.bounds.worst_pair if widest.bounds else None),
         "bound_pair": loosest.names(loosest.bound_pair),
     }
 
@@ -148,30 +160,34 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
 
     A model outside the limit passes, and one within it is found broken, each with a probability of
     at most 1 − confidence. The same outcomes always give the same assessment.
+
+    Args:
+        target: The limit to test.
+        outcomes: Rows that played no part in choosing the model.
     """
-    findings = [_find(target, cohort) for cohort in cohorts_for(target.metric, outcomes)]
+    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
     if not findings:
         return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
         name: _summary(target, [f for f in findings if f.cohort.attribute.name == name])
         for name in dict.fromkeys(finding.cohort.attribute.name for finding in findings)
     }
-    value = from_gap(target.metric, worst(finding.gap for finding in findings))
-    bound = from_gap(target.metric, worst(finding.bound for finding in findings))
+    value = target.kind.from_gap(worst(finding.gap for finding in findings))
+    bound = target.kind.from_gap(worst(finding.bound for finding in findings))
     if bound is None:
         reasons = filter(None, (obstacle(finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
 
-    evidence = [finding.evidence for finding in findings if finding.evidence]
-    alpha = (1 - target.confidence) / sum(part.comparisons for part in evidence)
+    bounds = [finding.bounds for finding in findings if finding.bounds]
+    alpha = (1 - target.confidence) / sum(part.comparisons for part in bounds)
 
     def opposite_at(scale: float) -> float:
-        return target.gap(max(part.lower(alpha, scale) for part in evidence))
+        return target.gap(max(part.lower(alpha, scale) for part in bounds))
 
     def settled(scale: float) -> bool:
         if target.allows(value):
-            return all(target.allows(target.gap(part.upper(scale)[0])) for part in evidence)
+            return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
         return not target.allows(opposite_at(scale))
 
     opposite = opposite_at(1.0)

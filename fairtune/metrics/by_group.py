@@ -1,4 +1,4 @@
-"""The groups side by side, as JSON for the report."""
+"""The groups side by side."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from fairtune.metrics import proportions
 from fairtune.metrics.cohorts import Cohort, defined
 from fairtune.metrics.effective_size import Cells, Rates, t_score
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.results.figures import Densities, GroupDensity, GroupRow
 from fairtune.types import Bools, Floats, Ints, Json
 
 #: The figures that come with an interval, under the key ``NAME_interval``.
@@ -31,7 +32,9 @@ class _Table:
         rows = np.bincount(attribute.codes[known], minlength=count)
         selected = np.bincount(attribute.codes[known], outcomes.selected[known], count)
         shares = np.zeros(count)
-        shares[self.everyone.groups] = self.everyone.totals / self.everyone.totals.sum()
+        shares[self.everyone.groups] = (
+            self.everyone.members.totals / self.everyone.members.totals.sum()
+        )
         self.rows: list[Json] = [
             {
                 "attribute": attribute.name,
@@ -43,7 +46,6 @@ class _Table:
                 **{key: None for figure in _FIGURES for key in (figure, f"{figure}_interval")},
                 "reference": None,
                 "p_value": None,
-                "reason": None,
             }
             for group, name in enumerate(attribute.groups)
         ]
@@ -55,7 +57,7 @@ class _Table:
                 self.rows[group][f"{figure}_interval"] = [float(end) for end in ends]
 
     def add_rate(self, figure: str, cohort: Cohort, hits: Bools) -> Rates:
-        rates = Rates.of(cohort, hits, self.alpha)
+        rates = Rates.of(cohort.members, hits, self.alpha)
         ends = proportions.wilson(rates.rates, rates.sizes, self.alpha)
         self.fill(figure, cohort.groups, rates.rates, *ends)
         return rates
@@ -79,10 +81,12 @@ class _Table:
             self.rows[group]["reference"] = self.everyone.names[top]
 
     def add_mean_scores(self) -> None:
-        cohort, cells = self.everyone, Cells.of(self.everyone)
-        means = cohort.means(cohort.scores)
+        cohort, cells = self.everyone, Cells.of(self.everyone.members)
+        means = cohort.members.means(cohort.scores)
         spare = np.where(cells.counts > 1 + 1e-9, cells.counts - 1, np.nan)
-        variances = cells.variances(cells.errors(cohort, cohort.scores)) * cells.counts / spare
+        variances = (
+            cells.variances(cells.errors(cohort.members, cohort.scores)) * cells.counts / spare
+        )
         reach = t_score(self.alpha, cells.counts) * np.sqrt(variances)
         self.fill("mean_score", cohort.groups, means, means - reach, means + reach)
 
@@ -110,18 +114,11 @@ def _reason(row: Json, *, labelled: bool) -> str | None:
     return " ".join(cause for figure, cause in causes.items() if row[figure] is None) or None
 
 
-def group_table(outcomes: Outcomes, confidence: float = 0.95) -> list[Json]:
-    """Return a row for each group of each attribute, whether in the target or not.
-
-    ``rows`` and ``selected`` are counts; ``share`` and the rates are weighted. Each of
-    ``selection_rate``, ``impact_ratio``, ``true_positive_rate``, ``false_positive_rate``,
-    ``precision`` and ``mean_score`` has a two-sided ``NAME_interval``. ``impact_ratio`` and
-    ``p_value`` compare the group with ``reference``, the most selected group in the target.
-    ``reason`` says why a figure that applies is null. Rows without a score are left out.
-    """
+def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
+    """Return a row for each group of each attribute. Rows without a score are left out."""
     outcomes = outcomes.scored()
     labelled = outcomes.labels is not None and outcomes.task == "classification"
-    rows: list[Json] = []
+    rows: list[GroupRow] = []
     for attribute in outcomes.sensitive:
         table = _Table(outcomes, attribute, (1 - confidence) / 2)
         if len(table.everyone.rows):
@@ -130,8 +127,18 @@ def group_table(outcomes: Outcomes, confidence: float = 0.95) -> list[Json]:
             table.add_mean_scores()
             if labelled:
                 table.add_error_rates()
-        rows += [row | {"reason": _reason(row, labelled=labelled)} for row in table.rows]
+        rows += [GroupRow(**row, reason=_reason(row, labelled=labelled)) for row in table.rows]
     return rows
+
+
+def group_table(outcomes: Outcomes, confidence: float = 0.95) -> list[Json]:
+    """Return a row for each group, in the target or not, as ``groups`` in ``result.json``.
+
+    Args:
+        outcomes: The rows to describe.
+        confidence: Of the two-sided intervals.
+    """
+    return [row.to_json() for row in group_rows(outcomes, confidence)]
 
 
 def _edges(scores: Floats, bins: int) -> Floats:
@@ -145,33 +152,38 @@ def _edges(scores: Floats, bins: int) -> Floats:
 
 def _histograms(cohort: Cohort, edges: Floats) -> dict[str, list[float]]:
     bins, count = len(edges) - 1, len(cohort.groups)
-    cells = cohort.codes * bins + np.searchsorted(edges[1:-1], cohort.scores, side="right")
-    weights = np.bincount(cells, cohort.weights, count * bins).reshape(count, bins)
-    shares = np.round(weights / cohort.totals[:, None], 4)
+    cells = cohort.members.codes * bins + np.searchsorted(edges[1:-1], cohort.scores, side="right")
+    weights = np.bincount(cells, cohort.members.weights, count * bins).reshape(count, bins)
+    shares = np.round(weights / cohort.members.totals[:, None], 4)
     return dict(zip(cohort.names, shares.tolist(), strict=True))
 
 
-def score_densities(outcomes: Outcomes, bins: int = 40) -> Json:
-    """Return ``{"edges", "groups": [{"attribute", "group", "all", "favourable"}]}``.
-
-    ``all`` and ``favourable`` give the share of the group's rows, and of its truly favourable
-    rows, in each bin. They are null where there are no such rows.
-    """
+def densities_of(outcomes: Outcomes, bins: int = 40) -> Densities:
     outcomes = outcomes.scored()
     edges = _edges(np.asarray(outcomes.scores, dtype=np.float64), bins)
-    groups: list[Json] = []
+    groups: list[GroupDensity] = []
     for attribute in outcomes.sensitive:
         everyone, favourable = (
             _histograms(Cohort.of(outcomes, attribute, label, every=True), edges)
             for label in (None, 1)
         )
         groups += [
-            {
-                "attribute": attribute.name,
-                "group": name,
-                "all": everyone.get(name),
-                "favourable": favourable.get(name),
-            }
+            GroupDensity(
+                attribute=attribute.name,
+                group=name,
+                all=everyone.get(name),
+                favourable=favourable.get(name),
+            )
             for name in attribute.groups
         ]
-    return {"edges": edges.tolist(), "groups": groups}
+    return Densities(edges=edges.tolist(), groups=groups)
+
+
+def score_densities(outcomes: Outcomes, bins: int = 40) -> Json:
+    """Return each group's histogram of scores, as ``densities`` in ``result.json``.
+
+    Args:
+        outcomes: The rows to describe.
+        bins: The most bins to use.
+    """
+    return densities_of(outcomes, bins).to_json()

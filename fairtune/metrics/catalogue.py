@@ -8,14 +8,13 @@ from scipy.special import xlogy
 
 from fairtune.metrics.cohorts import Cohort, cohorts, defined, worst
 from fairtune.metrics.dependence import dependence
-from fairtune.metrics.distributions import abcc, group_order, ks_gap
+from fairtune.metrics.distributions import abcc, group_order
+from fairtune.metrics.fairness.rates import DP_GAP, IMPACT_RATIO
+from fairtune.metrics.fairness.registry import FAIRNESS_METRICS, find_metric
 from fairtune.metrics.outcomes import JOIN, Outcomes
-from fairtune.metrics.target import labels_seen
 from fairtune.metrics.utilities import Labelled
-from fairtune.metrics.values import rate_gap, value_within
-from fairtune.types import Floats, MetricName
-
-Figures = dict[str, float | None]
+from fairtune.results.figures import Figures
+from fairtune.types import Floats
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Description:
     higher_is_better: bool | None
 
 
+_TARGETS = {name: Description(one.title, one.floor) for name, one in FAIRNESS_METRICS.items()}
 METRICS: dict[str, Description] = {
     "accuracy": Description("Accuracy", True),
     "balanced_accuracy": Description("Balanced accuracy", True),
@@ -37,13 +37,9 @@ METRICS: dict[str, Description] = {
     "rmse": Description("Root mean squared error", False),
     "mae": Description("Mean absolute error", False),
     "selection_rate": Description("Share selected", None),
-    "dp_gap": Description("Gap in selection rates", False),
-    "impact_ratio": Description("Impact ratio", True),
+    **{name: _TARGETS[name] for name in ("dp_gap", "impact_ratio")},
     "p_rule": Description("p% rule", True),
-    "eo_gap": Description("Gap in true positive rates", False),
-    "eodds_gap": Description("Larger gap in true or false positive rates", False),
-    "ks_gap": Description("Gap in selection rates at the worst threshold", False),
-    "cvm": Description("Dependence of scores on group (CvM)", False),
+    **_TARGETS,
     "soft_cvm": Description("Dependence of unranked scores on group (soft CvM)", False),
     "mean_score_gap": Description("Gap in mean scores", False),
     "mean_score_eo_gap": Description("Gap in mean scores, favourable labels", False),
@@ -71,20 +67,20 @@ def _range(figures: Floats) -> float | None:
 
 
 def _score_gap(cohort: Cohort) -> float | None:
-    return _range(cohort.means(cohort.scores))
+    return _range(cohort.members.means(cohort.scores))
 
 
 def _standardised_gap(cohort: Cohort) -> float | None:
     gap = _score_gap(cohort)
     if gap is None or np.ptp(cohort.scores) == 0:
         return None
-    return gap / float(np.sqrt(np.cov(cohort.scores, aweights=cohort.weights, ddof=0)))
+    return gap / float(np.sqrt(np.cov(cohort.scores, aweights=cohort.members.weights, ddof=0)))
 
 
 def _mutual_information(cohort: Cohort) -> float | None:
     if not cohort.comparable:
         return None
-    rates, shares = cohort.means(cohort.selected), cohort.totals / cohort.totals.sum()
+    rates, shares = cohort.rates, cohort.members.totals / cohort.members.totals.sum()
     both = np.append(rates, min(shares @ rates, 1.0))
     entropies = -xlogy(both, both) - xlogy(1 - both, 1 - both)
     return max(float(entropies[-1] - shares @ entropies[:-1]), 0.0)
@@ -96,8 +92,10 @@ def _by_group(cohort: Cohort, figure: Callable[[Labelled], float | None]) -> Flo
     if not len(cohort.rows):
         return np.empty(0)
     labels = np.asarray(cohort.outcomes.labels[cohort.rows], dtype=np.float64)
-    columns = (cohort.scores, cohort.selected.astype(np.float64), labels, cohort.weights)
-    groups = np.split(group_order(cohort.codes), np.cumsum(np.bincount(cohort.codes))[:-1])
+    columns = (cohort.scores, cohort.selected.astype(np.float64), labels, cohort.members.weights)
+    groups = np.split(
+        group_order(cohort.members.codes), np.cumsum(np.bincount(cohort.members.codes))[:-1]
+    )
     labelled = (rows[~np.isnan(labels[rows])] for rows in groups)
     figures = [
         figure(Labelled(*(column[rows] for column in columns))) if len(rows) else None
@@ -125,13 +123,17 @@ def _utilities(rows: Labelled, outcomes: Outcomes) -> Figures:
     }
 
 
+def _targets(within: list[Cohort], labels: tuple[int | None, ...]) -> Figures:
+    """Return the fairness metrics that look at these labels. The CvM follows the target's."""
+    kinds = (kind for kind in FAIRNESS_METRICS.values() if kind.labels == labels)
+    return {kind.name: kind.value(within) for kind in kinds if not kind.is_cvm}
+
+
 def _parity(everyone: list[Cohort], conditional: list[Cohort]) -> Figures:
-    ratio = value_within("impact_ratio", everyone)
-    return {
-        "dp_gap": worst(map(rate_gap, everyone)),
-        "impact_ratio": ratio,
+    figures = _targets(everyone, (None,))
+    ratio = figures["impact_ratio"]
+    return figures | {
         "p_rule": None if ratio is None else 100 * ratio,
-        "ks_gap": worst(map(ks_gap, everyone)),
         "cvm": worst(map(dependence, conditional)),
         "soft_cvm": worst(dependence(cohort, ranked=False) for cohort in conditional),
         "mean_score_gap": worst(map(_score_gap, everyone)),
@@ -146,8 +148,9 @@ def _parity_given_labels(outcomes: Outcomes, everyone: list[Cohort]) -> Figures:
     positive, negative = worst(map(_score_gap, favourable)), worst(map(_score_gap, other))
     accuracies = [_by_group(cohort, Labelled.accuracy) for cohort in everyone]
     return {
-        "eo_gap": worst(map(rate_gap, favourable)),
-        "eodds_gap": worst(map(rate_gap, favourable + other)),
+        **_targets(favourable, (1,)),
+        **_targets(other, (0,)),
+        **_targets(favourable + other, (1, 0)),
         "mean_score_eo_gap": positive,
         "mean_score_eodds_gap": worst([positive, negative]),
         "balance_positive": positive,
@@ -167,25 +170,28 @@ def _intersectional(outcomes: Outcomes, *, classified: bool) -> Figures:
     combined = outcomes.sensitive[-1]
     everyone = Cohort.of(outcomes, combined, None, every=not combined.targeted)
     figures = {
-        "intersectional_dp_gap": rate_gap(everyone),
-        "intersectional_impact_ratio": value_within("impact_ratio", [everyone]),
+        "intersectional_dp_gap": DP_GAP.gap_within(everyone),
+        "intersectional_impact_ratio": IMPACT_RATIO.value([everyone]),
     }
     if classified:
         favourable = Cohort.of(outcomes, combined, 1, every=not combined.targeted)
-        figures["intersectional_eo_gap"] = rate_gap(favourable)
+        figures["intersectional_eo_gap"] = DP_GAP.gap_within(favourable)
         figures["intersectional_worst_accuracy"] = _lowest([_by_group(everyone, Labelled.accuracy)])
     return figures
 
 
-def measure(outcomes: Outcomes, metric: MetricName | None = None) -> Figures:
+def measure(outcomes: Outcomes, metric: str | None = None) -> Figures:
     """Return every metric that applies to the task and to what is known, in ``METRICS``' order.
 
-    A metric that applies but is undefined for these rows is ``None``. ``cvm`` and ``soft_cvm`` are
-    taken within the true labels that ``metric`` looks at. Rows without a score are left out.
+    A metric that applies but is undefined for these rows is ``None``.
+
+    Args:
+        outcomes: The rows to measure. Those without a score are left out.
+        metric: ``cvm`` and ``soft_cvm`` are taken within the true labels that it looks at.
     """
     outcomes = outcomes.scored()
     outcomes = outcomes.take(np.argsort(outcomes.scores))  # so that no metric has to sort again
-    everyone, labels = cohorts(outcomes, [None]), labels_seen(metric or "cvm")
+    everyone, labels = cohorts(outcomes, [None]), find_metric(metric or "cvm").labels
     figures = _parity(everyone, everyone if labels == (None,) else cohorts(outcomes, labels))
     weights = outcomes.row_weights()
     figures["selection_rate"] = (

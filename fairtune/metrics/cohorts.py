@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fairtune.metrics.membership import Membership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
-from fairtune.metrics.target import labels_seen
-from fairtune.types import Bools, Floats, Ints, MetricName
+from fairtune.metrics.pairs import GroupPairs
+from fairtune.types import Bools, Floats, Ints
 
 _ROWS = {
     None: "rows",
@@ -28,8 +29,7 @@ class Cohort:
     rows: Ints
     #: (k,) index into ``attribute.groups``.
     groups: Ints
-    #: (m,) index into ``groups``.
-    codes: Ints
+    members: Membership
 
     @classmethod
     def of(
@@ -40,8 +40,15 @@ class Cohort:
         rows = np.flatnonzero((codes >= 0) & outcomes.having(label))
         codes = codes[rows]
         present = np.bincount(codes, minlength=len(attribute.groups)) > 0
-        renumbered = np.cumsum(present) - 1
-        return cls(outcomes, attribute, label, rows, np.flatnonzero(present), renumbered[codes])
+        groups, clusters = np.flatnonzero(present), outcomes.clusters
+        members = Membership(
+            (np.cumsum(present) - 1)[codes],
+            len(groups),
+            outcomes.row_weights()[rows],
+            None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1],
+            plain=outcomes.weights is None and clusters is None,
+        )
+        return cls(outcomes, attribute, label, rows, groups, members)
 
     @cached_property
     def names(self) -> list[str]:
@@ -56,29 +63,17 @@ class Cohort:
         return np.asarray(self.outcomes.selected[self.rows], dtype=bool)
 
     @cached_property
-    def weights(self) -> Floats:
-        return self.outcomes.row_weights()[self.rows]
+    def rates(self) -> Floats:
+        """(k,) each group's selection rate."""
+        return self.members.means(self.selected)
 
-    @cached_property
-    def clusters(self) -> Ints | None:
-        """(m,) the clusters, numbered from 0."""
-        if self.outcomes.clusters is None:
-            return None
-        return np.unique(self.outcomes.clusters[self.rows], return_inverse=True)[1]
-
-    @cached_property
-    def totals(self) -> Floats:
-        """(k,) each group's weight."""
-        return self.sums(self.weights)
+    @property
+    def pairs(self) -> GroupPairs:
+        return GroupPairs(len(self.groups))
 
     @property
     def comparable(self) -> bool:
         return len(self.groups) >= 2
-
-    @property
-    def plain(self) -> bool:
-        """Whether the rows are independent and count the same."""
-        return self.outcomes.weights is None and self.outcomes.clusters is None
 
     @property
     def described(self) -> str:
@@ -90,14 +85,6 @@ class Cohort:
         wanted = np.flatnonzero(self.attribute.in_target)
         return [self.attribute.groups[group] for group in np.setdiff1d(wanted, self.groups)]
 
-    def sums(self, values: Floats) -> Floats:
-        """Add up (m,) ``values`` by group."""
-        return np.bincount(self.codes, values, len(self.groups)).astype(np.float64)
-
-    def means(self, values: Floats | Bools) -> Floats:
-        """Return each group's weighted mean of (m,) ``values``."""
-        return self.sums(self.weights * values) / self.totals
-
 
 def cohorts(outcomes: Outcomes, labels: Iterable[int | None]) -> list[Cohort]:
     """Return a cohort for each targeted attribute and each of ``labels``."""
@@ -107,11 +94,6 @@ def cohorts(outcomes: Outcomes, labels: Iterable[int | None]) -> list[Cohort]:
         if attribute.targeted
         for label in labels
     ]
-
-
-def cohorts_for(metric: MetricName, outcomes: Outcomes) -> list[Cohort]:
-    """Return the comparisons that ``metric`` makes."""
-    return cohorts(outcomes, labels_seen(metric))
 
 
 def worst(figures: Iterable[float | None]) -> float | None:
@@ -144,3 +126,9 @@ def subsamples(
             np.flatnonzero(chosen if clusters is None else chosen[clusters]),
             size / (units - size),
         )
+
+
+def cohorts_for(metric: str, outcomes: Outcomes) -> list[Cohort]:
+    from fairtune.metrics.fairness.registry import find_metric
+
+    return find_metric(metric).cohorts(outcomes)

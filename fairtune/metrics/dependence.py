@@ -32,10 +32,10 @@ class Paired:
         """Place groups in the order of their names, so that ξ does not depend on their codes."""
         places: Ints
         if cohort.attribute.values is None:
-            places = np.argsort(np.argsort(np.array(cohort.names, dtype=str)))[cohort.codes]
+            places = np.argsort(np.argsort(np.array(cohort.names, dtype=str)))[cohort.members.codes]
         else:
             places = levels(cohort.attribute.values[cohort.rows])[1]
-        unsorted = cls(cohort.scores, places, cohort.weights, cohort.clusters)
+        unsorted = cls(cohort.scores, places, cohort.members.weights, cohort.members.clusters)
         return unsorted.take(np.argsort(cohort.scores))
 
     def take(self, rows: Ints) -> "Paired":

@@ -30,9 +30,9 @@ def _cdf(level: Ints, weights: Floats, size: int) -> Floats:
 def ks_distances(cohort: Cohort) -> Floats:
     """Return (k, k): at [a, b], the most that a's selection rate falls below b's at any cut."""
     distinct, level = levels(cohort.scores)
-    order = group_order(cohort.codes)
-    level, weights = level[order], cohort.weights[order]
-    ends = np.cumsum(np.bincount(cohort.codes))
+    order = group_order(cohort.members.codes)
+    level, weights = level[order], cohort.members.weights[order]
+    ends = np.cumsum(np.bincount(cohort.members.codes))
     starts = np.concatenate([[0], ends[:-1]])
     parts = [slice(start, end) for start, end in zip(starts, ends, strict=True)]
 
@@ -45,11 +45,6 @@ def ks_distances(cohort: Cohort) -> Floats:
     return np.asarray(np.stack(columns, axis=1).clip(min=0))
 
 
-def ks_gap(cohort: Cohort) -> float | None:
-    """Return the largest Kolmogorov–Smirnov distance between two groups' scores."""
-    return float(ks_distances(cohort).max()) if cohort.comparable else None
-
-
 def abcc(cohort: Cohort) -> float | None:
     """Return the largest area between two groups' CDFs: their Wasserstein distance."""
     if not cohort.comparable:
@@ -59,8 +54,10 @@ def abcc(cohort: Cohort) -> float | None:
     if len(cuts) > (most := max(_ABCC_WORK // count**2, 32)):
         cuts = np.unique(np.quantile(cuts, np.linspace(0, 1, most)))
         level = np.searchsorted((cuts[:-1] + cuts[1:]) / 2, cohort.scores)
-    cells = np.bincount(cohort.codes * len(cuts) + level, cohort.weights, count * len(cuts))
-    cdfs = np.cumsum(cells.reshape(count, -1), axis=1)[:, :-1] / cohort.totals[:, None]
+    cells = np.bincount(
+        cohort.members.codes * len(cuts) + level, cohort.members.weights, count * len(cuts)
+    )
+    cdfs = np.cumsum(cells.reshape(count, -1), axis=1)[:, :-1] / cohort.members.totals[:, None]
     widths = np.diff(cuts)
     return max(float((np.abs(cdfs[:g] - cdfs[g]) @ widths).max()) for g in range(1, count))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.membership import Membership
 from fairtune.metrics.proportions import Pairs, z_score
 from fairtune.types import Bools, Floats, Ints
 
@@ -15,14 +15,9 @@ def t_score(alpha: float, units: Floats | float) -> Floats:
     return -np.asarray(stdtrit(np.maximum(np.asarray(units) - 1, 1), alpha))
 
 
-def kish_sizes(cohort: Cohort) -> Floats:
-    """Return (k,) how many equally weighted rows each group's rows are worth."""
-    return cohort.totals**2 / cohort.sums(cohort.weights**2)
-
-
 @dataclass(frozen=True)
 class Cells:
-    """A cohort's rows gathered by cluster and group. Without clusters, each row is a cell."""
+    """Rows gathered by cluster and group. Without clusters, each row is a cell."""
 
     #: (m,) each row's cell.
     of_row: Ints
@@ -33,19 +28,19 @@ class Cells:
     counts: Floats
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Cells":
-        if cohort.clusters is None:
-            rows = np.arange(len(cohort.rows))
-            return cls(rows, cohort.codes, rows, kish_sizes(cohort))
-        count = len(cohort.groups)
-        keys, of_row = np.unique(cohort.clusters * count + cohort.codes, return_inverse=True)
-        squares = np.bincount(keys % count, np.bincount(of_row, cohort.weights) ** 2)
-        return cls(of_row, keys % count, keys // count, cohort.totals**2 / squares)
+    def of(cls, members: Membership) -> "Cells":
+        if members.clusters is None:
+            rows = np.arange(len(members.codes))
+            return cls(rows, members.codes, rows, members.sizes)
+        count = members.groups
+        keys, of_row = np.unique(members.clusters * count + members.codes, return_inverse=True)
+        squares = np.bincount(keys % count, np.bincount(of_row, members.weights) ** 2)
+        return cls(of_row, keys % count, keys // count, members.totals**2 / squares)
 
-    def errors(self, cohort: Cohort, values: Floats | Bools) -> Floats:
+    def errors(self, members: Membership, values: Floats | Bools) -> Floats:
         """Return (cells,) what each cell adds to the error of its group's mean of ``values``."""
-        residuals = cohort.weights * (values - cohort.means(values)[cohort.codes])
-        return np.bincount(self.of_row, residuals) / cohort.totals[self.groups]
+        residuals = members.weights * (values - members.means(values)[members.codes])
+        return np.bincount(self.of_row, residuals) / members.totals[self.groups]
 
     def variances(self, errors: Floats) -> Floats:
         """Return (k,) the variances of the groups' means."""
@@ -69,18 +64,18 @@ class Rates:
     correlations: Floats | None = None
 
     @classmethod
-    def of(cls, cohort: Cohort, hits: Bools, alpha: float) -> "Rates":
+    def of(cls, members: Membership, hits: Bools, alpha: float) -> "Rates":
         """Estimate the share of ``hits`` by group, for bounds at the level ``alpha``."""
-        rates, sizes = cohort.means(hits), kish_sizes(cohort)
-        if cohort.plain or not len(rates):
+        rates, sizes = members.means(hits), members.sizes
+        if members.plain or not len(rates):
             return cls(rates, sizes)
-        cells = Cells.of(cohort)
-        errors = cells.errors(cohort, hits)
+        cells = Cells.of(members)
+        errors = cells.errors(members, hits)
         variances, binomial = cells.variances(errors), rates * (1 - rates)
         # Kish's size is too large when the heavy rows are the unusual ones.
         seen = np.divide(binomial, variances, out=sizes.copy(), where=variances * binomial > 0)
         sizes = np.maximum(np.minimum(sizes, seen), 1)
-        if cohort.clusters is None:
+        if members.clusters is None:
             return cls(rates, sizes)
 
         # A few clusters can look alike by luck. Add one that is as unlike them as can be and use

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.metrics.assessment import obstacle, shut_out
-from fairtune.metrics.bounds import evidence_for
-from fairtune.metrics.cohorts import cohorts_for
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.target import Target
-from fairtune.metrics.values import value_within
 
 
 @dataclass(frozen=True)
@@ -27,17 +24,23 @@ class Forecast:
 
 
 def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Forecast:
-    """Foresee the test on a holdout ``holdout_ratio`` times the size of ``validation``.
+    """Foresee a model's test on the holdout.
 
     Both samples are simulated with the same fixed draws for every model, so the answer is
     deterministic and two models' chances differ only because the models do.
+
+    Args:
+        target: The limit that will be tested.
+        validation: A model's outcomes on rows like the holdout's.
+        holdout_ratio: The holdout's size over that of ``validation``.
     """
-    cohorts = cohorts_for(target.metric, validation)
-    value = value_within(target.metric, cohorts) if np.isfinite(validation.scores).all() else None
+    cohorts = target.kind.cohorts(validation)
+    value = target.kind.value(cohorts) if np.isfinite(validation.scores).all() else None
     if value is None:
         return Forecast(None, 0.0, 0.0, 0.0)
     random = np.random.default_rng(0)
-    parts = [evidence_for(target, cohort).contrasts(holdout_ratio, random) for cohort in cohorts]
+    bounds_of = (target.kind.bounds(cohort, 1 - target.confidence) for cohort in cohorts)
+    parts = [one.contrasts(holdout_ratio, random) for one in bounds_of]
     estimates = np.concatenate([part.estimates for part in parts])
     margins = np.concatenate([part.margins for part in parts])
     noise = np.concatenate([part.noise for part in parts], axis=1)

@@ -8,9 +8,10 @@ import numpy as np
 from fairtune.metrics.cohorts import subsamples
 from fairtune.metrics.effective_size import t_score
 from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.target import target_value
 from fairtune.metrics.utilities import utility
-from fairtune.metrics.values import target_value
-from fairtune.types import Json, MetricName, UtilityName
+from fairtune.results.figures import Difference, PairedDifference
+from fairtune.types import Json, UtilityName
 
 _SUBSAMPLES = 200
 #: A subsample is half of the rows, but no more than this many.
@@ -24,19 +25,17 @@ def _difference(figure: Figure, first: Outcomes, second: Outcomes) -> float | No
     return None if one is None or other is None else one - other
 
 
-def paired_difference(
+def compare_paired(
     first: Outcomes,
     second: Outcomes,
     utility_name: UtilityName,
-    metric: MetricName,
+    metric: str,
     confidence: float = 0.95,
     seed: int = 0,
-) -> Json:
+) -> PairedDifference:
     """Compare two models' outcomes for the same rows, leaving out rows that either can't score.
 
-    Returns ``{"rows", "utility", "metric"}``. The last two each hold ``name``, ``first``,
-    ``second``, ``difference`` (first − second) and its two-sided ``interval``. Both models are
-    measured on the same subsamples, so the noise that they share cancels.
+    Both are measured on the same subsamples, so the noise that they share cancels.
     """
     scored = np.isfinite(first.scores) & np.isfinite(second.scores)
     first, second, rows = first.take(scored), second.take(scored), int(scored.sum())
@@ -57,17 +56,42 @@ def paired_difference(
                 drawn[key].append(difference * np.sqrt(factor))
 
     quantile = float(t_score((1 - confidence) / 2, min(units, _SUBSAMPLES)))
-    result: Json = {"rows": rows}
-    for (key, figure), name in zip(figures.items(), (utility_name, metric), strict=True):
+
+    def compared(key: str, name: str) -> Difference:
+        figure = figures[key]
         difference, interval = _difference(figure, first, second), None
         if difference is not None and len(drawn[key]) >= _SUBSAMPLES // 2:
             reach = quantile * float(np.std(drawn[key], ddof=1))
             interval = [difference - reach, difference + reach]
-        result[key] = {
-            "name": name,
-            "first": figure(first),
-            "second": figure(second),
-            "difference": difference,
-            "interval": interval,
-        }
-    return result
+        return Difference(
+            name=name,
+            first=figure(first),
+            second=figure(second),
+            difference=difference,
+            interval=interval,
+        )
+
+    return PairedDifference(
+        rows=rows, utility=compared("utility", utility_name), metric=compared("metric", metric)
+    )
+
+
+def paired_difference(
+    first: Outcomes,
+    second: Outcomes,
+    utility_name: UtilityName,
+    metric: str,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> Json:
+    """Return how two models differ on the same rows, as ``against_baseline`` in ``result.json``.
+
+    Args:
+        first: One model's outcomes.
+        second: The other's, for the same rows.
+        utility_name: The utility to compare.
+        metric: The fairness metric to compare.
+        confidence: Of the two-sided intervals.
+        seed: Of the subsamples behind them.
+    """
+    return compare_paired(first, second, utility_name, metric, confidence, seed).to_json()

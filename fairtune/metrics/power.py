@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from fairtune.metrics.assessment import listed
-from fairtune.metrics.bounds import GapBounds, KsBounds, RateBounds, XiBounds
-from fairtune.metrics.cohorts import Cohort, cohorts_for
-from fairtune.metrics.effective_size import Cells, Rates, kish_sizes
+from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.effective_size import Cells
+from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.metrics.target import Target
 from fairtune.types import Floats, Ints, Task
@@ -20,9 +20,6 @@ _LIKELY = 0.5
 _FEW_CLUSTERS = 20
 #: The true positive rate that is assumed of a model that does not exist yet.
 _RECALL = 0.7
-#: The mean of the one-sided KS distance between equal distributions, and its standard deviation,
-#: in units of the standard error of a difference of rates at the median.
-_KS_MEAN, _KS_SPREAD = math.sqrt(math.pi / 2), math.sqrt(2 - math.pi / 2)
 
 
 class People(Protocol):
@@ -48,29 +45,18 @@ class _FairModel:
     cohort: Cohort
     rate: float
 
-    def evidence(self, sizes: Floats) -> GapBounds:
-        alpha, count = 1 - self.target.confidence, len(sizes)
-        if self.target.metric == "ks_gap":
-            return KsBounds.of_sizes(np.zeros((count, count)), sizes, alpha)
-        if self.target.metric == "cvm":
-            size = float(sizes.sum())
-            # ξ's variance under independence; for groups, as subsamples of a tenth see it.
-            continuous = self.cohort.attribute.values is not None
-            variance = 0.4 / size if continuous else 8 * (count - 1) / size**2
-            return XiBounds(0.0, math.sqrt(variance), size, size, alpha)
-        rates = Rates(np.full(count, self.rate), sizes)
-        return RateBounds(rates, alpha, ratio=self.target.metric == "impact_ratio")
+    def at_parity(self, sizes: Floats) -> GapBounds:
+        alpha = 1 - self.target.confidence
+        return self.target.kind.bounds_at_parity(self.cohort, sizes, self.rate, alpha)
 
     def best_bound(self, sizes: Floats) -> float:
         """Return the bound when the sample, too, shows no gap at all."""
-        return self.evidence(sizes).upper()[0]
+        return self.at_parity(sizes).upper()[0]
 
     def bounds(self, sizes: Floats) -> Floats:
         """Return the bounds of many simulated holdouts."""
-        contrasts = self.evidence(sizes).contrasts(1.0, np.random.default_rng(0))
-        noise = contrasts.noise
-        if self.target.metric == "ks_gap":
-            noise = _KS_MEAN * noise.std(axis=0) + _KS_SPREAD * noise
+        contrasts = self.at_parity(sizes).contrasts(1.0, np.random.default_rng(0))
+        noise = self.target.kind.noise_at_parity(contrasts.noise)
         return np.asarray(np.minimum((contrasts.margins + noise).max(axis=1), 1.0))
 
     def too_small(self, sizes: Floats, gap: float) -> list[int]:
@@ -112,16 +98,16 @@ def _remedies(cohort: Cohort) -> str:
 
 def _size_warning(model: _FairModel, scale: float) -> str | None:
     target, cohort = model.target, model.cohort
-    sizes, gap = np.maximum(kish_sizes(cohort) * scale, 1), target.gap(target.limit)
+    sizes, gap = np.maximum(cohort.members.sizes * scale, 1), target.gap(target.limit)
     best, bounds = model.best_bound(sizes), model.bounds(sizes)
     chance = float(np.mean(bounds <= gap))
     if best <= gap and chance >= _LIKELY:
         return None
-    if target.metric == "cvm":
+    if target.kind.is_cvm:
         cause = f"the holdout has only about {len(cohort.rows) * scale:,.0f} rows"
     else:
         small = model.too_small(sizes, gap)
-        rows = np.bincount(cohort.codes)[small] * scale
+        rows = np.bincount(cohort.members.codes)[small] * scale
         counts = " to ".join(dict.fromkeys(f"{n:,.0f}" for n in (rows.min(), rows.max())))
         cause = (
             f"{listed([cohort.names[group] for group in small])} "
@@ -134,7 +120,7 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
     if needed > 0.9:
         usual = "would usually fail any limit"
     fair = "a perfectly fair model"
-    if target.metric not in ("cvm", "ks_gap"):
+    if target.kind.of_decisions:
         fair += f" that selects {model.rate:.0%}{'' if cohort.label is None else ' of such rows'}"
     if best > gap:
         return (
@@ -150,10 +136,10 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
 
 
 def _cluster_warning(cohort: Cohort, scale: float) -> str | None:
-    if cohort.clusters is None:
+    if cohort.members.clusters is None:
         return None
-    counts = Cells.of(cohort).counts * scale
-    few = (counts < _FEW_CLUSTERS) & (counts < kish_sizes(cohort) * scale / 2)
+    counts = Cells.of(cohort.members).counts * scale
+    few = (counts < _FEW_CLUSTERS) & (counts < cohort.members.sizes * scale / 2)
     if not few.any():
         return None
     names = listed([cohort.names[group] for group in np.flatnonzero(few)])
@@ -183,7 +169,7 @@ def reachable(
         blank, blank > 0, rows.sensitive, rows.labels, rows.task, rows.weights, rows.clusters
     )
     warnings: list[str | None] = []
-    for cohort in cohorts_for(target.metric, outcomes):
+    for cohort in target.kind.cohorts(outcomes):
         if cohort.attribute.values is None and (absent := cohort.absent()):
             warnings.append(
                 f"The {target.metric} limit for {cohort.attribute.name!r} is impossible to "

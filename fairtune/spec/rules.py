@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-from fairtune.types import MetricName
-
 
 @dataclass(frozen=True)
 class Rule:
     title: str
     #: The text that the preset follows.
     source: str
-    metric: MetricName
+    metric: str
     limit: float
     #: Whether the text itself sets ``limit``. If not, it is our choice and a study may change it.
     sets_limit: bool

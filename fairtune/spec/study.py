@@ -114,7 +114,7 @@ class StudySpec(Section):
         metric, threshold = self.fairness.metric, self.model.threshold
         if self.task == "regression":
             remedy = "Without data.favourable the task is regression: set that, or"
-            if metric in ("eo_gap", "eodds_gap"):
+            if self.target.kind.needs_labels:
                 raise ValueError(f"fairness.metric {metric} needs labels. {remedy} use dp_gap.")
             if self.utility != "neg_mse":
                 raise ValueError(
@@ -130,9 +130,9 @@ class StudySpec(Section):
                 f"model.threshold is {threshold:g}, but scores are probabilities. "
                 "Use a number above 0 and below 1."
             )
-        if metric == "cvm" and self.data.weight:
+        if self.data.weight and not self.target.kind.takes_weights:
             raise ValueError(
-                "fairness.metric cvm has no weighted form. Remove data.weight, or use ks_gap."
+                f"fairness.metric {metric} has no weighted form. Remove data.weight, or use ks_gap."
             )
         return self
 
@@ -150,7 +150,7 @@ class StudySpec(Section):
                 )
             if fairness.bins_of(name) is not None:
                 continue
-            if fairness.metric != "cvm":
+            if not self.target.kind.takes_continuous:
                 raise ValueError(
                     f"{fairness.metric} compares groups, and {name!r} is continuous. Cut it into "
                     'groups with fairness.bins, or use metric = "cvm".'

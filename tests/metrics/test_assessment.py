@@ -20,8 +20,8 @@ from fairtune.metrics import (
     score_densities,
     target_value,
 )
-from fairtune.metrics.bounds.protocol import ordered_pairs
 from fairtune.metrics.effective_size import Rates
+from fairtune.metrics.pairs import GroupPairs
 from tests.support.outcomes import attribute, counted, scored
 
 TARGETS = [
@@ -106,7 +106,7 @@ def test_among_hundreds_of_groups_the_worst_pair_is_found(metric):
     random = np.random.default_rng(1)
     sizes = random.integers(20, 300, 120)
     chosen = random.binomial(sizes, 0.4)
-    pairs = Rates(chosen / sizes, sizes * 1.0).pairs(*ordered_pairs(120))
+    pairs = Rates(chosen / sizes, sizes * 1.0).pairs(*GroupPairs(120).ordered())
     expected = {
         "dp_gap": lambda: proportions.difference_upper(pairs, 0.05).max(),
         "impact_ratio": lambda: proportions.ratio_lower(pairs, 0.05).min(),

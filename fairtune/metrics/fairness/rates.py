@@ -1,4 +1,4 @@
-"""Bounds for the largest difference, or the smallest ratio, among groups' selection rates.
+"""The metrics that compare selection rates, by their largest difference or smallest ratio.
 
 Every pair is within a limit when each ordered pair's bound is, so the upper bound is the largest
 of those and needs no correction for their number (an intersection–union test).
@@ -9,8 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.metrics import proportions
-from fairtune.metrics.bounds.protocol import FOLLOWED, Contrasts, Pair, ordered_pairs, pair_noise
+from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.effective_size import Rates
+from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, pair_noise
+from fairtune.metrics.pairs import GroupPairs, Pair
 from fairtune.metrics.proportions import Pairs
 from fairtune.types import Bools, Floats, Ints
 
@@ -18,21 +21,21 @@ from fairtune.types import Bools, Floats, Ints
 @dataclass(frozen=True)
 class RateBounds:
     rates: Rates
+    compared: GroupPairs
     alpha: float
     #: Whether the gap is 1 − low / high, and not high − low.
     ratio: bool
 
     @property
     def comparisons(self) -> int:
-        return len(self.rates.rates) * (len(self.rates.rates) - 1)
+        return len(self.compared)
 
     @property
     def worst_pair(self) -> Pair:
-        order = np.argsort(self.rates.rates, kind="stable")
-        return int(order[0]), int(order[-1])
+        return self.compared.furthest(self.rates.rates)
 
     def upper(self, scale: float = 1.0) -> tuple[float, Pair]:
-        low, high = ordered_pairs(len(self.rates.rates))
+        low, high = self.compared.ordered()
         pairs = self.rates.pairs(low, high, scale)
         contenders = self._likely_worst(pairs, self.alpha)
         bounds = self.pair_bounds(pairs.take(contenders))
@@ -45,7 +48,7 @@ class RateBounds:
         return float(bounds.max()), (int(low[pair]), int(high[pair]))
 
     def lower(self, alpha: float, scale: float = 1.0) -> float:
-        pairs = self.rates.pairs(*ordered_pairs(len(self.rates.rates)), scale)
+        pairs = self.rates.pairs(*self.compared.ordered(), scale)
         # Leaving pairs out can only make a lower bound more cautious.
         pairs = pairs.take(self._likely_worst(pairs, 1 - alpha))
         if self.ratio:
@@ -53,7 +56,7 @@ class RateBounds:
         return max(-float(proportions.difference_upper(pairs.swapped(), alpha).min()), 0.0)
 
     def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
-        low, high = ordered_pairs(len(self.rates.rates))
+        low, high = self.compared.ordered()
         if self.ratio:
             low, high = (groups[self.rates.rates[high] > 0] for groups in (low, high))
         followed = self._likely_worst(self.rates.pairs(low, high, scale), self.alpha)
@@ -101,3 +104,64 @@ class RateBounds:
 
 def _smoothed(rates: Floats, sizes: Floats) -> Floats:
     return (rates * sizes + 0.5) / (sizes + 1)
+
+
+class RateMetric(FairnessMetric):
+    """A ceiling is on the difference of two rates, and a floor on their ratio."""
+
+    def gap_within(self, cohort: Cohort) -> float | None:
+        if not cohort.comparable:
+            return None
+        low, high = cohort.rates[list(cohort.pairs.furthest(cohort.rates))]
+        if not self.floor:
+            return float(high - low)
+        return float(1 - low / high) if high else None
+
+    def bounds(self, cohort: Cohort, alpha: float) -> RateBounds:
+        rates = Rates.of(cohort.members, cohort.selected, alpha)
+        return RateBounds(rates, cohort.pairs, alpha, self.floor)
+
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> RateBounds:
+        rates = Rates(np.full(len(sizes), rate), sizes)
+        return RateBounds(rates, GroupPairs(len(sizes)), alpha, self.floor)
+
+
+DP_GAP = RateMetric(
+    name="dp_gap",
+    title="Gap in selection rates",
+    noun="gap in selection rates",
+    short="selection gap",
+    meaning="the share of rows selected in the most selected group, less that in the least "
+    "selected",
+)
+IMPACT_RATIO = RateMetric(
+    name="impact_ratio",
+    title="Impact ratio",
+    noun="impact ratio",
+    short="impact ratio",
+    meaning="the share of rows selected in the least selected group, divided by that in the most "
+    "selected; 1 is parity",
+    unit="decimal",
+    floor=True,
+    starting_limit=0.8,
+)
+EO_GAP = RateMetric(
+    name="eo_gap",
+    title="Gap in true positive rates",
+    noun="gap in true positive rates",
+    short="opportunity gap",
+    meaning="how far groups differ in the share selected, among rows whose true outcome is "
+    "favourable",
+    labels=(1,),
+)
+EODDS_GAP = RateMetric(
+    name="eodds_gap",
+    title="Larger gap in true or false positive rates",
+    noun="gap in error rates",
+    short="error-rate gap",
+    meaning="how far groups differ in the share wrongly selected or wrongly passed over, whichever "
+    "differs more",
+    labels=(1, 0),
+)

@@ -1,17 +1,20 @@
-"""Bounds for ξ, from subsamples drawn without replacement.
+"""The Cramér–von Mises dependence ξ as a target, with bounds from subsamples.
 
 Resampling with replacement would make rows their own neighbours, and ξ far too large.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.metrics.bounds.protocol import Contrasts, normal_draws
 from fairtune.metrics.cohorts import Cohort, subsamples
-from fairtune.metrics.dependence import Paired
+from fairtune.metrics.dependence import Paired, dependence
 from fairtune.metrics.distributions import group_order, levels
-from fairtune.metrics.effective_size import Cells, kish_sizes, t_score
+from fairtune.metrics.effective_size import Cells, t_score
+from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.metrics.fairness.bounds import Contrasts, normal_draws
+from fairtune.types import Floats
 
 _SUBSAMPLES = 200
 #: A subsample is a tenth of the sample, within these limits on its clusters and rows.
@@ -36,11 +39,11 @@ class XiBounds:
     @classmethod
     def of(cls, cohort: Cohort, alpha: float) -> "XiBounds":
         paired, rows = Paired.of(cohort), len(cohort.rows)
-        weights = cohort.weights
-        if cohort.clusters is not None:
-            weights = np.bincount(cohort.clusters, weights).astype(np.float64)
+        weights = cohort.members.weights
+        if cohort.members.clusters is not None:
+            weights = np.bincount(cohort.members.clusters, weights).astype(np.float64)
         share = min(max(0.1, _FEWEST_UNITS / len(weights)), 0.5)
-        if cohort.clusters is None:
+        if cohort.members.clusters is None:
             share = min(share, _MOST_ROWS / rows)
         drawn = [
             # Constant scores depend on nothing.
@@ -85,17 +88,51 @@ def _related_share(paired: Paired) -> float:
 
 def _effective_size(cohort: Cohort) -> float:
     """Return the rows' worth for telling a group's mean rank from that of the other groups."""
-    size = float(cohort.weights.sum() ** 2 / (cohort.weights @ cohort.weights))
-    if cohort.clusters is None:
+    size = float(
+        cohort.members.weights.sum() ** 2 / (cohort.members.weights @ cohort.members.weights)
+    )
+    if cohort.members.clusters is None:
         return size
     level = levels(cohort.scores)[1]
     counts = np.bincount(level)
     ranks = ((np.cumsum(counts) - counts / 2) / len(level))[level]
-    cells, shares = Cells.of(cohort), cohort.totals / cohort.totals.sum()
-    covariances = cells.covariances(cells.errors(cohort, ranks))
+    cells, shares = Cells.of(cohort.members), cohort.members.totals / cohort.members.totals.sum()
+    covariances = cells.covariances(cells.errors(cohort.members, ranks))
     contrasts = np.diag(covariances) - 2 * covariances @ shares + shares @ covariances @ shares
     # One more cluster, a whole standard deviation from the rest, as for rates.
     contrasts = contrasts + ranks.var() / cells.counts**2
-    independent = ranks.var() * np.maximum(1 - shares, 1e-9) / kish_sizes(cohort)
+    independent = ranks.var() * np.maximum(1 - shares, 1e-9) / cohort.members.sizes
     effect = float(np.average(contrasts / independent, weights=1 - shares + 1e-9))
     return max(size / max(effect, 1.0), 1.0)
+
+
+class CvmMetric(FairnessMetric):
+    def gap_within(self, cohort: Cohort) -> float | None:
+        return dependence(cohort)
+
+    def bounds(self, cohort: Cohort, alpha: float) -> XiBounds:
+        return XiBounds.of(cohort, alpha)
+
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> XiBounds:
+        size = float(sizes.sum())
+        # ξ's variance under independence; for groups, as subsamples of a tenth see it.
+        continuous = cohort.attribute.values is not None
+        variance = 0.4 / size if continuous else 8 * (len(sizes) - 1) / size**2
+        return XiBounds(0.0, math.sqrt(variance), size, size, alpha)
+
+
+CVM = CvmMetric(
+    name="cvm",
+    title="Dependence of scores on group (CvM)",
+    noun="dependence of scores on group (CvM)",
+    short="CvM",
+    meaning="0 when scores have nothing to do with the group, and 1 when the group decides them",
+    unit="small",
+    of_decisions=False,
+    is_cvm=True,
+    takes_weights=False,
+    takes_continuous=True,
+    starting_limit=0.01,
+)

@@ -1,4 +1,4 @@
-"""Bounds for the largest Kolmogorov–Smirnov distance between groups' scores.
+"""The largest Kolmogorov–Smirnov distance between two groups' scores.
 
 The true distance is a difference of two rates at one threshold, and the sample's distance is at
 least the sample's difference there. So the upper bound only needs the margin of one difference of
@@ -6,19 +6,25 @@ rates, taken at its largest. The lower bound must hold at all thresholds at once
 Dvoretzky–Kiefer–Wolfowitz bands.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.metrics.bounds.protocol import FOLLOWED, Contrasts, Pair, ordered_pairs, pair_noise
 from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.distributions import ks_distances
-from fairtune.metrics.effective_size import Rates, kish_sizes
+from fairtune.metrics.effective_size import Rates
+from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, pair_noise
+from fairtune.metrics.pairs import GroupPairs, Pair
 from fairtune.metrics.proportions import z_score
 from fairtune.types import Floats, Ints
 
 #: The quantiles of the scores at which the effect of weights and clusters is measured.
 _CUTS = np.linspace(0.1, 0.9, 9)
+#: The mean of the one-sided distance between equal distributions, and its standard deviation, in
+#: units of the standard error of a difference of rates at the median.
+_NULL_MEAN, _NULL_SPREAD = math.sqrt(math.pi / 2), math.sqrt(2 - math.pi / 2)
 
 
 @dataclass(frozen=True)
@@ -34,20 +40,22 @@ class KsBounds:
     alpha: float
 
     @classmethod
-    def of_sizes(cls, distances: Floats, sizes: Floats, alpha: float) -> "KsBounds":
-        """Return the evidence of (k, k) ``distances`` between groups of independent rows."""
-        low, high = ordered_pairs(len(sizes))
+    def of_sizes(
+        cls, distances: Floats, pairs: GroupPairs, sizes: Floats, alpha: float
+    ) -> "KsBounds":
+        """Return the bounds for (k, k) ``distances`` between groups of independent rows."""
+        low, high = pairs.ordered()
         errors = np.sqrt(1 / sizes[low] + 1 / sizes[high]) / 2
         return cls(low, high, distances[low, high], errors, sizes, alpha)
 
     @classmethod
     def of(cls, cohort: Cohort, alpha: float) -> "KsBounds":
-        plain = cls.of_sizes(ks_distances(cohort), kish_sizes(cohort), alpha)
-        if cohort.plain:
+        plain = cls.of_sizes(ks_distances(cohort), cohort.pairs, cohort.members.sizes, alpha)
+        if cohort.members.plain:
             return plain
         errors, sizes = plain.errors, plain.sizes
         for cut in np.unique(np.quantile(cohort.scores, _CUTS)):
-            rates = Rates.of(cohort, cohort.scores > cut, alpha)
+            rates = Rates.of(cohort.members, cohort.scores > cut, alpha)
             # Half a row either way keeps a group that lies on one side of the cut uncertain.
             shares = (rates.rates * rates.sizes + 0.5) / (rates.sizes + 1)
             pairs = rates.pairs(plain.low, plain.high)
@@ -85,3 +93,33 @@ class KsBounds:
 
     def _pair(self, index: int) -> Pair:
         return int(self.low[index]), int(self.high[index])
+
+
+class KsMetric(FairnessMetric):
+    def gap_within(self, cohort: Cohort) -> float | None:
+        return (
+            float(ks_distances(cohort)[cohort.pairs.ordered()].max()) if cohort.comparable else None
+        )
+
+    def bounds(self, cohort: Cohort, alpha: float) -> KsBounds:
+        return KsBounds.of(cohort, alpha)
+
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> KsBounds:
+        count = len(sizes)
+        return KsBounds.of_sizes(np.zeros((count, count)), GroupPairs(count), sizes, alpha)
+
+    def noise_at_parity(self, noise: Floats) -> Floats:
+        return np.asarray(_NULL_MEAN * noise.std(axis=0) + _NULL_SPREAD * noise)
+
+
+KS_GAP = KsMetric(
+    name="ks_gap",
+    title="Gap in selection rates at the worst threshold",
+    noun="gap in selection rates at the worst threshold",
+    short="worst-threshold gap",
+    meaning="the furthest that two groups' shares selected can be set apart by moving the "
+    "threshold",
+    of_decisions=False,
+)

@@ -1,18 +1,16 @@
-"""What the rows of one cohort say about its true gap. Everything is on the scale of ``as_gap``."""
+"""What the rows of one cohort say about its true gap. Everything is a gap."""
 
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from fairtune.metrics.pairs import Pair
 from fairtune.types import Floats, Ints
 
 #: The most pairs of groups that a forecast follows: those with the largest bounds.
 FOLLOWED = 128
 DRAWS = 1024
-
-#: Two of a cohort's groups: the less favoured, then the more favoured.
-Pair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,6 @@ class GapBounds(Protocol):
 
     def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
         """Return what a forecast needs."""
-
-
-def ordered_pairs(count: int) -> tuple[Ints, Ints]:
-    """Return both orders of every pair among ``count`` groups."""
-    low, high = np.nonzero(~np.eye(count, dtype=bool))
-    return low, high
 
 
 def normal_draws(count: int, random: np.random.Generator) -> Floats:

@@ -1,0 +1,86 @@
+"""What a fairness metric is. Nothing outside this package depends on which one it has."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from fairtune.metrics.cohorts import Cohort, cohorts, worst
+from fairtune.metrics.fairness.bounds import GapBounds
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.types import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class FairnessMetric(ABC):
+    """A metric's *gap* is its value on a scale where 0 is parity and larger is worse."""
+
+    #: In study files and JSON.
+    name: str
+    #: In a table of metrics; after "the" in a sentence; on an axis.
+    title: str
+    noun: str
+    short: str
+    #: Completes "NOUN is …".
+    meaning: str
+    #: Percentage points, a figure near 1, or a figure near 0.
+    unit: Literal["points", "decimal", "small"] = "points"
+    #: Whether the limit is a floor under a figure that is 1 at parity, and not a ceiling.
+    floor: bool = False
+    #: The true labels within which groups are compared; ``None`` is all rows.
+    labels: tuple[int | None, ...] = (None,)
+    #: Whether it looks at decisions, and so the penalty at the threshold, and not at all scores.
+    of_decisions: bool = True
+    #: Whether it is the CvM itself, so that its limit needs no calibration to become a cutoff.
+    is_cvm: bool = False
+    takes_weights: bool = True
+    #: Whether it can judge a continuous attribute that is not cut into groups.
+    takes_continuous: bool = False
+    #: What ``init`` writes when it is given no limit.
+    starting_limit: float = 0.05
+
+    @abstractmethod
+    def gap_within(self, cohort: Cohort) -> float | None:
+        """Return the gap of the cohort's worst pair, or ``None`` if it is undefined."""
+
+    @abstractmethod
+    def bounds(self, cohort: Cohort, alpha: float) -> GapBounds:
+        """Return the confidence bounds for a cohort whose gap is defined."""
+
+    @abstractmethod
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> GapBounds:
+        """Return the bounds for groups of these ``sizes`` that are all selected at ``rate``."""
+
+    def noise_at_parity(self, noise: Floats) -> Floats:
+        """Return the errors of a fair model's estimates, from their normal approximation."""
+        return noise
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.labels != (None,)
+
+    @property
+    def sign(self) -> str:
+        return "≥" if self.floor else "≤"
+
+    @property
+    def at_most(self) -> str:
+        return "at least" if self.floor else "at most"
+
+    def gap(self, value: float) -> float:
+        """Return a value as a gap, or a gap as a value."""
+        return 1.0 - value if self.floor else value
+
+    def from_gap(self, gap: float | None) -> float | None:
+        return None if gap is None else self.gap(gap)
+
+    def allows(self, value: float, limit: float) -> bool:
+        return value >= limit if self.floor else value <= limit
+
+    def cohorts(self, outcomes: Outcomes) -> list[Cohort]:
+        return cohorts(outcomes, self.labels)
+
+    def value(self, within: list[Cohort]) -> float | None:
+        """Return the worst value among some cohorts."""
+        return self.from_gap(worst(map(self.gap_within, within)))

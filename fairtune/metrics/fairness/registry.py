@@ -1,0 +1,23 @@
+"""The fairness metrics by name."""
+
+from fairtune.errors import InputError, suggest
+from fairtune.metrics.fairness import cvm, ks_gap, rates
+from fairtune.metrics.fairness.base import FairnessMetric
+
+FAIRNESS_METRICS: dict[str, FairnessMetric] = {
+    metric.name: metric
+    for metric in (
+        rates.DP_GAP,
+        rates.IMPACT_RATIO,
+        rates.EO_GAP,
+        rates.EODDS_GAP,
+        ks_gap.KS_GAP,
+        cvm.CVM,
+    )
+}
+
+
+def find_metric(name: str) -> FairnessMetric:
+    if name not in FAIRNESS_METRICS:
+        raise InputError(f"There is no metric {name!r}. {suggest(name, FAIRNESS_METRICS)}")
+    return FAIRNESS_METRICS[name]
