@@ -6,12 +6,12 @@ from fairtune.report.comparison.view import ComparisonView, short
 from fairtune.report.html_table import Row, Table
 from fairtune.report.numbers import count, exact, listing, plural, quoted
 from fairtune.report.page import render_page
-from fairtune.report.terms import METRIC_TERMS
 from fairtune.results.comparison import ComparisonResult
 
 
 def render(result: ComparisonResult) -> str:
-    view, data, metric = ComparisonView(result), result.data, METRIC_TERMS[result.target.metric]
+    view = ComparisonView(result)
+    data, metric = result.data, view.target.kind
     return render_page(
         "compare.html",
         study=result.study,
@@ -20,7 +20,7 @@ def render(result: ComparisonResult) -> str:
             plural(len(result.runs), "run"),
             plural(result.splits, "split"),
         ],
-        aim=f"the best {short(view.utility)} on {quoted(data.target)} with the {metric.name} by "
+        aim=f"the best {short(view.utility)} on {quoted(data.target)} with the {metric.noun} by "
         f"{listing([*map(quoted, data.sensitive)])} {metric.at_most} {exact(result.target.limit)}",
         findings=summary.findings(view),
         repeated=result.splits > 1,

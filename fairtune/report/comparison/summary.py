@@ -2,15 +2,14 @@
 
 from fairtune.report.comparison.view import ComparisonView, figure, mean, short
 from fairtune.report.numbers import exact, plural
-from fairtune.report.terms import METRIC_TERMS
 from fairtune.results.comparison import Failure, MethodMeans
 
 
 def choice_rule(view: ComparisonView) -> str:
-    metric, utility = view.metric, short(view.utility)
+    metric, utility = view.target.kind, short(view.utility)
     return (
         f"In each split, λ is chosen on validation: the model with the best {utility} among those "
-        f"whose {short(metric)} is {METRIC_TERMS[metric].at_most} {exact(view.target.limit)} "
+        f"whose {metric.short} is {metric.at_most} {exact(view.target.limit)} "
         "there, or else the fairest. A collapsed model is never chosen."
     )
 

@@ -1,14 +1,14 @@
 """What the page and the terminal show of a comparison, and how its figures are written."""
 
 from fairtune.metrics import METRICS, Target
+from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.report.numbers import DECIMAL, MINUS, SMALL, Unit, capital
-from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
+from fairtune.report.terms import UTILITY_TERMS
 from fairtune.results.comparison import ComparisonResult, MethodMeans, StrengthMeans
 
 _UNITS = {
-    "cvm": SMALL,
-    "soft_cvm": SMALL,
-    "mutual_information": SMALL,
+    **{name: SMALL for name, metric in FAIRNESS_METRICS.items() if metric.unit == "small"},
+    **dict.fromkeys(("soft_cvm", "mutual_information"), SMALL),
     "p_rule": Unit(1),
     **dict.fromkeys(("neg_mse", "rmse", "mae"), Unit(None, digits=4)),
 }
@@ -21,8 +21,8 @@ def figure(name: str, value: float | None, limit: float | None = None) -> str:
 
 def short(name: str) -> str:
     """Return what to call a metric in a sentence."""
-    if name in METRIC_TERMS:
-        return METRIC_TERMS[name].short
+    if name in FAIRNESS_METRICS:
+        return FAIRNESS_METRICS[name].short
     if name in UTILITY_TERMS and not UTILITY_TERMS[name].loss:
         return UTILITY_TERMS[name].name
     title = METRICS[name].title
@@ -41,7 +41,7 @@ class ComparisonView:
     def __init__(self, result: ComparisonResult) -> None:
         self.result = result
         self.target = Target(**result.target.to_json())
-        self.metric: str = result.target.metric
+        self.metric = result.target.metric
         #: A squared error is shown as its root.
         self.utility = "rmse" if UTILITY_TERMS[result.utility].root else result.utility
         self.methods = {method.method: method for method in result.methods}
