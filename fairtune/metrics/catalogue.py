@@ -205,3 +205,19 @@ def measure(outcomes: Outcomes, metric: str | None = None) -> Figures:
         figures |= _parity_given_labels(outcomes, everyone)
     figures |= _intersectional(outcomes, classified=classified)
     return {name: defined(figures[name]) for name in METRICS if name in figures}
+
+
+def why_undefined(metric: str, outcomes: Outcomes) -> str:
+    """Return why ``measure`` has no figure for a metric that applies."""
+    if metric in ("brier", "neg_log_loss"):
+        return "It needs scores that are probabilities."
+    if not outcomes.having(None).any():
+        return "Every row has weight 0."
+    if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):
+        return "Nobody is selected."
+    needs_spread = ("cvm", "soft_cvm", "standardised_mean_difference")
+    if np.ptp(outcomes.scores) == 0 and metric in needs_spread:
+        return "Every row has the same score."
+    if metric in ("auc", "balanced_accuracy", "f1"):
+        return "It needs true labels of both kinds."
+    return "Fewer than two groups have the rows that it compares."
