@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from fairtune.cli import common, flags, study_files
+from fairtune.cli import common, flags
+from fairtune.cli.reading import Reading, with_reading
 from fairtune.errors import InputError
 
 commands = typer.Typer()
 
 
 @commands.command()
+@with_reading
 def predict(
     model_dir: Annotated[
         Path, typer.Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")
@@ -33,14 +35,8 @@ def predict(
         int,
         typer.Option(min=0, metavar="N", help="Name the N features that lowered each score most."),
     ] = 0,
-    columns: study_files.Columns = None,
-    comment: study_files.Comment = None,
-    delimiter: study_files.Delimiter = None,
-    decimal: study_files.Decimal = None,
-    encoding: study_files.Encoding = None,
-    header_row: study_files.HeaderRow = None,
-    sheet: study_files.Sheet = None,
-    date_order: study_files.DateOrder = None,
+    *,
+    reading: Reading,
     as_json: common.AsJson = False,
 ) -> None:
     """Score a table: a CSV row for each of its rows, in the same order.
@@ -59,16 +55,6 @@ def predict(
     for doubt in doubts(model):
         common.warn(doubt)
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
-    reading = {
-        "columns": study_files.column_names(columns),
-        "comment": comment,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "header_row": header_row,
-        "sheet": sheet,
-        "date_order": date_order,
-    }
     with place as stream, flags.naming(reading):
         tally = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
     warnings = tally.warnings(model.schema)

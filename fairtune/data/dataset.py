@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtune.metrics.outcomes import Outcomes, Sensitive
-from fairtune.types import Bools, Floats, Ints, Json, Task
+from fairtune.results.data import DataSummary
+from fairtune.types import Bools, Floats, Ints, Task
 
 if TYPE_CHECKING:
     from fairtune.data.schema import Schema
@@ -92,7 +93,6 @@ class Dataset:
     holdout: Rows
     #: For each part, its rows' positions among the input's data rows, counted from 0.
     positions: dict[str, Ints]
-    #: The ``data`` object of ``result.json`` and of ``check --json``.
-    summary: Json
+    summary: DataSummary
     #: What the user should know about how the table was read, in whole sentences.
     warnings: tuple[str, ...] = ()

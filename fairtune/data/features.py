@@ -10,6 +10,7 @@ from fairtune import limits
 from fairtune.data.labels import Labels, punctuation_twins
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
+from fairtune.results.data import by_value
 from fairtune.spec import StudySpec, TableOptions
 from fairtune.spec.table import DataSection, DateOrder
 from fairtune.tables import text
@@ -152,8 +153,7 @@ def learn_types(
         asked_for = listed or name in table.numeric or name in table.categorical
         if reason := _learn(types, column.take(train), table, asked_for):
             types.useless[name] = reason
-    for reason in dict.fromkeys(types.useless.values()):
-        names = [name for name in types.useless if types.useless[name] == reason]
+    for reason, names in by_value(types.useless).items():
         table.source.warn(
             f"Left out as {reason}{'' if reason == IDENTIFIER else ' in the training rows'}: "
             f"{text.listing(names)}."

@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from fairtune.data.dataset import Dataset
 from fairtune.data.features import counts_rows
-from fairtune.data.labels import punctuation_twins
-from fairtune.data.screening import SUSPECT, Screening
-from fairtune.data.summary import RARE, usual_rate
+from fairtune.data.labels import RARE, punctuation_twins, usual_rate
+from fairtune.data.prepare import prepare
+from fairtune.data.screening import SUSPECT, Screening, screen
+from fairtune.results.data import DataSummary, by_value
+from fairtune.spec import TableOptions, parse_section, study_from_keywords
+from fairtune.spec.template import Draft
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
 from fairtune.tables.dates import read_dates
+from fairtune.tables.formats import Request, read_blocks
 from fairtune.tables.kinds import kind_of
 from fairtune.tables.numbers import read_numbers
+from fairtune.tables.reading import read_table
 from fairtune.tables.table import Table
 from fairtune.types import Floats, Json
 
@@ -25,34 +30,51 @@ _CODE_NAME = re.compile(
 )
 _COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|score", re.I)
 _PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
+_POSITION = re.compile(r"(?:column_)?([1-9]\d*)")
+_STARTING_LIMITS = {"impact_ratio": 0.8, "cvm": 0.01}
+_STARTING_GAP = 0.05
 _MOST_GROUPS = 20
 _BINS = 4
 
 
-@dataclass
-class Draft:
-    """Flat keys of a study, each with the reason that a reader of the file is given."""
+def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
+    """Return a study with guesses for what the flat ``keys`` leave open, and warnings of leaks."""
+    draft = Draft(keys)
+    if "rule" not in draft.keys:
+        metric = draft.keys.setdefault("metric", "dp_gap")
+        if "limit" not in draft.keys:
+            limit = _STARTING_LIMITS.get(metric, _STARTING_GAP)
+            draft.set("limit", limit, "Only a starting point. Set the limit that you must meet.")
+    _name_by_position(draft, paths[0], _options(draft))
+    table = read_table(paths, _options(draft), [draft.keys["target"], *draft.keys["sensitive"]])
+    _guess_reading(draft, table)
+    spec = study_from_keywords(**draft.keys)
+    dataset = prepare(spec, replace(table, options=spec.data))
+    screening = screen(dataset)
+    _guess_columns(draft, dataset, screening)
+    _guess_decision(draft, dataset.summary)
+    return draft, screening.warnings()
 
-    keys: Json = field(default_factory=dict)
-    #: Keys that are written as comments, for the user to decide on.
-    suggestions: Json = field(default_factory=dict)
-    reasons: dict[str, list[str]] = field(default_factory=dict)
 
-    def set(self, key: str, value: Any, reason: str) -> None:
-        self.keys[key] = value
-        self.explain(key, reason)
+def _options(draft: Draft) -> TableOptions:
+    keys = {key: draft.keys[key] for key in TableOptions.model_fields if key in draft.keys}
+    return parse_section(TableOptions, keys, source="Options")
 
-    def suggest(self, key: str, value: Any, reason: str) -> None:
-        if key not in self.keys:
-            self.suggestions[key] = value
-        self.explain(key, reason)
 
-    def extend(self, key: str, names: Sequence[str], reason: str) -> None:
-        if names:
-            self.set(key, list(dict.fromkeys([*self.keys.get(key, []), *names])), reason)
-
-    def explain(self, key: str, reason: str) -> None:
-        self.reasons.setdefault(key, []).append(reason)
+def _name_by_position(draft: Draft, path: Path, options: TableOptions) -> None:
+    """Number the columns of a file without a header, if the user refers to them by number."""
+    wanted = [draft.keys["target"], *draft.keys["sensitive"]]
+    if options.columns or not all(map(_POSITION.fullmatch, wanted)):
+        return
+    names = next(read_blocks(path, Request(options))).names
+    if any(name.startswith("column_") and name in names for name in wanted):
+        return
+    if set(wanted) <= set(names) and all(map(_POSITION.fullmatch, set(names) - {"0"})):
+        return  # the columns are numbered already, as pandas saves an array
+    columns = [f"column_{number}" for number in range(1, len(names) + 1)]
+    draft.set("columns", columns, "The file has no header. Give the columns their real names here.")
+    target, *sensitive = (_POSITION.sub(r"column_\1", name) for name in wanted)
+    draft.keys |= {"target": target, "sensitive": sensitive}
 
 
 def _is_a_measure(column: Column, table: Table) -> bool:
@@ -85,7 +107,7 @@ def _merge_twins(draft: Draft, columns: Sequence[Column]) -> None:
             draft.keys["favourable"] = list(dict.fromkeys(labels))
 
 
-def guess_reading(draft: Draft, table: Table) -> None:
+def _guess_reading(draft: Draft, table: Table) -> None:
     """Add the keys without which the table would be refused or misread."""
     target = table.column(draft.keys["target"], "--target")
     sensitive = [table.column(name, "--sensitive") for name in draft.keys["sensitive"]]
@@ -138,11 +160,10 @@ def _may_be_codes(values: Floats, labels: Floats) -> bool:
     return bool(np.median(bends**2 / noise) > 1.5 and np.mean(bends**2) > 0.3 * means.var())
 
 
-def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
+def _guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
     """Add what the training rows show of the features."""
     schema, train = dataset.schema, dataset.train
-    for reason in dict.fromkeys(dataset.summary["ignored"].values()):
-        names = [name for name, why in dataset.summary["ignored"].items() if why == reason]
+    for reason, names in by_value(dataset.summary.ignored).items():
         if reason != "in data.drop":
             draft.extend("drop", names, f"{text.listing(names)}: {reason}.")
     numbers = {
@@ -181,11 +202,11 @@ def guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None:
         )
 
 
-def guess_decision(draft: Draft, summary: Json) -> None:
+def _guess_decision(draft: Draft, summary: DataSummary) -> None:
     """With a rare label, select a share of the rows, since a threshold of 0.5 may select none."""
-    if summary["task"] == "regression":
+    if summary.labels is None:
         return
-    share = summary["labels"]["favourable_rows"] / summary["rows"]
+    share = summary.labels.favourable_rows / summary.rows
     if min(share, 1 - share) < RARE:
         draft.set(
             "utility",

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.errors import InputError
+from fairtune.results.data import LabelSummary
+from fairtune.spec import StudySpec
 from fairtune.spec.table import TableOptions, Value, ValueRange
 from fairtune.spec.writing import toml_value
 from fairtune.tables import matching, text
@@ -17,6 +19,9 @@ from fairtune.types import Bools, Floats
 
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
+#: Below this share of the rarer label, one decision for everyone is already very accurate.
+RARE = 0.1
+_MOST_LABELS = 50
 
 
 @dataclass(frozen=True)
@@ -100,6 +105,37 @@ def match_labels(
         ]
         refuse_twins(column, levels, twins)
     return Labels(np.where(column.codes < 0, np.nan, chosen), column)
+
+
+def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
+    """Return the labels on each side, and warn of what a user may not expect of them."""
+    if spec.task == "regression":
+        return None
+    favourable, other = labels.sides()
+    source, share = labels.column.source, float(labels.values.mean())
+    if isinstance(spec.data.favourable, list) and len(other) > 1:
+        source.warn(
+            f"The target has more than two labels. Favourable: {text.listing(favourable)}. "
+            f"All others count as one: {text.listing(other)}."
+        )
+    has_rule = spec.model.selection_rate is not None or spec.model.threshold is not None
+    if min(share, 1 - share) < RARE and not has_rule:
+        source.warn(
+            f"One label is rare: {share:.1%} of the rows are favourable. A threshold of "
+            "0.5 may then give everyone the same decision, which meets any limit. Under [model], "
+            f'set utility = "auc" and a selection_rate, such as {usual_rate(share)}.'
+        )
+    return LabelSummary(
+        favourable=favourable[:_MOST_LABELS],
+        other=other[:_MOST_LABELS],
+        distinct={"favourable": len(favourable), "other": len(other)},
+        favourable_rows=int(labels.values.sum()),
+    )
+
+
+def usual_rate(share: float) -> float:
+    """Return the selection rate that selects about as many rows as are favourable."""
+    return min(max(round(share, 3), 0.001), 0.999)
 
 
 def looks_like_labels(column: Column, options: TableOptions) -> bool:

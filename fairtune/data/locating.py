@@ -5,7 +5,9 @@ import os
 from pathlib import Path
 
 from fairtune.errors import InputError
+from fairtune.results.data import FileSummary
 from fairtune.spec.table import DataSection
+from fairtune.tables.column import Source
 
 _TIMEOUT_SECONDS = 30
 
@@ -13,6 +15,19 @@ _TIMEOUT_SECONDS = 30
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def describe_files(source: Source) -> list[FileSummary]:
+    """Return what a result records of the files that a table was read from."""
+    return [
+        FileSummary(
+            name=Path(piece.name).name,
+            sha256=sha256_of(Path(piece.name)),
+            rows=len(piece.lines),
+            **piece.form,
+        )
+        for piece in source.pieces
+    ]
 
 
 def _places(written: str, base: Path) -> list[Path]:

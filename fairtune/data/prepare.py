@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,12 +15,12 @@ from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.encoding import encode_columns
 from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
-from fairtune.data.labels import Labels, match_labels, regression_labels
-from fairtune.data.locating import locate, sha256_of
+from fairtune.data.labels import Labels, describe_labels, match_labels, regression_labels
+from fairtune.data.locating import describe_files, locate
 from fairtune.data.schema import Schema
 from fairtune.data.splits import split_rows
-from fairtune.data.summary import describe_features, describe_groups, describe_labels
 from fairtune.errors import InputError
+from fairtune.results.data import DataSummary, FileSummary, PartSizes
 from fairtune.spec import StudySpec
 from fairtune.tables import text
 from fairtune.tables.column import Column
@@ -27,7 +28,7 @@ from fairtune.tables.kinds import parse_ordered
 from fairtune.tables.numbers import parse_numbers, parse_weights
 from fairtune.tables.reading import read_table, table_from_frame
 from fairtune.tables.table import Table, check_options, keep_rows
-from fairtune.types import Bools, Floats, Ints, Json
+from fairtune.types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,16 +39,12 @@ _LABEL_STRATA = 5
 def load_dataset(spec: StudySpec, base: Path) -> Dataset:
     """Read a study's files, which are relative to ``base`` or else to ``$FAIRTUNE_DATA``."""
     data = spec.data
-    paths = locate(data, base)
     wanted = [name for _, name in data.roles()] + data.drop + (data.features or [])
-    table = read_table(paths, data, wanted)
-    files = [
-        {"name": path.name, "sha256": sha256_of(path), "rows": len(piece.lines), **piece.form}
-        for path, piece in zip(paths, table.source.pieces, strict=True)
-    ]
+    table = read_table(locate(data, base), data, wanted)
+    files = describe_files(table.source)
     for file, expected in zip(files, data.sha256, strict=False):
-        if file["sha256"] != expected.lower():
-            table.source.warn(f"{file['name']} is not the file that data.sha256 describes.")
+        if file.sha256 != expected.lower():
+            table.source.warn(f"{file.name} is not the file that data.sha256 describes.")
     return prepare(spec, table, files)
 
 
@@ -60,7 +57,7 @@ def dataset_from_frame(spec: StudySpec, frame: pd.DataFrame) -> Dataset:
     coded = [str(name) for name, dtype in frame.dtypes.items() if str(dtype) == "category"]
     coded = [name for name in coded if table.find(name) not in table.numeric]
     options = spec.data.model_copy(update={"categorical": spec.data.categorical + coded})
-    return prepare(spec, replace(table, options=options), [])
+    return prepare(spec, replace(table, options=options))
 
 
 @dataclass(frozen=True)
@@ -160,7 +157,7 @@ def _part(spec: StudySpec, rows: Rows, chosen: Bools, name: str) -> Rows:
     return replace(part, clusters=np.unique(part.clusters, return_inverse=True)[1])
 
 
-def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
+def prepare(spec: StudySpec, table: Table, files: Sequence[FileSummary] = ()) -> Dataset:
     """Filter, split and encode a table. All that a model sees is learnt from the training rows."""
     data = spec.data
     table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.monotone])
@@ -188,23 +185,38 @@ def prepare(spec: StudySpec, table: Table, files: Sequence[Json]) -> Dataset:
     )
     chosen = {name: split.parts == index for index, name in enumerate(PARTS)}
     parts = {name: _part(spec, rows, chosen[name], name) for name in PARTS}
-    summary = {
-        "rows": len(table),
-        "rows_dropped": sum(usable.dropped.values()),
-        "dropped": usable.dropped,
-        "fingerprint": _fingerprint(spec, table, columns, schema, rows),
-        "task": spec.task,
-        "target": data.target,
-        "labels": describe_labels(spec, labels),
-        "parts": {name: len(part) for name, part in parts.items()},
-        "split": split.description,
-        **describe_features(schema, list(columns)),
-        "ignored": ignored | types.useless,
-        "sensitive": data.sensitive,
-        **describe_groups(sensitive),
-        "weight": data.weight,
-        "files": list(files),
-    }
+    kinds = dict.fromkeys(schema.columns, "image") | dict.fromkeys(schema.numeric, "numeric")
+    kinds |= dict.fromkeys(schema.categorical, "categorical")
+    targeted = [one for one in sensitive if one.targeted]
+    summary = DataSummary(
+        rows=len(table),
+        rows_dropped=sum(usable.dropped.values()),
+        dropped=usable.dropped,
+        fingerprint=_fingerprint(spec, table, columns, schema, rows),
+        task=spec.task,
+        target=data.target,
+        labels=describe_labels(spec, labels),
+        parts=PartSizes(**{name: len(part) for name, part in parts.items()}),
+        split=split.summary,
+        features={name: kinds[name] for name in columns if name in kinds},
+        dates=list(schema.dates),
+        ignored=ignored | types.useless,
+        sensitive=data.sensitive,
+        groups={
+            one.name: dict(zip(one.groups, groups.group_sizes(one).tolist(), strict=True))
+            for one in sensitive
+        },
+        unknown={one.name: int((one.codes < 0).sum()) for one in sensitive},
+        targeted=[one.name for one in targeted],
+        left_out={
+            one.name: list(compress(one.groups, np.logical_not(one.in_target)))
+            for one in targeted
+            if not all(one.in_target)
+        },
+        continuous=[one.name for one in sensitive if one.values is not None],
+        weight=data.weight,
+        files=list(files),
+    )
     positions = {name: table.positions[chosen[name]] for name in PARTS}
     return Dataset(
         schema, **parts, positions=positions, summary=summary, warnings=tuple(table.source.warnings)

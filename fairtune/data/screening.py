@@ -12,8 +12,9 @@ import numpy as np
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics.distributions import auc
 from fairtune.metrics.outcomes import Sensitive
+from fairtune.results.data import Predictor, Proxy
 from fairtune.tables import text
-from fairtune.types import Floats, Ints, Json
+from fairtune.types import Floats, Ints
 
 #: An AUC, or a correlation with a regression target, that one honest feature rarely reaches.
 GIVES_AWAY = 0.95
@@ -28,29 +29,28 @@ _LISTED = 5
 
 @dataclass(frozen=True)
 class Screening:
-    #: ``feature``, ``measure`` (AUC or correlation) and ``strength``; the strongest first.
-    predictors: list[Json]
-    #: ``attribute``, ``feature``, the ``group`` that it picks out best, and that ``auc``.
-    proxies: list[Json]
+    #: The strongest first.
+    predictors: list[Predictor]
+    proxies: list[Proxy]
 
     def stronger_than(self, level: float) -> list[str]:
-        return [one["feature"] for one in self.predictors if one["strength"] >= level]
+        return [one.feature for one in self.predictors if one.strength >= level]
 
     def warnings(self) -> list[str]:
         found = [
-            f"{one['feature']!r} alone gives away the target ({one['measure']} "
-            f"{one['strength']:.2f}). If it is not known when the decision is made, it leaks: "
+            f"{one.feature!r} alone gives away the target ({one.measure} "
+            f"{one.strength:.2f}). If it is not known when the decision is made, it leaks: "
             "list it in `drop`."
             for one in self.predictors
-            if one["strength"] >= GIVES_AWAY
+            if one.strength >= GIVES_AWAY
         ]
         if found and (others := self.stronger_than(SUSPECT)[len(found) :]):
             found.append(f"These may leak too, as each says much alone: {text.listing(others)}.")
         return found + [
-            f"{one['feature']!r} all but reveals the sensitive column {one['attribute']!r} "
-            f"(AUC {one['auc']:.2f}). Consider listing it in `drop`."
+            f"{one.feature!r} all but reveals the sensitive column {one.attribute!r} "
+            f"(AUC {one.auc:.2f}). Consider listing it in `drop`."
             for one in self.proxies
-            if one["auc"] >= GIVES_AWAY
+            if one.auc >= GIVES_AWAY
         ]
 
 
@@ -85,27 +85,27 @@ def _strength(bins: Ints, outcome: Floats, *, binary: bool) -> float | None:
     return float(np.corrcoef(predicted, actual)[0, 1])
 
 
-def _predictors(features: dict[str, Ints], rows: Rows) -> list[Json]:
+def _predictors(features: dict[str, Ints], rows: Rows) -> list[Predictor]:
     binary = rows.task == "classification"
     outcome = rows.labels
     if not binary:
         outcome = np.searchsorted(np.sort(outcome), outcome).astype(np.float64)
-    found: list[Json] = [
-        {"feature": name, "measure": "AUC" if binary else "correlation", "strength": strength}
+    found = [
+        Predictor(feature=name, measure="AUC" if binary else "correlation", strength=strength)
         for name, bins in features.items()
         if (strength := _strength(bins, outcome, binary=binary)) is not None
     ]
-    found.sort(key=lambda one: (-one["strength"], one["feature"]))
-    return found[: max(_LISTED, sum(one["strength"] >= SUSPECT for one in found))]
+    found.sort(key=lambda one: (-one.strength, one.feature))
+    return found[: max(_LISTED, sum(one.strength >= SUSPECT for one in found))]
 
 
-def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Json]:
+def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Proxy]:
     known = attribute.codes >= 0
     codes = attribute.codes[known]
     sizes = np.bincount(codes, minlength=len(attribute.groups))
     largest = np.argsort(-sizes, kind="stable")[: _GROUPS if len(sizes) > 2 else 1]
     largest = largest[sizes[largest] >= 0.02 * len(codes)]
-    found: list[Json] = []
+    found = []
     for name, bins in features.items():
         aucs = [
             _strength(bins[known], (codes == group).astype(np.float64), binary=True) or 0.0
@@ -113,16 +113,14 @@ def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Json]:
         ]
         if max(aucs, default=0.0) > 0.5:
             group = attribute.groups[largest[np.argmax(aucs)]]
-            found.append(
-                {"attribute": attribute.name, "feature": name, "group": group, "auc": max(aucs)}
-            )
-    return sorted(found, key=lambda one: (-one["auc"], one["feature"]))[:_LISTED]
+            found.append(Proxy(attribute=attribute.name, feature=name, group=group, auc=max(aucs)))
+    return sorted(found, key=lambda one: (-one.auc, one.feature))[:_LISTED]
 
 
 def screen(dataset: Dataset) -> Screening:
     """Return the features that say most about the target, and about each sensitive column."""
     rows = dataset.train.take(np.random.default_rng(0).permutation(len(dataset.train))[:_ROWS])
     features = dict(_features(dataset, rows))
-    singles = [one for one in rows.sensitive if one.name in dataset.summary["sensitive"]]
+    singles = [one for one in rows.sensitive if one.name in dataset.summary.sensitive]
     proxies = [proxy for attribute in singles for proxy in _proxies(features, attribute)]
     return Screening(_predictors(features, rows), proxies)

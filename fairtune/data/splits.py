@@ -7,11 +7,12 @@ import numpy as np
 
 from fairtune.data.dataset import PARTS
 from fairtune.errors import InputError
+from fairtune.results.data import SplitSummary
 from fairtune.spec.table import DataSection
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
 from fairtune.tables.table import Table
-from fairtune.types import Floats, Ints, Json
+from fairtune.types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Split:
     parts: Ints
     #: (n,) a number for each ``split_by`` value.
     clusters: Ints | None
-    description: Json
+    summary: SplitSummary
 
 
 def _from_column(column: Column) -> Ints:
@@ -94,10 +95,10 @@ def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | No
     random, shares = np.random.default_rng(data.split_seed), data.split_shares
     by = table.column(data.split_by, "data.split_by") if data.split_by else None
     clusters = None if by is None else _clusters(by)
-    about: Json = {"kind": "random", "shares": shares, "seed": data.split_seed}
+    summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=data.split_by)
     if data.split:
         parts = _from_column(table.column(data.split, "data.split"))
-        about = {"kind": "column", "column": data.split}
+        summary = SplitSummary(kind="column", column=data.split, by=data.split_by)
         if by is not None and clusters is not None:
             _refuse_straddling(by, clusters, parts)
     elif times is not None:
@@ -107,7 +108,7 @@ def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | No
             times = earliest[clusters]
         moments, units = np.unique(times, return_inverse=True)
         parts = _in_order(units, np.arange(len(moments)), shares, "data.split_time")
-        about = {"kind": "time", "column": data.split_time, "shares": shares}
+        summary = SplitSummary(kind="time", column=data.split_time, shares=shares, by=data.split_by)
     elif clusters is not None:
         first = np.unique(clusters, return_index=True)[1]
         parts = _in_order(clusters, _spread(strata[first], random), shares, "data.split_by")
@@ -119,4 +120,4 @@ def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | No
             f"The split of {text.counted(len(table))} leaves the {PARTS[sizes.argmin()]} part "
             "empty. Use more rows, or change data.split or data.split_shares."
         )
-    return Split(parts, clusters, {**about, "by": data.split_by})
+    return Split(parts, clusters, summary)

@@ -1,5 +1,6 @@
 """How a study's table was understood: ``data`` in ``result.json`` and in ``check --json``."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from fairtune.results.record import Record
@@ -66,3 +67,39 @@ class DataSummary(Record):
     continuous: list[str]
     weight: str | None
     files: list[FileSummary]
+
+
+class Predictor(Record):
+    """How much one feature alone says about the target."""
+
+    feature: str
+    measure: Literal["AUC", "correlation"]
+    strength: float
+
+
+class Proxy(Record):
+    """How well one feature alone picks out a group: the one that it picks out best."""
+
+    attribute: str
+    feature: str
+    group: str
+    auc: float
+
+
+class CheckResult(Record):
+    """How a study's table was read, and what may go wrong."""
+
+    data: DataSummary
+    warnings: list[str]
+    predictors: list[Predictor]
+    proxies: list[Proxy]
+    #: Whether the holdout looks large enough to confirm the target.
+    confirmable: bool
+
+
+def by_value(columns: Mapping[str, str]) -> dict[str, list[str]]:
+    """Return the columns of each kind in ``features``, or of each reason in ``ignored``."""
+    return {
+        value: [name for name in columns if columns[name] == value]
+        for value in dict.fromkeys(columns.values())
+    }

@@ -1,7 +1,8 @@
 """The commented study file that ``init`` writes."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from fairtune.spec.keys import HOMES, SECTIONS
@@ -60,18 +61,42 @@ def _entry(key: str, value: Any, is_set: bool, reasons: Sequence[str]) -> Iterat
         yield ""
 
 
-def commented(keys: Json, suggestions: Json, reasons: Mapping[str, Sequence[str]]) -> str:
-    """Return a study file that sets the flat ``keys``, and shows others as comments."""
-    examples = {key: example for key, (example, _) in _SHOWN.items()} | suggestions
-    lines = ["# A fairtune study. Check the guesses, then run `fairtune check` on this file."]
-    lines += _assignment("name", keys["name"])
-    for home in SECTIONS:
-        lines += [f"[{home}]"] if not lines[-1] else ["", f"[{home}]"]
-        names = [key for key in {**examples, **keys} if HOMES[key] == home]
-        for key in sorted(names, key=lambda key: (key not in keys, key not in suggestions)):
-            if key in reasons and lines[-1] and not lines[-1].startswith("["):
-                lines.append("")
-            lines += _entry(
-                key, keys.get(key, examples.get(key)), key in keys, reasons.get(key, ())
-            )
-    return "\n".join(lines) + "\n"
+@dataclass
+class Draft:
+    """Flat keys of a study, each with the reason that a reader of the file is given."""
+
+    keys: Json = field(default_factory=dict)
+    #: Keys that are written as comments, for the user to decide on.
+    suggestions: Json = field(default_factory=dict)
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+
+    def set(self, key: str, value: Any, reason: str) -> None:
+        self.keys[key] = value
+        self.explain(key, reason)
+
+    def suggest(self, key: str, value: Any, reason: str) -> None:
+        if key not in self.keys:
+            self.suggestions[key] = value
+        self.explain(key, reason)
+
+    def extend(self, key: str, names: Sequence[str], reason: str) -> None:
+        if names:
+            self.set(key, list(dict.fromkeys([*self.keys.get(key, []), *names])), reason)
+
+    def explain(self, key: str, reason: str) -> None:
+        self.reasons.setdefault(key, []).append(reason)
+
+    def to_toml(self) -> str:
+        """Return a study file that sets the keys, and shows others as comments."""
+        keys, suggestions = self.keys, self.suggestions
+        examples = {key: example for key, (example, _) in _SHOWN.items()} | suggestions
+        lines = ["# A fairtune study. Check the guesses, then run `fairtune check` on this file."]
+        lines += _assignment("name", keys["name"])
+        for home in SECTIONS:
+            lines += [f"[{home}]"] if not lines[-1] else ["", f"[{home}]"]
+            values = {key: value for key, value in (examples | keys).items() if HOMES[key] == home}
+            for key in sorted(values, key=lambda key: (key not in keys, key not in suggestions)):
+                if key in self.reasons and lines[-1] and not lines[-1].startswith("["):
+                    lines.append("")
+                lines += _entry(key, values[key], key in keys, self.reasons.get(key, ()))
+        return "\n".join(lines) + "\n"

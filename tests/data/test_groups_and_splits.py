@@ -21,10 +21,10 @@ def parts_of(dataset, values):
 def test_groups_called_na_or_none_are_kept_and_empty_ones_counted(tmp_path):
     path = saved(tmp_path, FRAME.assign(sex=np.resize(["NA", "None", "EU", ""], 500)).to_csv())
     dataset = loaded(path)
-    assert dataset.summary["groups"] == {"sex": {"EU": 125, "NA": 125, "None": 125}}
-    assert (dataset.summary["unknown"], dataset.summary["rows"]) == ({"sex": 125}, 500)
+    assert dataset.summary.groups == {"sex": {"EU": 125, "NA": 125, "None": 125}}
+    assert (dataset.summary.unknown, dataset.summary.rows) == ({"sex": 125}, 500)
     assert warned(dataset, "'NA'", "counts as a group")
-    assert loaded(path, missing={"sex": "NA"}).summary["unknown"] == {"sex": 250}
+    assert loaded(path, missing={"sex": "NA"}).summary.unknown == {"sex": 250}
 
 
 def test_codes_are_named_without_a_point_and_in_order():
@@ -44,7 +44,7 @@ def test_the_combination_has_what_occurs_and_is_targeted_only_on_request():
     assert names_by_row(dataset, 2) == list((frame.sex + " & " + frame.race).fillna("?"))
     ruled = prepared(frame, sensitive=["sex", "race"], rule="nyc-ll144", limit=None)
     assert ruled.holdout.sensitive[2].in_target == (True, True, True, False)
-    assert ruled.summary["left_out"] == {"race": ["C"], "sex & race": ["male & C"]}
+    assert ruled.summary.left_out == {"race": ["C"], "sex & race": ["male & C"]}
     assert warned(ruled, "left out", "'C'")
 
 
@@ -68,7 +68,7 @@ def test_a_measure_is_not_taken_for_groups_silently():
 def test_a_random_split_is_stratified_and_follows_only_its_own_seed():
     frame = FRAME.assign(sex=FRAME.sex.mask(ROWS < 5, "other"))
     dataset = prepared(frame)
-    assert dataset.summary["parts"] == {"train": 300, "validation": 100, "holdout": 100}
+    assert dataset.summary.parts.to_json() == {"train": 300, "validation": 100, "holdout": 100}
     for cell in (frame.sex, frame.sex + frame.approved):
         for _, rows in frame.groupby(cell):
             counts = [part.sum() for part in parts_of(dataset, np.isin(ROWS, rows.index))]

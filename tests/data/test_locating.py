@@ -32,7 +32,7 @@ def server(tmp_path, monkeypatch):
 
 def test_an_absent_file_is_downloaded_once(server, tmp_path):
     spec = study(path="table.csv", url=f"{server}/table.csv", sha256=SHA256)
-    assert load_dataset(spec, tmp_path).summary["files"][0]["sha256"] == SHA256
+    assert load_dataset(spec, tmp_path).summary.files[0].sha256 == SHA256
     (tmp_path / "site" / "table.csv").unlink()
     assert locate(spec.data, tmp_path)[0].read_bytes() == CONTENT
 
@@ -69,8 +69,8 @@ def test_a_local_file_with_another_checksum_warns(tmp_path):
 def test_the_adult_study_reads_the_original_files(monkeypatch):
     monkeypatch.setenv("FAIRTUNE_DATA", str(SHARED_DATA))
     dataset = load_dataset(load_study(ROOT / "studies" / "adult.toml"), ROOT / "studies")
-    assert dataset.summary["groups"] == {"sex": {"Female": 16_192, "Male": 32_650}}
-    assert dataset.summary["labels"]["favourable_rows"] == 7_841 + 3_846
+    assert dataset.summary.groups == {"sex": {"Female": 16_192, "Male": 32_650}}
+    assert dataset.summary.labels.favourable_rows == 7_841 + 3_846
     assert (dataset.schema.labels, dataset.warnings) == ((">50K", "<=50K"), ())
     (chunk,) = dataset.schema.read_chunks(SHARED_DATA / "adult" / "adult.test")
     assert len(dataset.schema.encode(chunk)[0]) == 16_281

@@ -37,8 +37,8 @@ def test_rows_hold_the_frames_values_and_leave_it_unchanged():
     assert list(in_order(dataset, lambda rows: rows.labels)) == list(FRAME.approved == "yes")
     assert list(in_order(dataset, lambda rows: rows.weights)) == list(frame.w)
     assert list(in_order(dataset, lambda rows: rows.incumbent)) == list(ROWS)
-    assert json.loads(to_json(dataset.summary)) == dataset.summary
-    assert dataset.summary["groups"] == {"sex": FRAME.sex.value_counts().to_dict()}
+    assert json.loads(to_json(dataset.summary.to_json())) == dataset.summary.to_json()
+    assert dataset.summary.groups == {"sex": FRAME.sex.value_counts().to_dict()}
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_labels_can_be_any_two_values(good, bad, favourable, labels):
 def test_more_labels_are_the_favourable_ones_against_the_rest():
     dataset = prepared(FRAME.assign(approved=np.resize(list("ABCD"), 200)), favourable=["A", "B"])
     assert dataset.schema.labels == ("favourable", "other")
-    assert dataset.summary["labels"]["other"] == ["C", "D"]
+    assert dataset.summary.labels.other == ["C", "D"]
     assert warned(dataset, "'A', 'B'", "'C', 'D'")
     ranged = prepared(FRAME, target="age", favourable={"min": 40})
     assert list(in_order(ranged, lambda rows: rows.labels)) == list(FRAME.age >= 40)
@@ -111,8 +111,8 @@ def test_dropped_rows_are_counted_and_keep_their_positions(tmp_path):
     dataset = loaded(saved(tmp_path, content), comment="#", keep={"age": {"max": 60}})
     used = np.sort(np.concatenate(list(dataset.positions.values())))
     assert list(used) == list(ROWS[(ROWS > 2) & (FRAME.age <= 60)])
-    assert dataset.summary["rows_dropped"] == 200 - len(used)
-    assert dataset.summary["dropped"]["outside keep for age"] == (FRAME.age > 60).sum()
+    assert dataset.summary.rows_dropped == 200 - len(used)
+    assert dataset.summary.dropped["outside keep for age"] == (FRAME.age > 60).sum()
 
 
 def test_a_regression_keeps_its_units_and_drops_missing_targets():
@@ -131,7 +131,7 @@ def test_useless_columns_are_left_out_with_reasons(monkeypatch):
         shop=[f"shop {row % 40}" for row in ROWS],
     )
     dataset = prepared(frame)
-    reasons = {name: why.split(",")[0] for name, why in dataset.summary["ignored"].items()}
+    reasons = {name: why.split(",")[0] for name, why in dataset.summary.ignored.items()}
     assert reasons == {
         "same": "constant",
         "nothing": "empty",

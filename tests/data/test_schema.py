@@ -134,7 +134,7 @@ def test_images_are_found_beside_the_table_and_resized(tmp_path):
     frame = FRAME[:20].assign(file=[f"{row}.png" for row in range(20)])
     path = saved(tmp_path, frame.to_csv(index=False))
     dataset = loaded(path, image="file", image_size=8)
-    assert dataset.summary["features"] == {"file": "image"}
+    assert dataset.summary.features == {"file": "image"}
     images = in_order(dataset, lambda rows: rows.features.images)
     assert images.shape == (20, 3, 8, 8)
     assert list(images[7, :, 0, 0]) == [7, 100, 200]

@@ -24,9 +24,9 @@ def test_the_generated_table_is_learnable_and_biased_through_proxies():
 def test_proxies_are_ranked_and_noise_does_not_score():
     noise = np.random.default_rng(0).integers(0, 900, len(FRAME))
     screening = screen(prepared(FRAME.assign(shop=noise), categorical=["shop"]))
-    assert [one["feature"] for one in screening.proxies[:2]] == ["hours_per_week", "sector"]
-    assert screening.predictors[0]["feature"] == "credit_score"
-    assert all(one["auc"] < 0.55 for one in screening.proxies if one["feature"] == "shop")
+    assert [one.feature for one in screening.proxies[:2]] == ["hours_per_week", "sector"]
+    assert screening.predictors[0].feature == "credit_score"
+    assert all(one.auc < 0.55 for one in screening.proxies if one.feature == "shop")
     assert screening.warnings() == []
 
 

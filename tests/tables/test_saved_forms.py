@@ -96,7 +96,7 @@ FORMS = {
 
 
 def same_rows(first, second):
-    assert first.summary["fingerprint"] == second.summary["fingerprint"]
+    assert first.summary.fingerprint == second.summary.fingerprint
     assert pack_rows(first.train) == pack_rows(second.train)
     assert np.array_equal(first.positions["holdout"], second.positions["holdout"])
 
@@ -134,14 +134,14 @@ def test_several_files_are_one_table_whatever_their_column_order(clean, tmp_path
 
 
 def test_the_fingerprint_ignores_order_and_the_split(clean):
-    expected = clean.summary["fingerprint"]
+    expected = clean.summary.fingerprint
     parts = np.resize(["train", "validation", "holdout"], len(FRAME))
     for dataset in (
         prepared(FRAME.iloc[::-1, ::-1]),
         prepared(FRAME, split_seed=4),
         prepared(FRAME.assign(part=parts), split="part"),
     ):
-        assert dataset.summary["fingerprint"] == expected
+        assert dataset.summary.fingerprint == expected
 
 
 @pytest.mark.parametrize("name", FRAME.columns)
@@ -149,12 +149,12 @@ def test_the_fingerprint_sees_two_cells_swapped(name, clean):
     changed = FRAME.copy()
     other = (FRAME[name].notna() & (FRAME[name] != FRAME[name][0])).idxmax()
     changed.loc[[0, other], name] = FRAME[name][[other, 0]].to_numpy()
-    assert prepared(changed).summary["fingerprint"] != clean.summary["fingerprint"]
+    assert prepared(changed).summary.fingerprint != clean.summary.fingerprint
 
 
 def test_a_first_row_of_unknown_numbers_is_data(tmp_path):
     content = f"{HEADER}\nunknown,unknown,unknown,rents,male,no,unknown,Leeds,\n{BODY}"
-    assert loaded(saved(tmp_path, content), missing="unknown").summary["rows"] == len(FRAME) + 1
+    assert loaded(saved(tmp_path, content), missing="unknown").summary.rows == len(FRAME) + 1
 
 
 def test_thousands_points_between_tabs_are_not_taken_for_decimals(tmp_path):
