@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from fairtune.data.dataset import Rows
+from fairtune.data.encoding import encode_frame
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
 from fairtune.spec import StudySpec, study_from_keywords
@@ -26,37 +28,23 @@ from fairtune.workers import devices
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _FairEstimator(BaseEstimator):  # type: ignore[misc]
     #: With metadata routing on, ``fit`` gets ``sensitive_features`` without a ``set_fit_request``.
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
     _task: ClassVar[Task]
 
-    def __init__(
-        self,
-        *,
-        penalty: str = "cs",
-        strength: float = 1.0,
-        metric: str = "dp_gap",
-        family: str = "trees",
-        hyperparameters: Mapping[str, Any] | None = None,
-        threshold: float | None = None,
-        selection_rate: float | None = None,
-        intersect: bool = False,
-        continuous: bool = False,
-        device: str = "auto",
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.penalty = penalty
-        self.strength = strength
-        self.metric = metric
-        self.family = family
-        self.hyperparameters = hyperparameters
-        self.threshold = threshold
-        self.selection_rate = selection_rate
-        self.intersect = intersect
-        self.continuous = continuous
-        self.device = device
-        self.random_state = random_state
+    penalty: str = "cs"
+    strength: float = 1.0
+    metric: str = "dp_gap"
+    family: str = "trees"
+    hyperparameters: Mapping[str, Any] | None = None
+    threshold: float | None = None
+    selection_rate: float | None = None
+    intersect: bool = False
+    continuous: bool = False
+    device: str = "auto"
+    random_state: int | np.random.RandomState | None = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -74,9 +62,14 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         sensitive_features: Tabular | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Train the model. ``sensitive_features`` has a column for each attribute.
+        """Train the model.
 
-        They are needed only here, and the model does not see them unless ``X`` holds them too.
+        Args:
+            X: (n, features) numbers, or a DataFrame that may also hold categories and dates.
+            y: (n,) labels or values.
+            sensitive_features: A column for each attribute. They are needed only here, and the
+                model does not see them unless ``X`` holds them too.
+            sample_weight: (n,) weights of 0 or more.
         """
         if not (isinstance(self.strength, int | float | np.number) and 0 <= self.strength < np.inf):
             raise InputError(f"strength is {self.strength!r}. Use a finite number, 0 or more.")
@@ -153,7 +146,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             features = fitting.number_features(validate_data(self, X, reset=False, **_NUMBERS))
             return self._model.scores(features)
         validate_data(self, X, reset=False, skip_check_array=True)
-        features, notes = schema.encode(fitting.named(X, self._names))
+        features, notes = encode_frame(schema, fitting.named(X, self._names))
         for note in notes.warnings():
             warnings.warn(note, stacklevel=3)
         return self._model.scores(features)
@@ -170,6 +163,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         super().__setstate__(state)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
     """A binary classifier whose loss is the log loss plus ``strength`` times a fairness penalty.
 
@@ -196,36 +190,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
 
     _task = "classification"
 
-    def __init__(
-        self,
-        *,
-        penalty: str = "cs",
-        strength: float = 1.0,
-        metric: str = "dp_gap",
-        family: str = "trees",
-        hyperparameters: Mapping[str, Any] | None = None,
-        threshold: float | None = None,
-        selection_rate: float | None = None,
-        pos_label: object = None,
-        intersect: bool = False,
-        continuous: bool = False,
-        device: str = "auto",
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        super().__init__(
-            penalty=penalty,
-            strength=strength,
-            metric=metric,
-            family=family,
-            hyperparameters=hyperparameters,
-            threshold=threshold,
-            selection_rate=selection_rate,
-            intersect=intersect,
-            continuous=continuous,
-            device=device,
-            random_state=random_state,
-        )
-        self.pos_label = pos_label
+    pos_label: object = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -233,12 +198,12 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         return tags
 
     def predict(self, X: Tabular) -> NDArray[Any]:
-        """Return (n,) labels."""
+        """Return (n,) labels for ``X``, which has the columns that ``fit`` saw."""
         selected = self._scores(X) > self.threshold_
         return self.classes_[np.where(selected, self._favourable, 1 - self._favourable)]
 
     def predict_proba(self, X: Tabular) -> Floats:
-        """Return (n, 2) probabilities, in the order of ``classes_``."""
+        """Return (n, 2) probabilities for the rows of ``X``, in the order of ``classes_``."""
         scores = self._scores(X)
         return np.column_stack([1 - scores, scores] if self._favourable else [scores, 1 - scores])
 
@@ -271,5 +236,5 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     _task = "regression"
 
     def predict(self, X: Tabular) -> Floats:
-        """Return (n,) values in the units of ``y``."""
+        """Return (n,) values for the rows of ``X``, in the units of ``y``."""
         return self._scores(X)

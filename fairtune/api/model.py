@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
+from fairtune.data.encoding import encode_frame
 from fairtune.deployment.reasons import check_reasons, reason_columns
 from fairtune.errors import InputError
 from fairtune.files import write_folder
@@ -29,17 +30,23 @@ _DOUBTS = {
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
-    """Read a ``model`` folder, or the one inside a study's output folder. No code in it is run."""
+    """Read a ``model`` folder, or the one inside a study's output folder. No code in it is run.
+
+    Args:
+        folder: Such as ``runs/NAME/model`` or ``runs/NAME``.
+    """
     return Model(SavedModel.from_folder(Path(folder)))
 
 
 class Model:
     """A trained model with the way that its training table was read.
 
-    Its methods take a DataFrame whose columns may be in any order; extra ones are ignored. They
-    warn of categories unseen in training, and if the model's verdict is not ``confirmed``. Their
-    keywords settle what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
-    and ``folder``, to which image paths are relative.
+    The methods that score rows warn of categories unseen in training, and if the model's verdict
+    is not ``confirmed``. They all take:
+
+    - ``frame``: a DataFrame whose columns may be in any order; extra ones are ignored.
+    - ``**reading``: what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
+      and ``folder``, to which image paths are relative.
     """
 
     def __init__(self, saved: SavedModel) -> None:
@@ -98,7 +105,10 @@ class Model:
     def predict_frame(self, frame: Tabular, *, reasons: int = 0, **reading: Any) -> pd.DataFrame:
         """Return the columns that ``fairtune predict`` writes, with the index of ``frame``.
 
-        ``reasons`` is how many of the features that pushed each row down to name.
+        Args:
+            frame: The new rows.
+            reasons: How many of the features that pushed each row down to name.
+            **reading: ``decimal``, ``date_order`` or ``folder``, as the class describes.
         """
         check_reasons(self._saved, reasons)
         features = self._encode(frame, reading)
@@ -121,10 +131,7 @@ class Model:
 
     def _encode(self, rows: Tabular, reading: Json) -> Features:
         """Call this straight from a public method, so that warnings point at the user's line."""
-        folder = reading.pop("folder", None)
-        features, notes = self._saved.schema.encode(
-            as_frame(rows), folder=folder and Path(folder), **reading
-        )
+        features, notes = encode_frame(self._saved.schema, as_frame(rows), **reading)
         for warning in [*doubts(self._saved), *notes.warnings()]:
             warnings.warn(warning, stacklevel=3)
         return features

@@ -56,21 +56,21 @@ def predict(
         common.warn(doubt)
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
     with place as stream, flags.naming(reading):
-        tally = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
-    warnings = tally.warnings(model.schema)
+        counts = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
+    warnings = counts.warnings(model.schema)
     for warning in warnings:
         common.warn(warning)
     labels = model.schema.labels
     if as_json:
         summary = {
             "output": str(output),
-            "rows": tally.rows,
-            "selected": tally.selected if labels else None,
+            "rows": counts.rows,
+            "selected": counts.selected if labels else None,
             "verdict": model.provenance.get("verdict"),
-            "unseen": tally.notes.unseen,
+            "unseen": counts.notes.unseen,
             "warnings": [*doubts(model), *warnings],
         }
         common.say_json(summary)
     elif output:
-        selected = f", {tally.selected:,} of them {labels[0]!r}" if labels else ""
-        common.tell(f"Wrote {output}: {counted(tally.rows)}{selected}.")
+        selected = f", {counts.selected:,} of them {labels[0]!r}" if labels else ""
+        common.tell(f"Wrote {output}: {counted(counts.rows)}{selected}.")

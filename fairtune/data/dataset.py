@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.results.data import DataSummary
 from fairtune.types import Bools, Floats, Ints, Task
-
-if TYPE_CHECKING:
-    from fairtune.data.schema import Schema
 
 PARTS = ("train", "validation", "holdout")
 Scalar = TypeVar("Scalar", bound=np.generic)

@@ -131,7 +131,7 @@ def _learn(types: FeatureTypes, column: Column, table: Table, asked_for: bool) -
         types.categorical[name] = _vocabulary(column, levels)
         return None
     if kind == "date":
-        reading, order = read_dates(column.texts, table.options.date_order)
+        reading, order = read_dates(column.values, table.options.date_order)
     else:
         reading = read_numbers(column, table.options.decimal)
     if reason := _why_useless_numbers(column, reading, asked_for or kind == "date"):

@@ -89,7 +89,7 @@ def _has_strays(column: Column, table: Table) -> bool:
     kind = kind_of(column, table.options)
     if kind == "category":
         return False
-    reading = read_numbers(column) if kind == "number" else read_dates(column.texts)[0]
+    reading = read_numbers(column) if kind == "number" else read_dates(column.values)[0]
     return not (reading.fits | column.blank).all()
 
 

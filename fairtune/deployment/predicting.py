@@ -11,18 +11,19 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtune.data.dataset import Features
-from fairtune.data.schema import Notes, Schema
+from fairtune.data.encoding import Notes, encode_file
+from fairtune.data.schema import Schema
 from fairtune.deployment.reasons import check_reasons, reason_columns
 from fairtune.errors import InputError, suggest
 from fairtune.files import replacing
 from fairtune.models.saved import MANIFEST, SavedModel
 from fairtune.tables import text
-from fairtune.tables.formats.typed import plain_cells, series_cells
+from fairtune.tables.cells import plain_cells, spelt
+from fairtune.tables.formats import Block
 from fairtune.tables.table import find_name
 from fairtune.tables.text import Arrow
 
@@ -78,56 +79,51 @@ def write_predictions(
 ) -> PredictionCounts:
     """Write a CSV row for each row of ``data``. ``reading`` are keys of ``[data]``."""
     check_reasons(model, reasons)
-    tally = PredictionCounts()
-    for number, chunk in enumerate(model.schema.read_chunks(data, **reading)):
-        features, notes = model.schema.encode(chunk)
+    counts = PredictionCounts()
+    for number, (block, features, notes) in enumerate(encode_file(model.schema, data, **reading)):
         answers, selected = _answers(model, features, reasons)
-        columns = _carried(chunk, keep, data, answers) | answers
+        columns = _carried(block, keep, data, answers) | answers
         if number == 0:
             stream.write(_csv([text.strings([name]) for name in columns]))
         stream.write(_csv(list(columns.values())))
-        tally.add(model.schema, features, selected, notes)
+        counts.add(model.schema, features, selected, notes)
     stream.flush()
-    return tally
+    return counts
 
 
 def _answers(model: SavedModel, features: Features, reasons: int) -> tuple[dict[str, Arrow], int]:
     """Return the model's columns as text, and how many rows it selects."""
     scores = model.scores(features)
     selected = scores > model.threshold
-    spelt = pa.array(scores).cast(pa.string())  # the shortest text that reads back exactly
+    digits = pa.array(scores).cast(pa.string())  # the shortest text that reads back exactly
     if labels := model.schema.labels:
-        columns = {"prediction": pc.if_else(selected, *labels), "score": spelt}
+        columns = {"prediction": pc.if_else(selected, *labels), "score": digits}
     else:
-        columns = {"prediction": spelt}
+        columns = {"prediction": digits}
     named = reason_columns(model, features, reasons)
     return columns | {name: text.strings(why) for name, why in named.items()}, int(selected.sum())
 
 
 def _carried(
-    chunk: pd.DataFrame, keep: Sequence[str], data: Path, answers: Mapping[str, Arrow]
+    block: Block, keep: Sequence[str], data: Path, answers: Mapping[str, Arrow]
 ) -> dict[str, Arrow]:
     """Return the columns to carry through, as text, under names that the answers do not use."""
-    columns = {}
+    names, columns = list(map(text.tidy_one, block.names)), {}
     for wanted in keep:
-        if (name := find_name(wanted, dict.fromkeys(chunk.columns))) is None:
+        if (name := find_name(wanted, dict.fromkeys(names))) is None:
             raise InputError(
                 f"--keep names {wanted!r}, which is not a column of {data}. "
-                f"{suggest(wanted, chunk.columns)}"
+                f"{suggest(wanted, names)}"
             )
-        cells, *others = (_spelt(column) for _, column in chunk[[name]].items())
+        cells, *others = (
+            pc.ascii_trim(spelt(plain_cells(cells)), " ")
+            for other, cells in zip(names, block.cells, strict=True)
+            if other == name
+        )
         if not all(cells.equals(other) for other in others):
             raise InputError(f"{data} has different columns named {name!r}. Rename one.")
         columns[f"input_{name}" if name in answers else name] = cells
     return columns
-
-
-def _spelt(column: pd.Series[Any]) -> Arrow:
-    cells = plain_cells(series_cells(column))
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    if pa.types.is_floating(cells.type):
-        return text.spell_numbers(cells)
-    return pc.ascii_trim(cells, " ")
 
 
 def _cells(texts: Arrow) -> Arrow:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import charset_normalizer
 from pydantic import ValidationError
 
 from fairtune import limits
@@ -49,20 +50,17 @@ def name_from(stem: str) -> str:
 
 
 def _toml(content: bytes, path: Path) -> Json:
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        return tomllib.loads(re.sub(r"\r\n?", "\n", content.decode(encoding)))
-    except UnicodeDecodeError as error:
-        problem = "it is not UTF-8 text"
-        remedy = "Save it as UTF-8."
-        cause: Exception = error
-    except (ValueError, RecursionError) as error:
-        problem = str(error)
-        remedy = "Put text in straight quotes, give each key once, and write paths with /."
-        cause = error
+    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"]).best()
+    problem, remedy = "it is not UTF-8 text", "Save it as UTF-8."
+    if text is not None:
+        try:
+            return tomllib.loads(re.sub(r"\r\n?", "\n", str(text)))
+        except (ValueError, RecursionError) as error:
+            problem = str(error)
+            remedy = "Put text in straight quotes, give each key once, and write paths with /."
     if path.suffix.lower() != ".toml":
         remedy = "If this is the data, write a study file for it with `fairtune init`."
-    raise InputError(f"{path} is not valid TOML: {problem}. {remedy}") from cause
+    raise InputError(f"{path} is not valid TOML: {problem}. {remedy}")
 
 
 def _native(value: Any, depth: int = 0) -> Any:

@@ -37,7 +37,7 @@ def submission(spec: StudySpec, dataset: Dataset, warnings: list[str], origin: J
         kind=KIND,
         settings=spec.settings(),
         digest=digest,
-        fingerprint=dataset.summary["fingerprint"],
+        fingerprint=dataset.summary.fingerprint,
         stages=(
             Stage("baseline", search.baseline_trials),
             Stage("sweep", search.sweep_trials, sweep.window(search.sweep_trials)),

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtune.tables import text
+from fairtune.tables.cells import is_text, spelt
 from fairtune.tables.text import Arrow
 from fairtune.types import Bools, Floats, Ints, Json
 
@@ -62,7 +63,7 @@ class Column:
     name: str
     #: (n,) index into ``values``; -1 where the cell is missing.
     codes: Ints
-    #: Tidy text, or float64 if the source held floats. Each occurs in some row.
+    #: Tidy text, or of the type that the source gave them. Each occurs in some row.
     values: Arrow
     source: Source
     #: (n,) each row's position among the source's data rows.
@@ -73,11 +74,11 @@ class Column:
 
     @property
     def is_typed(self) -> bool:
-        return bool(pa.types.is_floating(self.values.type))
+        return not is_text(self.values)
 
     @cached_property
     def texts(self) -> Arrow:
-        return text.spell_numbers(self.values) if self.is_typed else self.values
+        return spelt(self.values)
 
     @cached_property
     def keys(self) -> Arrow:
@@ -156,12 +157,12 @@ def levels_of(column: Column) -> Levels:
 
 
 def column_from(name: str, cells: Arrow, source: Source, positions: Ints) -> Column:
-    """Return the column for an array of text or of float64. Empty cells are missing."""
+    """Return the column for an array of plain cells. Empty cells are missing."""
     encoded = pc.dictionary_encode(cells).combine_chunks()
     codes, values = np.asarray(encoded.indices.fill_null(-1)), encoded.dictionary
-    if pa.types.is_floating(values.type):
-        empty = np.isnan(np.asarray(values))
-    else:
+    if is_text(values):
         values = text.tidy(values)
         empty = np.asarray(pc.binary_length(values)) == 0
+    else:
+        empty = np.asarray(pc.is_null(values, nan_is_null=True))
     return Column(name, codes, values, source, positions).without(empty)

@@ -1,4 +1,9 @@
-"""Dates in the usual spellings, as days in UTC. Day 0 is that of spreadsheets, 1899-12-30."""
+"""Dates in the usual spellings, as days in UTC. Day 0 is that of spreadsheets, 1899-12-30.
+
+pandas can't read them alike. Told that the day comes first, it still takes 01/31/2024 and turns
+2024-01-02 into February, and its century for 1/2/70 moves with today's date. Arrow's ``strptime``
+takes one exact format.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +12,7 @@ import pyarrow.compute as pc
 from fairtune.errors import InputError
 from fairtune.spec.table import DateOrder
 from fairtune.tables import text
+from fairtune.tables.cells import spelt
 from fairtune.tables.column import Column
 from fairtune.tables.numbers import Parsed, settled
 from fairtune.tables.text import Arrow
@@ -59,6 +65,14 @@ def _parts(texts: Arrow) -> dict[str, Floats]:
     return parts
 
 
+def _moments(moments: Arrow) -> Floats:
+    """Return typed dates as days, rounded just as their spellings would be."""
+    stamps = np.asarray(moments)
+    days, minutes = stamps.astype("datetime64[D]"), stamps.astype("datetime64[m]")
+    seconds = (stamps - minutes) / np.timedelta64(1, "s")
+    return (days - _DAY_ZERO).astype(float) + ((minutes - days).astype(float) + seconds / 60) / 1440
+
+
 def _order(texts: Arrow, first: Floats, then: Floats) -> DateOrder | None:
     day_first, month_first = int((first > 12).sum()), int((then > 12).sum())
     if day_first != month_first:
@@ -86,9 +100,11 @@ def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     return np.where(valid, start + day - 1, np.nan)
 
 
-def read_dates(texts: Arrow, order: DateOrder | None = None) -> tuple[Parsed, DateOrder | None]:
-    """Read every text that is a date. Also return the order of day and month that was used."""
-    texts = text.fold(texts)
+def read_dates(cells: Arrow, order: DateOrder | None = None) -> tuple[Parsed, DateOrder | None]:
+    """Read every cell that is a date. Also return the order of day and month that was used."""
+    if pa.types.is_timestamp(cells.type):
+        return Parsed(_moments(cells), np.zeros(len(cells), bool)), None
+    texts = text.fold(spelt(cells))
     parts = _parts(texts)
     first, then = parts["first"], parts["then"]
     either = ~np.isnan(first)
@@ -109,11 +125,11 @@ def parse_dates(
     remedy: str | None = "Correct it, list it in `missing`, or set `date_order`.",
 ) -> Floats:
     """Return a column as days, with NaN where it is missing."""
-    reading, used = read_dates(column.texts, order)
+    reading, used = read_dates(column.values, order)
     if reading.ambiguous.any():
         raise InputError(
             f"{column.at(column.rows_with(reading.ambiguous))}, where the day or the month could "
             'come first. Set `date_order` to "dmy" or "mdy".'
         )
-    spelt = {"dmy": " with the day first", "mdy": " with the month first", None: ""}[used]
-    return settled(column, reading, f"a date{spelt}", remedy)
+    first = {"dmy": " with the day first", "mdy": " with the month first", None: ""}[used]
+    return settled(column, reading, f"a date{first}", remedy)

@@ -31,7 +31,7 @@ def kind_of(column: Column, options: TableOptions) -> Kind:
     for decimal in {options.decimal, None}:
         if _is_mainly(column, read_numbers(column, decimal).fits):
             return "number"
-    if _is_mainly(column, read_dates(column.texts)[0].fits):
+    if _is_mainly(column, read_dates(column.values)[0].fits):
         return "date"
     return "category"
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fairtune.errors import InputError
 from fairtune.tables import text
+from fairtune.tables.cells import is_number, is_text
 from fairtune.tables.column import Column
 from fairtune.tables.text import Arrow
 from fairtune.types import Bools, Floats
@@ -72,9 +73,7 @@ def _evidence(bare: Arrow, fitting: dict[str, Bools]) -> str | None:
 def decimal_mark(columns: Iterable[Arrow]) -> str | None:
     """Return the decimal mark that the first rows of some columns of raw cells show, if any."""
     votes: Counter[str | None] = Counter()
-    for cells in columns:
-        if not pa.types.is_string(cells.type):
-            continue
+    for cells in filter(is_text, columns):
         sample = pc.unique(cells[:_SAMPLE]).drop_null()
         sample = sample.filter(text.matches(sample, r"\d[.,]\d"))
         if len(sample):
@@ -88,9 +87,11 @@ def decimal_mark(columns: Iterable[Arrow]) -> str | None:
 def read_numbers(column: Column, decimal: str | None = None) -> Parsed:
     """Read every value that is a number. ``decimal`` is the mark that the user stated."""
     nothing = np.zeros(len(column.values), bool)
-    if column.is_typed:
-        return Parsed(np.asarray(column.values), nothing)
     values = np.full(len(nothing), np.nan)
+    if column.is_typed:
+        return Parsed(
+            np.asarray(column.values, float) if is_number(column.values) else values, nothing
+        )
     plain = text.matches(column.texts, _PLAIN)
     if (plain | column.blank).all() and (decimal or column.source.decimal) == ".":
         values[plain] = np.asarray(column.texts.filter(plain).cast(pa.float64()))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +17,10 @@ from fairtune.errors import InputError
 from fairtune.spec.section import name_key
 from fairtune.spec.table import TableOptions
 from fairtune.tables import text
+from fairtune.tables.cells import is_text, joined, series_cells, spelt
 from fairtune.tables.column import Piece, Source
 from fairtune.tables.extra_rows import ends_with_totals, extra_rows
 from fairtune.tables.formats import Block, Request, read_blocks
-from fairtune.tables.formats.typed import plain_cells, series_cells
 from fairtune.tables.numbers import decimal_mark
 from fairtune.tables.table import UNNAMED, Table, check_options, find_name
 from fairtune.tables.text import Arrow
@@ -34,38 +35,12 @@ Cells = dict[str, list[Arrow]]
 _DOUBTFUL = r"^\W*[1-9]\d{0,2}(?:,\d{3}|\.\d\d0)\W*$"
 
 
-@dataclass(frozen=True, eq=False)
-class _Origin:
-    """What a chunk's ``attrs`` remember of its file."""
-
-    piece: Piece
-    decimal: str | None
-    warnings: Sequence[str]
-
-    def __deepcopy__(self, memo: object) -> _Origin:
-        return self  # pandas copies attrs at every step
-
-
-def _as_text(cells: Arrow) -> Arrow:
-    if pa.types.is_string(cells.type):
-        return cells
-    return text.replace(text.spell_numbers(cells.fill_null(np.nan)), "^nan$", "")
-
-
-def _joined(parts: Sequence[Arrow]) -> Arrow:
-    """Return arrays of text or of floats as one chunked array, which is text if any is."""
-    chunks = [chunk for part in parts for chunk in getattr(part, "chunks", [part])]
-    if len({chunk.type for chunk in chunks}) > 1:
-        chunks = [_as_text(chunk) for chunk in chunks]
-    return pa.chunked_array(chunks, chunks[0].type if chunks else pa.string())
-
-
 def _has_values(cells: Arrow) -> bool:
     return bool(pc.any(pc.match_substring_regex(cells.cast(pa.string()), r"\S")).as_py())
 
 
 def _trimmed(cells: Arrow) -> Arrow:
-    return pc.utf8_trim_whitespace(cells) if pa.types.is_string(cells.type) else cells
+    return pc.utf8_trim_whitespace(pa.chunked_array(map(spelt, cells.chunks), pa.string()))
 
 
 def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> Cells:
@@ -98,9 +73,8 @@ def _usual_decimal(form: Json, columns: Sequence[Arrow]) -> str | None:
         return "."
     if form.get("delimiter") == ";":
         return None
-    texts = (cells for cells in columns if pa.types.is_string(cells.type))
-    doubts = (pc.match_substring_regex(cells, _DOUBTFUL) for cells in texts)
-    return None if any(pc.any(found).as_py() for found in doubts) else "."
+    doubts = (text.matches(cells, _DOUBTFUL).any() for cells in filter(is_text, columns))
+    return None if any(doubts) else "."
 
 
 def _without_extra_rows(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
@@ -124,10 +98,7 @@ def _read_file(path: Path, request: Request, whole: Source) -> Cells:
     if not len(piece.lines):
         raise InputError(f"{path} is empty: it has column names but no rows. Export it again.")
     source = Source([piece], warnings=list(blocks[0].warnings))
-    columns = [
-        _joined([plain_cells(part) for part in parts])
-        for parts in zip(*(block.cells for block in blocks), strict=True)
-    ]
+    columns = [joined(parts) for parts in zip(*(block.cells for block in blocks), strict=True)]
     cells, piece = _without_extra_rows(_by_name(blocks[0].names, columns, source), piece, source)
     if not cells:
         raise InputError(f"{path} has no named columns. Name them in its first line.")
@@ -145,7 +116,7 @@ def _stacked(first: Cells, more: Cells, source: Source) -> Cells:
             f"{text.listing(odd)}. Give the files the same columns."
         )
     return {
-        name: [_joined(pair) for pair in zip(same, more[found[name] or ""], strict=True)]
+        name: [joined(pair) for pair in zip(same, more[found[name] or ""], strict=True)]
         for name, same in first.items()
     }
 
@@ -187,37 +158,28 @@ def table_from_frame(
     names = [text.tidy_one(text.spell(name)) for name in frame.columns]
     chosen = [index for index, name in enumerate(names) if only(name)]
     limits.enforce_shape(len(frame), len(chosen), "The DataFrame")
-    columns = [_joined([plain_cells(series_cells(frame.iloc[:, index]))]) for index in chosen]
+    columns = [joined([series_cells(frame.iloc[:, index])]) for index in chosen]
     source = Source([Piece("the DataFrame", np.arange(len(frame)), "row at position")])
-    if isinstance(origin := frame.attrs.get("fairtune"), _Origin):
-        source.decimal = options.decimal or origin.decimal
-        if len(origin.piece.lines) == len(frame):
-            source = Source([origin.piece], source.decimal, list(origin.warnings))
-    else:
-        source.decimal = (
-            options.decimal or decimal_mark(columns) or decimal or _usual_decimal({}, columns)
-        )
+    source.decimal = (
+        options.decimal or decimal_mark(columns) or decimal or _usual_decimal({}, columns)
+    )
     cells = _by_name([names[index] for index in chosen], columns, source)
     return Table(cells, source, options, np.arange(len(frame)))
 
 
-def read_chunks(path: Path, request: Request) -> Iterator[pd.DataFrame]:
-    """Yield a file of any size as DataFrames of its cells as they stand. There is at least one."""
-    import pandas as pd
-
+def read_chunks(path: Path, request: Request) -> Iterator[tuple[Block, Table]]:
+    """Yield a file of any size in blocks, each with a table of its wanted columns."""
     shown: str | None = request.options.decimal
+    wanted = set(map(name_key, request.wanted))
     for block in read_blocks(path, request):
         shown = shown or decimal_mark(block.cells)
         is_alike = block.form.get("delimiter") == request.earlier.delimiter != ","
         earlier = request.earlier.decimal if is_alike else None
         decimal = shown or earlier or _usual_decimal(block.form, block.cells)
-        names = [text.tidy_one(name) for name in block.names]
-        frame = pa.table(list(block.cells), names=list(map(str, range(len(names))))).to_pandas(
-            types_mapper=pd.ArrowDtype
-        )
-        frame.columns = names
-        warnings = list(block.warnings)
-        if ends_with_totals(dict(zip(names, block.cells, strict=True))):
-            warnings.append(f"{path} seems to have a row of totals. It is scored like the others.")
-        frame.attrs["fairtune"] = _Origin(_piece(path, [block]), decimal, warnings)
-        yield frame
+        source = Source([_piece(path, [block])], decimal, list(block.warnings))
+        if ends_with_totals(dict(zip(block.names, block.cells, strict=True))):
+            source.warn(f"{path} seems to have a row of totals. It is scored like the others.")
+        is_wanted = [name_key(text.tidy_one(name)) in wanted for name in block.names]
+        columns = [joined([cells]) for cells in compress(block.cells, is_wanted)]
+        cells = _by_name(list(compress(block.names, is_wanted)), columns, source)
+        yield block, Table(cells, source, request.options, np.arange(len(block.lines)))

@@ -36,7 +36,7 @@ def find_name(name: str, names: Iterable[str]) -> str | None:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    #: For each name, its cells in all of the source's rows, as text or float64. A name that the
+    #: For each name, its cells in all of the source's rows, typed or as text. A name that the
     #: header repeats over different values has several arrays, and can't be used.
     cells: Mapping[str, list[Arrow]]
     source: Source

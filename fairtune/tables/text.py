@@ -109,16 +109,6 @@ def spell(value: object) -> str:
     return str(value).encode("utf-8", "replace").decode()
 
 
-def spell_numbers(numbers: Arrow) -> Arrow:
-    """Return an array of floats as text, the whole ones without a point or an exponent."""
-    values = np.asarray(numbers)
-    long_and_whole = (
-        (np.abs(values) >= 1e9) & (np.abs(values) < 1e18) & (np.floor(values) == values)
-    )
-    digits = pa.array(values[long_and_whole].astype(np.int64)).cast(pa.string())
-    return rewrite(numbers.cast(pa.string()), long_and_whole, lambda _: digits)
-
-
 def shown(text: str) -> str:
     """Return a user's text in quotes, cut short if it is long."""
     return repr(text if len(text) <= 60 else f"{text[:57]}...")

@@ -25,10 +25,14 @@ def pack(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes], str]:
     The holdout is a blob of its own, so that training never even loads it.
     """
     blobs = {part: pack_rows(getattr(dataset, part)) for part in PARTS}
-    digest = hashlib.sha256(dataset.summary["fingerprint"].encode())
+    digest = hashlib.sha256(dataset.summary.fingerprint.encode())
     for content in blobs.values():
         digest.update(content)
-    about = {"schema": dataset.schema.to_json(), "summary": dataset.summary, "warnings": warnings}
+    about = {
+        "schema": dataset.schema.to_json(),
+        "summary": dataset.summary.to_json(),
+        "warnings": warnings,
+    }
     blobs[_ABOUT] = to_json(about, indent=None).encode()
     blobs[_SPLIT] = gzip.compress(_split_csv(dataset), compresslevel=1, mtime=0)
     return blobs, digest.hexdigest()

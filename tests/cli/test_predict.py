@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fairtune import Model
-from fairtune.data import schema
+from fairtune.models.saved import SavedModel
 from tests.support.delivered import cli, imported_by, lending, train, write_model  # noqa: F401
 from tests.support.studies import table
 
@@ -97,9 +97,9 @@ def test_a_large_file_goes_through_in_pieces(cli, folder, data, tmp_path, monkey
     frame = table(200).assign(notes="x" * 1000)
     frame.loc[5, "sector"] = "mining"
     pd.concat([frame] * 100).assign(id=range(20_000)).to_csv(data, index=False)
-    sizes, encode = [], schema.Schema.encode
+    sizes, scores = [], SavedModel.scores
     monkeypatch.setattr(
-        schema.Schema, "encode", lambda self, rows: sizes.append(len(rows)) or encode(self, rows)
+        SavedModel, "scores", lambda self, rows: sizes.append(len(rows)) or scores(self, rows)
     )
     done = cli("predict", folder, data, "--id", "id", "-o", tmp_path / "out.csv.gz", "--json")
     written, summary = pd.read_csv(tmp_path / "out.csv.gz"), json.loads(done.stdout)

@@ -6,6 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from fairtune import InputError
+from fairtune.data.encoding import encode_file
 from fairtune.data.locating import locate
 from fairtune.data.prepare import load_dataset
 from fairtune.spec import load_study
@@ -72,5 +73,5 @@ def test_the_adult_study_reads_the_original_files(monkeypatch):
     assert dataset.summary.groups == {"sex": {"Female": 16_192, "Male": 32_650}}
     assert dataset.summary.labels.favourable_rows == 7_841 + 3_846
     assert (dataset.schema.labels, dataset.warnings) == ((">50K", "<=50K"), ())
-    (chunk,) = dataset.schema.read_chunks(SHARED_DATA / "adult" / "adult.test")
-    assert len(dataset.schema.encode(chunk)[0]) == 16_281
+    ((_, features, _),) = encode_file(dataset.schema, SHARED_DATA / "adult" / "adult.test")
+    assert len(features) == 16_281

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from fairtune import InputError
-from fairtune.data.schema import Notes, Schema
+from fairtune.data.encoding import Notes, encode_file, encode_frame
+from fairtune.data.schema import Schema
 from fairtune.tables.formats import delimited
 from tests.data.support import in_order, loaded, loans, prepared, saved
 
@@ -31,7 +32,7 @@ def assert_as_trained(dataset, *features):
 
 
 def encoded(schema, path, **overrides):
-    return [schema.encode(chunk)[0] for chunk in schema.read_chunks(path, **overrides)]
+    return [features for _, features, _ in encode_file(schema, path, **overrides)]
 
 
 @pytest.mark.parametrize(
@@ -50,19 +51,19 @@ def encoded(schema, path, **overrides):
 def test_encoding_does_not_depend_on_types_or_order(dataset, change):
     schema = Schema.from_json(json.loads(json.dumps(dataset.schema.to_json(), sort_keys=True)))
     assert schema == dataset.schema
-    assert_as_trained(dataset, schema.encode(change(FRAME))[0])
+    assert_as_trained(dataset, encode_frame(schema, change(FRAME))[0])
 
 
 def test_missing_columns_and_strays_are_named(dataset):
     with pytest.raises(InputError, match="does not have: 'income', 'home'"):
-        dataset.schema.encode(FRAME.drop(columns=["home", "income"]))
+        encode_frame(dataset.schema, FRAME.drop(columns=["home", "income"]))
     with pytest.raises(InputError, match="'income' has 'lots'"):
-        dataset.schema.encode(FRAME.assign(income="lots"))
+        encode_frame(dataset.schema, FRAME.assign(income="lots"))
 
 
 def test_notes_add_up(dataset):
     frame = FRAME.iloc[dataset.positions["train"][:3]].assign(home=["boat", "boat", "tent"])
-    features, notes = dataset.schema.encode(frame)
+    features, notes = encode_frame(dataset.schema, frame)
     assert (features.codes[:, 1] == -1).all()
     total = Notes() + notes + notes
     assert total.unseen == {"home": 6}
@@ -70,7 +71,10 @@ def test_notes_add_up(dataset):
         "Column 'home' has a category unseen in training in 6 rows, such as 'boat', 'tent'. "
         "It counts as missing."
     ]
-    assert "percent" in dataset.schema.encode(frame.assign(debt_to_income="9%"))[1].warnings()[0]
+    assert (
+        "percent"
+        in encode_frame(dataset.schema, frame.assign(debt_to_income="9%"))[1].warnings()[0]
+    )
 
 
 def test_a_file_streams_in_chunks_with_its_cells_as_they_stand(dataset, tmp_path, monkeypatch):
@@ -78,9 +82,9 @@ def test_a_file_streams_in_chunks_with_its_cells_as_they_stand(dataset, tmp_path
     frame = FRAME.assign(id=[f"{row:05}" for row in range(120)])
     frame.to_csv(tmp_path / "new.csv.gz", index=False, sep=";", decimal=",")
     frame.to_parquet(tmp_path / "new.parquet")
-    chunks = list(dataset.schema.read_chunks(tmp_path / "new.csv.gz"))
+    chunks = [block for block, *_ in encode_file(dataset.schema, tmp_path / "new.csv.gz")]
     assert len(chunks) > 2
-    assert list(pd.concat(chunks)["id"]) == list(frame.id)
+    assert [cell for block in chunks for cell in block.cells[-1].to_pylist()] == list(frame.id)
     for name in ("new.csv.gz", "new.parquet"):
         assert_as_trained(dataset, *encoded(dataset.schema, tmp_path / name))
 
@@ -140,7 +144,7 @@ def test_images_are_found_beside_the_table_and_resized(tmp_path):
     assert list(images[7, :, 0, 0]) == [7, 100, 200]
     np.testing.assert_array_equal(encoded(dataset.schema, path)[0].images, images)
     smaller = replace(dataset.schema, image_size=4)
-    assert smaller.encode(frame, folder=tmp_path)[0].images.shape == (20, 3, 4, 4)
+    assert encode_frame(smaller, frame, folder=tmp_path)[0].images.shape == (20, 3, 4, 4)
     (tmp_path / "5.png").write_text("not an image")
     with pytest.raises(InputError, match=r"line 7: column 'file' has '5.png'"):
         loaded(path, image="file")
@@ -150,9 +154,9 @@ def test_dates_with_dots_do_not_inherit_the_month_first(tmp_path):
     days = pd.to_datetime(FRAME.opened).dt
     dataset = prepared(FRAME.assign(opened=days.strftime("%m/%d/%Y")))
     with pytest.raises(InputError, match="Set `date_order`"):
-        dataset.schema.encode(FRAME[:1].assign(opened="01.02.2021"))
+        encode_frame(dataset.schema, FRAME[:1].assign(opened="01.02.2021"))
     dotted = FRAME.assign(opened=days.strftime("%d.%m.%Y"))
-    assert_as_trained(dataset, dataset.schema.encode(dotted, date_order="dmy")[0])
+    assert_as_trained(dataset, encode_frame(dataset.schema, dotted, date_order="dmy")[0])
 
 
 @pytest.mark.parametrize("name", ["new.csv", "new.xlsx"])
@@ -174,6 +178,5 @@ def test_lines_that_shift_or_add_to_the_output_are_pointed_out(
     if words == "totals":
         header = header.replace("age", "id", 1).replace("note", "age")
     content = "\n".join([header, rows[0], rows[1] + quote.replace("a", "1"), line, ""])
-    (chunk,) = dataset.schema.read_chunks(saved(tmp_path, content))
-    remarks = dataset.schema.encode(chunk)[1].remarks
-    assert [words in remark for remark in remarks] == ([True] if words else [])
+    ((_, _, notes),) = encode_file(dataset.schema, saved(tmp_path, content))
+    assert [words in remark for remark in notes.remarks] == ([True] if words else [])

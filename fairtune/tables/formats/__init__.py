@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fairtune import limits
 from fairtune.errors import InputError
-from fairtune.tables.formats import delimited, typed, workbook
+from fairtune.tables.formats import delimited, parquet, workbook
 from fairtune.tables.formats.raw import Block, Request
 
 __all__ = ["Block", "Request", "read_blocks"]
 
-_READERS = {b"PAR1": typed.read_blocks, b"PK\x03\x04": workbook.read_blocks}
+_READERS = {b"PAR1": parquet.read_blocks, b"PK\x03\x04": workbook.read_blocks}
 
 
 def _magic(path: Path) -> bytes:

@@ -22,7 +22,7 @@ import pyarrow.csv
 from fairtune import limits
 from fairtune.errors import InputError
 from fairtune.tables import text
-from fairtune.tables.formats.decoding import open_text, survey
+from fairtune.tables.formats.decoding import count_lines, find_encoding, open_text
 from fairtune.tables.formats.header import (
     HEAD,
     Header,
@@ -97,7 +97,11 @@ def _sample(head: Sequence[str], parser: _Parser) -> list[Record]:
 
 
 def _sense(delimiter: str, records: Sequence[Record], request: Request) -> tuple[int, ...]:
-    """Rank a delimiter by the wanted names that it brings out, then by how even its rows are."""
+    """Rank a delimiter by the wanted names that it brings out, then by how even its rows are.
+
+    A sniffer can't be told the names. CleverCSV and ``csv.Sniffer`` both take ``"a" , "b"`` for
+    cells between spaces, and CleverCSV splits a single column of full names.
+    """
     width, count = usual_width(records)
     if delimiter == " " and (width < 3 or count < len(records)):
         return ()
@@ -191,7 +195,8 @@ def _careful_cells(
 
 def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     source = str(path)
-    encoding, line_count, warnings = survey(path, request)
+    encoding = request.options.encoding or find_encoding(path, request)
+    line_count = count_lines(path, encoding, request.whole)
     with open_text(path, encoding) as stream:
         delimiter, header = _layout(stream, source, request)
     form = {
@@ -200,7 +205,11 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
         "delimiter": delimiter,
         "header_row": header.line or None,
     }
-    warnings = [*warnings, *header.warnings]
+    warnings = list(header.warnings)
+    if not request.options.encoding and not encoding.startswith("utf"):
+        name = "Windows-1252" if encoding == "cp1252" else request.legacy
+        doubt = f"{path} is not UTF-8, so it was read as {name}."
+        warnings.insert(0, f"{doubt} If letters look wrong, set `encoding`.")
     if request.whole:
         limits.enforce_shape(line_count - 1, len(header.names), source)
     parser = _Parser(source, delimiter, request.comment)

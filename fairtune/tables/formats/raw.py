@@ -24,6 +24,11 @@ class Request:
     def comment(self) -> str | None:
         return self.options.comment or self.earlier.comment
 
+    @property
+    def legacy(self) -> str:
+        """The encoding of a file that is not in one of Unicode's."""
+        return self.earlier.encoding or "cp1252"
+
     def on_empty_rows(self, source: str) -> list[str]:
         """Return the warning for a file with empty rows, where answers go row for row."""
         if self.whole:

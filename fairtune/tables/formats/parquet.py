@@ -1,10 +1,7 @@
-"""Tables whose cells have types: Parquet files and DataFrames."""
-
-from __future__ import annotations
+"""Parquet files."""
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,44 +13,7 @@ from fairtune.tables import text
 from fairtune.tables.formats.raw import Block, Request
 from fairtune.tables.text import Arrow
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _BLOCK_CELLS = 2_000_000
-
-
-def plain_cells(cells: Arrow) -> Arrow:
-    """Return cells of any type as float64 if they are floats, and otherwise as text."""
-    kind = cells.type
-    if pa.types.is_dictionary(kind):
-        return plain_cells(cells.cast(kind.value_type))
-    if pa.types.is_float64(kind) or pa.types.is_string(kind):
-        return cells
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        return cells.cast(pa.string()).cast(pa.float64())  # a float32 0.1 means 0.1
-    if pa.types.is_boolean(kind):
-        return text.strings(["False", "True"]).take(cells.cast(pa.int8()))
-    if pa.types.is_timestamp(kind):
-        cells = cells.cast(pa.timestamp(kind.unit))  # UTC
-    try:
-        spelt = cells.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return text.strings("" if cell is None else text.spell(cell) for cell in cells.to_pylist())
-    if pa.types.is_timestamp(kind):
-        return text.replace(text.replace(spelt, r"\.0+$", ""), " 00:00:00$", "")
-    return spelt
-
-
-def series_cells(series: pd.Series[Any]) -> Arrow:
-    """Return a DataFrame's column as an Arrow array. Objects of mixed types become text."""
-    try:
-        cells = pa.array(series, from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):
-            return cells
-    except (pa.ArrowException, ValueError, TypeError, OverflowError):
-        pass
-    pairs = zip(series, series.isna(), strict=True)
-    return text.strings("" if missing else text.spell(cell) for cell, missing in pairs)
 
 
 def _unpacked_bytes(cells: Arrow) -> int:

@@ -1,0 +1,76 @@
+"""A column's cells as an Arrow array: text, float64, integers, booleans, or moments in UTC."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from fairtune.tables import text
+from fairtune.tables.text import Arrow
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def is_text(cells: Arrow) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def is_number(cells: Arrow) -> bool:
+    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
+
+
+def plain_cells(cells: Arrow) -> Arrow:
+    """Return cells of any Arrow type in the nearest of ours. Types without one become text."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return plain_cells(cells.cast(kind.value_type))
+    if pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_(), pa.string()):
+        return cells
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return cells.cast(pa.string()).cast(pa.float64())  # a float32 0.1 means 0.1
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return cells.cast(pa.timestamp(getattr(kind, "unit", "ms")))
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return text.strings("" if cell is None else text.spell(cell) for cell in cells.to_pylist())
+
+
+def series_cells(series: pd.Series[Any]) -> Arrow:
+    """Return a DataFrame's column as an Arrow array. Objects of mixed types become text."""
+    try:
+        cells = pa.array(series, from_pandas=True)
+        if not isinstance(cells.type, pa.BaseExtensionType):
+            return cells
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        pass
+    pairs = zip(series, series.isna(), strict=True)
+    return text.strings("" if missing else text.spell(cell) for cell, missing in pairs)
+
+
+def spelt(cells: Arrow) -> Arrow:
+    """Return plain cells as the text that a CSV file would hold."""
+    if pa.types.is_boolean(cells.type):
+        return text.strings(["False", "True"]).take(cells.cast(pa.int8()))
+    texts = cells.cast(pa.string())
+    if pa.types.is_timestamp(cells.type):
+        return text.replace(texts, r"(?: 00:00:00)?(?:\.0+)?$", "")
+    if pa.types.is_floating(cells.type):
+        values = np.asarray(cells)
+        long_and_whole = (abs(values) >= 1e9) & (abs(values) < 1e18) & (np.floor(values) == values)
+        digits = pa.array(values[long_and_whole].astype(np.int64)).cast(pa.string())
+        texts = text.rewrite(texts, long_and_whole, lambda _: digits)
+        return text.rewrite(texts, np.isnan(values), lambda some: text.strings([""] * len(some)))
+    return texts
+
+
+def joined(parts: Sequence[Arrow]) -> Arrow:
+    """Return the parts of a column as one chunked array, which is text if their types differ."""
+    chunks = [plain_cells(chunk) for part in parts for chunk in getattr(part, "chunks", [part])]
+    if len({chunk.type for chunk in chunks}) > 1:
+        chunks = list(map(spelt, chunks))
+    return pa.chunked_array(chunks, chunks[0].type if chunks else pa.string())
