@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from fairtune.data.dataset import Rows
 from fairtune.data.encoding import encode_frame
 from fairtune.errors import InputError
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
 from fairtune.spec import StudySpec, study_from_keywords
 from fairtune.tables.frames import Tabular
@@ -115,7 +116,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         """Return the settings as a study, which checks them. Its limit and columns play no part."""
         if not isinstance(self.penalty, str):
             raise InputError(f"penalty is {self.penalty!r}. Give one penalty's name.")
-        if self.continuous and self.metric != "cvm":
+        if self.continuous and not find_metric(self.metric).takes_continuous:
             raise InputError('With continuous=True, set metric="cvm" and penalty="cvm".')
         return study_from_keywords(
             target="y",

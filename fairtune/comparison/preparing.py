@@ -65,7 +65,7 @@ class PreparedComparison:
         first = next(datasets)
         check_hyperparameters(spec, len(first.train))
         notes = [*first.warnings, *notes]
-        about = {"data": first.summary, "warnings": notes}
+        about = {"data": first.summary.to_json(), "warnings": notes}
         origin = {"command": command, "study_file": to_toml(spec)}
         job = submission(spec, design, itertools.chain([first], datasets), about, origin)
         return cls(job, notes, design.models)

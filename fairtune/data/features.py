@@ -187,7 +187,7 @@ def _options_for_new_rows(table: Table, types: FeatureTypes) -> TableOptions:
         options.model_dump(include={"columns", "comment", "encoding", "sheet"})
         | {
             "header_row": options.header_row if options.columns else None,
-            "delimiter": table.source.pieces[0].form.get("delimiter"),
+            "delimiter": table.source.pieces[0].form.delimiter,
             "decimal": table.source.decimal,
             "missing": missing,
             "recode": {

@@ -12,6 +12,9 @@ from fairtune.data.features import counts_rows
 from fairtune.data.labels import RARE, punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
 from fairtune.data.screening import SUSPECT, Screening, screen
+from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.metrics.fairness.rates import DP_GAP
+from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.results.data import DataSummary, by_value
 from fairtune.spec import TableOptions, parse_section, study_from_keywords
 from fairtune.spec.template import Draft
@@ -31,8 +34,6 @@ _CODE_NAME = re.compile(
 _COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|score", re.I)
 _PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
 _POSITION = re.compile(r"(?:column_)?([1-9]\d*)")
-_STARTING_LIMITS = {"impact_ratio": 0.8, "cvm": 0.01}
-_STARTING_GAP = 0.05
 _MOST_GROUPS = 20
 _BINS = 4
 
@@ -40,11 +41,11 @@ _BINS = 4
 def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     """Return a study with guesses for what the flat ``keys`` leave open, and warnings of leaks."""
     draft = Draft(keys)
-    if "rule" not in draft.keys:
-        metric = draft.keys.setdefault("metric", "dp_gap")
-        if "limit" not in draft.keys:
-            limit = _STARTING_LIMITS.get(metric, _STARTING_GAP)
-            draft.set("limit", limit, "Only a starting point. Set the limit that you must meet.")
+    if "rule" not in keys:
+        keys.setdefault("metric", DP_GAP.name)
+        if "limit" not in keys:
+            reason = "Only a starting point. Set the limit that you must meet."
+            draft.set("limit", _metric(draft).starting_limit, reason)
     _name_by_position(draft, paths[0], _options(draft))
     table = read_table(paths, _options(draft), [draft.keys["target"], *draft.keys["sensitive"]])
     _guess_reading(draft, table)
@@ -54,6 +55,11 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     _guess_columns(draft, dataset, screening)
     _guess_decision(draft, dataset.summary)
     return draft, screening.warnings()
+
+
+def _metric(draft: Draft) -> FairnessMetric:
+    """A name that is not known is refused later, with the rest of the study."""
+    return FAIRNESS_METRICS.get(draft.keys.get("metric", ""), DP_GAP)
 
 
 def _options(draft: Draft) -> TableOptions:
@@ -134,7 +140,7 @@ def _guess_reading(draft: Draft, table: Table) -> None:
         measures,
         f"{text.listing(measures)}: taken for a measure, not for the codes of groups.",
     )
-    if measures and draft.keys.get("metric") != "cvm":
+    if measures and not _metric(draft).takes_continuous:
         draft.set(
             "bins", _BINS, f"{_BINS} groups of equal size; or give the cuts, like {{ age = [40] }}."
         )

@@ -24,7 +24,7 @@ def describe_files(source: Source) -> list[FileSummary]:
             name=Path(piece.name).name,
             sha256=sha256_of(Path(piece.name)),
             rows=len(piece.lines),
-            **piece.form,
+            **piece.form.to_json(),
         )
         for piece in source.pieces
     ]

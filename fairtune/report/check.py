@@ -69,7 +69,7 @@ def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
     for name in dict.fromkeys(one.attribute for one in checked.proxies):
         best = (f"{one.feature} {one.auc:.2f}" for one in checked.proxies if one.attribute == name)
         yield f"Strongest proxies for {name} (AUC; 0.5 is chance): {', '.join(best)}"
-    side = "at least" if target.metric == "impact_ratio" else "at most"
+    side = target.kind.at_most
     outlook = (
         "is large enough to confirm it"
         if checked.confirmable

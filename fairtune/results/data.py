@@ -7,15 +7,20 @@ from fairtune.results.record import Record
 from fairtune.types import Task
 
 
-class FileSummary(Record):
-    name: str
-    sha256: str
-    rows: int
+class FileForm(Record):
+    """How a file turned out to be saved."""
+
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+
+
+class FileSummary(FileForm):
+    name: str
+    sha256: str
+    rows: int
 
 
 class LabelSummary(Record):

@@ -10,9 +10,14 @@ from fairtune.spec.study import StudySpec
 
 
 def toml_value(value: Any) -> str:
-    """Return a value as it is written in a study file, on one line."""
-    if isinstance(value, Mapping):  # tomlkit would set it out as a section
+    """Return a value as it is written in a study file, on one line.
+
+    Left to itself, tomlkit sets tables out as sections, and the text is part of stored results.
+    """
+    if isinstance(value, Mapping):
         return f"{{ {', '.join(map(toml_pair, value, value.values()))} }}" if value else "{}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml_value, value))}]"
     return tomlkit.item(value).as_string()
 
 

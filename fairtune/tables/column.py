@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fairtune.results.data import FileForm
 from fairtune.tables import text
 from fairtune.tables.cells import is_text, spelt
 from fairtune.tables.text import Arrow
-from fairtune.types import Bools, Floats, Ints, Json
+from fairtune.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +26,7 @@ class Piece:
     lines: Ints
     unit: str = "line"
     folder: Path | None = None
-    #: How the file turned out to be saved: its format, encoding, delimiter and so on.
-    form: Json = field(default_factory=dict)
+    form: FileForm = field(default_factory=FileForm)
 
 
 @dataclass(eq=False)

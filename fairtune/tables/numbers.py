@@ -88,10 +88,10 @@ def read_numbers(column: Column, decimal: str | None = None) -> Parsed:
     """Read every value that is a number. ``decimal`` is the mark that the user stated."""
     nothing = np.zeros(len(column.values), bool)
     values = np.full(len(nothing), np.nan)
+    if is_number(column.values):
+        return Parsed(np.asarray(column.values, np.float64), nothing)
     if column.is_typed:
-        return Parsed(
-            np.asarray(column.values, float) if is_number(column.values) else values, nothing
-        )
+        return Parsed(values, nothing)
     plain = text.matches(column.texts, _PLAIN)
     if (plain | column.blank).all() and (decimal or column.source.decimal) == ".":
         values[plain] = np.asarray(column.texts.filter(plain).cast(pa.float64()))

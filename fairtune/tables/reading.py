@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from fairtune import limits
 from fairtune.errors import InputError
+from fairtune.results.data import FileForm
 from fairtune.spec.section import name_key
 from fairtune.spec.table import TableOptions
 from fairtune.tables import text
@@ -24,7 +25,6 @@ from fairtune.tables.formats import Block, Request, read_blocks
 from fairtune.tables.numbers import decimal_mark
 from fairtune.tables.table import UNNAMED, Table, check_options, find_name
 from fairtune.tables.text import Arrow
-from fairtune.types import Json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,21 +64,21 @@ def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> 
 def _piece(path: Path, blocks: Sequence[Block]) -> Piece:
     form = blocks[0].form
     lines = np.concatenate([block.lines for block in blocks])
-    return Piece(str(path), lines, "line" if form["format"] == "csv" else "row", path.parent, form)
+    return Piece(str(path), lines, "line" if form.format == "csv" else "row", path.parent, form)
 
 
-def _usual_decimal(form: Json, columns: Sequence[Arrow]) -> str | None:
+def _usual_decimal(form: FileForm, columns: Sequence[Arrow]) -> str | None:
     """Return the decimal mark of a file whose numbers do not show it, if its form does."""
-    if form.get("delimiter") == ",":
+    if form.delimiter == ",":
         return "."
-    if form.get("delimiter") == ";":
+    if form.delimiter == ";":
         return None
     doubts = (text.matches(cells, _DOUBTFUL).any() for cells in filter(is_text, columns))
     return None if any(doubts) else "."
 
 
 def _without_extra_rows(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
-    if piece.form["format"] == "parquet":
+    if piece.form.format == "parquet":
         return cells, piece
     extra = extra_rows({name: same[0] for name, same in cells.items()})
     if not extra:
@@ -161,7 +161,7 @@ def table_from_frame(
     columns = [joined([series_cells(frame.iloc[:, index])]) for index in chosen]
     source = Source([Piece("the DataFrame", np.arange(len(frame)), "row at position")])
     source.decimal = (
-        options.decimal or decimal_mark(columns) or decimal or _usual_decimal({}, columns)
+        options.decimal or decimal_mark(columns) or decimal or _usual_decimal(FileForm(), columns)
     )
     cells = _by_name([names[index] for index in chosen], columns, source)
     return Table(cells, source, options, np.arange(len(frame)))
@@ -173,7 +173,7 @@ def read_chunks(path: Path, request: Request) -> Iterator[tuple[Block, Table]]:
     wanted = set(map(name_key, request.wanted))
     for block in read_blocks(path, request):
         shown = shown or decimal_mark(block.cells)
-        is_alike = block.form.get("delimiter") == request.earlier.delimiter != ","
+        is_alike = block.form.delimiter == request.earlier.delimiter != ","
         earlier = request.earlier.decimal if is_alike else None
         decimal = shown or earlier or _usual_decimal(block.form, block.cells)
         source = Source([_piece(path, [block])], decimal, list(block.warnings))

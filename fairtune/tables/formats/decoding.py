@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,14 +18,16 @@ from fairtune.tables.formats.raw import Request
 
 _STEP = 2**20
 #: The bytes up to and including the first that are not ASCII, in fours, so no character is cut.
-_SAMPLE = re.compile(rb"(?:[\0-\x7f]{4})*+(?:.{4})*?(?:[\0-\x7f]{4}|.{0,3}\Z)", re.DOTALL)
+_SAMPLE = re.compile(rb"(?:[\0-\x7f]{4})*+(?:.{4})*?(?:..[\0-\x7f]{2}|.{0,3}\Z)", re.DOTALL)
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
 @contextmanager
 def _unpacked(path: Path) -> Iterator[BinaryIO]:
-    # xopen would believe a name such as x.gz. A bare descriptor has none.
-    with open(os.open(path, os.O_RDONLY), "rb") as stored, xopen(stored, "rb", threads=0) as stream:
-        yield stream
+    with io.FileIO(path) as stored:
+        stored.name = ""  # or xopen would believe a name such as x.gz over the content
+        with xopen(io.BufferedReader(stored), "rb", threads=0) as stream:
+            yield stream
 
 
 def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
@@ -64,13 +65,12 @@ def find_encoding(path: Path, request: Request) -> str:
     match = charset_normalizer.from_bytes(
         next(_SAMPLE.finditer(telling))[0],
         cp_isolation=["utf_8", "utf_16", "utf_32", codecs.lookup(request.legacy).name],
+        steps=1,
         chunk_size=0,
         preemptive_behaviour=False,
     ).best()
     name = codecs.lookup(match.encoding).name if match else "utf-8"
-    if len(re.findall("[\0-\x08\x0e-\x1a]", start.decode(name, "ignore"))) > max(
-        len(start) / 20, 4
-    ):
+    if len(_CONTROL.findall(start.decode(name, "ignore"))) > max(len(start) / 20, 4):
         raise InputError(f"{path} is not a table. Save it as CSV, TSV, Parquet or xlsx.")
     return "utf-8-sig" if match and match.bom and name == "utf-8" else name
 

@@ -21,6 +21,7 @@ import pyarrow.csv
 
 from fairtune import limits
 from fairtune.errors import InputError
+from fairtune.results.data import FileForm
 from fairtune.tables import text
 from fairtune.tables.formats.decoding import count_lines, find_encoding, open_text
 from fairtune.tables.formats.header import (
@@ -199,12 +200,9 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     line_count = count_lines(path, encoding, request.whole)
     with open_text(path, encoding) as stream:
         delimiter, header = _layout(stream, source, request)
-    form = {
-        "format": "csv",
-        "encoding": encoding,
-        "delimiter": delimiter,
-        "header_row": header.line or None,
-    }
+    form = FileForm(
+        format="csv", encoding=encoding, delimiter=delimiter, header_row=header.line or None
+    )
     warnings = list(header.warnings)
     if not request.options.encoding and not encoding.startswith("utf"):
         name = "Windows-1252" if encoding == "cp1252" else request.legacy

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from fairtune import limits
 from fairtune.errors import InputError
+from fairtune.results.data import FileForm
 from fairtune.tables import text
 from fairtune.tables.formats.raw import Block, Request
 from fairtune.tables.text import Arrow
@@ -29,7 +30,7 @@ def _decoded(cells: Arrow) -> Arrow:
 def _blocks(path: Path, whole: bool) -> Iterator[Block]:
     import pyarrow.parquet
 
-    source, form = str(path), {"format": "parquet"}
+    source, form = str(path), FileForm(format="parquet")
     about = pyarrow.parquet.read_metadata(path)
     schema = about.schema.to_arrow_schema()
     limits.enforce_shape(about.num_rows if whole else 0, len(schema), source)

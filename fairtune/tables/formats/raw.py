@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from fairtune.results.data import FileForm
 from fairtune.spec.table import TableOptions
 from fairtune.tables.text import Arrow
-from fairtune.types import Ints, Json
+from fairtune.types import Ints
 
 
 @dataclass(frozen=True)
@@ -46,5 +47,5 @@ class Block:
     names: Sequence[str]
     cells: Sequence[Arrow]
     lines: Ints
-    form: Json
+    form: FileForm
     warnings: Sequence[str] = ()

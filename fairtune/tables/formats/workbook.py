@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from fairtune import limits
 from fairtune.errors import InputError, suggest
+from fairtune.results.data import FileForm
 from fairtune.tables import text
 from fairtune.tables.formats.header import HEAD, Record, find_header, most_named
 from fairtune.tables.formats.raw import Block, Request
@@ -97,7 +98,7 @@ def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
     records = _records(sheet, source, request)
     head = list(islice(records, HEAD + (request.options.header_row or 0)))
     header = find_header(head, request, source)
-    form = {"format": "xlsx", "sheet": sheet.title, "header_row": header.line or None}
+    form = FileForm(format="xlsx", sheet=sheet.title, header_row=header.line or None)
     rest = (record for record in chain(head, records) if record.line > header.line)
     width = len(header.names)
     size = _BLOCK_CELLS // width
