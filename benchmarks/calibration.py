@@ -8,6 +8,7 @@ from fairtune.api.studies import storage_or_scratch
 from fairtune.metrics import target_value
 from fairtune.models.problem import Problem
 from fairtune.training.trial_trainer import TrialTrainer
+from fairtune.training.trials import Proposal
 
 LIMITS = (0.03, 0.05, 0.10)
 SEEDS = (101, 102, 103)
@@ -17,7 +18,7 @@ def proposal_of(answer):
     params = dict(answer["params"])
     smoothing = {name: params.pop(name) for name in ("epsilon", "bandwidth") if name in params}
     chosen = {key: answer[key] for key in ("family", "penalty", "lambda")}
-    return {**chosen, "params": params, "smoothing": smoothing}
+    return Proposal(**chosen, params=params, smoothing=smoothing)
 
 
 def main():
@@ -29,10 +30,10 @@ def main():
             data = dataset_of(spec)
             run(spec, data, storage)
             problem = Problem.of(spec, data.schema, data.train, data.validation)
-            bench = TrialTrainer(spec, problem, "cpu")
+            trainer = TrialTrainer(spec, problem, "cpu")
             for limit in LIMITS:
                 answer = calibrate(spec.name, limit=limit, storage=storage)
-                models = [bench.train(proposal_of(answer), seed)[0] for seed in SEEDS]
+                models = [trainer.train(proposal_of(answer), seed).model for seed in SEEDS]
                 gaps = [target_value("dp_gap", m.outcomes(data.validation)) for m in models]
                 predicted = answer["predicted"]["metric"]
                 print(

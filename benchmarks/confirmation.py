@@ -15,7 +15,8 @@ from scipy.special import ndtr, ndtri
 
 from benchmarks.populations import Groups
 from fairtune.metrics import Target
-from fairtune.study.confirmation import Candidate, choose_sequence, confirm
+from fairtune.study.candidates import Candidate
+from fairtune.study.confirmation import choose_sequence, confirm
 from fairtune.types import Floats, MetricName
 
 RUNS, MOST_FALSE, FEWEST_TRUE = 1000, 67, 850
@@ -35,7 +36,7 @@ ON_THE_LIMIT: list[tuple[MetricName, str, Groups]] = [
 
 def count_confirmed(target: Target, population: Groups, seed: int) -> int:
     random = np.random.default_rng(seed)
-    only = [Candidate("only", utility=0.0, value=population.truth(target.metric), chance=1.0)]
+    only = [Candidate("only", 0.0, population.truth(target.metric), chance=1.0, origin=None)]
     verdicts = (confirm(target, only, lambda _: population.draw(random)) for _ in range(RUNS))
     return sum(confirmation.verdict == "confirmed" for confirmation in verdicts)
 
@@ -68,7 +69,7 @@ def known_populations() -> bool:
 
 
 TARGET = Target("dp_gap", 0.05)
-DecisionRule = Callable[[list[Candidate]], list[Candidate]]
+Chooser = Callable[[list[Candidate]], list[Candidate]]
 
 
 def most_useful(candidates: list[Candidate], chance: float) -> list[Candidate]:
@@ -78,7 +79,7 @@ def most_useful(candidates: list[Candidate], chance: float) -> list[Candidate]:
     return [max((c for c in within if c.chance >= chance), key=lambda c: c.utility)]
 
 
-RULES: dict[str, DecisionRule] = {
+RULES: dict[str, Chooser] = {
     "`choose_sequence`": lambda candidates: choose_sequence(TARGET, candidates),
     "the safest alone": lambda candidates: most_useful(candidates, 1.0),
     "the most useful with a 90% chance": lambda candidates: most_useful(candidates, 0.9),
@@ -104,7 +105,9 @@ def simulated_search(
     utilities = 0.87 - 0.6 * (0.18 - gaps) ** 2 - random.exponential(0.003, 40)
     seen, seen_utilities = gaps + noise(), utilities + 0.4 * noise()
     chances = ndtr((aim - seen) / error / 2**0.5) - ndtr((-aim - seen) / error / 2**0.5)
-    candidates = [Candidate(i, seen_utilities[i], abs(seen[i]), chances[i]) for i in range(40)]
+    candidates = [
+        Candidate(i, seen_utilities[i], abs(seen[i]), chances[i], None) for i in range(40)
+    ]
     return candidates, utilities, np.abs(gaps + noise()) + margin
 
 
@@ -118,7 +121,7 @@ def sequences() -> None:
         for name, rule in RULES.items():
             results = []
             for candidates, utilities, bounds in searches:
-                keys = [candidate.key for candidate in rule(candidates)]
+                keys = [candidate.model for candidate in rule(candidates)]
                 passes = int(np.cumprod(bounds[keys] <= TARGET.limit).sum())
                 results.append((passes > 0, utilities[keys[max(passes - 1, 0)]]))
             confirmed, utility = np.mean(results, axis=0)

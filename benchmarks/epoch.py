@@ -23,7 +23,7 @@ def usual_loop(trainer, params):
     network = trainer.network(TrainConfig(params, 0))
     with torch.no_grad():
         encoded = network.encoder(trainer.inputs).contiguous()
-    columns = (encoded, trainer.subjects.labels, trainer.subjects.sensitive[0])
+    columns = (encoded, trainer.loss_inputs.labels, trainer.loss_inputs.sensitive[0])
     loader = DataLoader(TensorDataset(*(c.cpu() for c in columns)), 1024, shuffle=True)
     optimiser = torch.optim.AdamW(network.body.parameters(), params["learning_rate"])
 
@@ -54,8 +54,10 @@ def main():
 
     def ours(penalty, strength):
         proposal = search_space.proposal_of(spec, "mlp", penalty, params, len(data.train))
-        proposal["lambda"] = strength
-        run = Run(trainer, TrainConfig(params, 0, search_space.penalty_config(spec, proposal, 0)))
+        run = Run(
+            trainer,
+            TrainConfig(params, 0, search_space.penalty_config(spec, proposal.at(strength), 0)),
+        )
         return lambda: run.epoch(params["epochs"] - 1)
 
     epochs = {"no penalty": ours("cs", 0), "CS": ours("cs", 1), "CvM": ours("cvm", 100)}

@@ -21,6 +21,7 @@ from fairtune.models.space import defaults
 from fairtune.penalties import PenaltyKind, registry
 from fairtune.training import search_space
 from fairtune.training.trial_trainer import TrialTrainer
+from fairtune.training.trials import Proposal
 
 LIMIT = 0.05
 
@@ -156,17 +157,14 @@ def fairret(split):
 
     def sweep():
         spec, data = split.spec, split.data
-        bench = TrialTrainer(
+        trainer = TrialTrainer(
             spec, Problem.of(spec, data.schema, data.train, data.validation), "cpu"
         )
-        plain = {
-            "family": "mlp",
-            "params": defaults(search_space.space_of(spec, "mlp", len(data.train))),
-        }
-        base = bench.train(plain, 0)[0]
-        penalised = plain | {"penalty": "fairret", "smoothing": {}}
+        params = defaults(search_space.space_of(spec, "mlp", len(data.train)))
+        proposal = Proposal(family="mlp", params=params, penalty="fairret")
+        base = trainer.train(proposal, 0).model
         return [base] + [
-            bench.train(penalised | {"lambda": strength}, 0, lambda: base.scorer)[0]
+            trainer.train(proposal.at(strength), 0, lambda: base.scorer).model
             for strength in np.geomspace(0.02, 0.6, 7)
         ]
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 from fairtune.api.document import Document
 from fairtune.errors import InputError, suggest
-from fairtune.files import explained, plain, to_json, write_folder
+from fairtune.files import explained, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
 from fairtune.report import render_report
 from fairtune.report.summary import summary
 from fairtune.report.trials import trials_csv
 from fairtune.spec.rules import RULES
 from fairtune.store import JobStatus, Store
-from fairtune.study.calibration import Calibration
+from fairtune.study.calibration import Calibrator
 from fairtune.study.conclusion import MODEL
 from fairtune.study.sweep_state import SweepState
 from fairtune.training.stored_dataset import StoredDataset
@@ -145,9 +145,8 @@ def calibrate(
                 f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
                 "trials. Run the study further, then calibrate."
             )
-        job_storage = store.job_storage(name)
-        spec = StoredDataset(job_storage).spec
-        state = SweepState(spec, job_storage.plan("sweep"), job_storage.trials("sweep"))
+        state = SweepState.read(store.job_storage(name))
+    spec = state.spec
     if rule is not None:
         preset = RULES[rule]
         if preset.metric != spec.target.metric or preset.intersect > spec.fairness.intersect:
@@ -157,4 +156,4 @@ def calibrate(
                 f"not aim at. Give --limit for {spec.target.metric}, or run a study with that rule."
             )
         limit = preset.limit
-    return dict(plain(Calibration(state).to_json(limit)))
+    return Calibrator(state).calibration(limit).to_json()

@@ -32,27 +32,6 @@ if TYPE_CHECKING:
 
 Progress = Callable[[JobStatus], None]
 
-_DEMO_ROWS = 30_000
-_DEMO_STUDY = """\
-# A study on GENERATED data: no row of applicants.csv describes a real person.
-name = "demo"
-
-[data]
-path = "applicants.csv"
-target = "approved"
-favourable = "yes"
-sensitive = ["sex"]
-
-[fairness]
-metric = "dp_gap"
-limit = 0.05
-
-[search]
-baseline_trials = 4
-sweep_trials = 16
-constrained_trials = 8
-"""
-
 
 @dataclass(frozen=True)
 class Study:
@@ -65,9 +44,8 @@ class Study:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Study:
         spec = load_study(Path(path))
-        search_space.pairs_of(
-            spec
-        )  # refuses a wrong family or penalty before a large table is read
+        # A wrong family or penalty is refused before a large table is read.
+        search_space.pairs_of(spec)
         command = f"fairtune run {shlex.quote(Path(path).name)}"
         return cls.of(spec, load_dataset(spec, Path(path).parent), command)
 
@@ -175,8 +153,7 @@ def tune(
 
 def write_demo(folder: Path) -> Path:
     """Write a generated table and its study file into ``folder``, and return the latter's path."""
-    from fairtune.data.generated import demo_frame
+    from fairtune.study import demo
 
-    table = demo_frame(_DEMO_ROWS, 0).to_csv(index=False)
-    write_folder(folder, {"applicants.csv": table.encode(), "demo.toml": _DEMO_STUDY.encode()})
-    return folder / "demo.toml"
+    write_folder(folder, demo.files())
+    return folder / demo.STUDY_FILE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -15,15 +14,18 @@ from fairtune.files import plain
 from fairtune.models import registry as families
 from fairtune.models.space import defaults
 from fairtune.penalties import registry as penalties
+from fairtune.results.comparison import spelt
 from fairtune.spec import StudySpec, with_keys
 from fairtune.spec.keys import HOMES
 from fairtune.training import search_space
-from fairtune.types import Json
+from fairtune.training.trials import Proposal
+from fairtune.types import Json, Params
 
 NONE, POST = "none", "post_eodds"
 _TITLES = {NONE: "No penalty", POST: "Equalised-odds post-processing"}
 #: The keys that change a penalty and leave the unpenalised model as it is.
 _OPTIONS = ("kernel", "bandwidth", "on", "form", "epsilon", "power", "ties", "soft_rank")
+SPLITS, STEPS = 3, 8
 _MOST_SPLITS, _MOST_STEPS, _MOST_MODELS = 100, 40, 10_000
 #: Networks train in float32.
 _STRONGEST = 1e38
@@ -36,12 +38,12 @@ class Method:
     """A penalty under one choice of the varied keys: a row of the table, and a curve."""
 
     penalty: str
-    variant: Json
+    variant: Params
 
     @property
     def label(self) -> str:
-        spelled = {k: v if isinstance(v, str) else json.dumps(v) for k, v in self.variant.items()}
-        return ", ".join([self.penalty, *(f"{key}={value}" for key, value in spelled.items())])
+        varied = (f"{key}={spelt(value)}" for key, value in self.variant.items())
+        return ", ".join([self.penalty, *varied])
 
     @property
     def title(self) -> str:
@@ -64,13 +66,13 @@ class Method:
         table = "trees" if any(spec.model.monotone.values()) else "mlp"
         return with_keys(spec, {"family": "resnet18" if spec.data.image else table})
 
-    def proposal(self, study: StudySpec, rows: int) -> Json:
+    def proposal(self, study: StudySpec, rows: int) -> Proposal:
         """Return what ``TrialTrainer.train`` needs, but for λ. Nothing is searched."""
         spec = self.spec(study)
         family = spec.model.family
         params = defaults(search_space.space_of(spec, family, rows))
         if not self.penalised:
-            return {"family": family, "params": params}
+            return Proposal(family=family, params=params)
         return search_space.proposal_of(spec, family, self.penalty, params, rows)
 
 
@@ -102,9 +104,9 @@ class Design:
         return [method for method in self.methods if method.penalised]
 
     @property
-    def scouts(self) -> list[Method]:
+    def searching(self) -> list[Method]:
         """The methods that look for a range of λ."""
-        return [] if self.lambdas else [m for m in self.penalised if self.scout_of(m) == m]
+        return [] if self.lambdas else [m for m in self.penalised if self.searcher_for(m) == m]
 
     @property
     def models(self) -> int:
@@ -113,7 +115,7 @@ class Design:
     def named(self, label: str) -> Method:
         return next(method for method in self.methods if method.label == label)
 
-    def scout_of(self, method: Method) -> Method:
+    def searcher_for(self, method: Method) -> Method:
         """Return the method whose λ this one takes.
 
         Those that differ only in hyperparameters share theirs, so that they form a grid.
@@ -129,15 +131,15 @@ def design_of(
     spec: StudySpec,
     names: Sequence[str] | None,
     *,
-    splits: int,
-    lambdas: Sequence[float] | None,
-    steps: int,
-    vary: Mapping[str, Sequence[Any]],
-    tsne: bool,
-    landscape: bool,
+    splits: int = SPLITS,
+    lambdas: Sequence[float] | None = None,
+    steps: int = STEPS,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    tsne: bool = False,
+    landscape: bool = False,
 ) -> tuple[Design, list[str]]:
     """Return the design, and a note on each thing that it has to leave out."""
-    varied = _varied(vary)
+    varied = _varied(vary or {})
     if "lambda" in varied:
         if lambdas is not None:
             raise InputError("λ is given both by --lambdas and by --vary. Remove one.")
@@ -216,7 +218,7 @@ def _varied(vary: Mapping[str, Sequence[Any]]) -> dict[str, list[Any]]:
     return varied
 
 
-def _check_variants(study: StudySpec, variants: list[Json]) -> None:
+def _check_variants(study: StudySpec, variants: list[Params]) -> None:
     known = dict.fromkeys(("lambda", "family", *_OPTIONS))
     for variant in variants:
         spec = Method(NONE, variant).spec(study)
@@ -247,7 +249,7 @@ def _asked(spec: StudySpec, names: Sequence[str] | None) -> Iterator[tuple[str, 
 
 
 def _methods(
-    spec: StudySpec, names: Sequence[str] | None, variants: list[Json]
+    spec: StudySpec, names: Sequence[str] | None, variants: list[Params]
 ) -> tuple[tuple[Method, ...], list[str]]:
     methods, notes = [Method(NONE, variant).baseline for variant in variants], []
     for name, by_name in _asked(spec, names):

@@ -12,21 +12,22 @@ from functools import cache
 
 import optuna
 
-from fairtune.comparison import planning, runs_table, splits, training
-from fairtune.comparison.design import Design, Method
-from fairtune.comparison.state import FORMAT, ComparisonState, is_trained, stages_of
+from fairtune.comparison import planning, training
+from fairtune.comparison.conclusion import result_of
+from fairtune.comparison.design import Design
+from fairtune.comparison.state import FORMAT, ComparisonState, PictureTask, stages_of
 from fairtune.data.dataset import Dataset
 from fairtune.errors import DivergedError
-from fairtune.files import plain, to_json
+from fairtune.files import to_json
 from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Submission, TrialRecord
 from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
+from fairtune.results.comparison import ModelKey
 from fairtune.spec import StudySpec
+from fairtune.training.stored_dataset import pack_splits
 from fairtune.types import Json
-from fairtune.version import __version__
 
 KIND = "comparison"
-_ABOUT = "about.json"
 
 
 def submission(
@@ -36,7 +37,7 @@ def submission(
 
     ``about`` holds the first split's ``data`` summary and the ``warnings``.
     """
-    blobs, digest = splits.pack(datasets)
+    blobs, digest = pack_splits(datasets, about)
     # The design is text, since the order of its varied keys matters and a database may change it.
     settings = {"format": FORMAT, "study": spec.settings(), "design": to_json(asdict(design))}
     fingerprint = about["data"]["fingerprint"]
@@ -51,7 +52,7 @@ def submission(
         digest=digest,
         fingerprint=fingerprint,
         stages=stages_of(design),
-        blobs={**blobs, _ABOUT: to_json(about, indent=None).encode()},
+        blobs=blobs,
         origin=origin,
         requires=tuple(sorted(needed)),
     )
@@ -79,64 +80,14 @@ class ComparisonJob:
         if stage == "pictures":
             from fairtune.comparison.pictures import draw
 
-            return draw(self._state, proposal)
+            return draw(self._state, PictureTask.from_json(proposal))
+        key = ModelKey.from_json(proposal)
         try:
-            return training.train(self._state, proposal)
+            return training.train(self._state, key)
         except DivergedError as error:
             if stage == "baseline":
                 raise
-            return training.diverged(self._state, proposal, str(error))
+            return training.diverged(self._state, key, str(error))
 
     def finish(self) -> Conclusion:
-        spec, design, storage = self._state.spec, self._state.design, self._state.storage
-        trials, pictures = self._state.before("pictures"), self._state.trials("pictures")
-        about, runs = json.loads(storage.blob(_ABOUT)), runs_table.runs_of(spec, design, trials)
-        rows = about["data"]["parts"]["train"]
-        result = {
-            "format": FORMAT,
-            "comparison": storage.name,
-            "study": spec.name,
-            "target": asdict(spec.target),
-            "utility": spec.utility,
-            "splits": design.splits,
-            "fixed_split": splits.is_fixed(spec),
-            "holdout_looks": storage.look(design.splits),
-            "lambdas": design.lambdas,
-            "vary": [{"key": key, "values": values} for key, values in design.vary.items()],
-            "data": about["data"],
-            "warnings": about["warnings"] + _blunt_baselines(self._state.trials("baseline")),
-            "methods": [_described(spec, method, rows) for method in design.methods],
-            "table": runs_table.table_of(spec.target, design, runs),
-            "curves": runs_table.curves_of(design, runs),
-            "runs": runs,
-            "failures": [
-                {**trial.proposal, "stage": trial.stage, "error": trial.attrs["error"]}
-                for trial in (*trials, *pictures)
-                if not is_trained(trial)
-            ],
-            "pictures": [trial.details for trial in pictures if trial.details],
-            "record": {**storage.origin, "version": __version__},
-        }
-        return Conclusion(plain(result), None)
-
-
-def _blunt_baselines(baselines: Sequence[TrialRecord]) -> list[str]:
-    """Warn of unpenalised models that look fair only because they decide alike for everybody."""
-    blunt = (one for one in filter(is_trained, baselines) if not one.details["rarer_decisions"])
-    return [
-        f"The unpenalised model ({label}) makes the same decision for every validation row of a "
-        "split. Its gaps in decisions are then 0 without being fair, and so may the others' be. "
-        "Train it for longer, or set model.threshold or model.selection_rate."
-        for label in dict.fromkeys(trial.proposal["method"] for trial in blunt)
-    ]
-
-
-def _described(spec: StudySpec, method: Method, rows: int) -> Json:
-    return {
-        "method": method.label,
-        "title": method.title,
-        "baseline": method.baseline.label,
-        **asdict(method),
-        "smoothing": {},
-        **method.proposal(spec, rows),
-    }
+        return Conclusion(result_of(self._state).to_json(), None)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fairtune.comparison.state import ComparisonState
+from fairtune.comparison.state import ComparisonState, PictureTask, key_of
 from fairtune.data.dataset import Rows
 from fairtune.jobs import Outcome
 from fairtune.metrics import group_table, score_densities
@@ -15,8 +15,8 @@ from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.objective import validation_penalty
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import PenaltyConfig
+from fairtune.results.comparison import Embedding, Landscape, Picture
 from fairtune.training import search_space
-from fairtune.types import Json
 
 _MOST_ROWS, _LEAST_ROWS = 600, 10
 _BINS = (10, 40)
@@ -26,42 +26,40 @@ _ROUNDING = 1e-6
 _STEPS = np.linspace(-1, 1, 15).round(3)
 
 
-def draw(state: ComparisonState, task: Json) -> Outcome:
-    """Return the pictures of the first split's model that ``task`` trained, as ``details``."""
-    if task["lambda"] is None:
-        return Outcome(0.0, task)
-    design, split, method = (
-        state.design,
-        state.split(0),
-        state.design.named(task["method"]),
-    )
-    trial = next(trial for trial in state.before("pictures") if trial.proposal == task)
-    model, spec, problem = state.model(trial), method.spec(state.spec), split.problem
-    holdout = model.outcomes(split.holdout)
-    bins = min(max(math.isqrt(len(split.holdout)) // 2, _BINS[0]), _BINS[1])
-    details = {
-        **task,
-        "epochs": trial.details["epochs"] or None,
-        "threshold": model.threshold,
-        "densities": score_densities(holdout, bins),
-        "groups": group_table(holdout, spec.target.confidence),
-        "tsne": None,
-        "landscape": None,
-    }
+def draw(state: ComparisonState, task: PictureTask) -> Outcome:
+    """Return the pictures of the first split's model that ``task`` names, as ``details``."""
+    if task.strength is None:
+        return Outcome(0.0, task.to_json())
+    design, dataset, method = state.design, state.dataset(0), state.design.named(task.method)
+    key = key_of(method, task.strength, 0)
+    trial = next(trial for trial in state.before("pictures") if trial.proposal == key)
+    model, spec, problem = trial.model.load(state.storage), method.spec(state.spec), dataset.problem
+    tsne, landscape = None, None
     if isinstance(model.scorer, NetworkScorer):
-        proposal = {**method.proposal(state.spec, len(problem.train)), "lambda": task["lambda"]}
+        proposal = method.proposal(state.spec, len(problem.train)).at(key.strength)
         if design.tsne:
-            details["tsne"] = _embedding(model.scorer, problem.validation)
-        if design.landscape and (pressure := search_space.penalty_config(spec, proposal, seed=0)):
-            details["landscape"] = _landscape(model.scorer, problem, pressure)
-    return Outcome(trial.details["utility"], task, details)
+            tsne = _embedding(model.scorer, problem.validation)
+        if design.landscape and (penalty := search_space.penalty_config(spec, proposal, seed=0)):
+            landscape = _landscape(model.scorer, problem, penalty)
+    holdout = model.outcomes(dataset.holdout)
+    bins = min(max(math.isqrt(len(dataset.holdout)) // 2, _BINS[0]), _BINS[1])
+    picture = Picture(
+        **dict(key),
+        epochs=trial.measured.epochs or None,
+        threshold=model.threshold,
+        densities=score_densities(holdout, bins),
+        groups=group_table(holdout, spec.target.confidence),
+        tsne=tsne,
+        landscape=landscape,
+    )
+    return Outcome(trial.measured.utility, key.to_json(), picture.to_json())
 
 
 def _sample(rows: Rows) -> Rows:
     return rows.take(np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]))
 
 
-def _embedding(scorer: NetworkScorer, validation: Rows) -> Json | None:
+def _embedding(scorer: NetworkScorer, validation: Rows) -> Embedding | None:
     """Return t-SNE of some rows' hidden layer, with their labels and first attribute's groups."""
     from sklearn.manifold import TSNE
 
@@ -73,19 +71,19 @@ def _embedding(scorer: NetworkScorer, validation: Rows) -> Json | None:
     layout = TSNE(perplexity=min(30, len(rows) // 4), init=start, max_iter=500, random_state=0)
     x, y = layout.fit_transform(hidden).astype(np.float64).round(2).T
     attribute = rows.sensitive[0]
-    return {
-        "x": x.tolist(),
-        "y": y.tolist(),
-        "labels": rows.labels.tolist(),
-        "attribute": attribute.name,
-        "groups": list(attribute.groups),
-        "codes": attribute.codes.tolist(),
-    }
+    return Embedding(
+        x=x.tolist(),
+        y=y.tolist(),
+        labels=rows.labels.tolist(),
+        attribute=attribute.name,
+        groups=list(attribute.groups),
+        codes=attribute.codes.tolist(),
+    )
 
 
 @torch.no_grad()
-def _landscape(scorer: NetworkScorer, problem: Problem, pressure: PenaltyConfig) -> Json | None:
-    """Return the penalty on a plane through the weights; ``values[i][j]`` is at (j, i).
+def _landscape(scorer: NetworkScorer, problem: Problem, penalty: PenaltyConfig) -> Landscape | None:
+    """Return the penalty on a plane through the weights.
 
     The two directions are random, with each unit's part scaled to that unit's weights (Li et al.
     2018). ``None`` if it is flat, as for an adversary, which has no value until it is trained.
@@ -98,12 +96,12 @@ def _landscape(scorer: NetworkScorer, problem: Problem, pressure: PenaltyConfig)
     def penalty_at(x: float, y: float) -> float:
         for weight, (centre, across, up) in zip(weights, planes, strict=True):
             weight.copy_(centre + x * across + y * up)
-        return validation_penalty(problem, pressure, NetworkScorer(network))
+        return validation_penalty(problem, penalty, NetworkScorer(network))
 
     steps = _STEPS.tolist()
     values = [[penalty_at(x, y) for x in steps] for y in steps]
     spread = float(np.ptp(values))
-    return {"steps": steps, "values": values} if _ROUNDING < spread < math.inf else None
+    return Landscape(steps=steps, values=values) if _ROUNDING < spread < math.inf else None
 
 
 def _direction(weight: torch.Tensor, generator: torch.Generator) -> torch.Tensor:

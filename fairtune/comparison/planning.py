@@ -2,95 +2,91 @@
 
 from collections.abc import Sequence
 
-from fairtune.comparison import lambda_grid
 from fairtune.comparison.design import POST, Method
 from fairtune.comparison.runs_table import runs_of
-from fairtune.comparison.state import ComparisonState, is_trained, task_of
-from fairtune.jobs import Plan, TrialRecord
-from fairtune.spec import StudySpec
-from fairtune.training import search_space
-from fairtune.training.measurements import Point
-from fairtune.types import Json
+from fairtune.comparison.state import ComparisonState, PictureTask, RunTrial, key_of
+from fairtune.jobs import Plan
+from fairtune.metrics import Target
+from fairtune.results.record import Record
+from fairtune.training import lambda_search, search_space
 
 
 def plan(state: ComparisonState, stage: str) -> Plan:
     tasks, note = {
         "baseline": (_baselines, "**The unpenalised models**, on every split."),
-        "range": (_rungs, "**Finding each method's range of λ**, on the first split."),
+        "range": (_range, "**Finding each method's range of λ**, on the first split."),
         "models": (_remaining, "**The penalised models** that remain, on every split."),
         "pictures": (_chosen, "**Pictures** of the first split's chosen models."),
     }[stage.partition("-")[0]]
     value = f"The value is {state.spec.utility} on validation."
-    return Plan({"tasks": tasks(state, stage)}, f"{note} {value}")
+    return Plan({"tasks": [task.to_json() for task in tasks(state, stage)]}, f"{note} {value}")
 
 
-def _baselines(state: ComparisonState, stage: str) -> list[Json]:
+def _baselines(state: ComparisonState, stage: str) -> Sequence[Record]:
     design = state.design
-    return [task_of(one, 0.0, split) for split in range(design.splits) for one in design.baselines]
+    return [key_of(one, 0.0, split) for split in range(design.splits) for one in design.baselines]
 
 
-def _rungs(state: ComparisonState, stage: str) -> list[Json]:
-    count = lambda_grid.rounds(state.design.steps)[int(stage.removeprefix("range-")) - 1]
-    trials, ladders = state.before(stage), []
-    for method in state.design.scouts:
-        spec, baseline = method.spec(state.spec), state.baseline(method, 0)
+def _range(state: ComparisonState, stage: str) -> Sequence[Record]:
+    count = lambda_search.rounds(state.design.steps)[int(stage.removeprefix("range-")) - 1]
+    trials, by_method = state.before(stage), []
+    for method in state.design.searching:
+        spec, baseline, scale = method.spec(state.spec), state.baseline(method, 0), 1.0
         traits = search_space.traits_of(spec, method.penalty)
         shares = {
-            trial.proposal["lambda"]: _share_left(spec, trial, baseline, traits.needs_labels)
+            trial.proposal.strength: _share_left(spec.target, trial, baseline, traits.needs_labels)
             for trial in trials
-            if trial.proposal["method"] == method.label
+            if trial.proposal.method == method.label
         }
-        scale = _scale(state, method, baseline) if baseline and not shares else 1.0
-        strengths = lambda_grid.next_rungs(shares, scale, traits.order, count)
-        ladders.append([task_of(method, strength, 0) for strength in strengths])
-    return [task for step in zip(*ladders, strict=True) for task in step]
-
-
-def _scale(state: ComparisonState, method: Method, baseline: TrialRecord) -> float:
-    split = state.split(0)
-    proposal = method.proposal(state.spec, len(split.problem.train))
-    bench = split.bench(method.spec(state.spec))
-    return bench.strength_scale(state.model(baseline), proposal)
+        if baseline and not shares:
+            problem, model = state.dataset(0).problem, baseline.model.load(state.storage)
+            proposal = method.proposal(state.spec, len(problem.train))
+            scale = lambda_search.strength_scale(spec, problem, model, proposal)
+        strengths = lambda_search.next_strengths(shares, scale, traits.order, count)
+        by_method.append([key_of(method, strength, 0) for strength in strengths])
+    return [key for step in zip(*by_method, strict=True) for key in step]
 
 
 def _share_left(
-    spec: StudySpec, trial: TrialRecord, baseline: TrialRecord | None, within_labels: bool
+    target: Target, trial: RunTrial, baseline: RunTrial | None, within_labels: bool
 ) -> float:
     """Return the share of the baseline's validation gap that a trial leaves; 0 if it overshot.
 
     A penalty that looks within the true labels has also done its work once ``eo_gap`` is closed.
     """
-    if baseline is None or not is_trained(trial):
+    if baseline is None or trial.details is None:
         return 0.0
-    point, origin = (Point.of(spec, one, baseline.details) for one in (trial, baseline))
-    if point is None or origin is None or origin.gap <= 0:
+    model, origin = trial.measured, baseline.measured
+    if any(one.value is None or one.is_collapsed(origin) for one in (model, origin)):
         return 0.0
-    after, before = (one.details["validation"].get("eo_gap") for one in (trial, baseline))
-    share = max(point.gap, 0.0) / origin.gap
+    left, whole = (one.signed_gaps(target, origin)[0] for one in (model, origin))
+    if whole <= 0:
+        return 0.0
+    after, before = (one.validation.get("eo_gap") for one in (model, origin))
+    share = max(left, 0.0) / whole
     return min(share, after / before) if within_labels and before and after is not None else share
 
 
-def _remaining(state: ComparisonState, stage: str) -> list[Json]:
+def _remaining(state: ComparisonState, stage: str) -> Sequence[Record]:
     design = state.design
     found = [trial.proposal for trial in state.before(stage) if trial.stage != "baseline"]
 
     def strengths(method: Method) -> Sequence[float]:
-        scout = design.scout_of(method).label
-        return design.lambdas or sorted(t["lambda"] for t in found if t["method"] == scout)
+        searcher = design.searcher_for(method).label
+        return design.lambdas or sorted(key.strength for key in found if key.method == searcher)
 
-    ladders = [(method, strengths(method)) for method in design.penalised]
-    tasks = (
-        task_of(method, rungs[step], split)
+    grids = [(method, strengths(method)) for method in design.penalised]
+    keys = (
+        key_of(method, grid[step], split)
         for split in range(design.splits)
         for step in range(design.steps)
-        for method, rungs in ladders
+        for method, grid in grids
     )
-    return [task for task in tasks if task not in found]
+    return [key for key in keys if key not in found]
 
 
-def _chosen(state: ComparisonState, stage: str) -> list[Json]:
-    """Return each method's choice in the first split. Its λ is ``None`` if it has none."""
+def _chosen(state: ComparisonState, stage: str) -> Sequence[Record]:
     runs = runs_of(state.spec, state.design, state.before(stage))
-    chosen = {run["method"]: run["lambda"] for run in runs if run["chosen"] and run["split"] == 0}
-    methods = (method for method in state.design.methods if method.penalty != POST)
-    return [task_of(method, chosen.get(method.label), 0) for method in methods]
+    chosen = {run.method: run.strength for run in runs if run.chosen and run.split == 0}
+    labels = (method.label for method in state.design.methods if method.penalty != POST)
+    return [PictureTask(method=label, strength=chosen.get(label), split=0) for label in labels]

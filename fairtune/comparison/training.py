@@ -4,71 +4,68 @@ import numpy as np
 
 from fairtune.comparison.design import NONE, POST, Method
 from fairtune.comparison.postprocessing import EqualisedOdds
-from fairtune.comparison.state import ComparisonState
+from fairtune.comparison.state import ComparisonState, PartFigures, RunMeasurements
 from fairtune.jobs import Outcome
 from fairtune.metrics import Outcomes, constant_utility, cvm, measure, target_value, utility
 from fairtune.models.problem import Problem
 from fairtune.models.saved import zipped
+from fairtune.results.comparison import ModelKey
 from fairtune.spec import StudySpec
-from fairtune.training.measurements import is_collapsed, measurements
 from fairtune.training.trial_trainer import seed_for
-from fairtune.types import Floats, Json, MetricName
+from fairtune.types import Floats, MetricName
 
 
-def train(state: ComparisonState, task: Json) -> Outcome:
+def train(state: ComparisonState, key: ModelKey) -> Outcome:
     """Train one model. All those of a split have one seed, so that only the method differs."""
-    method, split = state.design.named(task["method"]), state.split(task["split"])
-    spec, problem = method.spec(state.spec), split.problem
-    proposal = {**method.proposal(state.spec, len(problem.train)), "lambda": task["lambda"]}
-    start = state.baseline(method, split.index) if method.penalised else None
-    if start and task["lambda"]:
-        proposal["params"] |= start.details["settled"]
-    seed, epochs = seed_for(spec.seed, "comparison", split.index), _Epochs(spec, problem)
-    drawn = split.index == 0  # the page draws single models from the first split
-    model, trained, scores = split.bench(spec).train(
+    method, dataset = state.design.named(key.method), state.dataset(key.split)
+    spec, problem = method.spec(state.spec), dataset.problem
+    proposal = method.proposal(state.spec, len(problem.train)).at(key.strength)
+    start = state.baseline(method, key.split) if method.penalised else None
+    if start and key.strength:
+        proposal = proposal.with_params(start.measured.settled)
+    seed, epochs = seed_for(spec.seed, "comparison", key.split), _Epochs(spec, problem)
+    drawn = key.split == 0  # the page draws single models from the first split
+    fitted = state.trainer(spec, key.split).train(
         proposal,
         seed,
-        None if start is None else lambda: state.model(start).scorer,
+        None if start is None else lambda: start.model.load(state.storage).scorer,
         epochs.note if drawn else None,
     )
-    validation = problem.validation.outcomes(scores, model.threshold)
-    fitted = problem.train.outcomes(model.link.scores(trained.train_margins), model.threshold)
-    holdout = model.outcomes(split.holdout)
-    details = measurements(spec, validation, fitted, len(split.holdout) / len(scores))
-    details |= _figures(spec, validation, holdout)
-    details |= {
-        "collapsed": is_collapsed(details, start.details if start else details),
-        "settled": trained.settled,
-        "epochs": epochs.columns,
-    }
+    validation, holdout = fitted.validation, fitted.model.outcomes(dataset.holdout)
+    measured, baseline = (
+        fitted.measure(spec, len(dataset.holdout)),
+        start.details if start else None,
+    )
+    details = RunMeasurements(
+        **dict(measured),
+        **dict(_figures(spec, validation, holdout)),
+        collapsed=measured.is_collapsed(baseline),
+        epochs=epochs.columns,
+    )
     if method.penalty == NONE and Method(POST, method.variant) in state.design.methods:
         rule = EqualisedOdds.fit(validation)
-        details[POST] = _figures(spec, rule.apply(validation, seed), rule.apply(holdout, seed))
-    attrs = {
-        **task,
-        "penalty": method.penalty,
-        "utility": details["utility"],
-        "cvm": details["cvm"],
-        spec.target.metric: details["value"],
-        "collapsed": details["collapsed"],
-    }
-    kept = zipped(model.files()) if drawn or method.penalty == NONE else None
-    return Outcome(details["utility"], attrs, details, kept)
+        after = _figures(spec, rule.apply(validation, seed), rule.apply(holdout, seed))
+        details = details.model_copy(update={POST: after})
+    attrs = (
+        key.to_json() | {"penalty": method.penalty} | measured.attrs(spec.target.metric, baseline)
+    )
+    kept = zipped(fitted.model.files()) if drawn or method.penalty == NONE else None
+    return Outcome(measured.utility, attrs, details.to_json(), kept)
 
 
-def diverged(state: ComparisonState, task: Json, why: str) -> Outcome:
+def diverged(state: ComparisonState, key: ModelKey, why: str) -> Outcome:
     """Return divergence as a finding, at the value of a constant model.
 
     As a failed trial it would end the whole job whenever it is alone in its stage.
     """
-    rows = state.split(task["split"]).problem.validation
+    rows = state.dataset(key.split).problem.validation
     value = constant_utility(state.spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
-    return Outcome(value or 0.0, {**task, "error": why})
+    return Outcome(value or 0.0, {**key.to_json(), "error": why})
 
 
-def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> Json:
+def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> PartFigures:
     metric = spec.target.metric
-    return {"validation": measure(validation, metric), "holdout": measure(holdout, metric)}
+    return PartFigures(validation=measure(validation, metric), holdout=measure(holdout, metric))
 
 
 class _Epochs:

@@ -12,9 +12,8 @@ from torch.nn import functional
 
 from fairtune.data.dataset import Rows
 from fairtune.metrics.target import labels_seen
-from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import PenaltyConfig, Scorer
+from fairtune.models.protocol import HasHiddenLayer, PenaltyConfig, Scorer
 from fairtune.penalties import registry
 from fairtune.penalties.protocol import Batch
 from fairtune.types import Task
@@ -96,34 +95,30 @@ def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
     return ordered[torch.searchsorted(below, below[-1:] * share)]
 
 
-def task_loss(task: Task, margins: Tensor, subjects: LossInputs) -> Tensor:
+def task_loss(task: Task, margins: Tensor, rows: LossInputs) -> Tensor:
     """Return the log loss, or half the squared error of the standardised target."""
     if task == "classification":
-        return functional.binary_cross_entropy_with_logits(
-            margins, subjects.labels, subjects.weights
-        )
-    return _mean((margins - subjects.labels).square(), subjects.weights) / 2
+        return functional.binary_cross_entropy_with_logits(margins, rows.labels, rows.weights)
+    return _mean((margins - rows.labels).square(), rows.weights) / 2
 
 
 class FairnessTerm:
     """The penalty, summed over the attributes and over the labels that the metric looks at."""
 
-    def __init__(self, problem: Problem, pressure: PenaltyConfig) -> None:
-        kind = registry.find(pressure.penalty)
-        self.traits = kind.traits(pressure.options)
+    def __init__(self, problem: Problem, penalty: PenaltyConfig) -> None:
+        kind = registry.find(penalty.name)
+        self.traits = kind.traits(penalty.options)
         self._problem = problem
         attributes = sum(attribute.targeted for attribute in problem.train.sensitive)
         count = attributes * len(labels_seen(problem.metric))
-        self._penalties = [kind.build(pressure.options) for _ in range(count)]
+        self._penalties = [kind.build(penalty.options) for _ in range(count)]
 
-    def __call__(
-        self, margins: Tensor, subjects: LossInputs, hidden: Tensor | None = None
-    ) -> Tensor:
-        scores = self._scores(margins, subjects.weights)
+    def __call__(self, margins: Tensor, rows: LossInputs, hidden: Tensor | None = None) -> Tensor:
+        scores = self._scores(margins, rows.weights)
         terms = [
-            penalty(Batch(scores, column, groups, True, subjects.labels, subjects.weights, hidden))
+            penalty(Batch(scores, column, groups, True, rows.labels, rows.weights, hidden))
             for penalty, column, groups in zip(
-                self._penalties, subjects.sensitive, subjects.groups, strict=True
+                self._penalties, rows.sensitive, rows.groups, strict=True
             )
         ]
         return sum(terms[1:], terms[0])
@@ -157,13 +152,13 @@ class FairnessTerm:
 
 
 @torch.no_grad()
-def validation_penalty(problem: Problem, pressure: PenaltyConfig, scorer: Scorer) -> float:
+def validation_penalty(problem: Problem, penalty: PenaltyConfig, scorer: Scorer) -> float:
     """Return the penalty's value for a trained model."""
-    term, rows, hidden = FairnessTerm(problem, pressure), problem.validation, None
+    term, rows, hidden = FairnessTerm(problem, penalty), problem.validation, None
     if term.traits.needs_batches:
         rows = rows.take(np.arange(0, len(rows), math.ceil(len(rows) / QUADRATIC_ROWS)))
     if term.traits.needs_hidden:
-        assert isinstance(scorer, NetworkScorer)
+        assert isinstance(scorer, HasHiddenLayer)
         hidden = torch.from_numpy(scorer.hidden(rows.features))
     margins = torch.from_numpy(scorer.margins(rows.features)).float()
     return float(term(margins, LossInputs.of(rows, problem, torch.float32), hidden))

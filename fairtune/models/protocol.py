@@ -5,11 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from fairtune.types import Floats, Json
+from fairtune.types import Floats, Params
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from fairtune.data.dataset import Features
     from fairtune.data.schema import Schema
     from fairtune.models.problem import Problem
@@ -30,11 +32,19 @@ class Scorer(Protocol):
         """Return what ``Family.load`` needs, by file name."""
 
 
+@runtime_checkable
+class HasHiddenLayer(Protocol):
+    """A scorer with a layer that a penalty can be set on."""
+
+    def hidden(self, features: Features) -> Floats:
+        """Return the hidden layer, (n, width)."""
+
+
 @dataclass(frozen=True)
 class PenaltyConfig:
     """The fairness term of the loss: λ times a penalty from the registry."""
 
-    penalty: str
+    name: str
     strength: float
     options: Options
 
@@ -43,13 +53,13 @@ class PenaltyConfig:
 class TrainConfig:
     """One model to train."""
 
-    params: Json
+    params: Params
     seed: int
-    pressure: PenaltyConfig | None = None
+    penalty: PenaltyConfig | None = None
     #: Fetches the unpenalised model with these settings, for a family that fine-tunes it.
     baseline: Callable[[], Scorer] | None = None
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
-    watch: Callable[[int, float, Floats], None] | None = None
+    on_epoch: Callable[[int, float, Floats], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ class Trained:
     #: The margins of the training rows, which show whether the model has memorised them.
     train_margins: Floats
     #: Settings that training found, for penalised models that build on this one.
-    settled: Json = field(default_factory=dict)
+    settled: Params = field(default_factory=dict)
 
 
 class Trainer(Protocol):
@@ -83,7 +93,7 @@ class Family(ABC):
         A family that can measure the penalty on rows that it does not fit has a boolean ``aside``.
         """
 
-    def penalty_rows(self, params: Json, rows: int) -> int:
+    def penalty_rows(self, params: Params, rows: int) -> int:
         """Return how many rows the penalty sees at a time, which sets the scale of ε."""
         return rows
 
@@ -91,4 +101,14 @@ class Family(ABC):
     def trainer(self, problem: Problem, device: str) -> Trainer: ...
 
     @abstractmethod
-    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer: ...
+    def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer: ...
+
+
+@dataclass(frozen=True)
+class NetworkFamily:
+    """What the network and its training need of a ``TorchFamily``, which describes the fields."""
+
+    build: Callable[[Params, int], nn.Module]
+    settings: Space | None = None
+    takes_images: bool = False
+    initialise: Callable[[nn.Module, Params], None] | None = None

@@ -18,7 +18,7 @@ from fairtune.metrics import Outcomes
 from fairtune.models import registry
 from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
-from fairtune.types import Floats, Json
+from fairtune.types import Floats, Json, Params
 from fairtune.version import __version__
 
 FORMAT = 1
@@ -38,7 +38,7 @@ def _seal(manifest: Json) -> str:
 @dataclass(frozen=True)
 class SavedModel:
     family: str
-    params: Json
+    params: Params
     schema: Schema
     scorer: Scorer
     link: Link

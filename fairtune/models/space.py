@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from fairtune.errors import InputError
+from fairtune.types import Params
 
 if TYPE_CHECKING:
     import optuna
@@ -25,16 +26,21 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class Setting:
     """One hyperparameter. Without ``between`` or ``choices`` it stays at its default.
 
+    Args:
+        default: The value that is tried first.
+        between: The range searched; whole numbers if both ends are ``int``.
+        log: Search that range on a log scale.
+        choices: The values searched, in place of a range.
+        valid: The type that a study file's value must have; by default that of ``default``.
+
     >>> width = Setting(64, between=(16, 256), log=True)
     >>> activation = Setting("relu", choices=["relu", "tanh"])
     """
 
     default: Any
-    #: The range searched; whole numbers if both ends are ``int``.
     between: tuple[float, float] | None = None
     log: bool = False
     choices: Sequence[Any] | None = None
-    #: The type that a study file's value must have; by default that of ``default``.
     valid: Any = None
 
     def suggest(self, trial: optuna.Trial, name: str) -> Any:
@@ -103,7 +109,7 @@ class Setting:
 Space: TypeAlias = Mapping[str, Setting]
 
 
-def defaults(space: Space) -> dict[str, Any]:
+def defaults(space: Space) -> Params:
     return {name: setting.default for name, setting in space.items()}
 
 

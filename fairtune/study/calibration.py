@@ -1,17 +1,24 @@
 """Limit → CvM cutoff γ → λ, from the sweep's trials. It never reads the holdout."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fairtune.results.calibration import (
+    CalibratedLimit,
+    Calibration,
+    CalibrationCurve,
+    CalibrationIntervals,
+    CurveBands,
+    CurveFit,
+    CurvePoint,
+    Prediction,
+)
 from fairtune.study.curves import Curve
-from fairtune.study.sweep import start_of
-from fairtune.study.sweep_state import Aim, SweepState
-from fairtune.training.measurements import Arm
-from fairtune.types import Floats, Json
+from fairtune.study.sweep_state import Aim, Arm, SweepState
+from fairtune.types import Floats
 
 #: The paper's slope of U beyond the cutoff.
 _ALPHA = 10.0
@@ -20,51 +27,61 @@ _LEAST_GAMMA = 1e-5
 _RESAMPLES = 200
 #: The intervals' coverage.
 _LEVEL = 0.9
-_INTERVALS = ("gamma", "lambda", "metric", "utility")
 _CURVE_STEPS, _TABLE_STEPS = 48, 40
+_NO_PREDICTION = Prediction(metric=None, utility=None, utility_cost=None)
+_NO_INTERVALS = CalibrationIntervals(gamma=None, strength=None, metric=None, utility=None)
 
 
-class Calibration:
+class Calibrator:
+    """Reads the sweep's curves for any limit."""
+
     def __init__(self, state: SweepState) -> None:
         self._state, self._target = state, state.spec.target
         self._own_limit = self._target.gap(self._target.limit)
 
-    def to_json(self, limit: float | None = None) -> Json:
-        """Return the ``calibration`` object for a limit, by default the study's own.
-
-        Where no trial reaches the aim, or the study file's γ, ``covered`` is false and the figures
-        that would come from the trials are null.
-        """
+    def calibration(self, limit: float | None = None) -> Calibration:
+        """Return the calibration for a limit, by default the study's own."""
         limit = self._target.limit if limit is None else limit
-        return {
-            **self.answer(limit),
-            "interval_level": _LEVEL,
-            "curves": [self._drawn(arm) for arm in self._state.curves],
-            "table": [self.answer(row) for row in self._table_limits(limit)],
-        }
+        return Calibration(
+            **dict(self.at(limit)),
+            interval_level=_LEVEL,
+            curves=[self._drawn(arm) for arm in self._state.curves],
+            table=[self.at(row) for row in self._table_limits(limit)],
+        )
 
-    def answer(self, limit: float) -> Json:
+    def at(self, limit: float) -> CalibratedLimit:
+        """A limit is not ``covered`` if no trial reaches its aim, or the study file's γ."""
         state, target = self._state, self._target
         aim, (gamma, alpha) = state.aim(target.gap(limit)), self._written(limit)
-        arm = self._covering(aim, gamma)
+        strength, params, predicted, intervals = None, None, _NO_PREDICTION, _NO_INTERVALS
+        if arm := self._covering(aim, gamma):
+            curve, start = state.curves[arm], state.plan.start_of(arm)
+            place, intervals = _place(curve, aim, gamma), self._intervals(arm, aim, gamma)
+            gamma, alpha = self._cutoff(curve, aim, gamma, alpha)
+            strength, params = float(curve.strength(place)), start.params | start.smoothing
+            gap, useful = _gap_and_utility(curve, place)
+            cost = state.plan.baseline.measured.utility - useful
+            predicted = Prediction(metric=target.gap(gap), utility=useful, utility_cost=cost)
         reached = [max(curve.least_gap, 0.0) for curve in state.curves.values()]
-        answer: Json = {
-            "metric": target.metric,
-            "utility": state.spec.utility,
-            "limit": limit,
-            "margin": aim.margin,
-            "aim": target.gap(aim.gap),
-            "confirmable": aim.confirmable,
-            "covered": arm is not None,
-            "fairest": target.gap(min(reached)) if reached else None,
-            "gamma": gamma,
-            "lambda": None,
-            "alpha": alpha,
-            **dict.fromkeys(("family", "penalty", "aside", "params")),
-            "predicted": dict.fromkeys(("metric", "utility", "utility_cost")),
-            "intervals": dict.fromkeys(_INTERVALS),
-        }
-        return answer if arm is None else answer | self._chain(arm, aim, gamma, alpha)
+        return CalibratedLimit(
+            metric=target.metric,
+            utility=state.spec.utility,
+            limit=limit,
+            margin=aim.margin,
+            aim=target.gap(aim.gap),
+            confirmable=aim.confirmable,
+            covered=arm is not None,
+            fairest=target.gap(min(reached)) if reached else None,
+            gamma=gamma,
+            strength=strength,
+            alpha=alpha,
+            family=arm.family if arm else None,
+            penalty=arm.penalty if arm else None,
+            aside=arm.aside if arm else None,
+            params=params,
+            predicted=predicted,
+            intervals=intervals,
+        )
 
     def search_settings(self) -> tuple[Arm, Aim, float, float]:
         """Return the arm, aim, γ and α of stage 3, which needs them even if nothing is covered."""
@@ -73,8 +90,7 @@ class Calibration:
         arm = self._covering(aim, gamma) or next(iter(state.ranked(aim.gap)), state.arms[0])
         if arm not in state.curves:
             return arm, aim, gamma or _LEAST_GAMMA, alpha or _ALPHA
-        chain = self._chain(arm, aim, gamma, alpha)
-        return arm, aim, chain["gamma"], chain["alpha"]
+        return arm, aim, *self._cutoff(state.curves[arm], aim, gamma, alpha)
 
     def _written(self, limit: float) -> tuple[float | None, float | None]:
         """Return the study file's γ and α, which were meant for its own limit alone."""
@@ -92,37 +108,21 @@ class Calibration:
         most = max((len(curves[arm].points) for arm in arms), default=0)
         return next((arm for arm in arms if len(curves[arm].points) > most / 2), None)
 
-    def _chain(self, arm: Arm, aim: Aim, gamma: float | None, alpha: float | None) -> Json:
-        """A γ or an α that is given takes the place of the one that the curve would give."""
-        state, target, curve = self._state, self._target, self._state.curves[arm]
-        place, intervals = _place(curve, aim, gamma), self._intervals(arm, aim, gamma)
+    def _cutoff(
+        self, curve: Curve, aim: Aim, gamma: float | None, alpha: float | None
+    ) -> tuple[float, float]:
+        """Return γ and α. One that is given takes the place of what the curve would give."""
         if gamma is None:
-            fitted = max(float(curve.cvm.at(place)), _LEAST_GAMMA)
-            gamma = aim.gap if target.metric == "cvm" else fitted
-        else:
-            intervals["gamma"] = None
-        gap, useful = _reading(curve, place)
-        start = start_of(state.plan, arm)
-        return {
-            "gamma": gamma,
-            "lambda": float(curve.strength(place)),
-            "alpha": alpha or _alpha(curve, aim, gamma),
-            **asdict(arm),
-            "params": start["params"] | start["smoothing"],
-            "predicted": {
-                "metric": target.gap(gap),
-                "utility": useful,
-                "utility_cost": state.baseline.details["utility"] - useful,
-            },
-            "intervals": intervals,
-        }
+            fitted = max(float(curve.cvm.at(curve.place_of_gap(aim.gap))), _LEAST_GAMMA)
+            gamma = aim.gap if self._target.metric == "cvm" else fitted
+        return gamma, alpha or _alpha(curve, aim, gamma)
 
-    def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> Json:
+    def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> CalibrationIntervals:
         """Return intervals for what reaches the aim, and for the metric at the chosen λ."""
-        place, readings = _place(self._state.curves[arm], aim, gamma), []
+        place, figures = _place(self._state.curves[arm], aim, gamma), []
         for sample in self._samples[arm]:
             reached = _place(sample, aim, gamma)
-            readings.append(
+            figures.append(
                 [
                     np.maximum(sample.cvm.at(reached), 0),
                     sample.strength(reached),
@@ -130,7 +130,13 @@ class Calibration:
                     sample.utility.at(reached),
                 ]
             )
-        return dict(zip(_INTERVALS, _interval(readings).T, strict=True))
+        cutoff, strength, metric, utility = _interval(figures).T.tolist()
+        return CalibrationIntervals(
+            gamma=cutoff if gamma is None else None,
+            strength=strength,
+            metric=metric,
+            utility=utility,
+        )
 
     def _metric(self, gaps: Floats) -> Floats:
         return np.asarray(np.vectorize(self._target.gap)(np.maximum(gaps, 0)))
@@ -143,36 +149,39 @@ class Calibration:
             for arm, curve in self._state.curves.items()
         }
 
-    def _drawn(self, arm: Arm) -> Json:
+    def _drawn(self, arm: Arm) -> CalibrationCurve:
         """Return a curve on a grid of λ, with its bands and the trials behind it."""
         curve = self._state.curves[arm]
         grid = np.linspace(0, curve.place(curve.points[-1].strength), _CURVE_STEPS)
-        readings: dict[str, Callable[[Curve], Floats]] = {
-            "metric": lambda c: self._metric(c.gap.at(grid)),
-            "cvm": lambda c: c.cvm.at(grid),
-            "utility": lambda c: c.utility.at(grid),
-        }
-        return {
+
+        def on_grid(one: Curve) -> Floats:
+            return np.stack(
+                [self._metric(one.gap.at(grid)), one.cvm.at(grid), one.utility.at(grid)]
+            )
+
+        metric, cvm, utility = on_grid(curve).tolist()
+        bands = (
+            _interval([on_grid(sample) for sample in self._samples[arm]]).swapaxes(0, 1).tolist()
+        )
+        return CalibrationCurve(
             **asdict(arm),
-            "smoothing": start_of(self._state.plan, arm)["smoothing"],
-            "points": [
-                {
-                    "stage": point.trial.stage,
-                    "trial": point.trial.number,
-                    "lambda": point.strength,
-                    "metric": point.trial.details["value"],
-                    "cvm": point.cvm,
-                    "utility": point.utility,
-                }
+            smoothing=self._state.plan.start_of(arm).smoothing,
+            points=[
+                CurvePoint(
+                    stage=point.trial.stage,
+                    trial=point.trial.number,
+                    strength=point.strength,
+                    metric=point.value,
+                    cvm=point.cvm,
+                    utility=point.utility,
+                )
                 for point in curve.points
             ],
-            "fit": {"lambda": curve.strength(grid)}
-            | {name: read(curve) for name, read in readings.items()},
-            "bands": {
-                name: _interval([read(sample) for sample in self._samples[arm]])
-                for name, read in readings.items()
-            },
-        }
+            fit=CurveFit(
+                strength=curve.strength(grid).tolist(), metric=metric, cvm=cvm, utility=utility
+            ),
+            bands=CurveBands(metric=bands[0], cvm=bands[1], utility=bands[2]),
+        )
 
     def _table_limits(self, limit: float) -> list[float]:
         """Return round limits from near parity to the baseline's figure, and ``limit`` itself."""
@@ -191,7 +200,7 @@ def _place(curve: Curve, aim: Aim, gamma: float | None) -> float:
     return curve.place_of_gap(aim.gap) if gamma is None else curve.place_of_cvm(gamma)
 
 
-def _reading(curve: Curve, place: float) -> tuple[float, float]:
+def _gap_and_utility(curve: Curve, place: float) -> tuple[float, float]:
     """Return the gap and the utility at a place; at λ = 0, the baseline's own."""
     if place == 0:
         return curve.points[0].gap, curve.points[0].utility
@@ -205,7 +214,7 @@ def _alpha(curve: Curve, aim: Aim, gamma: float) -> float:
     return, which for an unscaled error can be far more than the paper's 10.
     """
     gaps = np.array([0.5, 1.5]) * aim.gap
-    tight, loose = (_reading(curve, curve.place_of_gap(gap))[1] for gap in gaps)
+    tight, loose = (_gap_and_utility(curve, curve.place_of_gap(gap))[1] for gap in gaps)
     origin, end = curve.points[0], curve.points[-1]
     overall = (origin.utility - end.utility) / max(origin.gap - end.gap, aim.gap)
     steepness = max((loose - tight) / aim.gap, overall) * aim.gap / gamma

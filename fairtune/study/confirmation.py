@@ -5,10 +5,11 @@ outside the limit can then be delivered as confirmed only if the first such mode
 passes, so the whole sequence errs no more often than one test does.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from fairtune.metrics import Assessment, Outcomes, Target, assess
+from fairtune.study.candidates import Candidate
 from fairtune.types import Verdict
 
 #: The chance of passing that the frontier's whole range of utility is worth, when choosing where
@@ -18,18 +19,6 @@ _WORTH_OF_UTILITY = 0.02
 #: given up utility for nothing.
 _REAL_CHANCE = 0.25
 _LONGEST = 8
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A model that has not collapsed, as validation saw it."""
-
-    key: Hashable
-    utility: float
-    #: The target metric, on its own scale.
-    value: float
-    #: The forecast probability that it passes the holdout test.
-    chance: float
 
 
 @dataclass(frozen=True)
@@ -46,7 +35,7 @@ class Confirmation:
 def _frontier(target: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
     """Return, safest first, the candidates that are more useful than every safer one."""
     frontier: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: (-c.chance, target.gap(c.value), -c.utility)):
+    for candidate in sorted(candidates, key=lambda c: (-c.chance, c.gap(target), -c.utility)):
         if not frontier or candidate.utility > frontier[-1].utility:
             frontier.append(candidate)
     return frontier

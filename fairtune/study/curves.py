@@ -8,11 +8,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fairtune.training.measurements import Point
+from fairtune.training.trials import StudyTrial
 from fairtune.types import Floats
 
 #: Two trials' gaps differ by chance up to about this share of the baseline's.
 _NOISE_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Point:
+    """A usable trial, with its gaps as ``Measurements.signed_gaps`` gives them."""
+
+    trial: StudyTrial
+    strength: float
+    utility: float
+    gap: float
+    train_gap: float
+    cvm: float
+    #: The target metric, on its own scale.
+    value: float
 
 
 @dataclass(frozen=True)

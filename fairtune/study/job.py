@@ -8,17 +8,18 @@ import optuna
 from fairtune.data.dataset import Dataset
 from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Stage, Submission, TrialRecord
 from fairtune.models import registry as families
-from fairtune.models.problem import Problem
 from fairtune.models.protocol import Scorer
-from fairtune.models.saved import SavedModel, unzipped, zipped
+from fairtune.models.saved import zipped
 from fairtune.penalties import registry as penalties
 from fairtune.spec.study import StudySpec
 from fairtune.study import baseline, constrained, sweep
 from fairtune.study.conclusion import conclude
-from fairtune.study.sweep_state import SweepState
-from fairtune.training import search_space, stored_dataset
-from fairtune.training.measurements import is_collapsed, measurements
+from fairtune.study.constrained import ConstrainedPlan
+from fairtune.study.sweep_state import SweepPlan, SweepState
+from fairtune.training import search_space
+from fairtune.training.stored_dataset import StoredDataset, pack_study
 from fairtune.training.trial_trainer import TrialTrainer, seed_for
+from fairtune.training.trials import Proposal, StoredModel, StudyTrial
 from fairtune.types import Json
 
 KIND = "study"
@@ -28,7 +29,7 @@ _STARTUP_TRIALS = {"baseline": 5, "constrained": 10}
 
 def submission(spec: StudySpec, dataset: Dataset, warnings: list[str], origin: Json) -> Submission:
     """Pack a checked study for the storage."""
-    blobs, digest = stored_dataset.pack(dataset, warnings)
+    blobs, digest = pack_study(dataset, warnings)
     search, needed = spec.search, set()
     for family, penalty in search_space.pairs_of(spec):
         needed |= {*families.requirements(family), *penalties.requirements(penalty)}
@@ -54,11 +55,9 @@ class StudyJob:
 
     def __init__(self, storage: JobStorage, device: str) -> None:
         self._storage, self._device = storage, device
-        self._stock = stored_dataset.StoredDataset(storage)
-        self._spec = self._stock.spec
-        self._rows = self._stock.size("train")
-        self._plans: dict[str, Json] = {}
-        self._scorers: dict[int, Scorer] = {}
+        self._dataset = StoredDataset(storage)
+        self._spec, self._sizes = self._dataset.spec, self._dataset.about.summary.parts
+        self._scorers: dict[StoredModel, Scorer] = {}
 
     def open_stage(self, stage: str) -> Plan:
         spec = self._spec
@@ -72,17 +71,15 @@ class StudyJob:
                 f"limit of {spec.target.limit:g}. The value is {spec.utility} on validation. "
                 "These trials calibrate the CvM cutoff γ."
             )
-            return Plan(sweep.plan(self._bench, self._storage), note)
-        plan = constrained.plan(
-            SweepState(spec, self._plan("sweep"), self._storage.trials("sweep"))
-        )
+            return Plan(sweep.plan(self._dataset).to_json(), note)
+        plan = constrained.plan(SweepState.read(self._storage))
         note = (
             "**Stage 3: constrained search.** The value is U = ℓ − α · max(0, c − γ), where ℓ is "
             f"{spec.utility}, c is the CvM (or the gap in its units, if that is larger), "
-            f"γ = {plan['gamma']:.3g} and α = {plan['alpha']:.3g}. The model delivered is chosen "
+            f"γ = {plan.gamma:.3g} and α = {plan.alpha:.3g}. The model delivered is chosen "
             "by a test on the holdout, so it need not be the best trial here."
         )
-        return Plan(plan, note)
+        return Plan(plan.to_json(), note)
 
     def sampler(self, stage: str, slot: int) -> optuna.samplers.BaseSampler:
         seed = seed_for(self._spec.seed, stage, slot)
@@ -96,56 +93,51 @@ class StudyJob:
     def propose(
         self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
     ) -> Json:
+        spec, trials = self._spec, StudyTrial.parse(peers)
         if stage == "baseline":
-            return baseline.propose(self._spec, self._rows, slot, trial, peers)
-        if stage == "sweep":
-            return sweep.propose(self._spec, self._plan("sweep"), slot, trial, peers)
-        return constrained.propose(self._spec, self._plan("sweep"), self._plan(stage), slot, trial)
+            proposal = baseline.propose(spec, self._sizes.train, slot, trial, trials)
+        elif stage == "sweep":
+            proposal = sweep.propose(SweepState(spec, self._sweep, trials), slot, trial)
+        else:
+            proposal = constrained.propose(spec, self._sweep, self._constrained, slot, trial)
+        return proposal.to_json()
 
     def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
-        spec, problem, family = self._spec, self._bench.problem, proposal["family"]
-        start = None if stage == "baseline" else self._plan("sweep")["baselines"][family]
-        model, trained, scores = self._bench.train(
-            proposal,
+        spec, proposed = self._spec, Proposal.from_json(proposal)
+        start = None if stage == "baseline" else self._sweep.baselines[proposed.family]
+        fitted = self._trainer.train(
+            proposed,
             seed_for(spec.seed, stage, slot),
-            None if start is None else lambda: self._baseline_scorer(start["number"]),
+            None if start is None else lambda: self._scorer(start.model),
         )
-        details = measurements(
-            spec,
-            problem.validation.outcomes(scores, model.threshold),
-            problem.train.outcomes(model.link.scores(trained.train_margins), model.threshold),
-            self._stock.size("holdout") / len(problem.validation),
-        )
+        measured = fitted.measure(spec, self._sizes.holdout)
         attrs = {
-            "utility": details["utility"],
-            "cvm": details["cvm"],
-            spec.target.metric: details["value"],
-            "family": family,
-            "penalty": proposal.get("penalty", "none"),
-            "lambda": proposal.get("lambda", 0.0),
-            "collapsed": is_collapsed(details, start["details"] if start else details),
+            **measured.attrs(spec.target.metric, start.measured if start else None),
+            "family": proposed.family,
+            "penalty": proposed.penalty,
+            "lambda": proposed.strength,
         }
-        value = details["utility"]
+        value = measured.utility
         if stage == "constrained":
-            value, attrs["c"] = constrained.penalised_utility(spec, self._plan(stage), details)
-        return Outcome(value, attrs, {**details, "settled": trained.settled}, zipped(model.files()))
+            value, attrs["c"] = self._constrained.penalised_utility(spec.target, measured)
+        return Outcome(value, attrs, measured.to_json(), zipped(fitted.model.files()))
 
     def finish(self) -> Conclusion:
-        return conclude(self._stock)
+        return conclude(self._dataset, self._sweep, self._constrained)
 
     @cached_property
-    def _bench(self) -> TrialTrainer:
-        train, validation = self._stock.rows("train"), self._stock.rows("validation")
-        problem = Problem.of(self._spec, self._stock.schema, train, validation)
-        return TrialTrainer(self._spec, problem, self._device)
+    def _trainer(self) -> TrialTrainer:
+        return TrialTrainer(self._spec, self._dataset.problem, self._device)
 
-    def _plan(self, stage: str) -> Json:
-        if stage not in self._plans:
-            self._plans[stage] = self._storage.plan(stage)
-        return self._plans[stage]
+    @cached_property
+    def _sweep(self) -> SweepPlan:
+        return SweepPlan.from_json(self._storage.plan("sweep"))
 
-    def _baseline_scorer(self, number: int) -> Scorer:
-        if number not in self._scorers:
-            files = unzipped(self._storage.model("baseline", number))
-            self._scorers[number] = SavedModel.from_files(files).scorer
-        return self._scorers[number]
+    @cached_property
+    def _constrained(self) -> ConstrainedPlan:
+        return ConstrainedPlan.from_json(self._storage.plan("constrained"))
+
+    def _scorer(self, model: StoredModel) -> Scorer:
+        if model not in self._scorers:
+            self._scorers[model] = model.load(self._storage).scorer
+        return self._scorers[model]

@@ -5,21 +5,18 @@ curve comes to span the limit. Arms that trail are dropped, and a few trials var
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import optuna
 
-from fairtune.jobs import JobStorage, TrialRecord
 from fairtune.metrics import constant_utility
-from fairtune.models.saved import SavedModel, unzipped
 from fairtune.spec.study import StudySpec
 from fairtune.study.baseline import best_by_family
-from fairtune.study.sweep_state import Aim, SweepState
+from fairtune.study.sweep_state import Aim, Arm, ArmStart, SweepPlan, SweepState
 from fairtune.training import search_space
-from fairtune.training.measurements import Arm
-from fairtune.training.trial_trainer import TrialTrainer, strength_for
-from fairtune.types import Json
+from fairtune.training.lambda_search import step_between, strength_for, strength_scale
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.trials import Proposal, StudyTrial
 
 #: λ is drawn within this factor of where the trials so far point.
 _JITTER = 1.15
@@ -27,8 +24,6 @@ _JITTER = 1.15
 _PROBE_EVERY = 8
 #: With fewer training rows than this, a model memorises them from the start.
 _MEMORISABLE = 5_000
-#: No rung is below this share of the baseline's gap, or above the second.
-_SHARES = (0.02, 0.95)
 #: Where the gap does not answer to λ, each trial steps further than the last. These ends keep a
 #: long sweep from reaching 0 or infinity.
 _WEAKEST, _STRONGEST = 1e-6, 1e15
@@ -39,61 +34,44 @@ def window(budget: int) -> int:
     return max(8, budget // 3)
 
 
-def plan(bench: TrialTrainer, storage: JobStorage) -> Json:
+def plan(dataset: StoredDataset) -> SweepPlan:
     """Fix each family's settings, and make a first guess at each arm's λ."""
-    spec, validation = bench.spec, bench.problem.validation
-    best = best_by_family(storage.trials("baseline"))
-    models = {
-        name: SavedModel.from_files(unzipped(storage.model("baseline", trial.number)))
-        for name, trial in best.items()
-    }
-    rows, starts = len(bench.problem.train), []
+    spec, problem, storage = dataset.spec, dataset.problem, dataset.storage
+    best = best_by_family(StudyTrial.parse(storage.trials("baseline")))
+    models = {name: trial.model.load(storage) for name, trial in best.items()}
+    leader, rows, starts = next(iter(best)), len(problem.train), []
     for family, penalty in search_space.pairs_of(spec):
         if family in best:
-            params = best[family].proposal["params"] | best[family].details["settled"]
+            params = best[family].proposal.params | best[family].measured.settled
             start = search_space.proposal_of(spec, family, penalty, params, rows)
-            starts.append({**start, "scale": bench.strength_scale(models[family], start)})
-    leader = next(iter(best))
-    return {
-        "leader": leader,
-        "baselines": {name: asdict(trial) for name, trial in best.items()},
-        "starts": starts,
-        "rows": rows,
-        "constant_utility": constant_utility(spec.utility, models[leader].outcomes(validation)),
-    }
-
-
-def start_of(plan: Json, arm: Arm) -> Json:
-    """Return an arm's proposal at the reference smoothing, without a λ, and its ``scale``."""
-    start = next(
-        s for s in plan["starts"] if (s["family"], s["penalty"]) == (arm.family, arm.penalty)
+            scale = strength_scale(spec, problem, models[family], start)
+            starts.append(ArmStart(**start.to_json(), scale=scale))
+    constant = constant_utility(spec.utility, models[leader].outcomes(problem.validation))
+    assert constant is not None  # it is defined wherever the baseline's own utility is
+    return SweepPlan(
+        baselines=best, leader=leader, starts=starts, rows=rows, constant_utility=constant
     )
-    aside = {"aside": arm.aside} if "aside" in start["params"] else {}
-    return {**start, "params": start["params"] | aside}
 
 
-def propose(
-    spec: StudySpec, plan: Json, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
-) -> Json:
-    state = SweepState(spec, plan, peers)
-    aim, budget = state.aim(spec.target.gap(spec.target.limit)), spec.search.sweep_trials
+def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
+    spec, budget = state.spec, state.spec.search.sweep_trials
+    aim = state.aim(spec.target.gap(spec.target.limit))
     arm = _next_arm(state, aim, budget)
-    proposal = start_of(plan, arm)
-    del proposal["scale"]
-    smoothing = search_space.smoothing_of(
-        spec, arm.family, arm.penalty, proposal["params"], plan["rows"]
-    )
+    params = state.plan.start_of(arm).params
+    smoothing = search_space.smoothing_of(spec, arm.family, arm.penalty, params, state.plan.rows)
     varies = any(s.between and s.between[0] < s.between[1] for s in smoothing.values())
     probing = varies and slot >= budget - budget // _PROBE_EVERY
     if not probing:
         smoothing = {name: s.around(s.default, 0) for name, s in smoothing.items()}
     centre = strength_at(state, arm, aim.gap if probing else _next_gap(state, arm, aim))
-    return {
-        **proposal,
-        "lambda": draw_strength(spec, trial, centre / _JITTER, centre * _JITTER),
-        "smoothing": {name: setting.suggest(trial, name) for name, setting in smoothing.items()},
-        "reference": not probing,
-    }
+    return Proposal(
+        family=arm.family,
+        params=params,
+        penalty=arm.penalty,
+        strength=draw_strength(spec, trial, centre / _JITTER, centre * _JITTER),
+        smoothing={name: setting.suggest(trial, name) for name, setting in smoothing.items()},
+        reference=not probing,
+    )
 
 
 def draw_strength(spec: StudySpec, trial: optuna.Trial, low: float, high: float) -> float:
@@ -107,8 +85,8 @@ def draw_strength(spec: StudySpec, trial: optuna.Trial, low: float, high: float)
 
 def _next_arm(state: SweepState, aim: Aim, budget: int) -> Arm:
     """Give every arm a start, the runner-up a second chance, and the leader the rest."""
-    arms = [_variant(state, Arm.of(start), aim) for start in state.plan["starts"]]
-    counts = {arm: len(state.of(arm)) for arm in arms}
+    arms = [_variant(state, Arm.of(start), aim) for start in state.plan.starts]
+    counts = {arm: len(state.trials_of(arm)) for arm in arms}
     neediest = min(arms, key=counts.__getitem__)
     ranked = [arm for arm in state.ranked(aim.gap) if arm in counts]
     if not ranked or counts[neediest] < max(1, round(budget / (3 * len(arms)))):
@@ -118,11 +96,11 @@ def _next_arm(state: SweepState, aim: Aim, budget: int) -> Arm:
 
 def _variant(state: SweepState, arm: Arm, aim: Aim) -> Arm:
     """Switch to measuring the penalty on rows kept aside once the family's fairness overfits."""
-    params = state.baselines[arm.family].proposal["params"]
+    params = state.plan.baselines[arm.family].proposal.params
     if "aside" not in params or "aside" in state.spec.model.hyperparameters:
         return arm
     aside = replace(arm, aside=True)
-    if state.plan["rows"] < _MEMORISABLE:
+    if state.plan.rows < _MEMORISABLE:
         return aside
     if any(other.family == arm.family and other.aside for other in state.arms):
         return aside
@@ -136,10 +114,9 @@ def _variant(state: SweepState, arm: Arm, aim: Aim) -> Arm:
 
 def _next_gap(state: SweepState, arm: Arm, aim: Aim) -> float:
     """Return the gap that an arm's next trial should land on: the aim, then either side of it."""
-    origin = state.point(state.baselines[arm.family])
-    top = max(origin.gap if origin else 0.0, 1e-6)
+    top = state.baseline_gap(arm)
     near = min(aim.gap, 0.8 * top)
-    count = len(state.of(arm))
+    count = len(state.trials_of(arm))
     curve = state.curves.get(arm)
     if 0 < count <= 4 and curve and curve.least_gap > near:
         return 0.6 * near
@@ -158,23 +135,18 @@ def strength_at(state: SweepState, arm: Arm, gap: float) -> float:
 
 def _expected_strength(state: SweepState, arm: Arm, gap: float) -> float:
     order = search_space.traits_of(state.spec, arm.penalty).order
-    origin = state.point(state.baselines[arm.family])
-    top = max(origin.gap if origin else 0.0, 1e-6)
-
-    def relative(gap: float) -> float:
-        return strength_for(1.0, order, min(max(gap / top, _SHARES[0]), _SHARES[1]))
-
-    ended = [trial for trial in state.of(arm) if trial.state != "RUNNING"]
-    too_strong = [t.proposal["lambda"] for t in ended if state.point(t) is None]
+    top = state.baseline_gap(arm)
+    ended = [trial for trial in state.trials_of(arm) if trial.state != "RUNNING"]
+    too_strong = [t.proposal.strength for t in ended if state.point(t) is None]
     curve, stride = state.curves.get(arm), 3.0**order
     if curve is None:
-        guess = start_of(state.plan, arm)["scale"] * relative(gap)
+        guess = state.plan.start_of(arm).scale * strength_for(1.0, order, gap / top)
         return float(min([guess, *(strength / stride for strength in too_strong)]))
     first, last = curve.points[1], curve.points[-1]
     if gap > first.gap:
-        return first.strength * max(relative(gap) / relative(first.gap), 1 / stride**2)
+        return first.strength * max(step_between(order, first.gap / top, gap / top), 1 / stride**2)
     if gap >= curve.least_gap:
         return max(float(curve.strength(curve.gap.reaching(gap))), first.strength / 2)
-    step = min(max(relative(gap) / relative(last.gap), 1.5), stride)
-    beyond = [t.proposal["lambda"] for t in ended if t.proposal["lambda"] > last.strength]
+    step = min(max(step_between(order, last.gap / top, gap / top), 1.5), stride)
+    beyond = [t.proposal.strength for t in ended if t.proposal.strength > last.strength]
     return min([last.strength * step, *(math.sqrt(last.strength * bad) for bad in beyond)])

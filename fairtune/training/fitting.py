@@ -18,6 +18,7 @@ from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
 from fairtune.metrics import Sensitive
 from fairtune.models.problem import Problem
+from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
 from fairtune.spec import GroupOptions, StudySpec, TableOptions
@@ -26,7 +27,7 @@ from fairtune.tables.reading import table_from_frame
 from fairtune.training import search_space
 from fairtune.training.search_space import check_hyperparameters
 from fairtune.training.trial_trainer import TrialTrainer
-from fairtune.types import Floats, Json, Task
+from fairtune.types import Floats, Params, Task
 
 #: One row in this many decides when training stops, and where the threshold lies.
 _VALIDATION_EVERY = 7
@@ -135,7 +136,7 @@ def _split(rows: Rows, seed: int) -> tuple[Rows, Rows]:
     return rows.take(~validation), rows.take(validation)
 
 
-def _params(spec: StudySpec, schema: Schema, family: str, rows: int, *, tiny: bool) -> Json:
+def _params(spec: StudySpec, schema: Schema, family: str, rows: int, *, tiny: bool) -> Params:
     check_hyperparameters(spec, rows)
     written = spec.model.hyperparameters
     for key in (key for key, value in written.items() if isinstance(value, dict)):
@@ -159,9 +160,10 @@ def train(
     tiny = len(rows) < _TINY
     fitted, validation = (_as_counts(rows),) * 2 if tiny else _split(rows, seed)
     params = _params(spec, schema, family, len(fitted), tiny=tiny)
-    bench = TrialTrainer(spec, Problem.of(spec, schema, fitted, validation), device)
-    plain = {"family": family, "params": params}
-    proposal = search_space.proposal_of(spec, family, penalty, params, len(fitted)) | {
-        "lambda": strength
-    }
-    return bench.train(proposal, seed, lambda: bench.train(plain, seed)[0].scorer)[0]
+    trainer = TrialTrainer(spec, Problem.of(spec, schema, fitted, validation), device)
+    proposal = search_space.proposal_of(spec, family, penalty, params, len(fitted))
+
+    def baseline() -> Scorer:
+        return trainer.train(proposal, seed).model.scorer
+
+    return trainer.train(proposal.at(strength), seed, baseline).model

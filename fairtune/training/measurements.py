@@ -1,17 +1,18 @@
-"""A trial as validation saw it: what is measured after training, and how the stages read it."""
+"""What is measured of a model after training, on the validation and the training rows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from fairtune.errors import FairtuneError
-from fairtune.jobs import TrialRecord
-from fairtune.metrics import Outcomes, cvm, forecast, signed_gaps, target_value, utility
+from fairtune.metrics import Outcomes, Target, cvm, forecast, signed_gaps, target_value, utility
+from fairtune.models.saved import SavedModel
+from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
-from fairtune.types import Json
+from fairtune.types import Json, Params
 
 #: Scores "hardly vary" below this standard deviation, or below this share of the baseline's.
 #: A regression's are measured in standard deviations of its target, whose units are arbitrary.
@@ -22,106 +23,93 @@ _HANDFUL, _HANDFUL_SHARE = 5, 0.02
 _OPPOSED = -0.5
 
 
-@dataclass(frozen=True)
-class Arm:
-    """One way to trade utility for fairness. Each has a curve of its own."""
+class Measurements(Record):
+    """A trial's ``details``. The figures are on validation unless they say otherwise."""
 
-    family: str
-    penalty: str
-    #: Whether the penalty is measured on rows that the model does not fit.
-    aside: bool = False
-
-    @classmethod
-    def of(cls, proposal: Json) -> Arm:
-        aside = bool(proposal["params"].get("aside"))
-        return cls(proposal["family"], proposal["penalty"], aside)
-
-
-def measurements(
-    spec: StudySpec, validation: Outcomes, train: Outcomes, holdout_ratio: float
-) -> Json:
-    """Return the ``details`` of a trial."""
-    metric = spec.target.metric
-    useful = utility(spec.utility, validation)
-    if useful is None:
-        raise FairtuneError(
-            f"{spec.utility} is undefined on the validation rows, which have only one label. "
-            "Use more rows, or a larger validation share in data.split_shares."
-        )
-    foreseen = forecast(spec.target, validation, holdout_ratio)
-    selected = int(validation.selected.sum())
-    by_decision = metric not in ("ks_gap", "cvm")
-    return {
-        "utility": useful,
-        "value": foreseen.value,
-        "cvm": cvm(validation, metric),
-        "margin": foreseen.margin,
-        "spread": foreseen.spread,
-        "chance": foreseen.chance,
-        "train_value": target_value(metric, train),
-        "signs": signed_gaps(metric, validation) if by_decision else [],
-        "train_signs": signed_gaps(metric, train) if by_decision else [],
-        "score_sd": float(validation.scores.std()) / _unit_of_scores(train),
-        "rarer_decisions": min(selected, len(validation.selected) - selected),
-    }
-
-
-def _unit_of_scores(train: Outcomes) -> float:
-    if train.task == "classification" or train.labels is None:
-        return 1.0
-    return float(train.labels.std()) or 1.0
-
-
-def is_collapsed(details: Json, baseline: Json) -> bool:
-    """Tell whether a model looks fair only because it hardly tells the rows apart."""
-    handful = max(_HANDFUL, _HANDFUL_SHARE * baseline["rarer_decisions"])
-    return bool(
-        details["score_sd"] <= max(_FLAT, _FLAT_SHARE * baseline["score_sd"])
-        or details["rarer_decisions"] <= handful < baseline["rarer_decisions"] / 2
-        or details["rarer_decisions"] == 0 < baseline["rarer_decisions"]
-    )
-
-
-@dataclass(frozen=True)
-class Point:
-    """A usable trial. Gaps are on the scale of ``as_gap``, and negative if two groups swap."""
-
-    trial: TrialRecord
-    strength: float
     utility: float
-    gap: float
-    train_gap: float
-    cvm: float
+    #: The target metric, and what ``Forecast`` says of its test on the holdout.
+    value: float | None
+    margin: float
+    spread: float
+    chance: float
+    cvm: float | None
+    train_value: float | None
+    #: Each group's rate less that of all, as ``signed_gaps`` gives them.
+    signs: list[float]
+    train_signs: list[float]
+    score_sd: float
+    #: The number of rows selected, or of those not selected if they are fewer.
+    rarer_decisions: int
+    #: Hyperparameters that training found, for penalised models that build on this one.
+    settled: Params = Field(default_factory=dict)
 
-    @classmethod
-    def of(cls, spec: StudySpec, trial: TrialRecord, baseline: Json) -> Point | None:
-        """Return ``None`` for a trial that is unfinished, failed, collapsed or undefined."""
-        details = trial.details
-        if trial.state != "COMPLETE" or details["value"] is None or is_collapsed(details, baseline):
-            return None
-
-        # Only between two groups must a gap pass through 0 in order to change sides.
-        is_one_pair = np.count_nonzero(baseline["signs"]) <= 2
-
-        def signed(prefix: str) -> float:
-            value = details[f"{prefix}value"]
-            gap = 0.0 if value is None else spec.target.gap(value)
-            now, before = np.array(details[f"{prefix}signs"]), np.array(baseline[f"{prefix}signs"])
-            opposed = is_one_pair and now @ before < _OPPOSED * np.linalg.norm(
-                now
-            ) * np.linalg.norm(before)
-            return -gap if opposed else gap
-
-        return cls(
-            trial,
-            trial.proposal.get("lambda", 0.0),
-            details["utility"],
-            signed(""),
-            signed("train_"),
-            details["cvm"] or 0.0,
+    def is_collapsed(self, baseline: Measurements | None = None) -> bool:
+        """Tell whether a model looks fair only because it hardly tells the rows apart."""
+        baseline = baseline or self
+        handful = max(_HANDFUL, _HANDFUL_SHARE * baseline.rarer_decisions)
+        return (
+            self.score_sd <= max(_FLAT, _FLAT_SHARE * baseline.score_sd)
+            or self.rarer_decisions <= handful < baseline.rarer_decisions / 2
+            or self.rarer_decisions == 0 < baseline.rarer_decisions
         )
 
+    def signed_gaps(self, target: Target, baseline: Measurements) -> tuple[float, float]:
+        """Return the validation and the training gap, negative if two groups have changed sides."""
+        # Only between two groups must a gap pass through 0 in order to change sides.
+        is_one_pair = np.count_nonzero(baseline.signs) <= 2
 
-def complete(trials: Iterable[TrialRecord]) -> list[TrialRecord]:
-    """Return the COMPLETE trials by slot, an order that no lost worker changes."""
-    return sorted((t for t in trials if t.state == "COMPLETE"), key=lambda trial: trial.slot)
+        def signed(value: float | None, signs: list[float], before: list[float]) -> float:
+            gap = 0.0 if value is None else target.gap(value)
+            lengths = np.linalg.norm(signs) * np.linalg.norm(before)
+            return -gap if is_one_pair and np.dot(signs, before) < _OPPOSED * lengths else gap
+
+        return (
+            signed(self.value, self.signs, baseline.signs),
+            signed(self.train_value, self.train_signs, baseline.train_signs),
+        )
+
+    def attrs(self, metric: str, baseline: Measurements | None) -> Json:
+        """Return the figures that the dashboard shows as columns."""
+        collapsed = self.is_collapsed(baseline)
+        return {
+            "utility": self.utility,
+            "cvm": self.cvm,
+            metric: self.value,
+            "collapsed": collapsed,
+        }
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """A model fresh from training, and what it does on the rows that training saw."""
+
+    model: SavedModel
+    train: Outcomes
+    validation: Outcomes
+    settled: Params
+
+    def measure(self, spec: StudySpec, holdout_rows: int) -> Measurements:
+        metric, train, validation = spec.target.metric, self.train, self.validation
+        useful = utility(spec.utility, validation)
+        if useful is None:
+            raise FairtuneError(
+                f"{spec.utility} is undefined on the validation rows, which have only one label. "
+                "Use more rows, or a larger validation share in data.split_shares."
+            )
+        rows, selected = len(validation.selected), int(validation.selected.sum())
+        foreseen = forecast(spec.target, validation, holdout_rows / rows)
+        by_decision = metric not in ("ks_gap", "cvm")
+        return Measurements(
+            utility=useful,
+            value=foreseen.value,
+            margin=foreseen.margin,
+            spread=foreseen.spread,
+            chance=foreseen.chance,
+            cvm=cvm(validation, metric),
+            train_value=target_value(metric, train),
+            signs=signed_gaps(metric, validation) if by_decision else [],
+            train_signs=signed_gaps(metric, train) if by_decision else [],
+            score_sd=float(validation.scores.std()) / self.model.link.scale,
+            rarer_decisions=min(selected, rows - selected),
+            settled=self.settled,
+        )

@@ -11,7 +11,8 @@ from fairtune.penalties import registry as penalties
 from fairtune.penalties.protocol import Options, Traits
 from fairtune.spec.keys import is_misspelt, unknown_key
 from fairtune.spec.study import ModelSection, Range, StudySpec
-from fairtune.types import Json
+from fairtune.training.trials import Proposal
+from fairtune.types import Params
 
 _DEFAULT_PENALTIES = ["cs", "cvm"]
 #: ε matters only against (range of the scores) / rows. In those units the soft rank is linear from
@@ -29,12 +30,13 @@ def traits_of(spec: StudySpec, penalty: str) -> Traits:
     return penalties.find(penalty).traits(options_of(spec))
 
 
-def penalty_config(spec: StudySpec, proposal: Json, seed: int) -> PenaltyConfig | None:
+def penalty_config(spec: StudySpec, proposal: Proposal, seed: int) -> PenaltyConfig | None:
     """Return the fairness term that a proposal asks for, if any."""
-    if not proposal.get("lambda"):
+    if not proposal.strength:
         return None
-    options = replace(options_of(spec), seed=seed, **proposal["smoothing"])
-    return PenaltyConfig(proposal["penalty"], proposal["lambda"], options)
+    smoothing: Params = proposal.smoothing
+    options = replace(options_of(spec), seed=seed, **smoothing)
+    return PenaltyConfig(proposal.penalty, proposal.strength, options)
 
 
 def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> str | None:
@@ -123,7 +125,7 @@ def searched(
     return Setting(min(max(default, between[0]), between[1]), between, log=True)
 
 
-def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Json, rows: int) -> Space:
+def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Params, rows: int) -> Space:
     """Return the penalty's ε or bandwidth, if it has one. Its default is the curves' reference."""
     name, search = traits_of(spec, penalty).smoothing, spec.search
     if name == "epsilon":
@@ -135,10 +137,10 @@ def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Json, rows:
     return {}
 
 
-def proposal_of(spec: StudySpec, family: str, penalty: str, params: Json, rows: int) -> Json:
+def proposal_of(spec: StudySpec, family: str, penalty: str, params: Params, rows: int) -> Proposal:
     """Return a penalised model's proposal at the reference smoothing, but for its λ."""
     smoothing = defaults(smoothing_of(spec, family, penalty, params, rows))
-    return {"family": family, "params": params, "penalty": penalty, "smoothing": smoothing}
+    return Proposal(family=family, params=params, penalty=penalty, smoothing=smoothing)
 
 
 def check_hyperparameters(spec: StudySpec, rows: int) -> None:

@@ -1,33 +1,44 @@
-"""A job's table, as it travels through the storage."""
+"""A job's table, as it travels through the storage.
+
+A study stores one split, each part under its name. A comparison stores several, numbered and
+compressed. A holdout is a blob of its own, so that training never even loads it.
+"""
 
 import gzip
 import hashlib
 import json
+import zlib
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
+from pydantic import AliasChoices, Field
 
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.packing import pack_rows, unpack_rows
 from fairtune.data.schema import Schema
 from fairtune.files import to_json
 from fairtune.jobs import JobStorage
-from fairtune.spec import parse_study
-from fairtune.spec.study import StudySpec
+from fairtune.models.problem import Problem
+from fairtune.results.data import DataSummary
+from fairtune.results.record import Record
+from fairtune.spec import StudySpec, parse_study
 from fairtune.types import Json
 
 _ABOUT, _SPLIT = "about.json", "split.csv.gz"
 
 
-def pack(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes], str]:
-    """Return the blobs that ``StoredDataset`` reads, and a digest of the rows and their split.
+class About(Record):
+    """What was learnt of the table when it was read."""
 
-    The holdout is a blob of its own, so that training never even loads it.
-    """
-    blobs = {part: pack_rows(getattr(dataset, part)) for part in PARTS}
+    summary: DataSummary = Field(validation_alias=AliasChoices("summary", "data"))
+    warnings: list[str]
+
+
+def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes], str]:
+    """Return a study's blobs, and a digest of the rows and their split."""
     digest = hashlib.sha256(dataset.summary.fingerprint.encode())
-    for content in blobs.values():
-        digest.update(content)
+    blobs = _packed_parts(dataset, digest)
     about = {
         "schema": dataset.schema.to_json(),
         "summary": dataset.summary.to_json(),
@@ -36,6 +47,23 @@ def pack(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes], str]:
     blobs[_ABOUT] = to_json(about, indent=None).encode()
     blobs[_SPLIT] = gzip.compress(_split_csv(dataset), compresslevel=1, mtime=0)
     return blobs, digest.hexdigest()
+
+
+def pack_splits(datasets: Iterable[Dataset], about: Json) -> tuple[dict[str, bytes], str]:
+    """Return a comparison's blobs, and a digest of the rows and their splits."""
+    blobs, digest = {_ABOUT: to_json(about, indent=None).encode()}, hashlib.sha256()
+    for split, dataset in enumerate(datasets):
+        blobs[f"{split}.schema"] = to_json(dataset.schema.to_json(), indent=None).encode()
+        for part, content in _packed_parts(dataset, digest).items():
+            blobs[f"{split}.{part}"] = zlib.compress(content, 1)
+    return blobs, digest.hexdigest()
+
+
+def _packed_parts(dataset: Dataset, digest: "hashlib._Hash") -> dict[str, bytes]:
+    parts = {part: pack_rows(getattr(dataset, part)) for part in PARTS}
+    for content in parts.values():
+        digest.update(content)
+    return parts
 
 
 def _split_csv(dataset: Dataset) -> bytes:
@@ -47,36 +75,43 @@ def _split_csv(dataset: Dataset) -> bytes:
 
 
 class StoredDataset:
-    """Reads each piece when it is first needed."""
+    """A study's table, or one ``split`` of a comparison's. Each piece is read when it is needed."""
 
-    def __init__(self, storage: JobStorage) -> None:
-        self.storage = storage
+    def __init__(self, storage: JobStorage, split: int | None = None, looks: int = 1) -> None:
+        self.storage, self.split, self._looks = storage, split, looks
 
     @cached_property
     def spec(self) -> StudySpec:
-        return parse_study(self.storage.settings, source=f"the stored study {self.storage.name!r}")
+        settings = self.storage.settings if self.split is None else self.storage.settings["study"]
+        return parse_study(settings, source=f"the stored study {self.storage.name!r}")
 
     @cached_property
-    def _about(self) -> Json:
-        return dict(json.loads(self.storage.blob(_ABOUT)))
+    def about(self) -> About:
+        return About.from_json(self._json(_ABOUT))
 
     @cached_property
-    def schema(self) -> Schema:
-        return Schema.from_json(self._about["schema"])
+    def problem(self) -> Problem:
+        split = self.split
+        schema = self._json(_ABOUT)["schema"] if split is None else self._json(f"{split}.schema")
+        train, validation = self._rows("train"), self._rows("validation")
+        return Problem.of(self.spec, Schema.from_json(schema), train, validation)
 
-    @property
-    def summary(self) -> Json:
-        return dict(self._about["summary"])
+    @cached_property
+    def holdout(self) -> Rows:
+        """The job's looks at the holdout are counted before it is read."""
+        self.holdout_looks()
+        return self._rows("holdout")
 
-    @property
-    def warnings(self) -> list[str]:
-        return list(self._about["warnings"])
-
-    def size(self, part: str) -> int:
-        return int(self._about["summary"]["parts"][part])
-
-    def rows(self, part: str) -> Rows:
-        return unpack_rows(self.storage.blob(part))
+    def holdout_looks(self) -> int:
+        return self.storage.look(self._looks)
 
     def split_csv(self) -> bytes:
         return gzip.decompress(self.storage.blob(_SPLIT))
+
+    def _json(self, key: str) -> Json:
+        return dict(json.loads(self.storage.blob(key)))
+
+    def _rows(self, part: str) -> Rows:
+        if self.split is None:
+            return unpack_rows(self.storage.blob(part))
+        return unpack_rows(zlib.decompress(self.storage.blob(f"{self.split}.{part}")))

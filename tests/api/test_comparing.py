@@ -7,13 +7,13 @@ import pytest
 from fairtune.api.comparing import compare
 from fairtune.api.results import report
 from fairtune.comparison.preparing import PreparedComparison
-from fairtune.comparison.splits import StoredSplit
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.errors import FairtuneError, InputError
 from fairtune.penalties import registry
 from fairtune.spec import study_from_keywords
 from fairtune.store import Store
 from fairtune.store.job_storage import DatabaseJobStorage
+from fairtune.training.stored_dataset import StoredDataset
 from tests.support.comparisons import ablation, continuous_regression, every_method, quietly
 from tests.support.postgres import postgres, postgres_url, storage_url  # noqa: F401
 from tests.support.studies import LENDING, TREES, run_study, table
@@ -98,11 +98,11 @@ def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     frame = table(600)
     frame.loc[:59, "sector"] = [f"rare {row // 2}" for row in range(60)]
     prepared = PreparedComparison.of(frame, "cs", LENDING | {"split_seed": 5}, splits=2)
-    spec, schemas = study_from_keywords(**LENDING), []
+    schemas = []
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:
         store.submit(prepared.job)
         for index in range(2):
-            split = StoredSplit(store.job_storage(prepared.job.name), spec, index, 2, "cpu")
+            split = StoredDataset(store.job_storage(prepared.job.name), index, 2)
             alone = dataset_from_frame(study_from_keywords(**LENDING, split_seed=5 + index), frame)
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)

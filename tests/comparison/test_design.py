@@ -57,14 +57,14 @@ def test_a_method_that_cannot_serve_is_refused_by_name_and_skipped_under_all(nam
 @pytest.mark.parametrize(("keys", "family"), [({}, "mlp"), ({"monotone": {"age": 1}}, "trees")])
 def test_auto_is_the_mlp_unless_only_trees_will_do(keys, family):
     spec = study_from_keywords(**LENDING | keys)
-    assert {m.proposal(spec, 1000)["family"] for m in plan(["cs"], keys)[0].methods} == {family}
+    assert {m.proposal(spec, 1000).family for m in plan(["cs"], keys)[0].methods} == {family}
 
 
 def test_options_share_a_baseline_and_hyperparameters_share_lambdas():
     vary = {"fairness.kernel": ["gaussian", "laplacian"], "weight_decay": [0, 0.1]}
     design, _ = plan(["cs"], vary=vary)
     assert [m.label for m in design.baselines] == ["none, weight_decay=0", "none, weight_decay=0.1"]
-    assert [m.label for m in design.scouts] == [
+    assert [m.label for m in design.searching] == [
         "cs, kernel=gaussian, weight_decay=0",
         "cs, kernel=laplacian, weight_decay=0",
     ]
@@ -75,8 +75,8 @@ def test_varied_values_reach_the_model():
     spec = study_from_keywords(**LENDING)
     design, _ = plan(["cs"], vary={"bandwidth": [0.05], "hidden": [[8, 4]], "lambda": [3, 1]})
     proposal = design.penalised[0].proposal(spec, 1000)
-    assert (proposal["smoothing"], proposal["params"]["hidden"]) == ({"bandwidth": 0.05}, [8, 4])
-    assert (design.lambdas, design.scouts) == ((1.0, 3.0), [])
+    assert (proposal.smoothing, proposal.params["hidden"]) == ({"bandwidth": 0.05}, [8, 4])
+    assert (design.lambdas, design.searching) == ((1.0, 3.0), [])
 
 
 def test_pictures_that_need_a_network_are_not_dropped_in_silence():

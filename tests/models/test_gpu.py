@@ -45,7 +45,7 @@ def test_no_step_waits_for_the_host(penalty, keys):
     trainer = registry.find("mlp").trainer(bench.problem, "cuda:0")
     run = Run(
         trainer,
-        TrainConfig(proposal["params"], 0, search_space.penalty_config(bench.spec, proposal, 0)),
+        TrainConfig(proposal.params, 0, search_space.penalty_config(bench.spec, proposal, 0)),
     )
     run.epoch(0)
     torch.cuda.set_sync_debug_mode("error")

@@ -65,7 +65,7 @@ def test_rows_kept_aside_cure_a_stall():
 
 def test_early_stopping_settles_the_rounds_of_penalised_models():
     bench = Bench(family="trees")
-    model, trained, _ = bench.workbench.train(bench.proposal(), 0)
-    grown = model.scorer.boosters[0].current_iteration()
-    assert 10 <= grown < trained.settled["rounds"] < 800
-    assert trained.train_margins == pytest.approx(model.scorer.margins(bench.data.train.features))
+    fitted = bench.trainer.train(bench.proposal(), 0)
+    grown = fitted.model.scorer.boosters[0].current_iteration()
+    assert 10 <= grown < fitted.settled["rounds"] < 800
+    assert fitted.train.scores == pytest.approx(fitted.model.scores(bench.data.train.features))

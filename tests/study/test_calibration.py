@@ -1,24 +1,26 @@
 """The sweep and the calibration, on made-up arms whose true curves are known."""
 
-from dataclasses import asdict, replace
-
 import numpy as np
 import optuna
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtune.jobs import TrialRecord
 from fairtune.spec import study_from_keywords
 from fairtune.study import constrained, sweep
-from fairtune.study.calibration import Calibration
+from fairtune.study.calibration import Calibrator
 from fairtune.study.curves import DecreasingFit
-from fairtune.study.sweep_state import SweepState
-from fairtune.training.measurements import Point
+from fairtune.study.sweep_state import SweepPlan, SweepState
+from fairtune.training.trials import Proposal, StudyTrial
 from tests.support.studies import LENDING
 
 SPEC = study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"})
 TOP, MARGIN = 0.2, 0.01
+
+
+def cvm_of(gap):
+    """Some dependence is left at parity, so that γ can't be had from the aim by a square law."""
+    return 0.002 + 0.05 * abs(gap) + gap**2
 
 
 def record(stage, slot, proposal, gap, cost=0.5, train_gap=None, collapsed=False):
@@ -26,82 +28,84 @@ def record(stage, slot, proposal, gap, cost=0.5, train_gap=None, collapsed=False
     details = {
         "utility": 0.87 - cost * (TOP - gap) ** 2,
         "value": abs(gap),
-        "cvm": 2 * gap**2,
+        "cvm": cvm_of(gap),
         "margin": MARGIN,
         "spread": 0.005,
+        "chance": 0.5,
         "train_value": abs(train_gap),
         "signs": [gap, -gap],
         "train_signs": [train_gap, -train_gap],
         "score_sd": 0.3,
         "rarer_decisions": 0 if collapsed else 2000,
     }
-    return TrialRecord(stage, slot, slot, "COMPLETE", 0.0, {}, {}, proposal, details)
+    place = {"stage": stage, "number": slot, "slot": slot, "state": "COMPLETE"}
+    return StudyTrial(**place, value=0.0, params={}, attrs={}, proposal=proposal, details=details)
 
 
 def swept(respond, spec=SPEC):
     """Run a sweep in which ``respond(proposal)`` gives each trial's figures."""
-    start = {"family": "trees", "params": {"aside": False}, "scale": 1.0}
-    plan = {
-        "leader": "trees",
-        "baselines": {"trees": asdict(record("baseline", 0, start, TOP))},
-        "starts": [{**start, "penalty": penalty, "smoothing": {}} for penalty in ("cs", "cvm")],
-        "rows": 30_000,
-        "constant_utility": 0.75,
-    }
+    start = {"family": "trees", "params": {"aside": False}}
+    plan = SweepPlan(
+        leader="trees",
+        baselines={"trees": record("baseline", 0, start, TOP)},
+        starts=[{**start, "penalty": penalty, "scale": 1.0} for penalty in ("cs", "cvm")],
+        rows=30_000,
+        constant_utility=0.75,
+    )
     study, trials = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
     for slot in range(spec.search.sweep_trials):
-        proposal = sweep.propose(spec, plan, slot, study.ask(), trials)
+        proposal = sweep.propose(SweepState(spec, plan, trials), slot, study.ask())
         trials.append(record("sweep", slot, proposal, **respond(proposal)))
     return SweepState(spec, plan, trials)
 
 
 def hyperbola(half):
-    return lambda proposal: {"gap": TOP / (1 + proposal["lambda"] / half)}
+    return lambda proposal: {"gap": TOP / (1 + proposal.strength / half)}
 
 
 @pytest.mark.parametrize("half", [1e-3, 0.3, 1e3])
 @pytest.mark.parametrize("limit", [0.03, 0.05, 0.1])
 def test_the_chain_recovers_the_true_curve_however_wrong_the_first_guess(half, limit):
-    answer, aim = Calibration(swept(hyperbola(half))).answer(limit), limit - MARGIN
-    assert answer["aim"] == pytest.approx(aim)
+    answer, aim = Calibrator(swept(hyperbola(half))).at(limit), limit - MARGIN
+    assert answer.aim == pytest.approx(aim)
     assert hyperbola(half)(answer)["gap"] == pytest.approx(aim, abs=0.005)
-    assert np.sqrt(answer["gamma"] / 2) == pytest.approx(aim, abs=0.005)
-    assert answer["predicted"]["utility"] == pytest.approx(0.87 - (TOP - aim) ** 2 / 2, abs=0.001)
+    assert cvm_of(aim - 0.002) < answer.gamma < cvm_of(aim + 0.002)
+    assert answer.predicted.utility == pytest.approx(0.87 - (TOP - aim) ** 2 / 2, abs=0.001)
 
 
 @pytest.mark.parametrize("better", ["cs", "cvm"])
 def test_the_cheaper_penalty_gets_most_of_the_trials(better):
-    state = swept(lambda p: hyperbola(1)(p) | {"cost": 0.5 if p["penalty"] == better else 1.0})
-    assert Calibration(state).answer(0.05)["penalty"] == better
-    assert sum(trial.proposal["penalty"] == better for trial in state.trials) >= 16
+    state = swept(lambda p: hyperbola(1)(p) | {"cost": 0.5 if p.penalty == better else 1.0})
+    assert Calibrator(state).at(0.05).penalty == better
+    assert sum(trial.proposal.penalty == better for trial in state.trials) >= 16
 
 
 def test_a_gap_that_changes_sign_is_fitted_on_the_side_before():
     def respond(proposal):
-        return {"gap": 0.35 / (1 + proposal["lambda"]) - 0.15}
+        return {"gap": 0.35 / (1 + proposal.strength) - 0.15}
 
-    answer = Calibration(swept(respond)).answer(0.05)
+    answer = Calibrator(swept(respond)).at(0.05)
     assert respond(answer)["gap"] == pytest.approx(0.04, abs=0.005)
 
 
 def test_collapsed_trials_are_left_out_and_nothing_is_extrapolated():
     def respond(proposal):
-        return {"gap": 0.0, "collapsed": True} if proposal["lambda"] > 1 else hyperbola(1)(proposal)
+        return {"gap": 0.0, "collapsed": True} if proposal.strength > 1 else hyperbola(1)(proposal)
 
-    calibration = Calibration(swept(respond))
-    answer = calibration.answer(0.05)
-    assert (answer["covered"], answer["gamma"], answer["lambda"]) == (False, None, None)
-    assert answer["predicted"]["utility"] is None
-    assert 0.1 <= answer["fairest"] < 0.11
-    assert calibration.answer(0.14)["covered"]
+    calibration = Calibrator(swept(respond))
+    answer = calibration.at(0.05)
+    assert (answer.covered, answer.gamma, answer.strength) == (False, None, None)
+    assert answer.predicted.utility is None
+    assert 0.1 <= answer.fairest < 0.11
+    assert calibration.at(0.14).covered
 
 
 def test_a_stall_switches_the_sweep_to_rows_kept_aside():
     def respond(proposal):
         gap = hyperbola(0.3)(proposal)["gap"]
-        return {"gap": gap if proposal["params"]["aside"] else max(gap, 0.1), "train_gap": gap}
+        return {"gap": gap if proposal.params["aside"] else max(gap, 0.1), "train_gap": gap}
 
-    assert Calibration(swept(respond)).answer(0.05)["aside"] is True
+    assert Calibrator(swept(respond)).at(0.05).aside is True
     assert not any(arm.aside for arm in swept(hyperbola(0.3)).arms)
 
 
@@ -112,27 +116,27 @@ def with_keys(**keys):
 @pytest.mark.parametrize("gap", [0.0, TOP])
 def test_a_long_sweep_keeps_lambda_finite_where_the_gap_ignores_it(gap):
     state = swept(lambda _: {"gap": gap}, with_keys(sweep_trials=120))
-    assert all(1e-7 < trial.proposal["lambda"] < 1e16 for trial in state.trials)
+    assert all(1e-7 < trial.proposal.strength < 1e16 for trial in state.trials)
 
 
 def test_a_written_gamma_sets_lambda_its_interval_and_the_next_stages_range():
     gap = 0.015
-    state = swept(hyperbola(1), with_keys(gamma=2 * gap**2))
+    state = swept(hyperbola(1), with_keys(gamma=cvm_of(gap)))
     answer, (weakest, strongest) = (
-        Calibration(state).answer(0.05),
-        constrained.plan(state)["lambda_range"],
+        Calibrator(state).at(0.05),
+        constrained.plan(state).lambda_range,
     )
     assert hyperbola(1)(answer)["gap"] == pytest.approx(gap, abs=0.003)
-    assert answer["intervals"]["lambda"][0] <= answer["lambda"] <= answer["intervals"]["lambda"][1]
-    assert weakest < answer["lambda"] < strongest < 10 * answer["lambda"]
-    assert answer["intervals"]["gamma"] is None
-    assert Calibration(state).answer(0.06)["gamma"] > 2 * answer["gamma"]
+    assert answer.intervals.strength[0] <= answer.strength <= answer.intervals.strength[1]
+    assert weakest < answer.strength < strongest < 10 * answer.strength
+    assert answer.intervals.gamma is None
+    assert Calibrator(state).at(0.06).gamma == pytest.approx(cvm_of(0.05), rel=0.05)
 
 
 def test_a_written_gamma_that_no_trial_reaches_is_kept_and_gives_no_lambda():
-    answer = Calibration(swept(hyperbola(1), with_keys(gamma=1e-9, alpha=3))).answer(0.05)
-    assert (answer["covered"], answer["lambda"]) == (False, None)
-    assert (answer["gamma"], answer["alpha"]) == (1e-9, 3)
+    answer = Calibrator(swept(hyperbola(1), with_keys(gamma=1e-9, alpha=3))).at(0.05)
+    assert (answer.covered, answer.strength) == (False, None)
+    assert (answer.gamma, answer.alpha) == (1e-9, 3)
 
 
 @given(st.lists(st.tuples(st.integers(0, 20), st.integers(-100, 100)), min_size=1, max_size=20))
@@ -145,9 +149,9 @@ def test_a_fit_falls_and_can_be_read_in_both_directions(points):
 
 
 def test_among_several_groups_a_change_of_sides_is_no_sign_of_parity():
-    def with_signs(gap, signs):
-        trial = record("sweep", 0, {"lambda": 1.0}, gap)
-        return replace(trial, details=trial.details | {"signs": signs, "train_signs": signs})
+    def measured(gap, signs):
+        trial = record("sweep", 0, Proposal(family="trees", params={}), gap)
+        return trial.measured.model_copy(update={"signs": signs, "train_signs": signs})
 
     for before, after, gap in (([1, -1], [-1, 1], -0.1), ([2, -1, -1], [-2, 2, 0], 0.1)):
-        assert Point.of(SPEC, with_signs(0.1, after), with_signs(TOP, before).details).gap == gap
+        assert measured(0.1, after).signed_gaps(SPEC.target, measured(TOP, before)) == (gap, gap)

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairtune.metrics import Target
-from fairtune.study.confirmation import Candidate, choose_sequence, confirm
+from fairtune.study.candidates import Candidate
+from fairtune.study.confirmation import choose_sequence, confirm
 from tests.support.outcomes import counted
 
 TARGET = Target("dp_gap", 0.05)
@@ -18,7 +19,9 @@ HOLDOUTS = {
 
 
 def keys(*rows, target=TARGET):
-    return "".join(c.key for c in choose_sequence(target, [Candidate(*row) for row in rows]))
+    return "".join(
+        c.model for c in choose_sequence(target, [Candidate(*row, None) for row in rows])
+    )
 
 
 def test_the_sequence_is_the_frontier_within_the_limit():
@@ -54,7 +57,7 @@ def test_with_nothing_within_the_limit_the_holdout_is_not_read():
 
 @given(st.lists(st.integers(0, 60), min_size=1, max_size=40, unique=True), st.randoms())
 def test_a_sequence_is_short_ordered_and_blind_to_the_order_given(gaps, random):
-    candidates = [Candidate(g, 0.8 + g**0.5 / 100, g / 1000, 1 - (g / 61) ** 2) for g in gaps]
+    candidates = [Candidate(g, 0.8 + g**0.5 / 100, g / 1000, 1 - (g / 61) ** 2, None) for g in gaps]
     sequence = choose_sequence(TARGET, candidates)
     assert len(sequence) <= 8
     assert bool(sequence) == (min(gaps) <= 50)
@@ -74,13 +77,13 @@ def test_a_sequence_is_short_ordered_and_blind_to_the_order_given(gaps, random):
     ],
 )
 def test_testing_stops_at_the_first_failure(holdouts, verdict, delivered, read):
-    sequence, scored = [Candidate(i, 0.8, 0.0, 0.5) for i in range(len(holdouts))], []
+    sequence, scored = [Candidate(i, 0.8, 0.0, 0.5, None) for i in range(len(holdouts))], []
 
     def outcomes_of(candidate):
         scored.append(candidate)
-        return HOLDOUTS[holdouts[candidate.key]]
+        return HOLDOUTS[holdouts[candidate.model]]
 
     found = confirm(TARGET, sequence, outcomes_of)
-    assert (found.verdict, found.delivered.key) == (verdict, delivered)
+    assert (found.verdict, found.delivered.model) == (verdict, delivered)
     assert scored == [candidate for candidate, _ in found.tested] == sequence[:read]
     assert found.assessment is found.tested[delivered][1]

@@ -10,7 +10,8 @@ from fairtune.models.problem import Problem
 from fairtune.models.space import defaults
 from fairtune.spec import study_from_keywords, to_toml
 from fairtune.training import search_space
-from fairtune.training.trial_trainer import TrialTrainer, strength_for
+from fairtune.training.lambda_search import strength_for, strength_scale
+from fairtune.training.trial_trainer import TrialTrainer
 
 LENDING = {"target": "approved", "favourable": "yes", "sensitive": ["sex"], "limit": 0.1}
 BUDGET = {"baseline_trials": 2, "sweep_trials": 6, "constrained_trials": 3}
@@ -51,21 +52,21 @@ class Bench:
         self.problem = Problem.of(
             self.spec, self.data.schema, self.data.train, self.data.validation
         )
-        self.workbench = TrialTrainer(self.spec, self.problem, device)
+        self.trainer = TrialTrainer(self.spec, self.problem, device)
 
     def proposal(self, penalty=None, strength=0.0):
         family, rows = self.spec.model.family, len(self.data.train)
         params = defaults(search_space.space_of(self.spec, family, rows))
-        return search_space.proposal_of(self.spec, family, penalty or "cs", params, rows) | {
-            "lambda": strength
-        }
+        return search_space.proposal_of(self.spec, family, penalty or "cs", params, rows).at(
+            strength
+        )
 
     def train(self, penalty=None, strength=0.0, seed=0, **more):
-        return self.workbench.train(self.proposal(penalty, strength), seed, **more)[0]
+        return self.trainer.train(self.proposal(penalty, strength), seed, **more).model
 
     def train_towards(self, baseline, penalty, share):
         """Train at the λ that is guessed to leave ``share`` of the baseline's gap."""
-        scale = self.workbench.strength_scale(baseline, self.proposal(penalty))
+        scale = strength_scale(self.spec, self.problem, baseline, self.proposal(penalty))
         order = search_space.traits_of(self.spec, penalty).order
         strength = strength_for(scale, order, share)
         return self.train(penalty, strength, baseline=lambda: baseline.scorer)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from fairtune.models.networks.network import Network
-from fairtune.types import Json
+from fairtune.types import Params
 
 
 def _trainable(network: nn.Module) -> list[nn.Parameter]:
@@ -24,7 +24,7 @@ def _flattened(network: nn.Module) -> Tensor:
     return vector
 
 
-def _optimiser(vector: Tensor, params: Json) -> torch.optim.Optimizer:
+def _optimiser(vector: Tensor, params: Params) -> torch.optim.Optimizer:
     shared = {"lr": params["learning_rate"], "weight_decay": params["weight_decay"], "fused": True}
     if params["optimiser"] == "sgd":
         return torch.optim.SGD([vector], momentum=0.9, **shared)
@@ -35,7 +35,7 @@ def _optimiser(vector: Tensor, params: Json) -> torch.optim.Optimizer:
 class Descent:
     """Trains ``network``. With ``averaging``, ``kept`` averages it over about ``span`` steps."""
 
-    def __init__(self, network: Network, params: Json, span: int) -> None:
+    def __init__(self, network: Network, params: Params, span: int) -> None:
         self._network, self._span, self._steps = network, span, 0
         self._kept = copy.deepcopy(network) if params["averaging"] else None
         self._weights, self._vector = _trainable(network), _flattened(network)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from fairtune.models.protocol import Family, Scorer, Trainer
+from fairtune.models.protocol import Family, NetworkFamily, Scorer, Trainer
 from fairtune.models.space import Count, CountOrZero, NotNegative, Positive, Setting, Share, Space
-from fairtune.types import Json
+from fairtune.types import Params
 
 if TYPE_CHECKING:
-    from torch import nn
-
     from fairtune.data.schema import Schema
     from fairtune.models.problem import Problem
 
@@ -55,20 +53,19 @@ def _encoding_space(rows: int) -> Space:
 
 
 @dataclass(frozen=True)
-class TorchFamily(Family):
+class TorchFamily(NetworkFamily, Family):
     """Any torch model. fairtune encodes the table, trains, searches, saves and loads.
 
-    ``build(params, inputs)`` returns a module that maps a float tensor (n, inputs) to (n,) or
-    (n, 1): a logit, or the standardised target. The input of its last ``nn.Linear`` is the hidden
-    layer. With ``takes_images`` it gets images (n, 3, size, size) instead, and ``inputs`` is 3.
-    ``settings`` are added to those of the training loop, or replace them by name.
+    Args:
+        build: ``build(params, inputs)`` returns a module that maps a float tensor (n, inputs) to
+            (n,) or (n, 1): a logit, or the standardised target. The input of its last
+            ``nn.Linear`` is the hidden layer.
+        settings: A ``Setting`` for each hyperparameter. They are added to those of the training
+            loop, or replace them by name.
+        takes_images: The module gets images (n, 3, size, size) instead, and ``inputs`` is 3.
+        initialise: ``initialise(module, params)`` sets a new module's weights before training,
+            for example to pretrained ones.
     """
-
-    build: Callable[[Json, int], nn.Module]
-    settings: Space | None = None
-    takes_images: bool = False
-    #: Sets a new module's weights before training, for example to pretrained ones.
-    initialise: Callable[[nn.Module, Json], None] | None = None
 
     is_network = True
 
@@ -76,7 +73,7 @@ class TorchFamily(Family):
         encoding = {} if self.takes_images else _encoding_space(rows)
         return {**_training_space(rows), **encoding, **(self.settings or {})}
 
-    def penalty_rows(self, params: Json, rows: int) -> int:
+    def penalty_rows(self, params: Params, rows: int) -> int:
         return min(int(params["batch_size"]), rows)
 
     def trainer(self, problem: Problem, device: str) -> Trainer:
@@ -84,7 +81,7 @@ class TorchFamily(Family):
 
         return NetworkTrainer(self, problem, device)
 
-    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer:
+    def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
         from fairtune.models.networks.network import NetworkScorer
 
         return NetworkScorer.from_files(self, files, params, schema)

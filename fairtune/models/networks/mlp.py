@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fairtune.models.networks.family import TorchFamily
 from fairtune.models.space import Setting
-from fairtune.types import Json
+from fairtune.types import Params
 
 if TYPE_CHECKING:
     from torch import nn
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=16_384)]], Field(max_length=32)]
 
 
-def _build(params: Json, inputs: int) -> nn.Module:
+def _build(params: Params, inputs: int) -> nn.Module:
     from torch import nn
 
     layers: list[nn.Module] = []

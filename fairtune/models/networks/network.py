@@ -6,7 +6,6 @@ import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import safetensors.torch
@@ -14,13 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from fairtune.data.dataset import Features
+from fairtune.data.schema import Schema
 from fairtune.errors import InputError
 from fairtune.models.networks.encoding import ImageEncoder, Inputs, TableEncoder
-from fairtune.types import Floats, Json
-
-if TYPE_CHECKING:
-    from fairtune.data.schema import Schema
-    from fairtune.models.networks.family import TorchFamily
+from fairtune.models.protocol import NetworkFamily
+from fairtune.types import Floats, Params
 
 _WEIGHTS = "weights.safetensors"
 
@@ -32,7 +29,7 @@ def rows_at_once(features: Features | Inputs) -> int:
 
 class Network(nn.Module):
     def __init__(
-        self, family: TorchFamily, params: Json, schema: Schema, layout: Mapping[str, Tensor]
+        self, family: NetworkFamily, params: Params, schema: Schema, layout: Mapping[str, Tensor]
     ) -> None:
         super().__init__()
         levels = [len(categories) for categories in schema.categorical.values()]
@@ -112,7 +109,7 @@ class NetworkScorer:
 
     @classmethod
     def from_files(
-        cls, family: TorchFamily, files: Mapping[str, bytes], params: Json, schema: Schema
+        cls, family: NetworkFamily, files: Mapping[str, bytes], params: Params, schema: Schema
     ) -> NetworkScorer:
         state = safetensors.torch.load(files[_WEIGHTS])
         layout = {

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 from fairtune.models.networks.family import BatchSize, TorchFamily
 from fairtune.models.space import Count, CountOrZero, Positive, Setting
-from fairtune.types import Json
+from fairtune.types import Params
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-def _build(params: Json, channels: int) -> nn.Module:
+def _build(params: Params, channels: int) -> nn.Module:
     from fairtune.models.networks.resnet_layers import ResNet18
 
     return ResNet18(channels, params["width"])
 
 
-def _initialise(module: nn.Module, params: Json) -> None:
+def _initialise(module: nn.Module, params: Params) -> None:
     from fairtune.models.networks.resnet_layers import load_pretrained
 
     if params["pretrained"]:

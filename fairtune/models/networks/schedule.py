@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fairtune.types import Json
+from fairtune.types import Params
 
 #: The factor by which ``ramp_every`` raises λ.
 _RAMP = math.sqrt(3)
@@ -15,7 +15,7 @@ _FIRST_SHARE, _WARM_STEPS = 0.03, 50
 class Schedule:
     """Epochs count from 0. λ always ends at ``strength``."""
 
-    params: Json
+    params: Params
     strength: float
     steps_per_epoch: int
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -17,11 +16,8 @@ from fairtune.models.networks.network import Network, NetworkScorer, rows_at_onc
 from fairtune.models.networks.schedule import Schedule
 from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import TrainConfig, Trained
-from fairtune.types import Json
-
-if TYPE_CHECKING:
-    from fairtune.models.networks.family import TorchFamily
+from fairtune.models.protocol import NetworkFamily, TrainConfig, Trained
+from fairtune.types import Params
 
 #: With ``aside``, one training row in this many is measured by the penalty and never fitted.
 _ASIDE_EVERY = 4
@@ -32,12 +28,14 @@ _AVERAGED_STEPS = (10, 200)
 class NetworkTrainer:
     """Puts a problem on a device once, and trains any number of networks on it."""
 
-    def __init__(self, family: TorchFamily, problem: Problem, device: str) -> None:
+    def __init__(self, family: NetworkFamily, problem: Problem, device: str) -> None:
         self.family, self.problem, self.device = family, problem, torch.device(device)
         self.inputs = Inputs.of(problem.train.features, device)
-        self.subjects = LossInputs.of(problem.train, problem, torch.float32, device)
+        self.loss_inputs = LossInputs.of(problem.train, problem, torch.float32, device)
         self.validation_inputs = Inputs.of(problem.validation.features, device)
-        self.validation_subjects = LossInputs.of(problem.validation, problem, torch.float32, device)
+        self.validation_loss_inputs = LossInputs.of(
+            problem.validation, problem, torch.float32, device
+        )
         cells = [attribute.codes for attribute in problem.train.sensitive]
         if problem.train.task == "classification":
             cells.append(problem.train.labels.astype(int))
@@ -60,7 +58,7 @@ class NetworkTrainer:
         """Return the network that training starts from."""
         params = config.params
         network = Network(self.family, params, self.problem.schema, self._layout(params))
-        if config.pressure and config.baseline and params["start"] == "baseline":
+        if config.penalty and config.baseline and params["start"] == "baseline":
             baseline = config.baseline()
             assert isinstance(baseline, NetworkScorer)
             state = baseline.network.state_dict()
@@ -74,7 +72,7 @@ class NetworkTrainer:
             torch.nn.init.constant_(head.bias, self.problem.prior)
         return network.to(self.device)
 
-    def _layout(self, params: Json) -> dict[str, Tensor]:
+    def _layout(self, params: Params) -> dict[str, Tensor]:
         if self.family.takes_images:
             return {}
         key = params["numbers"], params["pieces"]
@@ -89,23 +87,23 @@ class Run:
     def __init__(self, trainer: NetworkTrainer, config: TrainConfig) -> None:
         self._trainer, self._config = trainer, config
         self._task = trainer.problem.train.task
-        params, pressure = config.params, config.pressure
+        params, penalty = config.params, config.penalty
         self._network = trainer.network(config)
-        self._term = FairnessTerm(trainer.problem, pressure) if pressure else None
+        self._term = FairnessTerm(trainer.problem, penalty) if penalty else None
         self._needs_hidden = self._term is not None and self._term.traits.needs_hidden
         self._fitted = torch.arange(len(trainer.inputs), device=trainer.device)
         self._aside = None
-        if pressure and params["aside"]:
-            self._aside, *others = self._dealt(self._fitted, _ASIDE_EVERY)
+        if penalty and params["aside"]:
+            self._aside, *others = self._stratified(self._fitted, _ASIDE_EVERY)
             self._fitted = torch.cat(others)
         self._steps = max(1, len(self._fitted) // params["batch_size"])
-        self._schedule = Schedule(params, pressure.strength if pressure else 0.0, self._steps)
+        self._schedule = Schedule(params, penalty.strength if penalty else 0.0, self._steps)
         span = min(max(self._steps, _AVERAGED_STEPS[0]), _AVERAGED_STEPS[1])
         self._descent = Descent(self._network, params, span)
 
     def train(self) -> Network:
         """Return the network of the epoch with the best penalised validation loss."""
-        params, watch = self._config.params, self._config.watch
+        params, on_epoch = self._config.params, self._config.on_epoch
         best_loss, best_epoch, best_state = math.inf, 0, None
         for epoch in range(params["epochs"]):
             self.epoch(epoch)
@@ -115,8 +113,10 @@ class Run:
                 raise DivergedError(
                     f"The loss is not finite after epoch {epoch + 1}. Lower the learning rate or λ."
                 )
-            if watch:
-                watch(epoch + 1, self._schedule.strength_at(epoch), margins.double().cpu().numpy())
+            if on_epoch:
+                on_epoch(
+                    epoch + 1, self._schedule.strength_at(epoch), margins.double().cpu().numpy()
+                )
             if not params["patience"] or epoch < self._schedule.first_full_epoch:
                 continue
             if loss < best_loss:
@@ -132,14 +132,14 @@ class Run:
         """Pass once over the training rows."""
         self._network.train()
         self._descent.set_learning_rate(self._schedule.learning_rate_at(epoch))
-        for step, rows in enumerate(self._dealt(self._fitted, self._steps)):
+        for step, rows in enumerate(self._stratified(self._fitted, self._steps)):
             self._descent.step(self._loss(rows, self._schedule.strength_at(epoch, step)))
 
-    def _dealt(self, rows: Tensor, hands: int) -> list[Tensor]:
-        """Shuffle ``rows`` and deal them out, so that each hand has its share of every group."""
+    def _stratified(self, rows: Tensor, parts: int) -> list[Tensor]:
+        """Shuffle ``rows`` and split them, so that each part has its share of every group."""
         strata = self._trainer.strata[rows]
         ordered = rows[(strata + torch.rand_like(strata)).argsort()]
-        return [ordered[hand::hands].contiguous() for hand in range(hands)]
+        return [ordered[part::parts].contiguous() for part in range(parts)]
 
     def _forward(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
         inputs = self._trainer.inputs.take(rows)
@@ -149,37 +149,37 @@ class Run:
 
     def _loss(self, rows: Tensor, strength: float) -> Tensor:
         margins, hidden = self._forward(rows)
-        subjects = self._trainer.subjects.take(rows)
-        loss = task_loss(self._task, margins, subjects)
+        loss_inputs = self._trainer.loss_inputs.take(rows)
+        loss = task_loss(self._task, margins, loss_inputs)
         if self._term is None or not strength:
             return loss
         if self._aside is None:
-            return loss.add(self._term(margins, subjects, hidden), alpha=strength)
+            return loss.add(self._term(margins, loss_inputs, hidden), alpha=strength)
         measured = self._aside
         if len(measured) > 2 * len(rows):
             measured = measured[torch.randint_like(rows.repeat(2), len(measured))]
         with torch.no_grad():
             other_margins, other_hidden = self._forward(measured)
-        subjects, factor = self._trainer.subjects.measured_on(measured, rows)
+        loss_inputs, factor = self._trainer.loss_inputs.measured_on(measured, rows)
         if hidden is not None and other_hidden is not None:
             hidden = torch.cat([other_hidden, hidden]).double()
-        penalty = self._term(torch.cat([other_margins, margins]).double(), subjects, hidden)
+        penalty = self._term(torch.cat([other_margins, margins]).double(), loss_inputs, hidden)
         return loss + strength * factor * penalty
 
     @torch.no_grad()
     def _validate(self, network: Network) -> tuple[float, Tensor]:
-        subjects = self._trainer.validation_subjects
+        loss_inputs = self._trainer.validation_loss_inputs
         margins, hidden = _predict(
             network, self._trainer.validation_inputs, hidden=self._needs_hidden
         )
-        loss = task_loss(self._task, margins, subjects)
+        loss = task_loss(self._task, margins, loss_inputs)
         if self._term is not None and self._config.params["patience"] and loss.isfinite():
             parts = (
                 math.ceil(len(margins) / QUADRATIC_ROWS) if self._term.traits.needs_batches else 1
             )
             for rows in (slice(part, None, parts) for part in range(parts)):
                 layer = None if hidden is None else hidden[rows]
-                penalty = self._term(margins[rows], subjects.take(rows), layer)
+                penalty = self._term(margins[rows], loss_inputs.take(rows), layer)
                 loss = loss + self._schedule.strength * penalty / parts
         return float(loss), margins
 

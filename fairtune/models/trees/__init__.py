@@ -9,7 +9,7 @@ from pydantic import Field
 
 from fairtune.models.protocol import Family, Scorer, Trainer
 from fairtune.models.space import Count, NotNegative, Setting, Share, Space
-from fairtune.types import Json
+from fairtune.types import Params
 
 if TYPE_CHECKING:
     from fairtune.data.schema import Schema
@@ -50,7 +50,7 @@ class Trees(Family):
 
         return TreeTrainer(problem)
 
-    def load(self, files: Mapping[str, bytes], params: Json, schema: Schema) -> Scorer:
+    def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
         from fairtune.models.trees.forest import Forest
 
         return Forest.from_files(files)

@@ -14,7 +14,7 @@ from fairtune.models.objective import FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import PenaltyConfig, TrainConfig, Trained
 from fairtune.models.trees.forest import Forest, matrix
-from fairtune.types import Floats, Json
+from fairtune.types import Floats, Params
 
 _MOST_ROUNDS = 500
 #: Early stopping looks every so many rounds, and gives up after so many looks without a gain.
@@ -56,8 +56,8 @@ class TreeTrainer:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._threads = torch.get_num_threads()
-        self._subjects = LossInputs.of(problem.train, problem, torch.float64)
-        self._validation_subjects = LossInputs.of(problem.validation, problem, torch.float64)
+        self._loss_inputs = LossInputs.of(problem.train, problem, torch.float64)
+        self._validation_loss_inputs = LossInputs.of(problem.validation, problem, torch.float64)
         schema = problem.schema
         numbers, codes = len(schema.numeric), len(schema.categorical)
         self._signs = [problem.monotone.get(name, 0) for name in schema.numeric] + [0] * codes
@@ -72,8 +72,8 @@ class TreeTrainer:
         ).construct()
 
     def fit(self, config: TrainConfig) -> Trained:
-        if config.pressure is not None:
-            return self._fit_penalised(config, config.pressure)
+        if config.penalty is not None:
+            return self._fit_penalised(config, config.penalty)
         if config.params["rounds"] is None:
             return self._fit_until_no_gain(config)
         booster = self._booster(config.params, config.seed)
@@ -88,7 +88,7 @@ class TreeTrainer:
             for _ in range(_LOOK_EVERY):
                 _grow(booster, *self._task_derivatives(self._margins(booster)))
             margins = torch.from_numpy(_current(booster.eval_valid) + self._problem.prior)
-            loss = task_loss(self._problem.train.task, margins, self._validation_subjects)
+            loss = task_loss(self._problem.train.task, margins, self._validation_loss_inputs)
             losses.append(float(loss))
             # The first look within a hair of the best: more rounds than that only cost time.
             best = int(np.argmax(np.array(losses) <= min(losses) * 1.0005)) + 1
@@ -102,50 +102,54 @@ class TreeTrainer:
         )
         return self._trained([booster], {"rounds": penalised})
 
-    def _fit_penalised(self, config: TrainConfig, pressure: PenaltyConfig) -> Trained:
+    def _fit_penalised(self, config: TrainConfig, penalty: PenaltyConfig) -> Trained:
         params, rows = config.params, len(self._problem.train)
         rounds = params["rounds"] or self._fit_until_no_gain(config).settled["rounds"]
-        term = FairnessTerm(self._problem, pressure)
-        push: _Whole | _CrossFitted
+        term = FairnessTerm(self._problem, penalty)
+        penalty_gradient: _PlainGradient | _CrossFittedGradient
         if params["aside"]:
-            push = _CrossFitted(term, self._subjects, config.seed)
+            penalty_gradient = _CrossFittedGradient(term, self._loss_inputs, config.seed)
         else:
-            push = _Whole(term, self._subjects)
-        boosters = [self._booster(params, config.seed + i) for i in range(len(push.fitted))]
-        pushes = np.zeros((len(boosters), rows))
+            penalty_gradient = _PlainGradient(term, self._loss_inputs)
+        boosters = [
+            self._booster(params, config.seed + i) for i in range(len(penalty_gradient.fitted))
+        ]
+        averaged = np.zeros((len(boosters), rows))
         for done in range(rounds):
             margins = np.stack([self._margins(booster) for booster in boosters])
-            warmth = _COLDEST ** max(0.0, 1 - done / (rounds * _WARMING_SHARE))
-            pushes += _FOLLOW * (push(margins) * (pressure.strength * warmth * rows) - pushes)
-            if not np.isfinite(pushes).all():
+            warm_up = _COLDEST ** max(0.0, 1 - done / (rounds * _WARMING_SHARE))
+            averaged += _FOLLOW * (
+                penalty_gradient(margins) * (penalty.strength * warm_up * rows) - averaged
+            )
+            if not np.isfinite(averaged).all():
                 raise DivergedError("The penalty's gradient is not finite. Lower λ.")
             step = np.clip((1 - done / rounds) / _COOLING_SHARE, _COOLEST, 1)
             for i, booster in enumerate(boosters):
                 gradient, hessian = self._task_derivatives(margins[i])
-                share = push.fitted[i]
+                share = penalty_gradient.fitted[i]
                 _grow(
                     booster,
-                    (gradient + pushes[i]) * (share * step),
-                    (hessian + np.abs(pushes[i])) * share,
+                    (gradient + averaged[i]) * (share * step),
+                    (hessian + np.abs(averaged[i])) * share,
                 )
         return self._trained(boosters, {})
 
     def _task_derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
-        subjects = self._subjects
+        loss_inputs = self._loss_inputs
         if self._problem.train.task == "classification":
             chance = torch.sigmoid(torch.from_numpy(margins))
-            gradient, hessian = chance - subjects.labels, chance * (1 - chance)
+            gradient, hessian = chance - loss_inputs.labels, chance * (1 - chance)
         else:
-            gradient = torch.from_numpy(margins) - subjects.labels
+            gradient = torch.from_numpy(margins) - loss_inputs.labels
             hessian = torch.ones_like(gradient)
-        if subjects.weights is not None:
-            gradient, hessian = gradient * subjects.weights, hessian * subjects.weights
+        if loss_inputs.weights is not None:
+            gradient, hessian = gradient * loss_inputs.weights, hessian * loss_inputs.weights
         return gradient.numpy(), hessian.numpy()
 
     def _margins(self, booster: lightgbm.Booster) -> Floats:
         return _current(booster.eval_train) + self._problem.prior
 
-    def _booster(self, params: Json, seed: int) -> lightgbm.Booster:
+    def _booster(self, params: Params, seed: int) -> lightgbm.Booster:
         settings = {
             **_BINNING,
             "objective": "none",
@@ -166,40 +170,40 @@ class TreeTrainer:
             settings["monotone_constraints"] = self._signs
         return lightgbm.Booster(settings, self._train)
 
-    def _trained(self, boosters: list[lightgbm.Booster], settled: Json) -> Trained:
+    def _trained(self, boosters: list[lightgbm.Booster], settled: Params) -> Trained:
         margins = np.mean([self._margins(booster) for booster in boosters], axis=0)
         return Trained(Forest(boosters, self._problem.prior, self._threads), margins, settled)
 
 
-class _Whole:
+class _PlainGradient:
     """The penalty's gradient for one booster that fits every row."""
 
     fitted = (1.0,)
 
-    def __init__(self, term: FairnessTerm, subjects: LossInputs) -> None:
-        self._term, self._subjects = term, subjects
+    def __init__(self, term: FairnessTerm, loss_inputs: LossInputs) -> None:
+        self._term, self._loss_inputs = term, loss_inputs
 
     def __call__(self, margins: Floats) -> Floats:
         """Map margins (1, n) to the gradient (1, n)."""
         leaf = torch.from_numpy(margins[0]).requires_grad_()
-        (gradient,) = torch.autograd.grad(self._term(leaf, self._subjects), leaf)
+        (gradient,) = torch.autograd.grad(self._term(leaf, self._loss_inputs), leaf)
         return gradient.numpy()[None]
 
 
-class _CrossFitted:
+class _CrossFittedGradient:
     """The gradient for several boosters, each of which leaves one fold of the rows aside.
 
     The penalty measures every row by the booster that does not fit it, so memorising gains nothing.
     """
 
-    def __init__(self, term: FairnessTerm, subjects: LossInputs, seed: int) -> None:
-        rows = len(subjects.labels)
+    def __init__(self, term: FairnessTerm, loss_inputs: LossInputs, seed: int) -> None:
+        rows = len(loss_inputs.labels)
         fold = np.random.default_rng(seed).permutation(rows) % _FOLDS
         #: (folds, n) whether each booster fits each row.
         self.fitted = np.arange(_FOLDS)[:, None] != fold
         aside, self._inside = np.flatnonzero(~self.fitted), np.flatnonzero(self.fitted)
         self._order = np.concatenate([aside, self._inside])
-        self._subjects, factor = subjects.measured_on(
+        self._loss_inputs, factor = loss_inputs.measured_on(
             torch.from_numpy(aside % rows), torch.from_numpy(self._inside % rows)
         )
         self._factor = factor * (_FOLDS - 1)
@@ -208,7 +212,7 @@ class _CrossFitted:
     def __call__(self, margins: Floats) -> Floats:
         """Map margins (folds, n) to the gradient (folds, n), which is 0 for the rows aside."""
         leaf = torch.from_numpy(margins.ravel()[self._order]).requires_grad_()
-        (gradient,) = torch.autograd.grad(self._term(leaf, self._subjects), leaf)
+        (gradient,) = torch.autograd.grad(self._term(leaf, self._loss_inputs), leaf)
         result = np.zeros(margins.size)
         result[self._inside] = gradient.numpy()[-len(self._inside) :] * self._factor
         return result.reshape(margins.shape)

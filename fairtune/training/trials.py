@@ -1,0 +1,94 @@
+"""Trials as typed records: what one trains, and how the stages read one that has ended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from pydantic import Field, field_validator
+
+from fairtune.jobs import JobStorage, TrialRecord
+from fairtune.models.saved import SavedModel, unzipped
+from fairtune.results.record import Record
+from fairtune.training.measurements import Measurements
+from fairtune.types import Json, Params
+
+ProposalT = TypeVar("ProposalT", bound=Record)
+MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
+
+
+class Proposal(Record):
+    """One model to train."""
+
+    family: str
+    params: Params
+    penalty: str = "none"
+    strength: float = Field(default=0.0, alias="lambda")
+    #: The penalty's ε or bandwidth, by name.
+    smoothing: dict[str, float] = Field(default_factory=dict)
+    #: False for a trial of the sweep that varies the smoothing, and so lies on no curve.
+    reference: bool = True
+
+    def at(self, strength: float) -> Self:
+        return self.model_copy(update={"strength": strength})
+
+    def with_params(self, params: Params) -> Self:
+        return self.model_copy(update={"params": self.params | params})
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """Where a model lies in a job's storage."""
+
+    stage: str
+    trial: int
+
+    def load(self, storage: JobStorage) -> SavedModel:
+        return SavedModel.from_files(unzipped(storage.model(self.stage, self.trial)))
+
+
+class Trial(Record, Generic[ProposalT, MeasurementsT]):
+    """A ``TrialRecord`` whose proposal and details have been parsed."""
+
+    stage: str
+    number: int
+    slot: int
+    state: str
+    value: float | None
+    params: Params
+    attrs: Json
+    proposal: ProposalT
+    details: MeasurementsT | None
+
+    @field_validator("details", mode="before")
+    @classmethod
+    def _none_if_empty(cls, details: object) -> object:
+        return details or None
+
+    @classmethod
+    def parse(cls, records: Iterable[TrialRecord]) -> list[Self]:
+        return [cls.model_validate(record, from_attributes=True) for record in records]
+
+    @property
+    def measured(self) -> MeasurementsT:
+        """The details of a trial that is known to have trained a model."""
+        assert self.details is not None
+        return self.details
+
+    @property
+    def model(self) -> StoredModel:
+        return StoredModel(self.stage, self.number)
+
+    @property
+    def error(self) -> str | None:
+        return self.attrs.get("error")
+
+
+class StudyTrial(Trial[Proposal, Measurements]):
+    pass
+
+
+def complete(trials: Iterable[StudyTrial]) -> list[StudyTrial]:
+    """Return the COMPLETE trials by slot, an order that no lost worker changes."""
+    return sorted((t for t in trials if t.state == "COMPLETE"), key=lambda trial: trial.slot)
