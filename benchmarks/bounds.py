@@ -12,12 +12,11 @@ from scipy.stats import binom
 
 from benchmarks.populations import Clusters, Continuous, Groups
 from fairtune.metrics import Target, assess
-from fairtune.types import MetricName
 
 TWO, FIVE = (1400, 600), (1000, 500, 300, 150, 50)
 CLEAR = (0.35, 0.6)
 
-CASES: list[tuple[MetricName, str, Groups | Continuous]] = [
+CASES: list[tuple[str, str, Groups | Continuous]] = [
     ("cvm", "two groups, near independence", Groups(TWO, (0.46, 0.54))),
     ("cvm", "two groups", Groups(TWO, CLEAR)),
     ("cvm", "five groups", Groups(FIVE, (0.5, 0.4, 0.6, 0.45, 0.2))),

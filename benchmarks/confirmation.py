@@ -17,12 +17,12 @@ from benchmarks.populations import Groups
 from fairtune.metrics import Target
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import choose_sequence, confirm
-from fairtune.types import Floats, MetricName
+from fairtune.types import Floats
 
 RUNS, MOST_FALSE, FEWEST_TRUE = 1000, 67, 850
 TWO, FIVE, RARE = (6500, 3250), (5000, 2500, 1200, 600, 300), (2000, 100)
 
-ON_THE_LIMIT: list[tuple[MetricName, str, Groups]] = [
+ON_THE_LIMIT: list[tuple[str, str, Groups]] = [
     ("dp_gap", "two groups", Groups(TWO, (0.20, 0.15))),
     ("dp_gap", "five unequal groups", Groups(FIVE, (0.30, 0.25, 0.25, 0.25, 0.20))),
     ("dp_gap", "100-row group below, low rates", Groups(RARE, (0.12, 0.07))),
@@ -41,7 +41,7 @@ def count_confirmed(target: Target, population: Groups, seed: int) -> int:
     return sum(confirmation.verdict == "confirmed" for confirmation in verdicts)
 
 
-def limit_beyond(metric: MetricName, population: Groups, errors: float) -> float:
+def limit_beyond(metric: str, population: Groups, errors: float) -> float:
     """Return the limit that lies so many standard errors beyond two groups' true value."""
     rates, truth = np.array(population.rates), population.truth(metric)
     variances = rates * (1 - rates) / np.array(population.sizes)

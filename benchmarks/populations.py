@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fairtune.metrics import Outcomes, Sensitive
-from fairtune.types import Floats, Ints, MetricName
+from fairtune.types import Floats, Ints
 
 _GRID = np.linspace(-8, 8, 8001)
 
@@ -48,7 +48,7 @@ class Groups:
     clusters: Clusters | None = None
     weights: Literal["random", "informative"] | None = None
 
-    def truth(self, metric: MetricName) -> float:
+    def truth(self, metric: str) -> float:
         if metric == "impact_ratio":
             return min(self.rates) / max(self.rates)
         cdfs = ndtr(_GRID - ndtri(self.rates)[:, None])
@@ -86,7 +86,7 @@ class Continuous:
     correlation: float
     clusters: Clusters | None = None
 
-    def truth(self, metric: MetricName) -> float:
+    def truth(self, metric: str) -> float:
         if metric == "cvm":
             return float(3 / np.pi * np.arcsin((1 + self.correlation**2) / 2) - 0.5)
         top_quarter = ndtri(0.75 + (np.arange(2000) + 0.5) / 8000)

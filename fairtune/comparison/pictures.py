@@ -10,7 +10,7 @@ import torch
 from fairtune.comparison.state import ComparisonState, PictureTask, key_of
 from fairtune.data.dataset import Rows
 from fairtune.jobs import Outcome
-from fairtune.metrics import group_table, score_densities
+from fairtune.metrics.by_group import densities_of, group_rows
 from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.objective import validation_penalty
 from fairtune.models.problem import Problem
@@ -47,8 +47,8 @@ def draw(state: ComparisonState, task: PictureTask) -> Outcome:
         **dict(key),
         epochs=trial.measured.epochs or None,
         threshold=model.threshold,
-        densities=score_densities(holdout, bins),
-        groups=group_table(holdout, spec.target.confidence),
+        densities=densities_of(holdout, bins),
+        groups=group_rows(holdout, spec.target.confidence),
         tsne=tsne,
         landscape=landscape,
     )

@@ -24,15 +24,6 @@ from fairtune.types import Params
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Penalties: TypeAlias = str | Sequence[str] | None
 
-_DEFAULTS: Params = {
-    "splits": 3,
-    "lambdas": None,
-    "steps": 8,
-    "vary": {},
-    "tsne": False,
-    "landscape": False,
-}
-
 
 @dataclass(frozen=True)
 class PreparedComparison:
@@ -55,7 +46,7 @@ class PreparedComparison:
             raise InputError(
                 f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path."
             )
-        design, notes = design_of(spec, _names(penalties), **_DEFAULTS | options)
+        design, notes = design_of(spec, _names(penalties), **options)
         specs, command = split_specs(spec, design.splits), None
         if isinstance(source, pd.DataFrame):
             datasets = (dataset_from_frame(one, source) for one in specs)

@@ -7,12 +7,16 @@ from fairtune.comparison.postprocessing import EqualisedOdds
 from fairtune.comparison.state import ComparisonState, PartFigures, RunMeasurements
 from fairtune.jobs import Outcome
 from fairtune.metrics import Outcomes, constant_utility, cvm, measure, target_value, utility
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.problem import Problem
 from fairtune.models.saved import zipped
 from fairtune.results.comparison import ModelKey
 from fairtune.spec import StudySpec
 from fairtune.training.trial_trainer import seed_for
-from fairtune.types import Floats, MetricName
+from fairtune.types import Floats
+
+#: The gaps that are followed from epoch to epoch, besides the target.
+_ALWAYS_DRAWN = ("dp_gap", "eo_gap")
 
 
 def train(state: ComparisonState, key: ModelKey) -> Outcome:
@@ -73,8 +77,9 @@ class _Epochs:
 
     def __init__(self, spec: StudySpec, problem: Problem) -> None:
         self._spec, self._problem = spec, problem
-        self._gaps: set[MetricName] = {spec.target.metric, "dp_gap", "eo_gap"}
-        self._gaps -= {"cvm"} if spec.task == "classification" else {"cvm", "eo_gap"}
+        kinds = map(find_metric, sorted({spec.target.metric, *_ALWAYS_DRAWN}))
+        labelled = spec.task == "classification"
+        self._gaps = [k.name for k in kinds if not k.is_cvm and (labelled or not k.needs_labels)]
         self.columns: dict[str, list[float | None]] = {}
 
     def note(self, epoch: int, strength: float, margins: Floats) -> None:
@@ -86,7 +91,7 @@ class _Epochs:
             "epoch": epoch,
             "lambda": strength,
             spec.utility: utility(spec.utility, outcomes),
-            **{str(name): target_value(name, outcomes) for name in sorted(self._gaps)},
+            **{name: target_value(name, outcomes) for name in self._gaps},
             "cvm": cvm(outcomes, metric),
         }
         for name, value in row.items():

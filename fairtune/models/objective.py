@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from fairtune.data.dataset import Rows
-from fairtune.metrics.target import labels_seen
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import HasHiddenLayer, PenaltyConfig, Scorer
 from fairtune.penalties import registry
@@ -47,7 +46,7 @@ class LossInputs:
     ) -> LossInputs:
         sensitive, groups = [], []
         for attribute in (attribute for attribute in rows.sensitive if attribute.targeted):
-            for label in labels_seen(problem.metric):
+            for label in problem.metric.labels:
                 seen = np.full(len(rows), True) if label is None else rows.labels == label
                 if attribute.values is None:
                     codes = np.where(seen, attribute.target_codes(), -1)
@@ -110,7 +109,7 @@ class FairnessTerm:
         self.traits = kind.traits(penalty.options)
         self._problem = problem
         attributes = sum(attribute.targeted for attribute in problem.train.sensitive)
-        count = attributes * len(labels_seen(problem.metric))
+        count = attributes * len(problem.metric.labels)
         self._penalties = [kind.build(penalty.options) for _ in range(count)]
 
     def __call__(self, margins: Tensor, rows: LossInputs, hidden: Tensor | None = None) -> Tensor:
@@ -130,7 +129,7 @@ class FairnessTerm:
         which shrinking the margins does not change, so the penalty must not reward that.
         """
         problem = self._problem
-        by_decision = problem.metric not in ("ks_gap", "cvm")
+        by_decision = problem.metric.of_decisions
         if by_decision and problem.train.task == "classification":
             return torch.sigmoid(margins - self._cut(margins, weights))
         mean = _mean(margins, weights)

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit
 
-from fairtune.types import Floats, MetricName, Task
+from fairtune.types import Floats, Task
 
 if TYPE_CHECKING:
     from fairtune.data.dataset import Rows
     from fairtune.data.schema import Schema
+    from fairtune.metrics.fairness.base import FairnessMetric
     from fairtune.spec.study import StudySpec
 
 
@@ -68,7 +69,7 @@ class Problem:
     schema: Schema
     train: Rows
     validation: Rows
-    metric: MetricName
+    metric: FairnessMetric
     rule: DecisionRule
     #: Number columns in which the score may only rise (1) or fall (-1).
     monotone: dict[str, int] = field(default_factory=dict)
@@ -76,7 +77,7 @@ class Problem:
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
         monotone = {name: int(sign) for name, sign in spec.model.monotone.items()}
-        return cls(schema, train, validation, spec.target.metric, DecisionRule.of(spec), monotone)
+        return cls(schema, train, validation, spec.target.kind, DecisionRule.of(spec), monotone)
 
     @cached_property
     def link(self) -> Link:

@@ -114,7 +114,7 @@ class Calibrator:
         """Return γ and α. One that is given takes the place of what the curve would give."""
         if gamma is None:
             fitted = max(float(curve.cvm.at(curve.place_of_gap(aim.gap))), _LEAST_GAMMA)
-            gamma = aim.gap if self._target.metric == "cvm" else fitted
+            gamma = aim.gap if self._target.kind.is_cvm else fitted
         return gamma, alpha or _alpha(curve, aim, gamma)
 
     def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> CalibrationIntervals:

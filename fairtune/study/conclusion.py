@@ -104,7 +104,7 @@ def _candidate_row(candidate: Candidate, test: Confirmation) -> CandidateRow:
         **dict(candidate.origin),
         validation=ValidationFigures(utility=candidate.utility, metric=candidate.value),
         chance=candidate.chance,
-        holdout=next((found.to_json() for one, found in test.tested if one is candidate), None),
+        holdout=next((found.record() for one, found in test.tested if one is candidate), None),
         delivered=candidate is test.delivered,
     )
 

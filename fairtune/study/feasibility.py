@@ -7,7 +7,6 @@ import numpy as np
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics import reachable
 from fairtune.metrics.assessment import listed
-from fairtune.metrics.cohorts import cohorts_for
 from fairtune.models.problem import DecisionRule
 from fairtune.spec.study import StudySpec
 from fairtune.study.copies import copies_warning
@@ -34,7 +33,7 @@ def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
     losses = {"train": "no model is trained to be", "validation": "the search can't tell what is"}
     for part, loss in losses.items():
         rows: Rows = getattr(dataset, part)
-        for cohort in cohorts_for(spec.target.metric, rows.outcomes(np.zeros(len(rows)), 0.0)):
+        for cohort in spec.target.kind.cohorts(rows.outcomes(np.zeros(len(rows)), 0.0)):
             if cohort.attribute.values is None and (absent := cohort.absent()):
                 yield (
                     f"The {part} part has no {cohort.described} for {listed(absent)} in "

@@ -10,11 +10,10 @@ from fairtune.metrics import (
     Outcomes,
     assess,
     constant_utility,
-    group_table,
     measure,
-    paired_difference,
-    score_densities,
 )
+from fairtune.metrics.by_group import densities_of, group_rows
+from fairtune.metrics.paired import compare_paired
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.figures import PairedDifference
@@ -53,7 +52,7 @@ class Holdout:
             **_given(self._by_group(outcomes)),
             threshold=model.threshold,
             validation=measure(validation, self._spec.target.metric),
-            densities=score_densities(outcomes),
+            densities=densities_of(outcomes),
         )
 
     def selected(
@@ -61,17 +60,17 @@ class Holdout:
     ) -> SelectedModel:
         """Describe the delivered model. Without a ``test`` it has estimates and no bounds."""
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
-        assessment = test or _without_bounds(assess(spec.target, outcomes))
+        found = (test or _without_bounds(assess(spec.target, outcomes))).record()
         useful, constant = figures.holdout[spec.utility], constant_utility(spec.utility, outcomes)
         return SelectedModel(
             **_given(figures),
             fingerprint=fingerprint,
             tested=test is not None,
-            bound=assessment.bound,
-            opposite_bound=assessment.opposite,
-            by_attribute=assessment.by_attribute,
-            reason=assessment.reason,
-            rows_needed=assessment.rows_needed,
+            bound=found.bound,
+            opposite_bound=found.opposite,
+            by_attribute=found.by_attribute,
+            reason=found.reason,
+            rows_needed=found.rows_needed,
             constant_utility=constant,
             beats_constant=None if useful is None or constant is None else useful > constant,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
@@ -98,17 +97,17 @@ class Holdout:
 
     def _by_group(self, outcomes: Outcomes) -> HoldoutFigures:
         target, rule = self._spec.target, self._spec.fairness.rule
-        groups = group_table(outcomes, target.confidence)
+        groups = group_rows(outcomes, target.confidence)
         figures = HoldoutFigures(holdout=measure(outcomes, target.metric), groups=groups)
         if not (rule and RULES[rule].scoring_rates):
             return figures
         above_median = replace(outcomes, selected=outcomes.scores > np.median(outcomes.scores))
-        scoring_groups = group_table(above_median, target.confidence)
+        scoring_groups = group_rows(above_median, target.confidence)
         return figures.model_copy(update={"scoring_groups": scoring_groups})
 
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:
         spec, target = self._spec, self._spec.target
-        return paired_difference(first, second, spec.utility, target.metric, target.confidence)
+        return compare_paired(first, second, spec.utility, target.metric, target.confidence)
 
 
 def _given(record: Record) -> dict[str, Any]:

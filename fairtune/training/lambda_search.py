@@ -50,7 +50,7 @@ def strength_scale(
     penalty = validation_penalty(problem, config, baseline.scorer)
     if not penalty > 0:
         return 1.0
-    dependence = cvm(baseline.outcomes(problem.validation), problem.metric) or 0.0
+    dependence = cvm(baseline.outcomes(problem.validation), spec.target.metric) or 0.0
     return float(np.clip(max(dependence, _LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
 
 

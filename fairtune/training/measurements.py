@@ -98,7 +98,7 @@ class FittedModel:
             )
         rows, selected = len(validation.selected), int(validation.selected.sum())
         foreseen = forecast(spec.target, validation, holdout_rows / rows)
-        by_decision = metric not in ("ks_gap", "cvm")
+        by_decision = spec.target.kind.of_decisions
         return Measurements(
             utility=useful,
             value=foreseen.value,
