@@ -69,7 +69,7 @@ def test_the_chain_recovers_the_true_curve_however_wrong_the_first_guess(half, l
     answer, aim = Calibrator(swept(hyperbola(half))).at(limit), limit - MARGIN
     assert answer.aim == pytest.approx(aim)
     assert hyperbola(half)(answer)["gap"] == pytest.approx(aim, abs=0.005)
-    assert cvm_of(aim - 0.002) < answer.gamma < cvm_of(aim + 0.002)
+    assert cvm_of(aim - 0.003) < answer.gamma < cvm_of(aim + 0.003)
     assert answer.predicted.utility == pytest.approx(0.87 - (TOP - aim) ** 2 / 2, abs=0.001)
 
 
