@@ -1,4 +1,4 @@
-"""The contract between the work (``search``) and what schedules it (``store``, ``workers``).
+"""The contract between the work (``study``, ``comparison``) and what schedules it (``workers``).
 
 A job is a list of stages, each an Optuna study with a fixed number of slots. The job says what a
 slot means; the scheduler sees that every slot is run exactly once, by whichever worker is free.
@@ -100,15 +100,10 @@ class Conclusion:
 class JobStorage(Protocol):
     """One job's view of the storage."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def settings(self) -> Json: ...
-
-    @property
-    def origin(self) -> Json:
-        """``Submission.origin``, and ``submitted_at`` in ISO 8601 by the storage's clock."""
+    name: str
+    settings: Json
+    #: ``Submission.origin``, and ``submitted_at`` in ISO 8601 by the storage's clock.
+    origin: Json
 
     def blob(self, key: str) -> bytes: ...
 

@@ -26,16 +26,22 @@ def finish(
 ) -> None:
     """Work on a submitted job until it has finished, beside any other workers of the storage.
 
-    One worker runs in this process and thread, several in child processes, and none only watches.
-    The default is one for each GPU or core. ``on_progress`` is called in this thread. A job that
-    fails or is cancelled raises ``FairtuneError``.
+    A job that fails or is cancelled raises ``FairtuneError``.
+
+    Args:
+        store: The open storage.
+        name: The job's name.
+        workers: One runs in this thread, several in child processes, and 0 only watches. The
+            default is one for each GPU or core.
+        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        on_progress: Called in this thread with the job's status.
     """
     if workers is not None and workers < 0:
         raise InputError(f"There can't be {workers} workers. Use 0 to watch, or 1 or more.")
     allowed = devices.candidates(device)
     first = store.job_status(name)
 
-    def look() -> JobStatus:
+    def poll() -> JobStatus:
         job = None
         with suppress(InputError):
             job = store.job_status(name)
@@ -50,28 +56,28 @@ def finish(
         left = max((stage.budget - stage.finished for stage in first.stages.values()), default=0)
         workers = max(1, min(resources.default_workers(allowed), left))
     with sigterm_as_exit(), store.patiently():
-        while not (job := look()).ended:
+        while not (job := poll()).ended:
             if workers == 1:
-                _work_here(store, name, allowed, look)
+                _work_here(store, name, allowed, poll)
             else:
-                _supervise(LocalPool(store, name, workers, allowed), look)
+                _supervise(LocalPool(store, name, workers, allowed), poll)
     if job.state == "cancelled":
         raise FairtuneError(f"The study {name!r} was cancelled. Run it again to resume it.")
     if job.state == "failed":
         raise FairtuneError(f"The study {name!r} failed. {job.error}")
 
 
-def _work_here(store: Store, name: str, allowed: list[str], look: Callable[[], JobStatus]) -> None:
+def _work_here(store: Store, name: str, allowed: list[str], poll: Callable[[], JobStatus]) -> None:
     from fairtune.workers.worker import Worker
 
     alone = Worker(store, allowed, study=name, threads=resources.threads_each(1))
-    alone.run(exit_when_idle=True, on_turn=look)
+    alone.run(exit_when_idle=True, on_turn=poll)
 
 
-def _supervise(pool: LocalPool, look: Callable[[], JobStatus]) -> None:
+def _supervise(pool: LocalPool, poll: Callable[[], JobStatus]) -> None:
     with pool:
-        while not (job := look()).ended:
-            pool.tend(sum(stage.finished for stage in job.stages.values()))
+        while not (job := poll()).ended:
+            pool.replace_exited(sum(stage.finished for stage in job.stages.values()))
             time.sleep(_WATCH_PAUSE)
 
 
@@ -82,36 +88,63 @@ def worker(
     device: str = "auto",
     threads: int | None = None,
     exit_when_idle: bool = False,
+    on_event: Callable[[str], None] = lambda line: None,
+    on_join: Callable[[Callable[[], None]], None] = lambda leave: None,
 ) -> None:
-    """Work in this thread on whatever is submitted, or only on ``study``.
+    """Work in this thread on whatever is submitted.
 
-    With ``exit_when_idle`` it returns when no study that it can serve is left unfinished.
+    Args:
+        storage: A SQLite or Postgres URL; by default ``$FAIRTUNE_STORAGE``, else ``fairtune.db``.
+        study: Work on this study only.
+        device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        threads: CPU threads; by default ``$OMP_NUM_THREADS``, else 1.
+        exit_when_idle: Return when no study that this worker can serve is left unfinished.
+        on_event: Called with a line for each thing that the worker does.
+        on_join: Called once, with a function by which any thread can hand back the worker's trial
+            before the process ends.
     """
-    from fairtune.workers.worker import Worker
-
     if threads is not None and threads < 1:
         raise InputError(f"A worker can't have {threads} threads. Use 1 or more.")
+    threads = threads or resources.threads_each(1)
     allowed = devices.candidates(device)
     with sigterm_as_exit(), Store.open(storage) as store:
+        from fairtune.workers.worker import Worker
+
         if study is not None and exit_when_idle:
             store.job_status(study)  # a misspelt name is an error, and not an idle worker
-        member = Worker(store, allowed, study=study, threads=threads or resources.threads_each(1))
+        member = Worker(store, allowed, study=study, threads=threads, on_event=on_event)
+        on_join(member.leave)
         member.run(exit_when_idle=exit_when_idle)
 
 
 def status(name: str | None = None, *, storage: str | None = None) -> Status:
-    """Return the progress of one study or of all, and the live workers."""
+    """Return the progress of the studies, and the live workers.
+
+    Args:
+        name: Only this study.
+        storage: As for :func:`worker`.
+    """
     with Store.open(storage, create=False) as store:
         return store.status(name)
 
 
 def cancel(name: str, *, storage: str | None = None) -> bool:
-    """Stop a study, which resumes if it is submitted again. False if it had ended already."""
+    """Stop a study, which resumes if it is submitted again. False if it had ended already.
+
+    Args:
+        name: The study's name.
+        storage: As for :func:`worker`.
+    """
     with Store.open(storage, create=False) as store:
         return store.cancel(name)
 
 
 def delete(name: str, *, storage: str | None = None) -> None:
-    """Remove a study with its data, trials and models. Its holdout looks stay counted."""
+    """Remove a study with its data, trials and models. Its holdout looks stay counted.
+
+    Args:
+        name: The study's name.
+        storage: As for :func:`worker`.
+    """
     with Store.open(storage, create=False) as store:
         store.delete(name)

@@ -1,19 +1,16 @@
 """The commands that manage a pool: worker, status, cancel and delete."""
 
-from __future__ import annotations
-
 import os
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fairtune.cli.common import AsJson, Device, Storage, StudyName, say, say_json, say_table, tell
-from fairtune.cli.progress import duration
-
-if TYPE_CHECKING:
-    from fairtune.store import JobStatus, WorkerStatus
+from fairtune.workers import status_text
+from fairtune.workers.resources import THREAD_VARIABLES, threads_each
+from fairtune.workers.signals import Shutdown
 
 commands = typer.Typer()
 
@@ -35,24 +32,20 @@ def worker(
     storage: Storage = None,
 ) -> None:
     """Work on whatever is submitted. Needs only the storage URL."""
-    from fairtune.workers import devices, resources
-    from fairtune.workers.signals import Exit
+    shutdown = Shutdown(with_parent=exit_with_parent)
+    threads = threads or threads_each(1)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))  # before NumPy loads
+    from fairtune.api import pool
 
-    ending = Exit(with_parent=exit_with_parent)
-    threads = threads or resources.threads_each(1)
-    os.environ.update(dict.fromkeys(resources.THREAD_VARIABLES, str(threads)))  # before NumPy loads
-    allowed = devices.candidates(device)
-
-    from fairtune.store import Store
-
-    with Store.open(storage) as store:
-        from fairtune.workers.worker import Worker
-
-        if study is not None and exit_when_idle:
-            store.job_status(study)  # a misspelt name is an error, and not an idle worker
-        member = Worker(store, allowed, study=study, threads=threads, on_event=_log)
-        ending.farewell = member.leave
-        member.run(exit_when_idle=exit_when_idle)
+    pool.worker(
+        storage,
+        study=study,
+        device=device,
+        threads=threads,
+        exit_when_idle=exit_when_idle,
+        on_event=_log,
+        on_join=shutdown.callbacks.append,
+    )
     _log("Nothing is left for this worker to do.")
     if exit_with_parent:  # which is waiting, and unloading torch takes a second
         os._exit(0)
@@ -70,65 +63,26 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the studies' progress and the live workers."""
-    from fairtune.store import Store
+    from fairtune.api import pool
 
-    with Store.open(storage, create=False) as store:
-        found = store.status(name)
+    found = pool.status(name, storage=storage)
     if as_json:
         say_json(found.to_json())
         return
-    for job in found.studies:
-        _show_job(job)
-    if not found.studies:
-        say(f"The storage {store.url_shown} holds no study.")
-    if found.workers:
-        rows = map(_worker_row, found.workers)
-        say_table(["worker", "device", "working on", "last heard"], rows, left=3)
-    else:
-        say("No live workers.")
-
-
-def _show_job(job: JobStatus) -> None:
-    facts = [job.state if job.verdict is None else f"{job.state}, verdict {job.verdict}"]
-    if job.state == "running":
-        facts.append(f"in the {job.stage} stage" if job.stage else "concluding")
-    if job.seconds_left:
-        facts.append(f"about {duration(job.seconds_left)} left")
-    say(f"{job.name}: {', '.join(facts)}")
-    rows = [
-        [
-            name,
-            f"{stage.finished}/{stage.budget}",
-            *map(str, (stage.running, stage.failed, stage.lost)),
-            "" if stage.best is None else f"{stage.best:.4f}",
-        ]
-        for name, stage in job.stages.items()
-    ]
-    say_table(["stage", "trials", "running", "failed", "lost", "best"], rows)
-    if job.error:
-        say(job.error)
-    elif job.last_error:
-        say(f"Last error of a trial: {job.last_error}")
-    if job.waiting:
-        say(job.waiting)
-    say()
-
-
-def _worker_row(member: WorkerStatus) -> list[str]:
-    slot = None if member.slot is None else f"slot {member.slot}"
-    work = ", ".join(filter(None, [member.study, member.stage, slot])) or "nothing"
-    heard = f"{member.seconds_since_heartbeat:.0f} s ago"
-    return [f"{member.host}, process {member.pid}", member.device, work, heard]
+    for part in status_text.overview(found):
+        if isinstance(part, str):
+            say(part)
+        else:
+            say_table(part.header, part.rows, left=part.text_columns)
 
 
 @commands.command()
 def cancel(name: StudyName, storage: Storage = None, as_json: AsJson = False) -> None:
     """Stop a study and its running trials. Submitted again, it resumes."""
-    from fairtune.store import Store
+    from fairtune.api import pool
 
-    with Store.open(storage, create=False) as store:
-        stopped = store.cancel(name)
-        state = store.job_status(name).state
+    stopped = pool.cancel(name, storage=storage)
+    state = pool.status(name, storage=storage).studies[0].state
     if as_json:
         say_json({"name": name, "state": state})
     elif stopped:

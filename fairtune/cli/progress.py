@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fairtune.cli.common import safe, tell
+from fairtune.workers.status_text import figures, time_left
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from fairtune.store import JobStatus, StageStatus
+    from fairtune.store import JobStatus
 
 #: Seconds between plain lines within a stage, and before a lack of workers is worth a word.
 _LINE_PAUSE = 10.0
@@ -34,25 +35,6 @@ def watching() -> Iterator[Callable[[JobStatus], None]]:
         yield lambda job: live.update(_bars(job, settled=time.monotonic() - started > _LINE_PAUSE))
 
 
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def _figures(stage: StageStatus) -> str:
-    parts = [f"{stage.finished}/{stage.budget} trials"]
-    if stage.failed:
-        parts.append(f"{stage.failed} failed")
-    if stage.best is not None:
-        parts.append(f"best {stage.best:.4f}")
-    return ", ".join(parts)
-
-
-def _time_left(job: JobStatus) -> str:
-    return f"about {duration(job.seconds_left)} left" if job.seconds_left else ""
-
-
 def _bars(job: JobStatus, *, settled: bool) -> RenderableType:
     from rich.console import Group
     from rich.progress_bar import ProgressBar
@@ -64,10 +46,10 @@ def _bars(job: JobStatus, *, settled: bool) -> RenderableType:
         starting = name == job.stage and not stage.finished and not job.ended
         done = stage.finished if stage.budget else int(stage.opened)
         bar = ProgressBar(max(stage.budget, 1), done, width=24, pulse=starting)
-        table.add_row(Text(safe(name)), bar, Text(_figures(stage)))
+        table.add_row(Text(safe(name)), bar, Text(figures(stage)))
     if job.ended:
         return table
-    doing = _time_left(job) if job.stage else "concluding"
+    doing = time_left(job) if job.stage else "concluding"
     return Group(table, Text(safe(job.waiting if job.waiting and settled else doing), style="dim"))
 
 
@@ -86,8 +68,8 @@ class _Lines:
                 continue
             if due or name not in self._shown or stage.finished == stage.budget or job.ended:
                 self._shown[name] = stage.finished
-                left = _time_left(job) if name == job.stage else ""
-                self._say(f"{job.name} {name}: {', '.join(filter(None, [_figures(stage), left]))}")
+                left = time_left(job) if name == job.stage else ""
+                self._say(f"{job.name} {name}: {', '.join(filter(None, [figures(stage), left]))}")
         if due and job.waiting != self._waiting:
             self._waiting = job.waiting
             if job.waiting:

@@ -1,5 +1,7 @@
 """Byte strings of any size, in chunks: Postgres caps a value at 1 GB."""
 
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 
 from fairtune.store.schema import chunks
@@ -11,13 +13,12 @@ def artifact_key(artifact_id: str) -> str:
     return f"artifact:{artifact_id}"
 
 
-def write(connection: sa.Connection, job: str, key: str, content: bytes) -> None:
-    remove(connection, job, key)
-    for position, start in enumerate(range(0, max(len(content), 1), _CHUNK)):
-        piece = content[start : start + _CHUNK]
-        connection.execute(
-            chunks.insert(), {"job": job, "key": key, "position": position, "content": piece}
-        )
+def write(connection: sa.Connection, job: str, contents: Mapping[str, bytes]) -> None:
+    for key, content in contents.items():
+        remove(connection, job, key)
+        for position, start in enumerate(range(0, max(len(content), 1), _CHUNK)):
+            piece = {"position": position, "content": content[start : start + _CHUNK]}
+            connection.execute(chunks.insert(), {"job": job, "key": key, **piece})
 
 
 def read(connection: sa.Connection, job: str, key: str) -> bytes | None:

@@ -103,6 +103,9 @@ class Database:
             return work(connection)
         return self._persist(self.engine.connect, work, patience)
 
+    def rows(self, query: sa.Executable) -> list[Any]:
+        return self.read(lambda connection: list(connection.execute(query)))
+
     def write(
         self,
         work: Callable[[sa.Connection], T],

@@ -1,5 +1,6 @@
 """One job's view of the storage: ``fairtune.jobs.JobStorage``."""
 
+from dataclasses import fields
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
@@ -17,17 +18,7 @@ def iso_time(seconds: float) -> str:
 
 
 def trial_record(task: Row) -> TrialRecord:
-    return TrialRecord(
-        stage=task.stage,
-        number=task.number,
-        slot=task.slot,
-        state=task.state,
-        value=task.value,
-        params=task.params,
-        attrs=task.attrs,
-        proposal=task.proposal,
-        details=task.details,
-    )
+    return TrialRecord(*(getattr(task, field.name) for field in fields(TrialRecord)))
 
 
 class DatabaseJobStorage:
@@ -79,7 +70,7 @@ class DatabaseJobStorage:
 
     def _tasks(self, **where: object) -> list[Row]:
         query = sa.select(tasks).filter_by(job=self._id, **where).order_by(tasks.c.number)
-        return self._database.read(lambda connection: list(connection.execute(query)))
+        return self._database.rows(query)
 
     def _missing(self, what: str) -> FairtuneError:
         return FairtuneError(

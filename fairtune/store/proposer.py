@@ -1,16 +1,21 @@
 """Asking a job what a slot should train."""
 
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
 import optuna
 import sqlalchemy as sa
-from optuna.distributions import distribution_to_json
-from optuna.trial import FrozenTrial
+from optuna.distributions import distribution_to_json, json_to_distribution
+from optuna.storages import InMemoryStorage
+from optuna.trial import FrozenTrial, TrialState
 
 from fairtune.files import to_json
 from fairtune.jobs import Job, TrialRecord
-from fairtune.store import mirror
+from fairtune.store import optuna_sync
 from fairtune.store.job_storage import trial_record
 from fairtune.store.schedule import Step
-from fairtune.store.schema import tasks
+from fairtune.store.schema import Row, tasks
 from fairtune.types import Json
 
 
@@ -30,9 +35,9 @@ class Proposer:
         past = list(self._known.values())
         for number, (_, trial) in enumerate(past):
             trial.number = number
-        with mirror.quiet():
+        with optuna_sync.quiet():
             asked = optuna.create_study(
-                storage=mirror.Scratch([trial for _, trial in past]),
+                storage=_HistoryStorage([trial for _, trial in past]),
                 sampler=job.sampler(step.stage, step.slot),
                 direction="maximize",
             ).ask()
@@ -50,8 +55,41 @@ class Proposer:
         known = self._known
         changed = [i for i, state in states.items() if i not in known or known[i][0].state != state]
         for task in connection.execute(sa.select(tasks).where(tasks.c.id.in_(changed))):
-            trial = mirror.frozen(
-                task.number, task.state, task.value, task.params, task.distributions, task.attrs
-            )
-            known[task.id] = trial_record(task), trial
+            known[task.id] = trial_record(task), _frozen_trial(task)
         self._known = {task_id: known[task_id] for task_id in states}
+
+
+class _HistoryStorage(InMemoryStorage):
+    """A study in memory with a given past, so that sampling a trial costs no query."""
+
+    def __init__(self, past: Sequence[FrozenTrial]) -> None:
+        super().__init__()
+        self._past = past
+
+    def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
+        trial_id = super().create_new_trial(study_id, template_trial)
+        self.get_trial(trial_id).number = len(self._past)
+        return trial_id
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Any = None
+    ) -> list[FrozenTrial]:
+        past = [trial for trial in self._past if states is None or trial.state in states]
+        return past + super().get_all_trials(study_id, deepcopy, states)
+
+
+def _frozen_trial(task: Row) -> FrozenTrial:
+    now = datetime.now()
+    return FrozenTrial(
+        number=task.number,
+        trial_id=-1 - task.number,
+        state=TrialState[task.state],
+        value=task.value,
+        datetime_start=now,
+        datetime_complete=None if task.state == "RUNNING" else now,
+        params=task.params,
+        distributions={key: json_to_distribution(text) for key, text in task.distributions.items()},
+        user_attrs=task.attrs,
+        system_attrs={},
+        intermediate_values={},
+    )

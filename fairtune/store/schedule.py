@@ -30,13 +30,13 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Barren:
+class FailedStage:
     """A stage that has ended without a COMPLETE trial."""
 
     stage: str
 
 
-def next_step(stages: Sequence[Stage], attempts: Sequence[Attempt]) -> Step | Barren | None:
+def next_step(stages: Sequence[Stage], attempts: Sequence[Attempt]) -> Step | FailedStage | None:
     """Return the step to take, or ``None`` while those under way must be waited for."""
     for stage in stages:
         opening = {a.state for a in attempts if a.kind == "open" and a.stage == stage.name}
@@ -50,7 +50,7 @@ def next_step(stages: Sequence[Stage], attempts: Sequence[Attempt]) -> Step | Ba
         states = list(slots.values())
         running, pruned = states.count("RUNNING"), states.count("PRUNED")
         if "COMPLETE" not in states and pruned >= min(stage.budget, _MOST_EARLY_FAILURES) > 0:
-            return None if running else Barren(stage.name)
+            return None if running else FailedStage(stage.name)
         if len(slots) < stage.budget and running < (stage.window or stage.budget):
             return Step("trial", stage.name, min(set(range(stage.budget)) - set(slots)))
         if running:

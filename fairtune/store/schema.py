@@ -139,12 +139,13 @@ def _stored_version(database: Database) -> int | None:
 
 
 def _create(database: Database) -> None:
-    from fairtune.store import mirror
+    from fairtune.store import optuna_sync
 
+    optuna_sync.require_tested_schema(None)
     with _creating(database):
         if _stored_version(database) is not None:
             return
-        mirror.open_storage(database, create=True).engine.dispose()
+        optuna_sync.open_storage(database, create=True).engine.dispose()
         with database.transaction(locked=False, idle=60) as connection:
             _metadata.create_all(connection)
             connection.execute(versions.insert().values(version=SCHEMA_VERSION))

@@ -1,12 +1,12 @@
 """How far each job has come, and who is working on it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 import sqlalchemy as sa
 
-from fairtune.store import roster
+from fairtune.store import worker_registry
 from fairtune.store.job_storage import iso_time
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
 from fairtune.types import Json, Verdict
@@ -77,6 +77,8 @@ class WorkerStatus:
 class Status:
     studies: tuple[JobStatus, ...] = ()
     workers: tuple[WorkerStatus, ...] = ()
+    #: The URL, with its password masked.
+    storage: str = field(default="", compare=False)
 
     def to_json(self) -> Json:
         return {
@@ -90,7 +92,7 @@ def read_status(connection: sa.Connection, name: str | None) -> Status:
     if name is not None:
         query = query.where(jobs.c.name == name)
     found = connection.execute(query.order_by(jobs.c.submitted_at)).all()
-    alive = roster.alive(connection)
+    alive = worker_registry.alive(connection)
     leases = sa.select(
         tasks.c.worker, tasks.c.kind, tasks.c.stage, tasks.c.slot, jobs.c.name
     ).where(tasks.c.state == "RUNNING", tasks.c.job == jobs.c.id)

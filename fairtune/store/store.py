@@ -6,6 +6,7 @@ import shlex
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
@@ -23,7 +24,7 @@ from fairtune.version import __version__
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage
 
-    from fairtune.store.seat import Seat
+    from fairtune.store.worker_lease import LeaseManager
 
 #: Seconds for which those who stay, such as workers, wait for a storage that has gone away.
 _LONG_PATIENCE = 3600.0
@@ -82,7 +83,7 @@ class Store:
         from fairtune.store.submitting import submit
 
         job_id = uuid.uuid4().hex
-        return self._database.write(lambda c: submit(c, job_id, submission), locked=False)
+        return self._writable().write(lambda c: submit(c, job_id, submission), locked=False)
 
     def job_storage(self, name: str) -> JobStorage:
         return DatabaseJobStorage(self._database, self._readable(name))
@@ -94,7 +95,7 @@ class Store:
             status = self._database.read(lambda connection: read_status(connection, name))
         if name is not None and not status.studies:
             raise self._unknown(name)
-        return status
+        return replace(status, storage=self.url_shown)
 
     def job_status(self, name: str) -> JobStatus:
         return self.status(name).studies[0]
@@ -119,19 +120,14 @@ class Store:
     def cancel(self, name: str) -> bool:
         """Stop a job and its running trials, keeping the finished ones. False if it had ended."""
         job_id = self._readable(name).id
-        from fairtune.store import ledger
+        from fairtune.store import transitions
 
-        def stop(connection: sa.Connection) -> bool:
-            if (job := ledger.active_job(connection, job_id)) is not None:
-                ledger.stop(connection, job, "cancelled")
-            return job is not None
-
-        return self._database.write(stop)
+        return self._writable().write(lambda c: transitions.stop(c, job_id, "cancelled"))
 
     def delete(self, name: str) -> None:
         """Remove a job with its data, trials and models. Its holdout looks stay counted."""
         job = self._readable(name)
-        from fairtune.store.mirror import Mirror
+        from fairtune.store.optuna_sync import StageStudy
 
         def remove(connection: sa.Connection) -> None:
             if connection.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount == 0:
@@ -139,19 +135,19 @@ class Store:
             for table in (tasks, chunks):
                 connection.execute(table.delete().where(table.c.job == job.id))
             for stage in job.stages:
-                Mirror(connection, name, stage["name"]).delete()
+                StageStudy(connection, name, stage["name"]).delete()
 
-        self._database.write(remove)
+        self._writable().write(remove)
 
-    def join(self, devices: Sequence[str], *, only: str | None = None) -> Seat:
+    def join(self, devices: Sequence[str], *, only: str | None = None) -> LeaseManager:
         """Join the pool as a worker, for every job or ``only`` the one of that name."""
-        from fairtune.store.seat import Seat
+        from fairtune.store.worker_lease import LeaseManager
 
-        return Seat(self._database, devices, only)
+        return LeaseManager(self._writable(), devices, only)
 
     def optuna_storage(self) -> RDBStorage:
         """Return a new Optuna storage on the same database, for ``optuna.load_study``."""
-        from fairtune.store.mirror import open_storage
+        from fairtune.store.optuna_sync import open_storage
 
         return self._database.first_contact(lambda: open_storage(self._database))
 
@@ -163,6 +159,12 @@ class Store:
             return blobs.read(connection, job, blobs.artifact_key(artifact_id)) if job else None
 
         return self._database.read(read)
+
+    def _writable(self) -> Database:
+        from fairtune.store.optuna_sync import require_tested_schema
+
+        require_tested_schema(self._database)
+        return self._database
 
     def _readable(self, name: str) -> Row:
         found = self._rows(sa.select(jobs).where(jobs.c.name == name))
@@ -176,7 +178,7 @@ class Store:
         return found[0]
 
     def _rows(self, query: sa.Executable) -> list[Row]:
-        return self._database.read(lambda c: list(c.execute(query))) if self._has_tables else []
+        return self._database.rows(query) if self._has_tables else []
 
     def _unknown(self, name: str) -> InputError:
         names = [job.name for job in self._rows(sa.select(jobs.c.name).order_by(jobs.c.name))]

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from fairtune.errors import InputError
 from fairtune.files import plain
 from fairtune.jobs import Submission
-from fairtune.store import blobs, ledger
+from fairtune.store import blobs, transitions
 from fairtune.store.database import clock, lock
-from fairtune.store.mirror import Mirror
+from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs
 from fairtune.version import __version__
 
@@ -29,7 +29,7 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
         )
     named = sa.select(jobs).where(jobs.c.name == name)
     if connection.execute(named).first() is None:
-        _upload(connection, job_id, submission)  # slow, so before the lock
+        blobs.write(connection, job_id, submission.blobs)  # slow, so before the lock
         lock(connection)
         if connection.execute(named).first() is None:
             _add(connection, job_id, submission)
@@ -40,24 +40,19 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
         return submit(connection, job_id, submission)
     _require_same(job, submission)
     if job.state in ("failed", "cancelled"):
-        ledger.revive(connection, job)
+        transitions.resume(connection, job)
     return bool(job.id == job_id)
-
-
-def _upload(connection: sa.Connection, job_id: str, submission: Submission) -> None:
-    for key, content in submission.blobs.items():
-        blobs.write(connection, job_id, key, content)
 
 
 def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None:
     for stage in submission.stages:
-        mirror = Mirror(connection, submission.name, stage.name)
-        if mirror.exists():
+        study = StageStudy(connection, submission.name, stage.name)
+        if study.exists():
             raise InputError(
-                f"The storage already holds an Optuna study named {mirror.name!r}, which belongs "
+                f"The storage already holds an Optuna study named {study.name!r}, which belongs "
                 "to something else. Give this study another name, or use another storage."
             )
-        mirror.create()
+        study.create()
     connection.execute(
         jobs.insert().values(
             id=job_id,

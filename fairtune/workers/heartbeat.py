@@ -1,4 +1,4 @@
-"""The thread that keeps a worker's lease alive, and stops the work when the lease has lapsed."""
+"""The thread that keeps a worker's lease alive, and stops the work when the lease has expired."""
 
 import ctypes
 import logging
@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Self, TypeVar
 
 from fairtune.errors import FairtuneError
-from fairtune.store.seat import Lease, Seat, error_text
+from fairtune.store.worker_lease import Lease, LeaseManager, error_text
 
 T = TypeVar("T")
 
@@ -20,15 +20,15 @@ _log = logging.getLogger(__name__)
 _GRACE_BEATS = 4
 
 
-class _Lapsed(BaseException):
+class _Expired(BaseException):
     """Raised in the working thread. No ``except Exception`` in a job's code swallows it."""
 
 
 class Heartbeat:
     """Use in ``with``. The thread outlives any outage of the storage."""
 
-    def __init__(self, seat: Seat) -> None:
-        self._seat = seat
+    def __init__(self, leases: LeaseManager) -> None:
+        self._leases = leases
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="fairtune-heartbeat", daemon=True)
         self._guard = threading.Lock()
@@ -37,7 +37,7 @@ class Heartbeat:
 
     def __enter__(self) -> Self:
         with suppress(FairtuneError):
-            self._seat.reap(silent_too=False)
+            self._leases.requeue_stale(include_silent=False)
         self._thread.start()
         return self
 
@@ -46,7 +46,7 @@ class Heartbeat:
         self._thread.join(timeout=2)
 
     def while_held(self, lease: Lease, work: Callable[[], T]) -> T | None:
-        """Run ``work`` in this thread. If the lease lapses, break it off and return ``None``."""
+        """Run ``work`` in this thread. If the lease expires, break it off and return ``None``."""
         try:
             try:
                 self._watch((lease.id, threading.get_ident()))
@@ -54,7 +54,7 @@ class Heartbeat:
             finally:
                 self._watch(None)
                 _checkpoint()
-        except _Lapsed:
+        except _Expired:
             self._watch(None)
             return None
 
@@ -63,7 +63,7 @@ class Heartbeat:
             self._working = working
 
     def _run(self) -> None:
-        while not self._stopped.wait(self._seat.timing.heartbeat):
+        while not self._stopped.wait(self._leases.timing.heartbeat):
             try:
                 self._beat()
             except FairtuneError:
@@ -73,22 +73,22 @@ class Heartbeat:
 
     def _beat(self) -> None:
         working = self._working
-        held = self._seat.beat()
+        held = self._leases.heartbeat()
         with self._guard:
             if working is not None and working == self._working and working[0] not in held:
-                _break_off(working[1])
-        self._seat.reap(silent_too=self._heard_long_enough())
+                _interrupt(working[1])
+        self._leases.requeue_stale(include_silent=self._heard_long_enough())
 
     def _heard_long_enough(self) -> bool:
         """After an outage everyone looks stale, so for a while silence proves nothing."""
-        timing, now = self._seat.timing, time.time()  # this clock runs while a laptop sleeps
+        timing, now = self._leases.timing, time.time()  # this clock runs while a laptop sleeps
         if not 0 <= now - self._last_beat <= max(timing.stale_after / 2, 1.5 * timing.heartbeat):
             self._heard_since = now
         self._last_beat = now
         return now - self._heard_since >= min(_GRACE_BEATS * timing.heartbeat, timing.stale_after)
 
 
-def _break_off(thread: int) -> None:
+def _interrupt(thread: int) -> None:
     """Raise in a working thread when it next runs Python code, unless it is in an import.
 
     A half-imported library can fail every later trial, so that is left to a later heartbeat.
@@ -98,7 +98,7 @@ def _break_off(thread: int) -> None:
             break
         if frame.f_code.co_filename.startswith("<frozen importlib"):
             return
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Lapsed))
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Expired))
 
 
 def _checkpoint() -> None:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from fairtune.jobs import Job, JobStorage
 
-#: Makes a job from its job_storage and a device.
+#: Makes a job from its storage and a device.
 Factory: TypeAlias = Callable[[JobStorage, str], Job]
 
 

@@ -13,7 +13,7 @@ from typing import Self
 from fairtune.errors import FairtuneError
 from fairtune.store import Store
 from fairtune.workers.resources import THREAD_VARIABLES, threads_each
-from fairtune.workers.signals import FAREWELL
+from fairtune.workers.signals import SHUTDOWN_TIMEOUT
 
 #: -P: a file in the user's folder must not stand in for a module that the worker imports.
 COMMAND = (sys.executable, "-P", "-m", "fairtune", "worker")
@@ -28,25 +28,25 @@ class _Child:
         self.process = subprocess.Popen(
             [*COMMAND, *arguments],
             env=environment,
-            stdin=subprocess.PIPE,  # see signals.Exit
+            stdin=subprocess.PIPE,  # see signals.Shutdown
             stdout=self._output,
             stderr=self._output,
             start_new_session=True,  # Ctrl-C is the parent's to pass on
         )
 
-    def last_words(self) -> str:
+    def last_error(self) -> str:
         if self.process.returncode < 0:
             return f"It was killed by signal {-self.process.returncode}."
         self._output.seek(0)
         lines = self._output.read().decode(errors="replace").strip().splitlines()
         return lines[-1].removeprefix("Error: ") if lines else "It printed nothing."
 
-    def dismiss(self) -> None:
+    def ask_to_stop(self) -> None:
         if self.process.stdin is not None:
             self.process.stdin.close()
 
-    def bury(self, deadline: float) -> None:
-        self.dismiss()
+    def join(self, deadline: float) -> None:
+        self.ask_to_stop()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(max(deadline - time.monotonic(), 0))
         self.process.kill()
@@ -81,12 +81,12 @@ class LocalPool:
 
     def __exit__(self, *error: object) -> None:
         for child in self._children:
-            child.dismiss()
-        deadline = time.monotonic() + FAREWELL + 1
+            child.ask_to_stop()
+        deadline = time.monotonic() + SHUTDOWN_TIMEOUT + 1
         for child in self._children:
-            child.bury(deadline)
+            child.join(deadline)
 
-    def tend(self, progress: int) -> None:
+    def replace_exited(self, progress: int) -> None:
         """Replace the workers that have gone. ``progress`` counts the job's finished trials."""
         if progress != self._progress:
             self._deaths, self._progress = 0, progress
@@ -96,8 +96,8 @@ class LocalPool:
             self._deaths += child.process.returncode != 0  # else it saw the job end
             if self._deaths > _MOST_DEATHS * len(self._plans):
                 raise FairtuneError(
-                    f"The worker processes keep dying. The last one: {child.last_words()} "
+                    f"The worker processes keep dying. The last one: {child.last_error()} "
                     "Finished trials are kept; run again to resume, perhaps with fewer --workers."
                 )
-            child.bury(0)
+            child.join(0)
             self._children[index] = _Child(child.arguments, self._environment)

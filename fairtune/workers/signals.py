@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 #: Seconds that a process spends on leaving in good order.
-FAREWELL = 8.0
+SHUTDOWN_TIMEOUT = 8.0
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def sigterm_as_exit() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-class Exit:
+class Shutdown:
     """Ends a process that is nothing but a worker, even in the middle of a long native call.
 
     Python runs signal handlers only between the main thread's bytecodes. A signal's number
@@ -35,7 +35,7 @@ class Exit:
 
     def __init__(self, *, with_parent: bool) -> None:
         #: Called before the process ends.
-        self.farewell: Callable[[], None] = lambda: None
+        self.callbacks: list[Callable[[], None]] = []
         self._reader, self._writer = socket.socketpair()
         self._writer.setblocking(False)
         signal.set_wakeup_fd(self._writer.fileno())
@@ -57,7 +57,8 @@ class Exit:
         self._leave(128 + signal.SIGTERM)
 
     def _leave(self, status: int) -> None:
-        farewell = threading.Thread(target=self.farewell, daemon=True)
-        farewell.start()
-        farewell.join(FAREWELL)
+        for callback in self.callbacks:
+            cleanup = threading.Thread(target=callback, daemon=True)
+            cleanup.start()
+            cleanup.join(SHUTDOWN_TIMEOUT)
         os._exit(status)

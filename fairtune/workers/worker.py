@@ -1,4 +1,4 @@
-"""The claim loop: take a step of some job, do it, hand it in."""
+"""The claim loop: take a step of some job, do it, store its output."""
 
 import math
 import time
@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 from fairtune import plugins
 from fairtune.errors import DivergedError, FairtuneError
 from fairtune.files import to_json
-from fairtune.jobs import Conclusion, Job, Outcome, Plan
+from fairtune.jobs import Job, Outcome
 from fairtune.store import StorageError, Store
 from fairtune.store.schema import JOB_FORMAT
-from fairtune.store.seat import Lease, Offer, error_text
+from fairtune.store.worker_lease import ActiveJob, Lease, Output, error_text
 from fairtune.version import __version__
 from fairtune.workers.devices import recover
 from fairtune.workers.heartbeat import Heartbeat
@@ -43,10 +43,10 @@ class Worker:
         self._study = study
         self._threads = threads
         self._kinds = kinds
-        self._tell = on_event
+        self._log = on_event
         self._jobs: dict[str, Job] = {}  # by id, the one used last at the end
         self._restore = ExitStack()
-        self._seat = store.join(devices, only=study)
+        self._leases = store.join(devices, only=study)
 
     def run(self, *, exit_when_idle: bool, on_turn: Callable[[], object] = lambda: None) -> None:
         """Work for ever, or until no job that this worker can serve is left unfinished.
@@ -54,16 +54,18 @@ class Worker:
         However it ends, a step under way is handed back. ``on_turn`` is called between steps.
         """
         try:
-            with self._restore, self._store.patiently(), Heartbeat(self._seat) as heartbeat:
+            with self._restore, self._store.patiently(), Heartbeat(self._leases) as heartbeat:
                 wanted = "any study" if self._study is None else f"the study {self._study!r}"
-                self._tell(f"Ready on {self._seat.device} for {wanted} in {self._store.url_shown}.")
+                self._log(
+                    f"Ready on {self._leases.device} for {wanted} in {self._store.url_shown}."
+                )
                 self._loop(heartbeat, exit_when_idle, on_turn)
         finally:
             self.leave()
 
     def leave(self) -> None:
         """Hand back the step under way and take no other. Any thread may call this."""
-        self._seat.leave()
+        self._leases.leave()
 
     def _loop(
         self, heartbeat: Heartbeat, exit_when_idle: bool, on_turn: Callable[[], object]
@@ -71,79 +73,82 @@ class Worker:
         pause = _FIRST_PAUSE
         while True:
             on_turn()
-            offers = self._seat.offers()
-            self._jobs = {i: job for i, job in self._jobs.items() if i in {o.id for o in offers}}
-            servable = [offer for offer in offers if self._accepts(offer)]
-            if any(self._serve(offer, heartbeat) for offer in servable):
+            queue = self._leases.active_jobs()
+            self._jobs = {i: job for i, job in self._jobs.items() if i in {a.id for a in queue}}
+            servable = [active for active in queue if self._accepts(active)]
+            if any(self._serve(active, heartbeat) for active in servable):
                 pause = _FIRST_PAUSE
                 continue
             if exit_when_idle and not servable:
-                if offers and self._study is not None:
-                    reason = self._seat.declined[offers[0].id]
+                if queue and self._study is not None:
+                    reason = self._leases.declined[queue[0].id]
                     raise FairtuneError(f"Can't work on {self._study!r} here. {reason}")
                 return
             time.sleep(pause)
             pause = min(1.5 * pause, _BUSY_PAUSE if servable else _IDLE_PAUSE)
 
-    def _accepts(self, offer: Offer) -> bool:
-        if offer.id not in self._seat.declined and (reason := self._objection(offer)):
-            self._decline(offer, reason)
-        return offer.id not in self._seat.declined
+    def _accepts(self, active: ActiveJob) -> bool:
+        if active.id not in self._leases.declined and (reason := self._reason_to_decline(active)):
+            self._decline(active, reason)
+        return active.id not in self._leases.declined
 
-    def _objection(self, offer: Offer) -> str | None:
-        if offer.format > JOB_FORMAT or offer.kind not in self._kinds:
+    def _reason_to_decline(self, active: ActiveJob) -> str | None:
+        if active.format > JOB_FORMAT or active.kind not in self._kinds:
             return (
-                f"It is a {offer.kind!r} job from fairtune {offer.written_by}, which a worker with "
-                f"fairtune {__version__} can't read. Upgrade the worker."
+                f"It is a {active.kind!r} job from fairtune {active.written_by}, which a worker "
+                f"with fairtune {__version__} can't read. Upgrade the worker."
             )
-        if missing := [needed for needed in offer.requires if not plugins.is_installed(needed)]:
+        if missing := [needed for needed in active.requires if not plugins.is_installed(needed)]:
             return f"It needs the plug-in {' and '.join(missing)}. Install that for the worker."
         return None
 
-    def _decline(self, offer: Offer, reason: str) -> None:
-        self._seat.declined[offer.id] = reason
+    def _decline(self, active: ActiveJob, reason: str) -> None:
+        self._leases.declined[active.id] = reason
         with suppress(FairtuneError):
-            self._seat.beat()
-        self._tell(f"{offer.name}: left to other workers. {reason}")
+            self._leases.heartbeat()
+        self._log(f"{active.name}: left to other workers. {reason}")
 
-    def _serve(self, offer: Offer, heartbeat: Heartbeat) -> bool:
+    def _serve(self, active: ActiveJob, heartbeat: Heartbeat) -> bool:
         """Do one step of a job, and tell whether there was one."""
-        if not offer.ready:
+        if not active.ready:
             if not self._jobs:  # get ready while another worker plans the stage
-                self._load(offer)
+                self._load(active)
             return False
-        if (job := self._load(offer)) is None or (lease := self._seat.claim(offer, job)) is None:
+        job = self._load(active)
+        if job is None or (lease := self._leases.claim(active, job)) is None:
             return False
         started = time.monotonic()
-        product = heartbeat.while_held(lease, lambda: _attempt(job, lease))
-        if product is None:
-            self._jobs.pop(offer.id)  # it was broken off anywhere, so its caches can't be trusted
-        kept = product is not None and self._seat.hand_in(lease, product)
-        news = _news(product) if kept else "dropped, as it was cancelled or given to another worker"
-        self._tell(f"{offer.name}: {_title(lease)} {news} ({time.monotonic() - started:.1f} s)")
-        if isinstance(product, Exception):
-            recover(self._seat.device)
+        output = heartbeat.while_held(lease, lambda: _attempt(job, lease))
+        if output is None:
+            self._jobs.pop(active.id)  # it was broken off anywhere, so its caches can't be trusted
+        kept = output is not None and self._leases.complete(lease, output)
+        summary = f"{_describe_step(lease)} {_describe_output(output if kept else None)}"
+        self._log(f"{active.name}: {summary} ({time.monotonic() - started:.1f} s)")
+        if isinstance(output, Exception):
+            recover(self._leases.device)
         return True
 
-    def _load(self, offer: Offer) -> Job | None:
+    def _load(self, active: ActiveJob) -> Job | None:
         """Return the job, from the cache if possible. Failing to make it may be our own fault."""
-        if (job := self._jobs.pop(offer.id, None)) is None:
+        if (job := self._jobs.pop(active.id, None)) is None:
             while len(self._jobs) >= _MOST_JOBS_KEPT:
                 del self._jobs[next(iter(self._jobs))]
             try:
-                job = self._kinds[offer.kind](self._seat.job_storage(offer), self._seat.device)
+                job = self._kinds[active.kind](
+                    self._leases.job_storage(active), self._leases.device
+                )
             except StorageError:
                 raise
             except Exception as error:
-                self._decline(offer, f"Loading it failed. {error_text(error)}")
+                self._decline(active, f"Loading it failed. {error_text(error)}")
                 return None
             self._restore.close()  # the job may have loaded further libraries
             self._restore.enter_context(limited_threads(self._threads))
-        self._jobs[offer.id] = job
+        self._jobs[active.id] = job
         return job
 
 
-def _attempt(job: Job, lease: Lease) -> Plan | Outcome | Conclusion | Exception:
+def _attempt(job: Job, lease: Lease) -> Output:
     """Do a step. What it raises, or what can't be stored, is the step's failure and not ours."""
     try:
         if lease.kind == "open":
@@ -165,13 +170,15 @@ def _attempt(job: Job, lease: Lease) -> Plan | Outcome | Conclusion | Exception:
         return FairtuneError(error_text(error))  # the original's frames may hold a GPU's memory
 
 
-def _title(lease: Lease) -> str:
+def _describe_step(lease: Lease) -> str:
     if lease.kind == "trial":
         return f"{lease.stage} slot {lease.slot}"
     return f"plan of {lease.stage}" if lease.kind == "open" else "conclusion"
 
 
-def _news(product: object) -> str:
-    if isinstance(product, Exception):
-        return f"failed: {product}"
-    return f"done, value {product.value:.4f}" if isinstance(product, Outcome) else "done"
+def _describe_output(output: Output | None) -> str:
+    if output is None:
+        return "dropped, as it was cancelled or given to another worker"
+    if isinstance(output, Exception):
+        return f"failed: {output}"
+    return f"done, value {output.value:.4f}" if isinstance(output, Outcome) else "done"

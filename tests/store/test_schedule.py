@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairtune.jobs import Stage
-from fairtune.store.schedule import Barren, Step, next_step
+from fairtune.store.schedule import FailedStage, Step, next_step
 
 shapes = st.lists(
     st.tuples(st.integers(0, 12), st.none() | st.integers(1, 4)), min_size=1, max_size=3
@@ -48,4 +48,4 @@ def test_quick_failures_do_not_end_a_stage_while_a_slow_trial_may_succeed():
     slow.state = "COMPLETE"
     assert next_step(stages, [*attempts, slow]) == Step("trial", "a", 9)
     slow.state = "PRUNED"
-    assert next_step(stages, [*attempts, slow]) == Barren("a")
+    assert next_step(stages, [*attempts, slow]) == FailedStage("a")

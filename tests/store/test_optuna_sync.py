@@ -1,4 +1,4 @@
-"""What ``store/mirror.py`` assumes of Optuna's internals, read back through its public API."""
+"""What ``store/optuna_sync.py`` assumes of Optuna's internals, read back through its public API."""
 
 import time
 from datetime import datetime, timedelta
@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 import optuna
 import optuna_dashboard
 import pytest
+import sqlalchemy as sa
 from optuna.artifacts import get_all_artifact_meta
 
 from fairtune.api import pool
-from fairtune.errors import FairtuneError
+from fairtune.errors import FairtuneError, InputError
 from fairtune.jobs import Stage
+from fairtune.store import Store, optuna_sync
 from tests.support import toy
 from tests.support.pool import optuna_trials
 
@@ -78,3 +80,44 @@ def test_a_stage_deleted_through_optuna_fails_the_job_and_not_the_worker(store):
         pool.finish(store, "toy", workers=1)
     store.delete("toy")
     assert store.submit(toy.submission())
+
+
+def test_the_tested_schema_is_the_one_that_optuna_reports(store):
+    storage = store.optuna_storage()
+    assert storage.get_head_version() == optuna_sync.installed_schema()
+    assert storage.get_current_version() == optuna_sync.TESTED_SCHEMA
+    storage.engine.dispose()
+
+
+def test_tables_of_an_untested_version_are_read_and_never_written(store):
+    store.submit(toy.submission())
+    pool.finish(store, "toy", workers=1)
+    storage = store.optuna_storage()
+    with storage.engine.begin() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = 'v5.9.0.a'"))
+    storage.engine.dispose()
+    for write in (
+        lambda: store.submit(toy.submission("other")),
+        lambda: store.join(["cpu"]),
+        lambda: store.cancel("toy"),
+        lambda: store.delete("toy"),
+    ):
+        with pytest.raises(InputError, match=r"tables of version v5\.9\.0\.a.*Upgrade fairtune"):
+            write()
+    assert [job.name for job in store.status().studies] == ["toy"]
+    assert store.result("toy")["study"] == "toy"
+
+
+def test_an_optuna_with_a_further_migration_is_refused(store, tmp_path, monkeypatch):
+    versions = tmp_path / "alembic" / "versions"
+    versions.mkdir(parents=True)
+    for name in ("v3.2.0.a_.py", "v5.9.0.a_.py"):
+        (versions / name).touch()
+    monkeypatch.setattr(optuna_sync.models, "__file__", str(tmp_path / "models.py"))
+    with pytest.raises(InputError, match=r"version v5\.9\.0\.a.*pip install"):
+        store.submit(toy.submission())
+    with pytest.raises(InputError, match="pip install"):
+        Store.open(f"sqlite:///{tmp_path}/new.db")
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/new.db")
+    assert sa.inspect(engine).get_table_names() == []
+    engine.dispose()

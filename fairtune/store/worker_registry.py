@@ -23,23 +23,17 @@ def this_machine() -> str:
         return f"{socket.gethostname()} {uuid.getnode()}"
 
 
-def everyone(connection: sa.Connection) -> list[Row]:
-    """Return the workers on record, each with the seconds for which it has been ``silent``."""
+def alive(connection: sa.Connection, *, or_silent: bool = False) -> list[Row]:
+    """Return the live workers, each with the seconds for which it has been ``silent``.
+
+    Each is held to its own limit on silence, so machines with different settings can mix.
+    """
     silent = (clock(connection) - workers.c.seen_at).label("silent")
-    query = sa.select(workers, silent).order_by(workers.c.host, workers.c.pid)
-    return list(connection.execute(query))
+    found = connection.execute(sa.select(workers, silent).order_by(workers.c.host, workers.c.pid))
+    return [w for w in found if (or_silent or w.silent <= w.stale_after) and not _has_exited(w)]
 
 
-def alive(connection: sa.Connection) -> list[Row]:
-    return [w for w in everyone(connection) if not is_stale(w) and not has_exited(w)]
-
-
-def is_stale(worker: Row) -> bool:
-    """Each worker is held to its own limit, so machines with different settings can mix."""
-    return bool(worker.silent > worker.stale_after)
-
-
-def has_exited(worker: Row) -> bool:
+def _has_exited(worker: Row) -> bool:
     """Tell whether the worker ran on this machine and its process is certainly gone."""
     if os.name != "posix" or worker.machine != this_machine():
         return False

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from fairtune.jobs import Stage
 from fairtune.store.database import clock
-from fairtune.store.mirror import Mirror
-from fairtune.store.schedule import MOST_LOSSES, Barren, Step, next_step
+from fairtune.store.optuna_sync import StageStudy
+from fairtune.store.schedule import MOST_LOSSES, FailedStage, Step, next_step
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
 from fairtune.types import Json
 
@@ -24,7 +24,7 @@ def running_tasks(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> 
     return list(connection.execute(sa.select(tasks).where(tasks.c.state == "RUNNING", *where)))
 
 
-def upcoming(connection: sa.Connection, job: Row) -> Step | Barren | None:
+def upcoming(connection: sa.Connection, job: Row) -> Step | FailedStage | None:
     attempts: list[Row] = list(connection.execute(_ATTEMPTS.where(tasks.c.job == job.id)))
     return next_step([Stage(**stage) for stage in job.stages], attempts)
 
@@ -38,7 +38,7 @@ def start(connection: sa.Connection, job: Row, step: Step, worker: str, choice: 
     """Lease ``step`` to a worker. A trial's ``choice`` is what :func:`choice_of` returns."""
     number = None
     if step.kind == "trial":
-        number = Mirror(connection, job.name, step.stage).start(
+        number = StageStudy(connection, job.name, step.stage).start(
             choice["params"], choice["distributions"], {"slot": step.slot}
         )
     values = {"id": uuid.uuid4().hex, "job": job.id, "worker": worker, "state": "RUNNING"}
@@ -57,7 +57,7 @@ def end(connection: sa.Connection, job: Row, task: Row, state: str, **columns: A
         attrs = columns.get("attrs", {})
         if "error" in columns:
             attrs = {**attrs, "error": columns["error"]}
-        Mirror(connection, job.name, task.stage).end(
+        StageStudy(connection, job.name, task.stage).end(
             task.number, state, columns.get("value"), attrs, columns.get("artifact")
         )
         columns["attrs"] = {"slot": task.slot, **attrs}
@@ -65,7 +65,7 @@ def end(connection: sa.Connection, job: Row, task: Row, state: str, **columns: A
     connection.execute(update, {"state": state, **columns})
 
 
-def take_back(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> None:
+def requeue(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> None:
     """Free a task's step for another attempt, unless that was its last."""
     if (job := active_job(connection, task.job)) is None:
         return
@@ -74,21 +74,21 @@ def take_back(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> 
     if sum(attempt.lost for attempt in earlier_attempts(connection, job, step)) >= MOST_LOSSES:
         error = f"Given up after {MOST_LOSSES} workers were lost on it, perhaps for lack of memory."
         if task.kind != "trial":
-            stop(connection, job, "failed", f"{describe(task)} failed. {error}")
+            stop(connection, job.id, "failed", f"{describe(task)} failed. {error}")
             return
         last = start(connection, job, step, task.worker, choice_of(task))
         end(connection, job, last, "PRUNED", error=error)
-    settle(connection, job)
+    refresh_job(connection, job)
 
 
-def settle(connection: sa.Connection, job: Row, **columns: Any) -> None:
-    """After any change to a job's tasks, note whether it has work to offer, or fail it."""
+def refresh_job(connection: sa.Connection, job: Row, **columns: Any) -> None:
+    """After any change to a job's tasks, note whether it has a step to claim, or fail it."""
     step = upcoming(connection, job)
-    if isinstance(step, Barren):
+    if isinstance(step, FailedStage):
         query = sa.select(tasks.c.error).filter_by(job=job.id, stage=step.stage, state="PRUNED")
         errors = connection.scalars(query.order_by(tasks.c.ended_at)).all()
         why = f"Every trial of the {step.stage} stage failed ({len(errors)} tried)."
-        stop(connection, job, "failed", f"{why} The last error: {errors[-1]}")
+        stop(connection, job.id, "failed", f"{why} The last error: {errors[-1]}")
         return
     running = sa.select(sa.func.count()).where(tasks.c.job == job.id, tasks.c.state == "RUNNING")
     update_job(
@@ -96,23 +96,26 @@ def settle(connection: sa.Connection, job: Row, **columns: Any) -> None:
     )
 
 
-def stop(connection: sa.Connection, job: Row, state: str, error: str | None = None) -> None:
-    """End a job as failed or cancelled, and with it every lease on its tasks."""
+def stop(connection: sa.Connection, job_id: str, state: str, error: str | None = None) -> bool:
+    """End a job as failed or cancelled, with every lease on its tasks. False if it had ended."""
+    if (job := active_job(connection, job_id)) is None:
+        return False
     for task in running_tasks(connection, tasks.c.job == job.id):
         end(connection, job, task, "FAIL", error=f"Stopped: the study is now {state}.")
     update_job(connection, job, state=state, error=error, ready=False, running=0)
+    return True
 
 
-def revive(connection: sa.Connection, job: Row) -> None:
+def resume(connection: sa.Connection, job: Row) -> None:
     """Queue a stopped job again. A stage in which every trial failed starts afresh."""
     of_job = tasks.delete().where(tasks.c.job == job.id)
     connection.execute(of_job.where(tasks.c.kind != "trial", tasks.c.state == "FAIL"))
-    if isinstance(step := upcoming(connection, job), Barren):
+    if isinstance(step := upcoming(connection, job), FailedStage):
         connection.execute(of_job.where(tasks.c.stage == step.stage))
-        mirror = Mirror(connection, job.name, step.stage)
-        mirror.delete()
-        mirror.create()
-    settle(connection, job, state="queued", error=None)
+        study = StageStudy(connection, job.name, step.stage)
+        study.delete()
+        study.create()
+    refresh_job(connection, job, state="queued", error=None)
 
 
 def update_job(connection: sa.Connection, job: Row, **columns: Any) -> None:

@@ -1,4 +1,4 @@
-"""A worker's place in the pool: its heartbeat, its claims and what it hands in."""
+"""A worker's leases: claiming a step, keeping it by heartbeats, and completing it."""
 
 import os
 import socket
@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -14,22 +14,26 @@ import sqlalchemy as sa
 from fairtune.errors import FairtuneError
 from fairtune.files import plain
 from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
-from fairtune.store import blobs, ledger, roster
+from fairtune.store import blobs, transitions
 from fairtune.store.database import Database, clock, database_error, lock
 from fairtune.store.job_storage import DatabaseJobStorage
-from fairtune.store.mirror import Mirror
+from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.proposer import Proposer
 from fairtune.store.schedule import Step
 from fairtune.store.schema import ACTIVE, REPORTS_PATH, Row, jobs, tasks, workers
+from fairtune.store.worker_registry import alive, this_machine
 from fairtune.types import Json
 from fairtune.version import __version__
+
+#: What a step produced or raised.
+Output: TypeAlias = Plan | Outcome | Conclusion | Exception
 
 _LONGEST_ERROR = 2000
 _FORGOTTEN_AFTER = 86_400
 
 
 @dataclass(frozen=True)
-class Offer:
+class ActiveJob:
     """A job that has not ended."""
 
     id: str
@@ -44,7 +48,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Lease:
-    """The right to do one step. What is handed in after it has lapsed is discarded."""
+    """The right to do one step. Output that comes after it has expired is discarded."""
 
     id: str
     job: str
@@ -54,7 +58,7 @@ class Lease:
     proposal: Json
 
 
-class _LapsedError(Exception):
+class _ExpiredLeaseError(Exception):
     """Rolls back the transaction of a worker that has lost its lease."""
 
 
@@ -68,7 +72,7 @@ def error_text(error: BaseException) -> str:
     return text[:_LONGEST_ERROR].replace("\0", "").encode(errors="replace").decode()
 
 
-class Seat:
+class LeaseManager:
     """Joins the pool on the one of ``devices`` that the fewest workers of this machine use."""
 
     def __init__(self, database: Database, devices: Sequence[str], only: str | None) -> None:
@@ -83,53 +87,51 @@ class Seat:
         self.device = devices[0]
         database.write(lambda connection: self._join(connection, devices))
 
-    def offers(self) -> list[Offer]:
+    def active_jobs(self) -> list[ActiveJob]:
         """Return the active jobs, by fewest workers and then by longest unserved."""
         query = (
-            sa.select(*(jobs.c[name] for name in Offer.__dataclass_fields__))
+            sa.select(*(jobs.c[name] for name in ActiveJob.__dataclass_fields__))
             .where(jobs.c.state.in_(ACTIVE))
             .order_by(jobs.c.running, jobs.c.served_at, jobs.c.submitted_at)
         )
         if self._only is not None:
             query = query.where(jobs.c.name == self._only)
-        return self._database.read(lambda c: [Offer(*row) for row in c.execute(query)])
+        return [ActiveJob(*row) for row in self._database.rows(query)]
 
-    def job_storage(self, offer: Offer) -> JobStorage:
-        query = sa.select(jobs).where(jobs.c.id == offer.id)
-        if (job := self._database.read(lambda c: c.execute(query).first())) is None:
-            raise FairtuneError(f"The study {offer.name!r} has been deleted.")
-        return DatabaseJobStorage(self._database, job)
+    def job_storage(self, active: ActiveJob) -> JobStorage:
+        for job in self._database.rows(sa.select(jobs).where(jobs.c.id == active.id)):
+            return DatabaseJobStorage(self._database, job)
+        raise FairtuneError(f"The study {active.name!r} has been deleted.")
 
-    def claim(self, offer: Offer, job: Job) -> Lease | None:
+    def claim(self, active: ActiveJob, job: Job) -> Lease | None:
         """Take the job's next step, if it still has one. A job that can't propose is failed."""
         try:
-            task = self._database.write(lambda connection: self._claim(connection, offer.id, job))
+            task = self._database.write(lambda connection: self._claim(connection, active.id, job))
         except _ProposalError as error:
             why = f"Choosing a trial failed. {error}"
-            self._database.write(lambda connection: _fail_job(connection, offer.id, why))
+            self._database.write(lambda c: transitions.stop(c, active.id, "failed", why))
             return None
         if task is None:
             return None
         return Lease(task.id, task.job, task.kind, task.stage, task.slot, task.proposal)
 
-    def hand_in(self, lease: Lease, product: Plan | Outcome | Conclusion | Exception) -> bool:
+    def complete(self, lease: Lease, output: Output) -> bool:
         """Store what a step produced or raised, and tell whether the lease still held."""
 
         def record(connection: sa.Connection) -> None:
-            for key, content in _payload(lease, product).items():  # slow, so before the lock
-                blobs.write(connection, lease.job, key, content)
+            blobs.write(connection, lease.job, _payload(lease, output))  # slow, so before the lock
             lock(connection)
-            held = ledger.running_tasks(connection, tasks.c.id == lease.id)
+            held = transitions.running_tasks(connection, tasks.c.id == lease.id)
             if not held:
-                raise _LapsedError
-            _record(connection, ledger.active_job(connection, lease.job), held[0], product)
+                raise _ExpiredLeaseError
+            _record(connection, transitions.active_job(connection, lease.job), held[0], output)
 
-        with suppress(_LapsedError):
+        with suppress(_ExpiredLeaseError):
             self._database.write(record, locked=False)
             return True
         return False
 
-    def beat(self) -> set[str]:
+    def heartbeat(self) -> set[str]:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""
 
         def report(connection: sa.Connection) -> set[str]:
@@ -139,32 +141,28 @@ class Seat:
 
         return self._database.write(report, locked=False, patience=0)
 
-    def reap(self, *, silent_too: bool) -> None:
+    def requeue_stale(self, *, include_silent: bool) -> None:
         """Take back the tasks of workers that have exited, and perhaps of those gone silent."""
 
         def orphans(connection: sa.Connection) -> list[str]:
             held = sa.select(tasks.c.id, tasks.c.worker).filter_by(state="RUNNING")
             leases = connection.execute(held).all()
-            present = {
-                worker.id
-                for worker in roster.everyone(connection)
-                if not (silent_too and roster.is_stale(worker)) and not roster.has_exited(worker)
-            }
+            present = {w.id for w in alive(connection, or_silent=not include_silent)}
             return [lease.id for lease in leases if lease.worker not in {*present, self._id}]
 
-        def take_back(connection: sa.Connection) -> None:
-            for task in ledger.running_tasks(connection, tasks.c.id.in_(orphans(connection))):
-                ledger.take_back(connection, task, "Its worker died or fell silent.", lost=True)
+        def requeue(connection: sa.Connection) -> None:
+            for task in transitions.running_tasks(connection, tasks.c.id.in_(orphans(connection))):
+                transitions.requeue(connection, task, "Its worker died or fell silent.", lost=True)
 
         if self._database.read(orphans, patience=0):
-            self._database.write(take_back, patience=0)
+            self._database.write(requeue, patience=0)
 
     def leave(self) -> None:
         """Hand back any lease, at no cost to its slot, and claim no more. For any thread."""
 
         def withdraw(connection: sa.Connection) -> None:
-            for task in ledger.running_tasks(connection, tasks.c.worker == self._id):
-                ledger.take_back(connection, task, "Handed back by its worker.", lost=False)
+            for task in transitions.running_tasks(connection, tasks.c.worker == self._id):
+                transitions.requeue(connection, task, "Handed back by its worker.", lost=False)
             connection.execute(workers.delete().where(workers.c.id == self._id))
 
         self._left = True
@@ -174,7 +172,7 @@ class Seat:
     def _join(self, connection: sa.Connection, devices: Sequence[str]) -> None:
         forgotten = workers.c.seen_at < clock(connection) - workers.c.stale_after - _FORGOTTEN_AFTER
         connection.execute(workers.delete().where(forgotten))
-        taken = [w.device for w in roster.alive(connection) if w.machine == roster.this_machine()]
+        taken = [w.device for w in alive(connection) if w.machine == this_machine()]
         self.device = min(devices, key=taken.count)
         self._report(connection)
 
@@ -186,7 +184,7 @@ class Seat:
                 workers.insert().values(
                     id=self._id,
                     host=socket.gethostname(),
-                    machine=roster.this_machine(),
+                    machine=this_machine(),
                     pid=os.getpid(),
                     device=self.device,
                     version=__version__,
@@ -197,20 +195,20 @@ class Seat:
             )
 
     def _claim(self, connection: sa.Connection, job_id: str, work: Job) -> Row | None:
-        if self._left or (job := ledger.active_job(connection, job_id)) is None:
+        if self._left or (job := transitions.active_job(connection, job_id)) is None:
             return None
-        if held := ledger.running_tasks(connection, tasks.c.worker == self._id):
+        if held := transitions.running_tasks(connection, tasks.c.worker == self._id):
             return held[0]  # the answer to this very claim was lost with the connection
-        if not isinstance(step := ledger.upcoming(connection, job), Step):
+        if not isinstance(step := transitions.upcoming(connection, job), Step):
             return None
         try:
             choice = self._choice(connection, job, work, step)
-            task = ledger.start(connection, job, step, self._id, choice)
+            task = transitions.start(connection, job, step, self._id, choice)
         except Exception as error:
             if database_error(error) is not None:
                 raise
             raise _ProposalError(error_text(error)) from None
-        ledger.settle(connection, job, state="running", served_at=clock(connection))
+        transitions.refresh_job(connection, job, state="running", served_at=clock(connection))
         self._report(connection)
         return task
 
@@ -218,50 +216,43 @@ class Seat:
         """A slot that is run again trains what its first attempt would have."""
         if step.kind != "trial":
             return {}
-        if earlier := ledger.earlier_attempts(connection, job, step):
-            return ledger.choice_of(earlier[0])
+        if earlier := transitions.earlier_attempts(connection, job, step):
+            return transitions.choice_of(earlier[0])
         return self._proposer.choose(connection, job.id, work, step)
-
-
-def _fail_job(connection: sa.Connection, job_id: str, why: str) -> None:
-    if (job := ledger.active_job(connection, job_id)) is not None:
-        ledger.stop(connection, job, "failed", why)
 
 
 def _artifact_id(task_id: str) -> str:
     return str(uuid.UUID(task_id))
 
 
-def _payload(lease: Lease, product: object) -> dict[str, bytes]:
-    if isinstance(product, Outcome) and product.model is not None:
-        return {blobs.artifact_key(_artifact_id(lease.id)): product.model}
-    return dict(product.blobs) if isinstance(product, Conclusion) else {}
+def _payload(lease: Lease, output: object) -> dict[str, bytes]:
+    if isinstance(output, Outcome) and output.model is not None:
+        return {blobs.artifact_key(_artifact_id(lease.id)): output.model}
+    return dict(output.blobs) if isinstance(output, Conclusion) else {}
 
 
-def _record(
-    connection: sa.Connection, job: Row, task: Row, product: Plan | Outcome | Conclusion | Exception
-) -> None:
-    match product:
+def _record(connection: sa.Connection, job: Row, task: Row, output: Output) -> None:
+    match output:
         case Outcome(value, attrs, details, model):
             artifact = None if model is None else _artifact_id(task.id)
             figures = {"value": float(value), "attrs": plain(attrs), "details": details}
-            ledger.end(connection, job, task, "COMPLETE", artifact=artifact, **figures)
+            transitions.end(connection, job, task, "COMPLETE", artifact=artifact, **figures)
         case Plan(content, note):
             if job.kind == "study":
                 link = REPORTS_PATH + quote(job.name, safe="")
                 note += f"\n\nOnce the study has finished, read [its report]({link})."
-            Mirror(connection, job.name, task.stage).write_note(note)
-            ledger.end(connection, job, task, "COMPLETE", details=content)
+            StageStudy(connection, job.name, task.stage).write_note(note)
+            transitions.end(connection, job, task, "COMPLETE", details=content)
         case Conclusion():
-            ledger.end(connection, job, task, "COMPLETE")
-            _conclude(connection, job, product)
+            transitions.end(connection, job, task, "COMPLETE")
+            _conclude(connection, job, output)
         case _ if task.kind == "trial":
-            ledger.end(connection, job, task, "PRUNED", error=error_text(product))
+            transitions.end(connection, job, task, "PRUNED", error=error_text(output))
         case _:
-            why = f"{ledger.describe(task)} failed. {error_text(product)}"
-            ledger.stop(connection, job, "failed", why)
+            why = f"{transitions.describe(task)} failed. {error_text(output)}"
+            transitions.stop(connection, job.id, "failed", why)
             return
-    ledger.settle(connection, job)
+    transitions.refresh_job(connection, job)
 
 
 def _conclude(connection: sa.Connection, job: Row, conclusion: Conclusion) -> None:
@@ -271,8 +262,8 @@ def _conclude(connection: sa.Connection, job: Row, conclusion: Conclusion) -> No
     for task in connection.execute(models).all():
         if (task.stage, task.number) not in conclusion.keep:
             blobs.remove(connection, job.id, blobs.artifact_key(task.artifact))
-            Mirror(connection, job.name, task.stage).forget_artifact(task.number, task.artifact)
+            StageStudy(connection, job.name, task.stage).forget_artifact(task.number, task.artifact)
             connection.execute(tasks.update().where(tasks.c.id == task.id).values(artifact=None))
-    ledger.update_job(
+    transitions.update_job(
         connection, job, state="finished", result=conclusion.result, verdict=conclusion.verdict
     )

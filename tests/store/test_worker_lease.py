@@ -1,4 +1,4 @@
-"""Leases, step by step, with two seats in one process."""
+"""Leases, step by step, with two workers in one process."""
 
 import time
 
@@ -10,22 +10,22 @@ from tests.support import toy
 from tests.support.pool import optuna_trials, until
 
 
-def claim(seat):
-    (offer,) = seat.offers()
-    return seat.claim(offer, toy.ToyJob(seat.job_storage(offer), "cpu"))
+def claim(worker):
+    (active,) = worker.active_jobs()
+    return worker.claim(active, toy.ToyJob(worker.job_storage(active), "cpu"))
 
 
 def opened(store, stage):
     store.submit(toy.submission(stages=(stage,)))
-    seat = store.join(["cpu"])
-    assert seat.hand_in(
-        claim(seat), toy.ToyJob(store.job_storage("toy"), "cpu").open_stage(stage.name)
+    worker = store.join(["cpu"])
+    assert worker.complete(
+        claim(worker), toy.ToyJob(store.job_storage("toy"), "cpu").open_stage(stage.name)
     )
-    return seat
+    return worker
 
 
-def silent_seat(storage_url, monkeypatch):
-    """Return a seat that is stale as soon as it has claimed."""
+def silent_worker(storage_url, monkeypatch):
+    """Return a worker that is stale as soon as it has claimed."""
     with monkeypatch.context() as patch:
         patch.setenv("FAIRTUNE_HEARTBEAT", "0.001")
         patch.setenv("FAIRTUNE_STALE_AFTER", "0.002")
@@ -33,62 +33,67 @@ def silent_seat(storage_url, monkeypatch):
             return other.join(["cpu"])
 
 
-def lose(late, reaper):
+def lose(late, other):
     lease = claim(late)
     time.sleep(0.01)
-    reaper.reap(silent_too=True)
+    other.requeue_stale(include_silent=True)
     return lease
 
 
 def test_a_late_worker_overwrites_nothing(store, storage_url, monkeypatch):
-    seat, late = opened(store, Stage("a", 1)), silent_seat(storage_url, monkeypatch)
-    lapsed = lose(late, seat)
-    again = claim(seat)
-    assert (again.slot, again.proposal) == (lapsed.slot, lapsed.proposal)
-    assert not late.hand_in(lapsed, Outcome(9.0, {"late": True}, model=b"late"))
-    assert seat.hand_in(again, Outcome(1.0, {}, model=b"in time"))
+    worker, late = opened(store, Stage("a", 1)), silent_worker(storage_url, monkeypatch)
+    expired = lose(late, worker)
+    again = claim(worker)
+    assert (again.slot, again.proposal) == (expired.slot, expired.proposal)
+    assert not late.complete(expired, Outcome(9.0, {"late": True}, model=b"late"))
+    assert worker.complete(again, Outcome(1.0, {}, model=b"in time"))
     first, second = optuna_trials(store, "toy", "a")
     assert (first.state.name, first.value, second.value) == ("FAIL", None, 1.0)
     assert first.params == second.params
     assert "late" not in first.user_attrs
 
-    lapsed = lose(late, seat)
-    assert seat.hand_in(claim(seat), Conclusion({"by": "seat"}, "not_met", {"b": b"in time"}))
-    assert not late.hand_in(lapsed, Conclusion({"by": "late"}, "confirmed", {"b": b"late"}))
-    assert (store.result("toy"), store.job_storage("toy").blob("b")) == ({"by": "seat"}, b"in time")
+    expired = lose(late, worker)
+    assert worker.complete(
+        claim(worker), Conclusion({"by": "worker"}, "not_met", {"b": b"in time"})
+    )
+    assert not late.complete(expired, Conclusion({"by": "late"}, "confirmed", {"b": b"late"}))
+    assert (store.result("toy"), store.job_storage("toy").blob("b")) == (
+        {"by": "worker"},
+        b"in time",
+    )
     assert store.job_status("toy").verdict == "not_met"
 
 
 def test_three_losses_prune_a_slot_and_handing_back_is_no_loss(store, storage_url, monkeypatch):
-    seat, late = opened(store, Stage("a", 2)), silent_seat(storage_url, monkeypatch)
+    worker, late = opened(store, Stage("a", 2)), silent_worker(storage_url, monkeypatch)
     for _ in range(3):
         polite = store.join(["cpu"])
         assert claim(polite).slot == 0
         polite.leave()
         assert claim(polite) is None
-    assert [lose(late, seat).slot for _ in range(3)] == [0, 0, 0]
+    assert [lose(late, worker).slot for _ in range(3)] == [0, 0, 0]
     trials = optuna_trials(store, "toy", "a")
     assert [trial.state.name for trial in trials] == ["FAIL"] * 6 + ["PRUNED"]
     assert "3 workers were lost" in trials[-1].user_attrs["error"]
-    assert claim(seat).slot == 1
+    assert claim(worker).slot == 1
 
 
 def test_three_losses_while_planning_fail_the_job(store, storage_url, monkeypatch):
     store.submit(toy.submission())
-    seat, late = store.join(["cpu"]), silent_seat(storage_url, monkeypatch)
-    assert [lose(late, seat).kind for _ in range(3)] == ["open"] * 3
+    worker, late = store.join(["cpu"]), silent_worker(storage_url, monkeypatch)
+    assert [lose(late, worker).kind for _ in range(3)] == ["open"] * 3
     assert store.job_status("toy").error.startswith("Planning the baseline stage failed. Given up")
     store.submit(toy.submission())
-    lose(late, seat)
+    lose(late, worker)
     assert store.job_status("toy").state == "running"
 
 
-def test_silence_counts_only_when_the_reaper_trusts_it(store, storage_url, monkeypatch):
-    seat, late = opened(store, Stage("a", 1)), silent_seat(storage_url, monkeypatch)
+def test_silence_counts_only_when_the_other_worker_trusts_it(store, storage_url, monkeypatch):
+    worker, late = opened(store, Stage("a", 1)), silent_worker(storage_url, monkeypatch)
     lease = claim(late)
     time.sleep(0.01)
-    seat.reap(silent_too=False)
-    assert late.beat() == {lease.id}
+    worker.requeue_stale(include_silent=False)
+    assert late.heartbeat() == {lease.id}
 
 
 def test_the_window_limits_the_slots_under_way(store):
@@ -97,8 +102,8 @@ def test_the_window_limits_the_slots_under_way(store):
     lease = claim(first)
     assert claim(first) == lease  # as after a commit whose answer was lost
     assert (claim(second).proposal["peers"], claim(third)) == (1, None)
-    assert not third.offers()[0].ready
-    first.hand_in(lease, Outcome(1.0, {}))
+    assert not third.active_jobs()[0].ready
+    first.complete(lease, Outcome(1.0, {}))
     assert claim(third).slot == 2
 
 
