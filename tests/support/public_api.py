@@ -25,7 +25,7 @@ from fairtune.api import pool
 from fairtune.cli import app
 from fairtune.data.generated import demo_frame
 from fairtune.models.registry import BUILT_IN
-from fairtune.spec import StudySpec
+from fairtune.spec import StudySpec, study_from_keywords
 
 MODULES = ["", ".api", ".api.pool", ".metrics", ".penalties", ".report"]
 SPECIAL = {"__call__", "__getitem__", "__iter__", "__len__", "_repr_html_"}
@@ -112,8 +112,19 @@ def command_line():
                 yield f"{name}({flag})", " ".join(facts)
 
 
+def can_be_limited(metric):
+    keys = {"name": "a", "path": "a.csv", "target": "y", "favourable": "yes", "sensitive": ["s"]}
+    try:
+        study_from_keywords(**keys, metric=metric, limit=0.5)
+    except fairtune.InputError:
+        return False
+    return True
+
+
 def study_keys():
     schema = StudySpec.model_json_schema()
+    fairness = schema["$defs"]["FairnessSection"]["properties"]
+    fairness["metric"]["enum"] = list(filter(can_be_limited, metrics.METRICS))
 
     def choices(node):
         node = schema["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
