@@ -1,8 +1,8 @@
 """The ``[fairness]`` section: the target, the groups that it covers, and the penalties."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from fairtune import limits
 from fairtune.errors import suggest
@@ -10,6 +10,11 @@ from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.penalties.protocol import Options
 from fairtune.spec.rules import RULES
 from fairtune.spec.section import COLUMNS, Section, Texts, expecting, name_key
+
+if TYPE_CHECKING:
+    _MetricName = str
+else:
+    _MetricName = Literal[*FAIRNESS_METRICS]
 
 
 def _rising(cuts: list[float]) -> list[float]:
@@ -63,7 +68,7 @@ class FairnessSection(GroupOptions):
     ``rule`` implies."""
 
     rule: str | None = expecting(f"one of {', '.join(RULES)}")
-    metric: str = expecting(f"one of {', '.join(FAIRNESS_METRICS)}", "dp_gap")
+    metric: _MetricName = "dp_gap"
     limit: float = Field(
         gt=0,
         lt=1,
@@ -92,13 +97,6 @@ class FairnessSection(GroupOptions):
             ties=self.ties,
             soft_rank=self.soft_rank,
         )
-
-    @field_validator("metric")
-    @classmethod
-    def _is_a_metric(cls, name: str) -> str:
-        if name not in FAIRNESS_METRICS:
-            raise ValueError(f"{name!r} is not known. {suggest(name, FAIRNESS_METRICS)}")
-        return name
 
     @model_validator(mode="before")
     @classmethod
