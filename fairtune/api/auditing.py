@@ -17,7 +17,7 @@ from fairtune.auditing.settings import Settings
 from fairtune.data.locating import sha256_of
 from fairtune.errors import InputError
 from fairtune.files import plain, to_json, write_folder
-from fairtune.report.audit_summary import summary
+from fairtune.report.audit.verdict import summary
 from fairtune.spec import load_study
 from fairtune.tables.reading import read_table, table_from_frame
 from fairtune.tables.table import Table, check_options
@@ -58,7 +58,7 @@ class Audit(Document):
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write ``audit.html`` and ``audit.json`` into ``folder``, and return the former's path."""
-        from fairtune.report.audit_page import audit_html
+        from fairtune.report.audit.page import audit_html
 
         page, document = audit_html(self._content), to_json(self._content) + "\n"
         write_folder(Path(folder), {"audit.html": page.encode(), "audit.json": document.encode()})

@@ -12,8 +12,8 @@ from fairtune.errors import InputError, suggest
 from fairtune.files import explained, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
 from fairtune.report import render_report
-from fairtune.report.summary import summary
-from fairtune.report.trials import trials_csv
+from fairtune.report.study.summary import summary
+from fairtune.report.study.trials_csv import trials_csv
 from fairtune.spec.rules import RULES
 from fairtune.store import JobStatus, Store
 from fairtune.study.calibration import Calibrator

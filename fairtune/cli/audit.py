@@ -148,7 +148,7 @@ def audit(
 
 def _show(audit: Json) -> None:
     from fairtune.metrics import METRICS
-    from fairtune.report.audit_tables import category_table
+    from fairtune.report.audit.tables import category_table
     from fairtune.report.numbers import fixed
 
     if audit["categories"]:
@@ -167,7 +167,7 @@ def _show(audit: Json) -> None:
 
 
 def _show_groups(audit: Json, name: str) -> None:
-    from fairtune.report.audit_summary import rate_title
+    from fairtune.report.audit.verdict import rate_title
     from fairtune.report.numbers import count, fixed, interval, level, listing, p_value, percent
 
     target, rows = audit["target"], [row for row in audit["groups"] if row["attribute"] == name]

@@ -55,7 +55,7 @@ def calibrate(
 ) -> None:
     """Turn a limit into γ, λ and a cost, from the trials already run."""
     from fairtune.api import results
-    from fairtune.report.summary import calibration_summary
+    from fairtune.report.study.summary import calibration_summary
 
     answer = results.calibrate(name, limit=limit, rule=rule, storage=storage)
     if as_json:

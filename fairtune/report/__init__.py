@@ -1,5 +1,5 @@
 """Results as HTML and as sentences."""
 
-from fairtune.report.study import render_report
+from fairtune.report.study.page import render_report
 
 __all__ = ["render_report"]

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import fairtune
-from fairtune.report.audit_page import audit_html
+from fairtune.report.audit.page import audit_html
 from tests.support.browser import page  # noqa: F401
 from tests.support.decisions import HIRED, decisions
 from tests.support.pages import PHONE, assert_drawn, open_page

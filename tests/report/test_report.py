@@ -7,10 +7,10 @@ import pytest
 
 from fairtune.report import render_report
 from fairtune.report.groups import attributes
-from fairtune.report.summary import summary
+from fairtune.report.study.summary import summary
+from fairtune.report.study.trade_off import frontier
+from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
-from fairtune.report.trade_off import frontier
-from fairtune.report.trials import trials_csv
 from tests.report.results import HOSTILE_COLUMN, HOSTILE_GROUPS, NAMES, RACES, Reader, result_of
 
 

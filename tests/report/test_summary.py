@@ -1,6 +1,6 @@
 import pytest
 
-from fairtune.report.summary import calibration_summary, summary
+from fairtune.report.study.summary import calibration_summary, summary
 from tests.report.results import RACES, result_of
 
 

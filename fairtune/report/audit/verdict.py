@@ -1,8 +1,8 @@
 """An audit in plain sentences, for the terminal, a notebook and the page's first screen."""
 
 from fairtune.metrics import JOIN
-from fairtune.report.cautions import low_ratio
 from fairtune.report.numbers import capital, count, exact, level, listing, percent, plural, quoted
+from fairtune.report.study.cautions import low_ratio
 from fairtune.report.terms import METRIC_TERMS, VERDICTS
 from fairtune.spec.rules import RULES
 from fairtune.types import Json

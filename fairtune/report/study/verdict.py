@@ -14,8 +14,8 @@ from fairtune.report.numbers import (
     quoted,
     significant,
 )
+from fairtune.report.study.view import same_trial
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, VERDICTS, method
-from fairtune.report.view import same_trial
 from fairtune.types import Json
 
 

@@ -5,7 +5,7 @@ import io
 import json
 
 from fairtune.files import csv_text
-from fairtune.report.view import same_trial
+from fairtune.report.study.view import same_trial
 from fairtune.types import Json
 
 

@@ -1,7 +1,7 @@
 """The tables that an audit's terminal output and its page share."""
 
 from fairtune.metrics import METRICS
-from fairtune.report.audit_summary import category_name
+from fairtune.report.audit.verdict import category_name
 from fairtune.report.html_table import Row, Table
 from fairtune.report.numbers import count, fixed, significant
 from fairtune.report.terms import METRIC_TERMS, VERDICTS

@@ -1,10 +1,10 @@
 """A result in a few sentences that a non-specialist understands."""
 
-from fairtune.report.answer import Answer
-from fairtune.report.cautions import cautions
 from fairtune.report.numbers import capital, exact, interval, level, significant
+from fairtune.report.study.cautions import cautions
+from fairtune.report.study.verdict import Answer
+from fairtune.report.study.view import View
 from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, method
-from fairtune.report.view import View
 from fairtune.types import Json
 
 

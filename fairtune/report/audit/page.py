@@ -1,8 +1,8 @@
 """An audit as one HTML file that works offline."""
 
 from fairtune.files import to_json
-from fairtune.report.audit_summary import AuditAnswer, category_name, rate_title
-from fairtune.report.audit_tables import category_table, metric_table, ratio_limit
+from fairtune.report.audit.tables import category_table, metric_table, ratio_limit
+from fairtune.report.audit.verdict import AuditAnswer, category_name, rate_title
 from fairtune.report.groups import Attribute, attributes
 from fairtune.report.html_table import Cell
 from fairtune.report.numbers import plural

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, COLLAPSED, DELIVERED, FAINT, TRIAL, Chart, Style
 from fairtune.report.numbers import capital, significant
-from fairtune.report.view import View, column, same_trial
+from fairtune.report.study.view import View, column, same_trial
 from fairtune.types import Json
 
 

@@ -1,15 +1,15 @@
 """``report.html``: a study's result as one page."""
 
-from fairtune.report import outcomes
-from fairtune.report.answer import Answer
-from fairtune.report.cautions import cautions
-from fairtune.report.chain import Chain
 from fairtune.report.numbers import capital, level
 from fairtune.report.page import render_page
-from fairtune.report.record import moment, record
-from fairtune.report.search import Search
-from fairtune.report.trade_off import trade_off_charts
-from fairtune.report.view import View
+from fairtune.report.study import holdout
+from fairtune.report.study.calibration import Chain
+from fairtune.report.study.cautions import cautions
+from fairtune.report.study.provenance import moment, record
+from fairtune.report.study.search import Search
+from fairtune.report.study.trade_off import trade_off_charts
+from fairtune.report.study.verdict import Answer
+from fairtune.report.study.view import View
 from fairtune.types import Json
 
 
@@ -24,16 +24,16 @@ def render_report(result: Json) -> str:
         answer=Answer(result),
         cautions=cautions(view),
         tiles=_tiles(view),
-        gauge=outcomes.gauge(view),
+        gauge=holdout.gauge(view),
         chain=Chain(view),
         trade_off=trade_off_charts(view),
-        by_attribute=outcomes.attribute_table(view),
-        sections=outcomes.group_sections(view),
-        scoring=outcomes.scoring_tables(view),
+        by_attribute=holdout.attribute_table(view),
+        sections=holdout.group_sections(view),
+        scoring=holdout.scoring_tables(view),
         search=Search(view),
         record=record(view),
-        all_figures=outcomes.all_figures(view),
-        other_measures=outcomes.other_measures(view),
+        all_figures=holdout.all_figures(view),
+        other_measures=holdout.other_measures(view),
     )
 
 

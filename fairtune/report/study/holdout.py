@@ -7,8 +7,8 @@ from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot
 from fairtune.report.groups import INCUMBENT, Attribute, attributes, density_chart
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import capital, fixed, listing, percent, quoted, significant
+from fairtune.report.study.view import View
 from fairtune.report.terms import METRIC_TERMS
-from fairtune.report.view import View
 from fairtune.types import Json
 
 _DIRECTIONS = {True: "higher is better", False: "lower is better", None: ""}

@@ -11,9 +11,9 @@ from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, TRIAL, Chart
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import MISSING, Format, capital, interval, level, significant
-from fairtune.report.summary import limit_reading
+from fairtune.report.study.summary import limit_reading
+from fairtune.report.study.view import View, column
 from fairtune.report.terms import method
-from fairtune.report.view import View, column
 from fairtune.types import Json
 
 _TABLE_ROWS = 10

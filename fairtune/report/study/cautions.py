@@ -1,8 +1,8 @@
 """What a reader who stops at the verdict must still know."""
 
 from fairtune.report.numbers import level, listing, plural, quoted
+from fairtune.report.study.view import View
 from fairtune.report.terms import METRIC_TERMS
-from fairtune.report.view import View
 
 #: Another gap has got worse when it has grown by this much.
 _WIDENED = 0.05

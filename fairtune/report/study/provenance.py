@@ -4,8 +4,8 @@ import json
 from datetime import datetime
 
 from fairtune.report.numbers import capital, count, exact, level, listing, plural, quoted
+from fairtune.report.study.view import View, trial_name
 from fairtune.report.terms import method
-from fairtune.report.view import View, trial_name
 from fairtune.types import Json
 
 Facts = list[tuple[str, str]]

@@ -8,9 +8,9 @@ from fairtune.report.axes import Axis
 from fairtune.report.charts import COLLAPSED, TRIAL, Chart, series
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import MISSING, capital, count, interval, percent, plural, significant
+from fairtune.report.study.trade_off import mark_models, plot
+from fairtune.report.study.view import View, column, trial_name
 from fairtune.report.terms import method
-from fairtune.report.trade_off import mark_models, plot
-from fairtune.report.view import View, column, trial_name
 from fairtune.types import Json
 
 _BINS = 8

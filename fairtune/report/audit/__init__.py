@@ -1,0 +1,1 @@
+"""An audit's page, and its tables and sentences in the terminal."""
