@@ -2,48 +2,41 @@
 
 from __future__ import annotations
 
-import datetime
 import os
 import warnings
-from collections.abc import Sequence
-from html import escape
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairtune.api.document import Document
-from fairtune.auditing.findings import findings
-from fairtune.auditing.rows import audited_rows, with_study
-from fairtune.auditing.settings import Settings
-from fairtune.data.locating import sha256_of
-from fairtune.errors import InputError
-from fairtune.files import plain, to_json, write_folder
-from fairtune.report.audit.verdict import summary
-from fairtune.spec import load_study
-from fairtune.tables.reading import read_table, table_from_frame
-from fairtune.tables.table import Table, check_options
-from fairtune.types import Json, Verdict
-from fairtune.version import __version__
+from fairtune.api.document import Summarised
+from fairtune.auditing.result import audit_table
+from fairtune.files import to_json, write_folder
+from fairtune.report.audit.page import render_audit
+from fairtune.report.audit.verdict import AuditVerdict
+from fairtune.results.audit import AuditResult
+from fairtune.types import Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fairtune.tables.frames import Tabular
 
-FORMAT = 1
 
-
-class Audit(Document):
+class Audit(Summarised):
     """What an audit found. ``audit["groups"]`` and the like read the keys of ``audit.json``."""
+
+    @cached_property
+    def _audit(self) -> AuditResult:
+        return AuditResult.from_json(self._content)
 
     @property
     def verdict(self) -> Verdict | None:
         """``None`` without a limit."""
-        verdict: Verdict | None = self._content["verdict"]
-        return verdict
+        return self._audit.verdict
 
     @property
     def metrics(self) -> dict[str, float | None]:
-        return dict(self._content["metrics"])
+        return dict(self._audit.metrics)
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -52,29 +45,26 @@ class Audit(Document):
 
         return pd.DataFrame(self["groups"])
 
-    def summary(self) -> str:
-        """Return the finding in a few plain sentences."""
-        return "\n\n".join(summary(self._content))
-
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write ``audit.html`` and ``audit.json`` into ``folder``, and return the former's path."""
-        from fairtune.report.audit.page import audit_html
+        """Write ``audit.html`` and ``audit.json``, and return the former's path.
 
-        page, document = audit_html(self._content), to_json(self._content) + "\n"
+        Args:
+            folder: Where to write them. It is made if need be.
+        """
+        page, document = render_audit(self._audit), to_json(self._content) + "\n"
         write_folder(Path(folder), {"audit.html": page.encode(), "audit.json": document.encode()})
         return Path(folder, "audit.html")
 
     def __repr__(self) -> str:
-        return f"<Audit of {self._content['selection']['column']!r}: {self.verdict or 'no limit'}>"
+        return f"<Audit of {self._audit.selection.column!r}: {self.verdict or 'no limit'}>"
 
-    def __str__(self) -> str:
-        return self.summary()
+    def _paragraphs(self) -> list[str]:
+        return AuditVerdict(self._audit).summary()
 
     def _repr_html_(self) -> str:
         shown = ["attribute", "group", "rows", "selected", "selection_rate", "impact_ratio"]
         table = self.groups[shown].astype(dict.fromkeys(shown[-2:], float))
-        paragraphs = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in summary(self._content))
-        return paragraphs + table.round(3).to_html(index=False, na_rep="undefined")
+        return super()._repr_html_() + table.round(3).to_html(index=False, na_rep="undefined")
 
 
 def audit(
@@ -99,56 +89,6 @@ def audit(
 
         frame, named = with_columns(data, keys)
         found = audit_table(frame, study, named)
-    for note in found["warnings"]:
+    for note in found.warnings:
         warnings.warn(note, stacklevel=2)
-    return found
-
-
-def audit_table(
-    data: Sequence[Path] | pd.DataFrame, study: str | os.PathLike[str] | None, keys: Json
-) -> Audit:
-    """Audit files that have the same columns, or a DataFrame. Warnings are only recorded."""
-    spec = load_study(Path(study)) if study else None
-    settings = Settings.of(keys, spec)
-    table, files = _read(data, settings)
-    if spec:
-        table = with_study(table, spec.data)
-    audited, question = audited_rows(table, settings), settings.question
-    content = {
-        "format": FORMAT,
-        "target": settings.describe_target(),
-        "selection": audited.selection,
-        "labels": audited.labels,
-        "by": question.by,
-        **findings(audited, settings),
-        "record": {
-            "source": question.source,
-            "period": question.period,
-            "date": datetime.datetime.now(datetime.UTC).date().isoformat(),
-            "version": __version__,
-            "files": files,
-            "dropped": audited.dropped,
-            "weight": question.weight,
-            "settings": table.options.model_dump(by_alias=True, exclude_defaults=True)
-            | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True),
-        },
-        "warnings": table.source.warnings,
-    }
-    return Audit(plain(content))
-
-
-def _read(data: Sequence[Path] | pd.DataFrame, settings: Settings) -> tuple[Table, list[Json]]:
-    if isinstance(data, Sequence):
-        if len({path.resolve() for path in data}) < len(data):
-            raise InputError("A file is named twice, so its rows would count twice. Remove one.")
-        wanted = [name for _, name in settings.question.roles()]
-        table = read_table(data, settings.reading, wanted)
-        return table, [
-            {"name": path.name, "sha256": sha256_of(path), "rows": len(piece.lines)}
-            for path, piece in zip(data, table.source.pieces, strict=True)
-        ]
-    if not len(data):
-        raise InputError("The DataFrame is empty. Give it rows.")
-    table = table_from_frame(data, settings.reading)
-    check_options(table)
-    return table, []
+    return Audit(found.to_json())

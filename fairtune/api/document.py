@@ -1,6 +1,8 @@
 """What the results of ``tune``, ``audit`` and ``compare`` share."""
 
 import copy
+from abc import ABC, abstractmethod
+from html import escape
 from typing import Any
 
 from fairtune.types import Json
@@ -18,3 +20,20 @@ class Document:
     def to_json(self) -> Json:
         """Return the content of the JSON file that ``save`` writes."""
         return copy.deepcopy(self._content)
+
+
+class Summarised(Document, ABC):
+    """A document with a verdict, which prints as its summary."""
+
+    @abstractmethod
+    def _paragraphs(self) -> list[str]: ...
+
+    def summary(self) -> str:
+        """Return the verdict, and how sure it is, in a few plain sentences."""
+        return "\n\n".join(self._paragraphs())
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(paragraph)}</p>" for paragraph in self._paragraphs())

@@ -7,13 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairtune.api.document import Document
+from fairtune.api.document import Summarised
 from fairtune.errors import InputError, suggest
 from fairtune.files import explained, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
 from fairtune.report import render_report
-from fairtune.report.study.summary import summary
 from fairtune.report.study.trials_csv import trials_csv
+from fairtune.report.study.verdict import StudyVerdict
+from fairtune.report.study.view import View
+from fairtune.results.study import StudyResult
 from fairtune.spec.rules import RULES
 from fairtune.store import JobStatus, Store
 from fairtune.study.calibration import Calibrator
@@ -26,12 +28,13 @@ if TYPE_CHECKING:
     from fairtune.api.model import Model
 
 
-class Result(Document):
+class Result(Summarised):
     """What a study found. ``result["selected"]`` and the like read the keys of ``result.json``."""
 
     def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
         super().__init__(content)
         self._model_files, self._split_csv = model_files, split_csv
+        self._result = StudyResult.from_json(content)
 
     @classmethod
     def fetch(cls, store: Store, name: str) -> Result:
@@ -42,12 +45,11 @@ class Result(Document):
 
     @property
     def name(self) -> str:
-        return str(self._content["study"])
+        return self._result.study
 
     @property
     def verdict(self) -> Verdict:
-        verdict: Verdict = self._content["verdict"]
-        return verdict
+        return self._result.verdict
 
     @cached_property
     def model(self) -> Model | None:
@@ -56,17 +58,17 @@ class Result(Document):
 
         return Model(SavedModel.from_files(self._model_files)) if self._model_files else None
 
-    def summary(self) -> str:
-        """Return the verdict and its cost in a few plain sentences."""
-        return "\n\n".join(summary(self._content))
-
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
-        """Write the output folder, by default ``runs/NAME``, and return its path."""
+        """Write the output folder, and return its path.
+
+        Args:
+            folder: Where to write; by default ``runs/NAME``.
+        """
         path = output_folder(self.name, folder)
         files = {f"model/{name}": content for name, content in self._model_files.items()}
         files["split.csv"] = self._split_csv
-        files["trials.csv"] = trials_csv(self._content).encode()
-        files["report.html"] = render_report(self._content).encode()
+        files["trials.csv"] = trials_csv(self._result).encode()
+        files["report.html"] = render_report(self._result).encode()
         files["result.json"] = (to_json(self._content) + "\n").encode()
         write_folder(path, files, remove=("model",))
         return path
@@ -74,13 +76,8 @@ class Result(Document):
     def __repr__(self) -> str:
         return f"<Result of {self.name!r}: {self.verdict}>"
 
-    def __str__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        return "".join(f"<p>{escape(paragraph)}</p>" for paragraph in summary(self._content))
+    def _paragraphs(self) -> list[str]:
+        return StudyVerdict(View(self._result)).summary()
 
 
 def output_folder(name: str, folder: str | os.PathLike[str] | None) -> Path:
@@ -120,7 +117,12 @@ def _study_status(store: Store, name: str) -> JobStatus:
 
 
 def report(name: str, *, storage: str | None = None) -> Result:
-    """Return the stored result of a finished study. The holdout is not read again."""
+    """Return the stored result of a finished study. The holdout is not read again.
+
+    Args:
+        name: The study's name.
+        storage: A SQLite or Postgres URL; by default ``$FAIRTUNE_STORAGE``, else ``fairtune.db``.
+    """
     with Store.open(storage, create=False) as store:
         return Result.fetch(store, name)
 
@@ -131,6 +133,12 @@ def calibrate(
     """Return γ, λ and the expected utility for a limit or a rule, from the sweep already run.
 
     Outside what the trials cover, ``covered`` is false and the figures are ``None``.
+
+    Args:
+        name: The study's name.
+        limit: A limit on the study's metric.
+        rule: A rule whose limit to take, in place of ``limit``.
+        storage: As for ``report``.
     """
     if (limit is None) == (rule is None):
         raise InputError("Give either a limit or a rule, such as --limit 0.05.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,76 +9,63 @@ import numpy as np
 from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
 from fairtune.data.groups import group_sizes
-from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, group_table, measure
-from fairtune.tables.column import Levels
-from fairtune.types import Ints, Json
+from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
+from fairtune.metrics.by_group import group_rows
+from fairtune.results.audit import CategoryFindings, Findings
+from fairtune.results.figures import GroupRow
+from fairtune.results.judgement import Judgement
 
-#: The keys that, in an audit by category, come from the category that does worst.
-_TEST = ("verdict", "value", "bound", "opposite", "by_attribute", "reason", "rows_needed")
 
-
-def findings(audited: Audited, settings: Settings) -> Json:
-    """Return the tables of all rows, and the verdict: with categories, the worst of theirs."""
+def findings(audited: Audited, settings: Settings) -> tuple[Findings, list[CategoryFindings]]:
+    """Return the findings for all rows, and for each category if the audit is split."""
     doubt = audited.with_unanswered
-    everyone = _finding(audited.outcomes, doubt.outcomes if doubt else None, audited, settings)
-    if audited.categories is None:
-        return everyone | {"worst_category": None, "pooled": None, "categories": None}
+    everyone = _findings(audited.outcomes, doubt.outcomes if doubt else None, audited, settings)
     doubts = _by_category(doubt) if doubt else {}
-    categories = [
-        {"category": name} | _finding(outcomes, doubts.get(name), audited, settings)
-        for name, outcomes in _by_category(audited).items()
+    return everyone, [
+        CategoryFindings(
+            category=name, **dict(_findings(rows, doubts.get(name), audited, settings))
+        )
+        for name, rows in _by_category(audited).items()
     ]
-    worst = max(categories, key=lambda category: _severity(settings.target, category))
-    return everyone | {
-        **{key: worst[key] for key in _TEST},
-        "worst_category": worst["category"],
-        "pooled": {key: everyone[key] for key in _TEST},
-        "categories": categories,
-    }
 
 
 def _by_category(audited: Audited) -> dict[str | None, Outcomes]:
-    parts = _split(audited.categories) if audited.categories else ()
+    """Return each category's rows. Those without one come last, and are judged like the others."""
+    if not (levels := audited.categories):
+        return {}
+    sizes = np.bincount(levels.codes + 1, minlength=len(levels.names) + 1)
+    unknown, *known = np.split(np.argsort(levels.codes, kind="stable"), np.cumsum(sizes)[:-1])
+    parts = [*zip(levels.names, known, strict=True), *([(None, unknown)] if len(unknown) else [])]
     return {name: audited.outcomes.take(rows) for name, rows in parts}
 
 
-def _split(levels: Levels) -> Iterator[tuple[str | None, Ints]]:
-    """Yield each category's rows. Those without one come last, and are judged like the others."""
-    sizes = np.bincount(levels.codes + 1, minlength=len(levels.names) + 1)
-    unknown, *parts = np.split(np.argsort(levels.codes, kind="stable"), np.cumsum(sizes)[:-1])
-    yield from zip(levels.names, parts, strict=True)
-    if len(unknown):
-        yield None, unknown
+def severity(target: Target, found: Findings) -> tuple[bool, float]:
+    """Order findings from the best to the worst."""
+    missed = found.verdict == "not_met"
+    figure = found.value if missed else found.bound
+    return missed, np.inf if figure is None else target.gap(figure)
 
 
-def _severity(target: Target, finding: Json) -> tuple[bool, float]:
-    if finding["verdict"] == "not_met":
-        return True, target.gap(finding["value"])
-    return False, np.inf if finding["bound"] is None else target.gap(finding["bound"])
-
-
-def _finding(
+def _findings(
     outcomes: Outcomes, with_unanswered: Outcomes | None, audited: Audited, settings: Settings
-) -> Json:
+) -> Findings:
     outcomes = _aimed_all(outcomes, settings)
-    assessment = _test(settings.target, outcomes)
-    judged = assessment.passed and settings.has_limit
+    test = _test(settings.target, outcomes)
+    judged = test.passed and settings.has_limit
     if judged and (reason := _hinges_on_unanswered(with_unanswered, settings)):
-        assessment = replace(assessment, passed=False, bound=None, opposite=None, reason=reason)
-    test = assessment.to_json()
-    if not settings.has_limit:
-        test |= {"verdict": None, "rows_needed": None}
+        test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
+    unjudged = {} if settings.has_limit else {"verdict": None, "rows_needed": None}
     metrics = measure(outcomes, settings.target.metric)
-    groups = group_table(outcomes, settings.target.confidence)
-    return {
-        **{key: test[key] for key in _TEST},
-        "rows": len(outcomes.selected),
-        "selected": int(outcomes.selected.sum()),
-        "metrics": metrics,
-        "undefined": {name: _why(name, outcomes) for name in metrics if metrics[name] is None},
-        "groups": [_in_own_units(row, audited.mirror) for row in groups],
-        "unknown": {one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
-    }
+    groups = group_rows(outcomes, settings.target.confidence)
+    return Findings(
+        **dict(Judgement.from_json(test.to_json() | unjudged)),
+        rows=len(outcomes.selected),
+        selected=int(outcomes.selected.sum()),
+        metrics=metrics,
+        undefined={name: _why(name, outcomes) for name in metrics if metrics[name] is None},
+        groups=[_in_own_units(row, audited.mirror) for row in groups],
+        unknown={one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
+    )
 
 
 def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:
@@ -144,12 +130,11 @@ def _why(metric: str, outcomes: Outcomes) -> str:
     return "Fewer than two groups have the rows that it compares."
 
 
-def _in_own_units(row: Json, mirror: float | None) -> Json:
+def _in_own_units(row: GroupRow, mirror: float | None) -> GroupRow:
     """Return a group's row with its mean score on the table's own scale."""
-    if mirror is None or row["mean_score"] is None:
+    if mirror is None or row.mean_score is None:
         return row
-    ends = row["mean_score_interval"]
-    return row | {
-        "mean_score": mirror - row["mean_score"],
-        "mean_score_interval": ends and [mirror - end for end in reversed(ends)],
-    }
+    ends = row.mean_score_interval and [mirror - end for end in reversed(row.mean_score_interval)]
+    return row.model_copy(
+        update={"mean_score": mirror - row.mean_score, "mean_score_interval": ends}
+    )

@@ -13,7 +13,8 @@ from fairtune.auditing.settings import Question, Settings
 from fairtune.data.groups import sensitive_attributes
 from fairtune.data.labels import Labels, looks_like_labels, match_labels, regression_labels
 from fairtune.errors import InputError
-from fairtune.metrics import JOIN, Outcomes, Sensitive, labels_seen
+from fairtune.metrics import JOIN, Outcomes, Sensitive
+from fairtune.results.audit import ByDecision, ByScore, TrueLabels
 from fairtune.spec import TableOptions
 from fairtune.tables import matching, text
 from fairtune.tables.column import Levels, levels_of
@@ -29,9 +30,8 @@ class Audited:
     outcomes: Outcomes
     #: Each row's category, if the audit is split.
     categories: Levels | None
-    #: The ``selection`` and ``labels`` objects of the audit's JSON.
-    selection: Json
-    labels: Json | None
+    selection: ByDecision | ByScore
+    labels: TrueLabels | None
     #: The rows left out, by reason.
     dropped: dict[str, int]
     #: Where lower is favourable, ``outcomes.scores`` are this less the table's scores.
@@ -159,27 +159,30 @@ def _median(scores: Floats, weights: Floats | None) -> float:
     return float(low + high) / 2
 
 
-def _sides(labels: Labels) -> Json:
+def _sides(labels: Labels) -> tuple[list[str], list[str]]:
     favourable, other = labels.sides()
-    return {"favourable": favourable[:_MOST_LABELS], "other": other[:_MOST_LABELS]}
+    return favourable[:_MOST_LABELS], other[:_MOST_LABELS]
 
 
-def _selection(answers: Labels, question: Question, weights: Floats | None) -> tuple[Bools, Json]:
+def _selection(
+    answers: Labels, question: Question, weights: Floats | None
+) -> tuple[Bools, ByDecision | ByScore]:
     values, name = answers.values, answers.column.name
     if question.decision:
-        return values == 1, {"kind": "decision", "column": name, **_sides(answers)}
+        good, other = _sides(answers)
+        return values == 1, ByDecision(kind="decision", column=name, favourable=good, other=other)
     threshold = _median(values, weights) if question.threshold is None else question.threshold
     selected = values < threshold if question.lower_is_favourable else values > threshold
-    return selected, {
-        "kind": "median" if question.threshold is None else "threshold",
-        "column": name,
-        "threshold": threshold,
-        "lower_is_favourable": question.lower_is_favourable,
-        "ties": int((values == threshold).sum()),
-    }
+    return selected, ByScore(
+        kind="median" if question.threshold is None else "threshold",
+        column=name,
+        threshold=threshold,
+        lower_is_favourable=question.lower_is_favourable,
+        ties=int((values == threshold).sum()),
+    )
 
 
-def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, Json | None]:
+def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, TrueLabels | None]:
     question, options = settings.question, table.options
     if not question.target:
         return None, "classification", None
@@ -188,7 +191,7 @@ def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, Json 
     task: Task = "regression" if favourable is None else "classification"
     if favourable is None:
         stated = column.name in table.numeric
-        needs_labels = labels_seen(settings.fairness.metric) != (None,)
+        needs_labels = settings.target.kind.needs_labels
         if needs_labels or (not stated and looks_like_labels(column, options)):
             raise InputError(
                 f"The true labels in {column.name!r} ({text.listing(levels_of(column).names)}) "
@@ -208,8 +211,9 @@ def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, Json 
             f"The true label {column.name!r} is missing in {text.counted(unknown)}. They count in "
             "the selection rates, but in no figure that needs a label."
         )
-    sides = _sides(labels) if task == "classification" else {"favourable": None, "other": None}
-    return labels.values, task, {"column": column.name, **sides, "unknown": unknown}
+    good, other = _sides(labels) if task == "classification" else (None, None)
+    described = TrueLabels(column=column.name, favourable=good, other=other, unknown=unknown)
+    return labels.values, task, described
 
 
 def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitive, ...]:

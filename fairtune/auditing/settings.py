@@ -11,9 +11,11 @@ from pydantic import Field, model_validator
 
 from fairtune import limits
 from fairtune.errors import InputError, suggest
-from fairtune.metrics import Target, labels_seen
+from fairtune.metrics import Target
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_section
 from fairtune.spec.fairness import FairnessSection
+from fairtune.spec.loading import SectionT
 from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, name_key
 from fairtune.spec.table import SomeValues, ValueRange
 from fairtune.types import Json
@@ -117,12 +119,8 @@ class Settings:
     def target(self) -> Target:
         return Target(self.fairness.metric, self.fairness.limit, self.fairness.confidence)
 
-    def describe_target(self) -> Json:
-        described = self.fairness.model_dump(include=_FAIRNESS - {"continuous", "bins"})
-        return described if self.has_limit else described | {"limit": None}
 
-
-def _parsed(section: Any, keys: Json) -> Any:
+def _parsed(section: type[SectionT], keys: Json) -> SectionT:
     """Validate a section, naming its keys as an audit takes them: without the section."""
     try:
         return parse_section(section, keys, source="Audit")
@@ -144,18 +142,20 @@ def _with_bins(aimed: Json, question: Question, study: StudySpec | None) -> Json
 
 
 def _check_metric(fairness: FairnessSection, question: Question) -> None:
-    metric = fairness.metric
-    if labels_seen(metric) != (None,) and not question.target:
-        raise InputError(f"{metric} compares errors, so it needs the true labels. Set `target`.")
-    if metric == "cvm" and question.weight:
-        raise InputError("cvm has no weighted form. Remove `weight`, or use ks_gap.")
+    metric = find_metric(fairness.metric)
+    if metric.needs_labels and not question.target:
+        raise InputError(
+            f"{metric.name} compares errors, so it needs the true labels. Set `target`."
+        )
+    if question.weight and not metric.takes_weights:
+        raise InputError(f"{metric.name} has no weighted form. Remove `weight`, or use ks_gap.")
     for name in fairness.continuous:
         if name_key(name) not in map(name_key, question.sensitive):
             raise InputError(
                 f"{name!r} is to be cut into ranges, but is not in `sensitive`. "
                 + suggest(name, question.sensitive)
             )
-        if fairness.bins_of(name) is None and (metric != "cvm" or fairness.intersect):
+        if fairness.bins_of(name) is None and (not metric.takes_continuous or fairness.intersect):
             raise InputError(
                 f"{name!r} is continuous, and this target compares groups. Cut it with `bins`, "
                 "or set `metric` to cvm without `intersect`."

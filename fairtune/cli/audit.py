@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from fairtune.cli import common, flags, study_files
-from fairtune.cli.common import say, say_table
-
-if TYPE_CHECKING:
-    from fairtune.types import Json
 
 commands = typer.Typer()
 
-#: The terminal shows at most this many groups of an attribute: the least selected.
-_LISTED = 40
-_SHOWN_METRICS = ("dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "accuracy", "auc", "rmse")
+_NO_KEYS = ("data", "study", "out", "as_json")
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -94,109 +88,36 @@ def audit(
     as_json: common.AsJson = False,
 ) -> None:
     """Compare groups on the decisions or scores of any model or person."""
-    from fairtune.api.auditing import audit_table
+    # Every option but these few is the key of the same name.
+    keys = {key: value for key, value in locals().items() if key not in _NO_KEYS}
+
+    from fairtune.api.auditing import Audit
+    from fairtune.auditing.result import audit_table
+    from fairtune.report.audit.tables import for_terminal
 
     used = filter(None, (*sensitive, decision, score, target, by, weight))
-    keys = {
-        "sensitive": sensitive,
-        "decision": decision,
-        "favourable": favourable,
-        "score": score,
-        "threshold": threshold,
-        "lower_is_favourable": lower_is_favourable,
-        "target": target,
-        "target_favourable": target_favourable,
-        "rule": rule,
-        "metric": metric,
-        "limit": limit,
-        "confidence": confidence,
+    keys |= {
         "intersect": intersect or None,
-        "min_group_share": min_group_share,
-        "by": by,
-        "weight": weight,
-        "continuous": continuous,
         "bins": flags.bins(bins or ()),
         "missing": flags.missing(missing or (), used),
         "recode": flags.recode(recode or ()),
         "keep": flags.keep(keep or ()),
-        "source": source,
-        "period": period,
         "columns": study_files.column_names(columns),
-        "comment": comment,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-        "header_row": header_row,
-        "sheet": sheet,
-        "date_order": date_order,
     }
     with flags.naming(keys):
-        found = audit_table(data, study, keys)
-    for warning in found["warnings"]:
+        result = audit_table(data, study, keys)
+    for warning in result.warnings:
         common.warn(flags.as_flags(warning, keys))
+    found = Audit(result.to_json())
     page = found.save(out) if out else None
     if as_json:
         common.say_json(found.to_json())
     else:
-        _show(found.to_json())
-        say(found.summary())
+        for part in (*for_terminal(result), found.summary()):
+            if not isinstance(part, str):
+                common.say_table(part.columns, [list(map(str, row.cells)) for row in part.rows])
+            common.say(part if isinstance(part, str) else part.note)
     if page:
         common.tell(f"Wrote {page} and {page.with_suffix('.json')}.")
-    if found.verdict not in (None, "confirmed"):
+    if result.verdict not in (None, "confirmed"):
         raise typer.Exit(common.NOT_CONFIRMED)
-
-
-def _show(audit: Json) -> None:
-    from fairtune.metrics import METRICS
-    from fairtune.report.audit.tables import category_table
-    from fairtune.report.numbers import fixed
-
-    if audit["categories"]:
-        say("Over all categories:\n")
-    for name in audit["unknown"]:
-        _show_groups(audit, name)
-    for name in (name for name in _SHOWN_METRICS if name in audit["metrics"]):
-        figure = audit["undefined"].get(name)
-        figure = f"undefined. {figure}" if figure else fixed(audit["metrics"][name])
-        say(f"{METRICS[name].title + ' (' + name + ')':<56} {figure}")
-    say()
-    if audit["categories"]:
-        table = category_table(audit)
-        say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
-        say()
-
-
-def _show_groups(audit: Json, name: str) -> None:
-    from fairtune.report.audit.verdict import rate_title
-    from fairtune.report.numbers import count, fixed, interval, level, listing, p_value, percent
-
-    target, rows = audit["target"], [row for row in audit["groups"] if row["attribute"] == name]
-    limit = target["limit"] if target["metric"] == "impact_ratio" else None
-    filled = [row for row in rows if row["selection_rate"] is not None]
-    notes = [f"Unknown: {count(unknown)}."] if (unknown := audit["unknown"][name]) else []
-    if len(filled) > _LISTED:
-        notes.append(f"These are the {_LISTED} least selected of {len(filled)} groups.")
-        filled = sorted(filled, key=lambda row: row["selection_rate"])[:_LISTED]
-    if empty := [row["group"] for row in rows if row["selection_rate"] is None]:
-        notes.append(f"No rows, so undefined: {listing(empty)}.")
-    judged = any(row["in_target"] for row in rows)
-    if not judged:
-        notes.append("Combinations are shown, and judged only with --intersect.")
-    elif not all(row["in_target"] for row in filled):
-        notes.append(f"* Under {level(target['min_group_share'])} of the rows, so not judged.")
-    lines = [
-        [
-            row["group"] + " *" * (judged and not row["in_target"]),
-            count(row["rows"]),
-            percent(row["selection_rate"]),
-            "undefined" if row["impact_ratio"] is None else fixed(row["impact_ratio"], limit=limit),
-            "reference"
-            if row["reference"] == row["group"]
-            else interval(row["impact_ratio_interval"], lambda end: fixed(end, 2)),
-            p_value(row["p_value"]),
-        ]
-        for row in filled
-    ]
-    spread = f"{level(target['confidence'])} interval"
-    say_table([name, "Rows", rate_title(audit), "Impact ratio", spread, "p-value"], lines)
-    say("".join(f"{note}\n" for note in notes))

@@ -55,12 +55,14 @@ def calibrate(
 ) -> None:
     """Turn a limit into γ, λ and a cost, from the trials already run."""
     from fairtune.api import results
-    from fairtune.report.study.summary import calibration_summary
+    from fairtune.report.study.forecast import calibration_summary
+    from fairtune.results.calibration import Calibration
 
-    answer = results.calibrate(name, limit=limit, rule=rule, storage=storage)
+    content = results.calibrate(name, limit=limit, rule=rule, storage=storage)
+    calibration = Calibration.from_json(content)
     if as_json:
-        common.say_json(answer)
+        common.say_json(content)
     else:
-        common.say("\n\n".join(calibration_summary(answer)))
-    if not answer["covered"]:
+        common.say("\n\n".join(calibration_summary(calibration)))
+    if not calibration.covered:
         raise typer.Exit(common.NOT_CONFIRMED)

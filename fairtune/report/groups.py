@@ -4,37 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, product
 from math import prod
 
 from fairtune.metrics import JOIN
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
 from fairtune.report.html_table import Cell
 from fairtune.report.numbers import (
     PERCENT,
+    Unit,
     count,
-    fixed,
     interval,
     p_value,
     percent,
     significant,
 )
-from fairtune.types import Json
+from fairtune.report.terms import compares_selection_rates
+from fairtune.results.audit import AuditTarget
+from fairtune.results.figures import Densities, GroupRow, Interval
+from fairtune.results.target import TargetSummary
 
-_ERROR_RATES = {
-    "true_positive_rate": "True positive rate",
-    "false_positive_rate": "False positive rate",
-    "precision": "Precision",
-}
 #: A chart shows the largest groups only; the table has them all.
 _MOST_DOTS, _MOST_CURVES = 16, 6
 #: Past this many possible combinations of groups, those that never occur are not named.
 _MOST_COMBINATIONS = 100_000
 #: A curve's bins are merged, up to four at a time, until they average this many rows.
 _ROWS_IN_BIN = 25
-INCUMBENT = Style("c2 large hollow", "triangle")
-_STYLES = {"Baseline": BASELINE, "In use today": INCUMBENT}
+_RATIO = Unit(2)
+_STYLES = {"Baseline": BASELINE, "In use today": Style("c2 large hollow", "triangle")}
+
+
+def model_style(name: str) -> Style:
+    return _STYLES.get(name, DELIVERED)
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,15 @@ class Attribute:
     """One sensitive attribute, for the ``group_table`` macro."""
 
     name: str
-    #: For each group, its row of ``metrics.group_table`` under each model.
-    groups: dict[str, dict[str, Json]]
+    #: For each group, its row under each model.
+    groups: dict[str, dict[str, GroupRow]]
     #: The groups that have no rows.
     empty: list[str]
     #: Impact ratios below this are flagged.
     limit: float | None
     rate_title: str
+    #: Whether there are scores. The mean of decisions would only repeat the selection rate.
+    scored: bool
 
     @property
     def models(self) -> list[str]:
@@ -57,26 +63,23 @@ class Attribute:
     @property
     def columns(self) -> list[str]:
         titles = ["Selected", self.rate_title, "Impact ratio", "p-value"]
-        return titles + ([*_ERROR_RATES.values()] if self._labelled else ["Mean score"])
+        if self._labelled:
+            return [*titles, "True positive rate", "False positive rate", "Precision"]
+        return titles + ["Mean score"] * self.scored
 
-    def cells(self, row: Json) -> list[Cell]:
-        ratio, limit = row["impact_ratio"], self.limit if row["in_target"] else None
-        highest = row["reference"] == row["group"]
-        ends = interval(row["impact_ratio_interval"], lambda end: fixed(end, 2, limit=limit))
+    def cells(self, row: GroupRow) -> list[Cell]:
+        ratio, limit = row.impact_ratio, self.limit if row.in_target else None
+        flagged = ratio is not None and limit is not None and ratio < limit
         cells = [
-            Cell(count(row["selected"])),
-            _rate(row, "selection_rate"),
-            Cell(
-                "undefined" if ratio is None else fixed(ratio, 2, limit=limit),
-                "reference" if highest else ends,
-                flagged=ratio is not None and limit is not None and ratio < limit,
-            ),
-            Cell(p_value(row["p_value"])),
+            Cell(count(row.selected)),
+            _rate(row.selection_rate, row.selection_rate_interval),
+            Cell(_RATIO.defined(ratio, limit), ratio_range(row, limit), flagged),
+            Cell(p_value(row.p_value)),
         ]
         if self._labelled:
-            return cells + [_rate(row, figure) for figure in _ERROR_RATES]
-        mean = significant(row["mean_score"]), interval(row["mean_score_interval"], significant)
-        return [*cells, Cell(*mean)]
+            return cells + [_rate(*figure) for figure in _error_rates(row)]
+        mean = Cell(significant(row.mean_score), interval(row.mean_score_interval, significant))
+        return cells + [mean] * self.scored
 
     def rate_chart(self) -> DotPlot:
         """Return each group's selection rate, with its interval."""
@@ -93,7 +96,7 @@ class Attribute:
         return DotPlot(f"{self.rate_title}s by {self.name}", axis, rows, note)
 
     def size(self, group: str) -> int:
-        return int(max(row["rows"] for row in self.groups[group].values()))
+        return max(row.rows for row in self.groups[group].values())
 
     @property
     def by_size(self) -> list[str]:
@@ -104,45 +107,60 @@ class Attribute:
         """The target's least and most selected groups, under the last model."""
         rows = [list(models.values())[-1] for models in self.groups.values()]
         rates = sorted(
-            (r["selection_rate"], r["group"])
+            (r.selection_rate, r.group)
             for r in rows
-            if r["in_target"] and r["selection_rate"] is not None
+            if r.in_target and r.selection_rate is not None
         )
         return {group for _, group in rates[:1] + rates[-1:]}
 
-    @property
+    @cached_property
     def _labelled(self) -> bool:
         rows = (row for models in self.groups.values() for row in models.values())
-        return any(row[figure] is not None for row in rows for figure in _ERROR_RATES)
+        return any(rate is not None for row in rows for rate, _ in _error_rates(row))
 
-    def _dot(self, model: str, row: Json) -> Dot:
-        rate, name = row["selection_rate"], model if len(self.models) > 1 else ""
-        style = _STYLES.get(model, DELIVERED)
-        return Dot(rate, row["selection_rate_interval"], style, percent(rate), name)
+    def _dot(self, model: str, row: GroupRow) -> Dot:
+        rate, name = row.selection_rate, model if len(self.models) > 1 else ""
+        return Dot(rate, row.selection_rate_interval, model_style(model), percent(rate), name)
 
 
-def _rate(row: Json, figure: str) -> Cell:
-    if row[figure] is None:
-        return Cell("undefined")
-    return Cell(percent(row[figure]), interval(row[f"{figure}_interval"], PERCENT.bare))
+def _error_rates(row: GroupRow) -> list[tuple[float | None, Interval | None]]:
+    return [
+        (row.true_positive_rate, row.true_positive_rate_interval),
+        (row.false_positive_rate, row.false_positive_rate_interval),
+        (row.precision, row.precision_interval),
+    ]
+
+
+def _rate(rate: float | None, ends: Interval | None) -> Cell:
+    return Cell("undefined") if rate is None else Cell(percent(rate), interval(ends, PERCENT.bare))
+
+
+def ratio_range(row: GroupRow, limit: float | None = None) -> str:
+    if row.reference == row.group:
+        return "reference"
+    return interval(row.impact_ratio_interval, lambda end: _RATIO.bare(end, limit))
 
 
 def attributes(
-    models: Mapping[str, Sequence[Json]],
+    models: Mapping[str, Sequence[GroupRow]],
+    target: TargetSummary | AuditTarget | None = None,
     *,
-    limit: float | None = None,
     rate_title: str = "Selection rate",
+    scored: bool = True,
 ) -> list[Attribute]:
-    """Arrange the ``metrics.group_table`` of each named model by attribute."""
-    found: dict[str, dict[str, dict[str, Json]]] = {}
+    """Arrange the groups of each named model by attribute."""
+    limit = None
+    if target and compares_selection_rates(metric := find_metric(target.metric)) and metric.floor:
+        limit = target.limit
+    found: dict[str, dict[str, dict[str, GroupRow]]] = {}
     for model, rows in models.items():
         for row in rows:
-            found.setdefault(row["attribute"], {}).setdefault(row["group"], {})[model] = row
+            found.setdefault(row.attribute, {}).setdefault(row.group, {})[model] = row
     arranged = []
     for name, groups in found.items():
-        filled = {g: rows for g, rows in groups.items() if any(r["rows"] for r in rows.values())}
+        filled = {g: rows for g, rows in groups.items() if any(r.rows for r in rows.values())}
         empty = [group for group in _possible(name, found) if group not in filled]
-        arranged.append(Attribute(name, filled, empty, limit, rate_title))
+        arranged.append(Attribute(name, filled, empty, limit, rate_title, scored))
     return arranged
 
 
@@ -156,7 +174,7 @@ def _possible(name: str, groups: Mapping[str, Mapping[str, object]]) -> list[str
 
 def density_chart(
     title: str,
-    densities: Json,
+    densities: Densities,
     attribute: Attribute,
     rows: str = "all",
     threshold: float | None = None,
@@ -164,20 +182,21 @@ def density_chart(
     """Draw ``metrics.score_densities`` for ``all`` or the ``favourable`` rows, if any."""
     largest = attribute.by_size[:_MOST_CURVES]
     curves = {
-        entry["group"]: entry[rows]
-        for entry in densities["groups"]
-        if entry["attribute"] == attribute.name and entry[rows] and entry["group"] in largest
+        entry.group: shares
+        for entry in densities.groups
+        if entry.attribute == attribute.name and entry.group in largest
+        if (shares := entry.all if rows == "all" else entry.favourable)
     }
     if not curves:
         return None
-    bins, fewest = len(densities["edges"]) - 1, min(map(attribute.size, curves))
+    bins, fewest = len(densities.edges) - 1, min(map(attribute.size, curves))
     widths = [width for width in (1, 2, 4) if bins % width == 0 and (width == 1 or bins > 20)]
     width = next((w for w in widths if fewest * w / bins >= _ROWS_IN_BIN), widths[-1])
     curves = {
         group: [sum(shares[start : start + width]) for start in range(0, bins, width)]
         for group, shares in curves.items()
     }
-    edges = densities["edges"][::width]
+    edges = densities.edges[::width]
     middles = [(low + high) / 2 for low, high in pairwise(edges)]
     chart = Chart(
         title,

@@ -53,6 +53,13 @@ def significant(value: float | None, digits: int = 3) -> str:
     return fixed(value, _places(value, digits))
 
 
+def raw(value: float | None, digits: int, limit: float | None = None) -> str:
+    """Return a figure on the scale of the JSON: four places, or ``digits`` digits from 10 up."""
+    if value is None:
+        return "undefined"
+    return significant(value, digits) if abs(value) >= 10 else fixed(value, 4, limit=limit)
+
+
 def count(value: float | None) -> str:
     return fixed(value, 0)
 
@@ -103,6 +110,10 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def sentences(*parts: str | None) -> str:
+    return " ".join(filter(None, parts))
+
+
 @dataclass(frozen=True)
 class Unit:
     """How one kind of figure is written."""
@@ -123,6 +134,9 @@ class Unit:
 
     def text(self, value: float | None, limit: float | None = None) -> str:
         return MISSING if value is None else self.bare(value, limit) + self.short
+
+    def defined(self, value: float | None, limit: float | None = None) -> str:
+        return "undefined" if value is None else self.text(value, limit)
 
     def words(self, value: float | None, limit: float | None = None) -> str:
         return "undefined" if value is None else self.bare(value, limit) + self.long

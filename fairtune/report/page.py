@@ -1,6 +1,7 @@
 """Filling in the templates. Everything that goes into them is escaped."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,24 +9,13 @@ from markupsafe import Markup
 
 from fairtune.report import numbers
 from fairtune.report.terms import VERDICTS
+from fairtune.results.data import FileSummary
 from fairtune.version import __version__
 
-_FILTERS = (
-    numbers.capital,
-    numbers.count,
-    numbers.exact,
-    numbers.fixed,
-    numbers.interval,
-    numbers.level,
-    numbers.listing,
-    numbers.p_value,
-    numbers.percent,
-    numbers.plural,
-    numbers.quoted,
-    numbers.significant,
-)
+#: For the ``facts`` macro: names and their values.
+Facts = list[tuple[str, str]]
 
-
+_FILTERS = ("capital", "count", "exact", "level", "listing", "percent", "plural", "quoted")
 #: Characters that hide or reorder the text around them, or that UTF-8 can't hold.
 _UNSEEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -48,7 +38,7 @@ def _environment() -> Environment:
         finalize=_visible,
         auto_reload=False,
     )
-    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.filters.update({name: getattr(numbers, name) for name in _FILTERS})
     environment.globals.update(version=__version__, verdicts=VERDICTS)
     return environment
 
@@ -56,6 +46,13 @@ def _environment() -> Environment:
 def render_page(template: str, **context: object) -> str:
     """Return a whole page, from a template that extends ``base.html``."""
     return _environment().get_template(template).render(context)
+
+
+def file_facts(files: Iterable[FileSummary]) -> Facts:
+    return [
+        ("File", f"{file.name}: {numbers.plural(file.rows, 'row')}, SHA-256 {file.sha256}")
+        for file in files
+    ]
 
 
 def macro(template: str, name: str, *arguments: object) -> Markup:

@@ -6,6 +6,8 @@ from html.parser import HTMLParser
 
 import numpy as np
 
+from fairtune.api.results import Result
+from fairtune.results.study import StudyResult
 from tests.support.studies import run_study, table
 
 HOSTILE_COLUMN = "</script><img src=x onerror=alert(1)>"
@@ -84,6 +86,14 @@ def _run(name):
 def result_of(name):
     """Return a copy that a test may change."""
     return copy.deepcopy(_run(name))
+
+
+def record_of(name):
+    return StudyResult.from_json(_run(name))
+
+
+def summary(result):
+    return Result(result, {}, b"").summary().split("\n\n")
 
 
 class Reader(HTMLParser):

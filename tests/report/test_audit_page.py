@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 import fairtune
-from fairtune.report.audit.page import audit_html
 from tests.support.browser import page  # noqa: F401
 from tests.support.decisions import HIRED, decisions
 from tests.support.pages import PHONE, assert_drawn, open_page
@@ -25,7 +24,7 @@ def hiring(women, rows=1000, **keys):
     [
         (500, ["meet the fairness target", "still within the limit"]),
         (410, ["seem to meet", "0.820", "would confirm the target"]),
-        (390, ["seem to miss", "0.780", "would show that it is missed"]),
+        (390, ["seem to miss", "0.780", "would show a miss"]),
         (250, ["miss the fairness target", "0.500 (“f” against “m”)", "at most"]),
     ],
 )
@@ -49,7 +48,7 @@ def test_pages_are_sound_at_both_widths(page, tmp_path):
         (fairtune.audit(hostile, **marked, limit=0.1), ["Not met", f"{MARKUP}30"]),
     ):
         page.unroute_all()
-        open_page(page, audit_html(audit.to_json()), tmp_path)
+        open_page(page, audit.save(tmp_path / "out").read_text(), tmp_path)
         assert_drawn(page, width=PHONE)
         shown = page.inner_text("main")
         assert [word for word in words if word not in shown] == []

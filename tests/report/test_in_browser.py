@@ -40,23 +40,23 @@ def test_the_control_shows_the_calibration_s_answer_for_each_limit(page, tmp_pat
     own, rows, places = figures.all_inner_texts(), result["calibration"]["table"], set()
     for index in range(0, len(rows), 5):
         page.get_by_label("Move the limit").fill(str(index))
-        row, (limit, _, *chain) = rows[index], figures.all_inner_texts()
+        row, (limit, _, *steps) = rows[index], figures.all_inner_texts()
         assert float(limit.split()[0]) == pytest.approx(100 * row["limit"])
         assert cursor.count() == (3 if row["covered"] else 0)
         if row["covered"]:
             expected = [row["gamma"], row["lambda"], 100 * row["predicted"]["utility"]]
-            shown = [float(text.rstrip("%").replace(",", "")) for text in chain]
+            shown = [float(text.rstrip("%").replace(",", "")) for text in steps]
             assert shown == pytest.approx(expected, rel=0.006)
             places.add(cursor.nth(1).get_attribute("cx"))
         else:
-            assert chain == ["–"] * 3
+            assert steps == ["–"] * 3
     assert len(places) > 2
     page.get_by_role("button", name="Back to 8 pts").click()
     assert figures.all_inner_texts() == own
     assert errors == []
 
 
-def test_the_chain_needs_no_script(browser, tmp_path):
+def test_the_calibration_needs_no_script(browser, tmp_path):
     path = tmp_path / "report.html"
     path.write_text(render_report(result_of("confirmed")), encoding="utf-8")
     page = browser.new_page(java_script_enabled=False)

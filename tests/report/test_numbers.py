@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.report import numbers
 from fairtune.report.axes import Axis
-from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
+from fairtune.report.terms import UTILITY_TERMS, unit_of
 
 
 def side(a, b):
@@ -15,13 +16,13 @@ def side(a, b):
 
 
 @given(
-    metric=st.sampled_from(sorted(METRIC_TERMS)),
+    metric=st.sampled_from(sorted(FAIRNESS_METRICS)),
     limit=st.integers(1, 9999).map(lambda n: n / 10_000),
     step=st.floats(-1, 1),
     power=st.integers(1, 17),
 )
 def test_no_figure_is_rounded_onto_or_across_the_limit(metric, limit, step, power):
-    unit, value = METRIC_TERMS[metric].unit, limit + step * 10**-power
+    unit, value = unit_of(FAIRNESS_METRICS[metric]), limit + step * 10**-power
     shown = Decimal(unit.bare(value, limit).replace("−", "-"))
     assert side(shown, Decimal(unit.tick(limit))) == side(value, limit)
 
@@ -54,7 +55,7 @@ def test_a_loss_is_shown_as_itself_and_a_larger_one_is_a_cost():
     assert rmse.text(-25.0) == "5.000"
     assert rmse.cost(-25.0, -9.0) == 2
     assert rmse.cost(-9.0, -25.0) == -2
-    assert rmse.paired_costs({"second": -9.0, "interval": [-27.0, -7.0]}) == [1, 3]
+    assert [rmse.cost(stored, -9.0) for stored in (-16.0, -36.0)] == [1, 3]
     assert UTILITY_TERMS["accuracy"].cost(0.5, 0.75) == 0.25
 
 

@@ -2,16 +2,27 @@ import csv
 import io
 import re
 from itertools import product
+from operator import attrgetter
+from types import SimpleNamespace
 
 import pytest
 
 from fairtune.report import render_report
 from fairtune.report.groups import attributes
-from fairtune.report.study.summary import summary
 from fairtune.report.study.trade_off import frontier
 from fairtune.report.study.trials_csv import trials_csv
-from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS
-from tests.report.results import HOSTILE_COLUMN, HOSTILE_GROUPS, NAMES, RACES, Reader, result_of
+from fairtune.results.figures import GroupRow
+from fairtune.results.study import StudyResult
+from tests.report.results import (
+    HOSTILE_COLUMN,
+    HOSTILE_GROUPS,
+    NAMES,
+    RACES,
+    Reader,
+    record_of,
+    result_of,
+    summary,
+)
 
 
 def words(result):
@@ -23,7 +34,15 @@ def test_a_report_has_every_section_and_no_stray_value(name):
     result = result_of(name)
     html = render_report(result)
     sections = re.findall(r'<(?:header|section) id="([\w-]+)"', html)
-    assert sections == ["answer", "chain", "trade-off", "groups", "search", "record", "limits"]
+    assert sections == [
+        "verdict",
+        "calibration",
+        "trade-off",
+        "groups",
+        "search",
+        "record",
+        "limits",
+    ]
     assert not re.search(r"(?i)\b(nan|inf|complian\w*)\b", html)
     assert result["data"]["fingerprint"] in html
     assert result == result_of(name)
@@ -35,13 +54,35 @@ def test_the_first_screen_shares_the_summary_s_wording():
     assert [paragraph for paragraph in summary(result)[1:] if paragraph not in text] == []
 
 
-def test_every_metric_and_utility_has_words():
-    for metric, utility in zip(METRIC_TERMS, UTILITY_TERMS, strict=True):
-        result = result_of("confirmed") | {"utility": utility}
-        result["target"]["metric"] = metric
-        text = words(result)
-        assert f"The {METRIC_TERMS[metric].name} is" in text
-        assert f"From λ to {UTILITY_TERMS[utility].name}" in text
+@pytest.mark.parametrize(
+    ("metric", "tile", "target"),
+    [
+        ("dp_gap", "Selection gap 12.3 pts", "is at most 8 percentage points"),
+        ("impact_ratio", "Impact ratio 0.123", "is at least 0.08."),
+        ("cvm", "CvM 0.1234", "is at most 0.08."),
+    ],
+)
+def test_a_metric_is_shown_in_its_own_unit_and_direction(metric, tile, target):
+    result = result_of("confirmed")
+    result["target"]["metric"] = metric
+    result["selected"]["holdout"][metric] = 0.1234
+    text = words(result)
+    assert tile in text
+    assert target in text
+
+
+def test_a_loss_is_shown_as_itself_and_its_rise_as_a_cost():
+    result = result_of("regression")
+    pair = {"first": -25.0, "second": -9.0, "difference": -16.0, "interval": [-27.0, -7.0]}
+    result["selected"]["against_baseline"]["utility"] |= pair
+    result["baseline"]["trial"] = -1
+    text = words(result)
+    assert "Cost in RMSE 2.0 from 3.000 to 5.000" in text
+    assert "a cost of 2.0 (95% interval: 1.0 to 3.0)" in text
+
+
+def test_a_record_and_its_json_give_the_same_page():
+    assert render_report(record_of("law")) == render_report(result_of("law"))
 
 
 def test_the_group_table_holds_the_result_s_figures():
@@ -92,16 +133,19 @@ def test_hostile_text_stays_text():
 
 def test_the_frontier_leaves_out_beaten_and_collapsed_trials():
     figures = [(0.0, 0.5, True), (0.1, 0.7, False), (0.2, 0.6, False), (0.3, 0.9, False)]
-    trials = [dict(zip(("metric", "utility", "collapsed"), row, strict=True)) for row in figures]
-    assert frontier(trials, "metric") == [trials[1], trials[3]]
-    assert frontier(trials, "metric", floor=True) == [trials[3]]
+    trials = [
+        SimpleNamespace(metric=metric, utility=utility, collapsed=collapsed)
+        for metric, utility, collapsed in figures
+    ]
+    assert frontier(trials, attrgetter("metric")) == [trials[1], trials[3]]
+    assert frontier(trials, attrgetter("metric"), floor=True) == [trials[3]]
 
 
 def test_trials_csv_runs_no_formula_and_loses_no_column():
     result = result_of("confirmed")
     result["trials"][0] |= {"error": "=1+1\nagain", "value": -0.5}
     result["trials"][0]["params"] |= {"value": "@x", "=key": [64, 32]}
-    rows = list(csv.DictReader(io.StringIO(trials_csv(result), newline="")))
+    rows = list(csv.DictReader(io.StringIO(trials_csv(StudyResult.from_json(result)), newline="")))
     assert [float(row["dp_gap"]) for row in rows] == [trial["metric"] for trial in result["trials"]]
     assert [rows[0][key] for key in ("error", "value", "params.value", "'=key")] == [
         "'=1+1\nagain",
@@ -117,6 +161,6 @@ def test_among_many_groups_the_chart_keeps_the_extremes_however_small():
     rows = result_of("hostile")["selected"]["groups"]
     rows[0] |= {"rows": 1, "selection_rate": 0.0}
     rows[1] |= {"rows": 1, "selection_rate": 1.0}
-    chart = attributes({"Delivered": rows})[0].rate_chart()
+    chart = attributes({"Delivered": list(map(GroupRow.from_json, rows))})[0].rate_chart()
     assert len(chart.rows) == 18
     assert {rows[0]["group"], rows[1]["group"]} <= {name for name, _ in chart.rows}

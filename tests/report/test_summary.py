@@ -1,7 +1,7 @@
 import pytest
 
-from fairtune.report.study.summary import calibration_summary, summary
-from tests.report.results import RACES, result_of
+from fairtune.report.study.forecast import calibration_summary
+from tests.report.results import RACES, record_of, result_of, summary
 
 
 def judged(verdict, value, bound, opposite, *, metric="dp_gap", limit=0.05, **selected):
@@ -119,11 +119,11 @@ def test_the_incumbent_is_judged_by_the_paired_interval(metric, ends, judgement)
 
 
 def test_calibration_gives_figures_only_where_trials_support_them():
-    covered = "\n".join(calibration_summary(result_of("confirmed")["calibration"]))
+    covered = "\n".join(calibration_summary(record_of("confirmed").calibration))
     assert "dp_gap ≤ 0.08" in covered
     assert "CvM cutoff γ" in covered
     assert "percentage points (90% interval" in covered
-    beyond = "\n".join(calibration_summary(result_of("not_met")["calibration"]))
+    beyond = "\n".join(calibration_summary(record_of("not_met").calibration))
     assert "don't cover this limit" in beyond
     assert "too small to confirm" in beyond
     assert "λ =" not in beyond

@@ -1,69 +1,58 @@
-"""An audit as one HTML file that works offline."""
+"""``audit.html``: an audit as one page that works offline."""
 
 from fairtune.files import to_json
-from fairtune.report.audit.tables import category_table, metric_table, ratio_limit
-from fairtune.report.audit.verdict import AuditAnswer, category_name, rate_title
-from fairtune.report.groups import Attribute, attributes
-from fairtune.report.html_table import Cell
-from fairtune.report.numbers import plural
-from fairtune.report.page import render_page
-from fairtune.report.terms import METRIC_TERMS
-from fairtune.spec.rules import RULES
-from fairtune.types import Json
+from fairtune.report.audit.tables import category_table, group_tables, metric_table
+from fairtune.report.audit.verdict import AuditVerdict, category_name
+from fairtune.report.numbers import capital, count, percent, plural
+from fairtune.report.page import Facts, file_facts, render_page
+from fairtune.report.verdict import Tile
+from fairtune.results.audit import AuditResult
 
 
-class _OfDecisions(Attribute):
-    """An attribute without its mean score, which for decisions only repeats the selection rate."""
-
-    @property
-    def columns(self) -> list[str]:
-        return [title for title in super().columns if title != "Mean score"]
-
-    def cells(self, row: Json) -> list[Cell]:
-        return super().cells(row)[: len(self.columns)]
-
-
-def _attributes(audit: Json, groups: list[Json]) -> list[Attribute]:
-    arranged = attributes({"": groups}, limit=ratio_limit(audit), rate_title=rate_title(audit))
-    if audit["selection"]["kind"] == "decision":
-        return [_OfDecisions(**vars(attribute)) for attribute in arranged]
-    return arranged
-
-
-def audit_html(audit: Json) -> str:
-    """Return the page for the content of ``audit.json``."""
-    categories = [
-        (category_name(part["category"]), part, _attributes(audit, part["groups"]))
-        for part in audit["categories"] or ()
-    ]
+def render_audit(audit: AuditResult) -> str:
+    verdict, record = AuditVerdict(audit), audit.record
     return render_page(
         "audit.html",
-        audit=audit,
-        answer=AuditAnswer(audit),
-        metric=METRIC_TERMS[audit["target"]["metric"]],
-        rule=RULES.get(audit["target"]["rule"]),
-        attributes=_attributes(audit, audit["groups"]),
-        categories=categories,
-        category_table=category_table(audit) if categories else None,
+        column=audit.selection.column,
+        origin=list(filter(None, (record.source, record.period, record.date))),
+        verdict=verdict,
+        tiles=_tiles(audit, verdict),
+        by=audit.by,
+        category_table=category_table(audit),
+        categories=[
+            (category_name(part.category), part, group_tables(audit, part))
+            for part in audit.categories or ()
+        ],
+        worst_category=audit.worst_category,
+        attributes=group_tables(audit, audit),
+        unknown=audit.unknown,
         metric_table=metric_table(audit),
-        record=_record(audit),
+        provenance=_provenance(audit, verdict),
+        warnings=audit.warnings,
+        rule=audit.target.rule,
     )
 
 
-def _record(audit: Json) -> list[tuple[str, str | None]]:
-    record, rule = audit["record"], RULES.get(audit["target"]["rule"])
-    files = [
-        ("File", f"{file['name']}, {plural(file['rows'], 'row')}, SHA-256 {file['sha256']}")
-        for file in record["files"]
-    ]
-    settings = [(key, to_json(value, indent=None)) for key, value in record["settings"].items()]
+def _tiles(audit: AuditResult, verdict: AuditVerdict) -> list[Tile]:
+    metric, limit = verdict.metric, verdict.limit
+    where = "in the weakest category" if audit.categories else "between the groups furthest apart"
     return [
-        ("Date of the audit", record["date"]),
-        ("Source of the data", record["source"] or "Not stated"),
-        ("Period of the data", record["period"] or "Not stated"),
-        ("Rule", rule.source if rule else None),
-        *files,
-        *(("Left out", f"{plural(n, 'row')}: {reason}") for reason, n in record["dropped"].items()),
-        ("Weights", record["weight"]),
-        *((f"Setting: {key}", value) for key, value in settings),
+        (capital(metric.short), verdict.unit.defined(audit.value, limit), where),
+        verdict.bound_tile,
+        *([] if limit is None else [("Limit", verdict.unit.chosen(limit), metric.at_most)]),
+        ("Rows", count(audit.rows), f"{percent(audit.metrics['selection_rate'])} selected"),
+    ]
+
+
+def _provenance(audit: AuditResult, verdict: AuditVerdict) -> Facts:
+    record = audit.record
+    return [
+        ("Date of the audit", record.date),
+        ("Source of the data", record.source or "Not stated"),
+        ("Period of the data", record.period or "Not stated"),
+        ("Rule", verdict.rule.source if verdict.rule else ""),
+        *file_facts(record.files),
+        *(("Left out", f"{plural(n, 'row')}: {reason}") for reason, n in record.dropped.items()),
+        ("Weights", record.weight or ""),
+        *((f"Setting: {key}", to_json(one, indent=None)) for key, one in record.settings.items()),
     ]

@@ -1,52 +1,95 @@
-"""The tables that an audit's terminal output and its page share."""
+"""An audit's tables, for its page and for the terminal."""
+
+from collections.abc import Iterator
 
 from fairtune.metrics import METRICS
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.audit.verdict import category_name
+from fairtune.report.groups import Attribute, attributes, ratio_range
 from fairtune.report.html_table import Row, Table
-from fairtune.report.numbers import count, fixed, significant
-from fairtune.report.terms import METRIC_TERMS, VERDICTS
-from fairtune.types import Json
+from fairtune.report.numbers import (
+    DECIMAL,
+    count,
+    fixed,
+    level,
+    listing,
+    p_value,
+    percent,
+    raw,
+)
+from fairtune.report.terms import VERDICTS, unit_of
+from fairtune.results.audit import AuditResult, ByScore, Findings
+
+#: The terminal shows at most this many groups of an attribute: the least selected.
+_LISTED = 40
+_SHOWN_METRICS = ("dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "accuracy", "auc", "rmse")
 
 
-def ratio_limit(audit: Json) -> float | None:
-    """Return the limit below which a group's impact ratio is flagged, if there is one."""
-    return audit["target"]["limit"] if audit["target"]["metric"] == "impact_ratio" else None
+def group_tables(audit: AuditResult, findings: Findings) -> list[Attribute]:
+    """Return the groups of all rows, or of one category."""
+    title = "Scoring rate" if audit.selection.kind == "median" else "Selection rate"
+    scored = isinstance(audit.selection, ByScore)
+    return attributes({"": findings.groups}, audit.target, rate_title=title, scored=scored)
 
 
-def category_table(audit: Json) -> Table:
+def category_table(audit: AuditResult) -> Table:
     """Return each category's figure, its bound and, with a limit, its verdict."""
-    metric, limit = METRIC_TERMS[audit["target"]["metric"]], audit["target"]["limit"]
-    judged = limit is not None
-    rows = [
-        Row(
-            [
-                category_name(part["category"]),
-                count(part["rows"]),
-                *(
-                    "undefined" if part[key] is None else metric.unit.text(part[key], limit)
-                    for key in ("value", "bound")
-                ),
-                *([VERDICTS[part["verdict"]]] if judged else []),
-            ],
-            remark=part["reason"] or "",
-        )
-        for part in audit["categories"]
-    ]
-    columns = [audit["by"], "Rows", metric.short.capitalize(), "Bound", *["Verdict"] * judged]
-    return Table("Each category on its own", columns, rows)
+    metric, limit, rows = find_metric(audit.target.metric), audit.target.limit, []
+    for part in audit.categories or ():
+        figures = [unit_of(metric).defined(figure, limit) for figure in (part.value, part.bound)]
+        verdict = [VERDICTS[part.verdict]] if part.verdict else []
+        cells = [category_name(part.category), count(part.rows), *figures, *verdict]
+        rows.append(Row(cells, remark=part.reason or ""))
+    columns = [str(audit.by), "Rows", metric.short.capitalize(), "Bound"]
+    return Table("Each category on its own", columns + ["Verdict"] * (limit is not None), rows)
 
 
-def metric_table(finding: Json) -> Table:
+def metric_table(audit: AuditResult) -> Table:
     """Return every metric, with the reason for each that is undefined."""
     rows = [
-        Row([METRICS[name].title, name, _figure(value)], remark=finding["undefined"].get(name, ""))
-        for name, value in finding["metrics"].items()
+        Row([METRICS[name].title, name, raw(value, 4)], remark=audit.undefined.get(name, ""))
+        for name, value in audit.metrics.items()
     ]
     note = "A gap is between the two groups furthest apart, for the attribute where it is widest."
     return Table("All metrics", ["Metric", "Name", "Value"], rows, note, left=2)
 
 
-def _figure(value: float | None) -> str:
-    if value is None:
-        return "undefined"
-    return fixed(value, 4) if abs(value) < 10 else significant(value, 4)
+def for_terminal(audit: AuditResult) -> Iterator[Table | str]:
+    """Yield the tables and the lines that stand above the summary."""
+    if audit.categories:
+        yield "Over all categories:\n"
+    for attribute in group_tables(audit, audit):
+        yield _brief_groups(audit, attribute)
+    for name in (name for name in _SHOWN_METRICS if name in audit.metrics):
+        reason = audit.undefined.get(name)
+        figure = f"undefined. {reason}" if reason else fixed(audit.metrics[name])
+        yield f"{METRICS[name].title + ' (' + name + ')':<56} {figure}"
+    yield ""
+    if audit.categories:
+        yield category_table(audit)
+
+
+def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
+    rows = [row for row in audit.groups if row.attribute == attribute.name]
+    filled = [row for row in rows if row.selection_rate is not None]
+    notes = [f"Unknown: {count(unknown)}."] if (unknown := audit.unknown[attribute.name]) else []
+    if len(filled) > _LISTED:
+        notes.append(f"These are the {_LISTED} least selected of {len(filled)} groups.")
+        filled = sorted(filled, key=lambda row: row.selection_rate or 0)[:_LISTED]
+    if empty := [row.group for row in rows if row.selection_rate is None]:
+        notes.append(f"No rows, so undefined: {listing(empty)}.")
+    judged = any(row.in_target for row in rows)
+    if not judged:
+        notes.append("Combinations are shown, and judged only with --intersect.")
+    elif not all(row.in_target for row in filled):
+        notes.append(f"* Under {level(audit.target.min_group_share)} of the rows, so not judged.")
+    lines = []
+    for row in filled:
+        ratio = DECIMAL.defined(row.impact_ratio, attribute.limit)
+        name, rate = row.group + " *" * (judged and not row.in_target), percent(row.selection_rate)
+        lines.append(
+            Row([name, count(row.rows), rate, ratio, ratio_range(row), p_value(row.p_value)])
+        )
+    spread = f"{level(audit.target.confidence)} interval"
+    columns = [attribute.name, "Rows", attribute.rate_title, "Impact ratio", spread, "p-value"]
+    return Table("", columns, lines, "".join(f"{note}\n" for note in notes))

@@ -3,12 +3,11 @@
 import json
 from datetime import datetime
 
-from fairtune.report.numbers import capital, count, exact, level, listing, plural, quoted
-from fairtune.report.study.view import View, trial_name
-from fairtune.report.terms import method
-from fairtune.types import Json
-
-Facts = list[tuple[str, str]]
+from fairtune.report.numbers import capital, count, exact, level, listing, quoted
+from fairtune.report.page import Facts, file_facts
+from fairtune.report.study.view import View, method, trial_name
+from fairtune.results.data import DataSummary
+from fairtune.results.study import ModelFigures
 
 _MOST_NAMES = 200
 
@@ -18,24 +17,20 @@ def moment(stamp: str) -> str:
     return f"{time.day} {time:%B %Y, %H:%M %Z}"
 
 
-def record(view: View) -> dict[str, Facts]:
+def provenance(view: View) -> dict[str, Facts]:
     """Return the facts under each heading. Those with no value are left out of the page."""
-    return {
-        "The target": _target(view),
-        "The data": _data(view.result["data"]),
-        "The models": _models(view),
-    }
+    return {"The target": _target(view), "The data": _data(view.data), "The models": _models(view)}
 
 
 def _target(view: View) -> Facts:
-    result, target = view.result, view.result["target"]
-    rule, stated = target["rule"], f"{view.key} {view.metric.at_most} {exact(view.limit)}"
+    result, target = view.result, view.result.target
+    rule, stated = target.rule, f"{view.metric.name} {view.metric.at_most} {exact(view.limit)}"
     return [
-        ("Target", f"{stated}, at {level(target['confidence'])} confidence"),
-        ("Rule", f"{rule['name']}: {rule['source']}" if rule else ""),
-        ("Declared", f"{moment(result['record']['submitted_at'])}, before any trial was run"),
-        ("Tested", moment(result["record"]["finished_at"])),
-        ("Looks at this holdout", f"{result['holdout_looks']}, this one included"),
+        ("Target", f"{stated}, at {level(target.confidence)} confidence"),
+        ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
+        ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run"),
+        ("Tested", moment(result.record.finished_at)),
+        ("Looks at this holdout", f"{result.holdout_looks}, this one included"),
     ]
 
 
@@ -43,57 +38,53 @@ def _names(names: list[str]) -> str:
     return listing([quoted(name) for name in names], _MOST_NAMES)
 
 
-def _data(data: Json) -> Facts:
-    labels = data["labels"]
-    outcome = f"favourable: {_names(labels['favourable'])}" if labels else "a number"
-    dropped = [f"{count(rows)} {why}" for why, rows in data["dropped"].items()]
-    ignored = [f"{quoted(name)} ({why})" for name, why in data["ignored"].items()]
+def _data(data: DataSummary) -> Facts:
+    labels = data.labels
+    outcome = f"favourable: {_names(labels.favourable)}" if labels else "a number"
+    dropped = [f"{count(rows)} {why}" for why, rows in data.dropped.items()]
+    ignored = [f"{quoted(name)} ({why})" for name, why in data.ignored.items()]
     return [
-        *(
-            ("File", f"{file['name']}: {plural(file['rows'], 'row')}, SHA-256 {file['sha256']}")
-            for file in data["files"]
-        ),
-        ("Rows used", count(data["rows"])),
+        *file_facts(data.files),
+        ("Rows used", count(data.rows)),
         ("Rows dropped", "; ".join(dropped) or "None"),
-        ("Outcome", f"{quoted(data['target'])}, {outcome}"),
+        ("Outcome", f"{quoted(data.target)}, {outcome}"),
         ("Split", _split(data)),
-        ("Weights", quoted(data["weight"]) if data["weight"] else ""),
-        *((f"Rows by {name}", _groups(data, name)) for name in data["groups"]),
-        ("Features", _names(list(data["features"]))),
+        ("Weights", quoted(data.weight) if data.weight else ""),
+        *((f"Rows by {name}", _groups(data, name)) for name in data.groups),
+        ("Features", _names(list(data.features))),
         ("Columns not used", listing(ignored, _MOST_NAMES)),
-        ("Data fingerprint", data["fingerprint"]),
+        ("Data fingerprint", data.fingerprint),
     ]
 
 
-def _groups(data: Json, name: str) -> str:
-    sizes = [f"{quoted(group)} {count(rows)}" for group, rows in data["groups"][name].items()]
-    return f"{listing(sizes, _MOST_NAMES)}; unknown {count(data['unknown'][name])}"
+def _groups(data: DataSummary, name: str) -> str:
+    sizes = [f"{quoted(group)} {count(rows)}" for group, rows in data.groups[name].items()]
+    return f"{listing(sizes, _MOST_NAMES)}; unknown {count(data.unknown[name])}"
 
 
-def _split(data: Json) -> str:
-    split = data["split"]
+def _split(data: DataSummary) -> str:
+    split = data.split
     how = {
-        "random": f"at random, with seed {split.get('seed')}",
-        "column": f"as given in {quoted(split.get('column'))}",
-        "time": f"in order of {quoted(split.get('column'))}, with the newest rows held out",
-    }[split["kind"]]
-    together = f", keeping rows that share {quoted(split['by'])} together" if split["by"] else ""
-    parts = listing([f"{count(rows)} {part}" for part, rows in data["parts"].items()])
+        "random": f"at random, with seed {split.seed}",
+        "column": f"as given in {quoted(split.column)}",
+        "time": f"in order of {quoted(split.column)}, with the newest rows held out",
+    }[split.kind]
+    together = f", keeping rows that share {quoted(split.by)} together" if split.by else ""
+    parts = listing([f"{count(rows)} {part}" for part, rows in data.parts])
     return f"{parts}, {how}{together}"
 
 
 def _models(view: View) -> Facts:
-    facts = [(name, _model(model)) for name, model in view.models.items()]
-    versions = view.result["record"]["versions"]
+    versions = view.result.record.versions
     return [
-        *facts,
-        ("Model fingerprint", view.selected["fingerprint"] if view.selected else ""),
+        *((name, _model(model)) for name, model in view.models.items()),
+        ("Model fingerprint", view.selected.fingerprint if view.selected else ""),
         ("Versions", ", ".join(f"{name} {version}" for name, version in versions.items())),
     ]
 
 
-def _model(model: Json) -> str:
-    settings = {"λ": model["lambda"], "threshold": model["threshold"], **model["params"]}
+def _model(model: ModelFigures) -> str:
+    settings = {"λ": model.strength, "threshold": model.threshold, **model.params}
     listed = ", ".join(
         f"{key} = {f'{value:.6g}' if isinstance(value, float) else json.dumps(value)}"
         for key, value in settings.items()

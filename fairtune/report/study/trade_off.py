@@ -1,61 +1,101 @@
-"""Utility against fairness, for every trial."""
+"""Charts of trials, and among them that of utility against fairness."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from fairtune.report.axes import Axis
-from fairtune.report.charts import BASELINE, COLLAPSED, DELIVERED, FAINT, TRIAL, Chart, Style
-from fairtune.report.numbers import capital, significant
-from fairtune.report.study.view import View, column, same_trial
-from fairtune.types import Json
+from fairtune.report.charts import COLLAPSED, FAINT, TRIAL, Chart, Style
+from fairtune.report.groups import model_style
+from fairtune.report.numbers import capital, count, sentences, significant
+from fairtune.report.study.view import View, same_trial
+from fairtune.results.study import TrialRow
+
+#: Reads one figure off a trial.
+Figure: TypeAlias = Callable[[TrialRow], float | None]
 
 
-def frontier(trials: Sequence[Json], key: str, *, floor: bool = False) -> list[Json]:
-    """Return, fairest first, the usable trials that no other beats on ``key`` and on utility."""
-    usable = [trial for trial in trials if not trial["collapsed"] and trial[key] is not None]
-    best: list[Json] = []
-    for trial in sorted(usable, key=lambda t: (-t[key] if floor else t[key], -t["utility"])):
-        if not best or trial["utility"] > best[-1]["utility"]:
-            best.append(trial)
-    return best
+class TrialChart(Chart):
+    """Utility against the figure ``x`` of some trials; or their CvM, if ``of_cvm``."""
+
+    def __init__(
+        self,
+        view: View,
+        title: str,
+        trials: Sequence[TrialRow],
+        x: Figure,
+        axis: Axis,
+        *,
+        of_cvm: bool = False,
+    ) -> None:
+        self._view, self._trials, self._x, self._of_cvm = view, trials, x, of_cvm
+        _, ys = self.places(trials)
+        super().__init__(
+            title, axis, Axis.square_root("CvM", ys) if of_cvm else view.utility_axis(ys)
+        )
+
+    def places(self, trials: Sequence[TrialRow]) -> tuple[list[float | None], list[float | None]]:
+        utilities = self._view.shown(trial.utility for trial in trials)
+        return list(map(self._x, trials)), [t.cvm for t in trials] if self._of_cvm else utilities
+
+    def plot(self, trials: Sequence[TrialRow], style: Style, name: str) -> None:
+        self.points(*self.places(trials), style, name, self._view.tips(trials))
+
+    def plot_collapsed(self) -> None:
+        self.plot([trial for trial in self._trials if trial.collapsed], COLLAPSED, "Collapsed")
+
+    def mark_models(self) -> None:
+        """Label the baseline and the delivered model, if they are among the trials."""
+        for name, model in self._view.models.items():
+            found = [trial for trial in self._trials if same_trial(trial, model)]
+            for x, y in zip(*self.places(found), strict=True):
+                self.mark(x, y, model_style(name), name)
 
 
-def trade_off_charts(view: View) -> list[Chart]:
-    axis = view.metric_axis([view.limit, *column(view.trials, "metric")])
-    by_metric = _chart(view, "metric", f"the {view.metric.short}", axis)
-    by_metric.rule(view.limit_label, x=view.limit)
-    gamma = view.result["search"]["gamma"]
-    axis = Axis.square_root("CvM", [gamma, *column(view.trials, "cvm")])
-    by_cvm = _chart(view, "cvm", "CvM", axis)
+def frontier(trials: Sequence[TrialRow], x: Figure, *, floor: bool = False) -> list[TrialRow]:
+    """Return, fairest first, the usable trials that no other beats on ``x`` and on utility."""
+    usable = [
+        (-value if floor else value, -trial.utility, trial)
+        for trial in trials
+        if not trial.collapsed and trial.utility is not None and (value := x(trial)) is not None
+    ]
+    best: dict[float, TrialRow] = {}
+    for _, loss, trial in sorted(usable, key=lambda entry: entry[:2]):
+        if not best or loss < min(best):
+            best[loss] = trial
+    return list(best.values())
+
+
+def trade_off_charts(view: View) -> list[TrialChart]:
+    axis = view.metric_axis([view.limit, *(trial.metric for trial in view.trials)])
+    by_metric = _chart(
+        view, lambda t: t.metric, f"the {view.metric.short}", axis, view.metric.floor
+    )
+    by_metric.rule(f"Limit {view.limit_text}", x=view.limit)
+    gamma = view.result.search.gamma
+    axis = Axis.square_root("CvM", [gamma, *(trial.cvm for trial in view.trials)])
+    by_cvm = _chart(view, lambda t: t.cvm, "CvM", axis, floor=False)
     by_cvm.rule(f"γ = {significant(gamma)}", x=gamma)
-    charts = [by_metric] if view.key == "cvm" else [by_metric, by_cvm]
+    charts = [by_metric] if view.metric.is_cvm else [by_metric, by_cvm]
     return [chart for chart in charts if chart.has_points]
 
 
-def plot(
-    view: View, chart: Chart, trials: Sequence[Json], key: str, style: Style, name: str
-) -> None:
-    """Add trials to a chart of utility against ``key``."""
-    useful = view.shown(column(trials, "utility"))
-    chart.points(column(trials, key), useful, style, name, view.tips(trials))
+def trade_off_note(view: View) -> str:
+    return sentences(
+        f"Each mark is one of the {count(len(view.trials))} models trained, measured on the "
+        "validation rows. The frontier joins those that no other beats on both counts.",
+        "A collapsed model looks fair only because it gives nearly everyone the same answer, and "
+        "is never delivered." * any(trial.collapsed for trial in view.trials),
+        "A model is not drawn where its figure is undefined."
+        * any(None in (trial.metric, trial.cvm) for trial in view.trials),
+    )
 
 
-def mark_models(view: View, chart: Chart, trials: Sequence[Json], key: str) -> None:
-    """Label the baseline and the delivered model, if they are among ``trials``."""
-    for name, model in view.models.items():
-        style = BASELINE if name == "Baseline" else DELIVERED
-        for trial in trials:
-            if same_trial(trial, model):
-                chart.mark(trial[key], view.utility.shown(trial["utility"]), style, name)
-
-
-def _chart(view: View, key: str, name: str, axis: Axis) -> Chart:
-    utilities = view.utility_axis(view.shown(column(view.trials, "utility")))
-    chart = Chart(f"{capital(view.utility.name)} against {name}", axis, utilities)
-    best = frontier(view.trials, key, floor=key == "metric" and view.metric.floor)
-    others = [trial for trial in view.trials if not trial["collapsed"] and trial not in best]
-    plot(view, chart, others, key, FAINT, "Other trials")
-    plot(view, chart, [t for t in view.trials if t["collapsed"]], key, COLLAPSED, "Collapsed")
-    chart.line(column(best, key), view.shown(column(best, "utility")), TRIAL, "Frontier")
-    plot(view, chart, best, key, TRIAL, "Frontier")
-    mark_models(view, chart, view.trials, key)
+def _chart(view: View, x: Figure, name: str, axis: Axis, floor: bool) -> TrialChart:
+    chart = TrialChart(view, f"{capital(view.utility.name)} against {name}", view.trials, x, axis)
+    best = frontier(view.trials, x, floor=floor)
+    chart.plot([t for t in view.trials if not t.collapsed and t not in best], FAINT, "Other trials")
+    chart.plot_collapsed()
+    chart.line(*chart.places(best), TRIAL, "Frontier")
+    chart.plot(best, TRIAL, "Frontier")
+    chart.mark_models()
     return chart

@@ -6,12 +6,13 @@ import json
 
 from fairtune.files import csv_text
 from fairtune.report.study.view import same_trial
+from fairtune.results.study import StudyResult, TrialRow
 from fairtune.types import Json
 
 
-def trials_csv(result: Json) -> str:
+def trials_csv(result: StudyResult) -> str:
     """Return the trials with their validation figures, and then a column for each setting."""
-    rows = [_row(trial, result) for trial in result["trials"]]
+    rows = [_row(trial, result) for trial in result.trials]
     columns = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.writer(text)
@@ -20,13 +21,12 @@ def trials_csv(result: Json) -> str:
     return text.getvalue()
 
 
-def _row(trial: Json, result: Json) -> Json:
-    metric = result["target"]["metric"]
-    row = {metric if key == "metric" else key: value for key, value in trial.items()}
-    row["delivered"] = same_trial(trial, result["selected"])
+def _row(trial: TrialRow, result: StudyResult) -> Json:
+    figures = trial.model_dump(by_alias=True, exclude={"params"})
+    row = {result.target.metric if key == "metric" else key: one for key, one in figures.items()}
+    row["delivered"] = same_trial(trial, result.selected)
     # A plug-in may give a setting the name of one of the other columns.
-    params = row.pop("params")
-    return row | {f"params.{key}" if key in row else key: value for key, value in params.items()}
+    return row | {f"params.{key}" if key in row else key: one for key, one in trial.params.items()}
 
 
 def _cell(value: object) -> object:

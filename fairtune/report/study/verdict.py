@@ -1,315 +1,210 @@
-"""The sentences that the terminal and the report's first screen share."""
+"""A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
-from functools import partial
+from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.report.numbers import count, listing, quoted, sentences, significant
+from fairtune.report.study.cost import against_baseline, against_incumbent
+from fairtune.report.study.view import View, method
+from fairtune.report.terms import unit_of
+from fairtune.report.verdict import VerdictWriter
+from fairtune.results.judgement import Judgement
 
-from fairtune.report.numbers import (
-    capital,
-    count,
-    exact,
-    interval,
-    level,
-    listing,
-    percent,
-    plural,
-    quoted,
-    significant,
-)
-from fairtune.report.study.view import same_trial
-from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, VERDICTS, method
-from fairtune.types import Json
+#: Another gap has got worse when it has grown by this much.
+_WIDENED = 0.05
 
 
-def _sentences(*parts: str | None) -> str:
-    return " ".join(filter(None, parts))
+def _judgement(view: View) -> Judgement:
+    if not (model := view.selected):
+        return Judgement(verdict=view.result.verdict)
+    return Judgement(
+        verdict=view.result.verdict,
+        value=model.holdout.get(view.metric.name),
+        bound=model.bound,
+        opposite=model.opposite_bound,
+        by_attribute=model.by_attribute,
+        reason=model.reason,
+        rows_needed=model.rows_needed,
+    )
 
 
-class Answer:
-    """Each property is plain text, and is empty where there is nothing to say."""
+class StudyVerdict(VerdictWriter):
+    subject, sample = "model", "holdout"
 
-    def __init__(self, result: Json) -> None:
-        self._result, self._verdict = result, result["verdict"]
-        self._selected: Json = result["selected"] or {}
-        self._target, self._data = result["target"], result["data"]
-        self._key, self._limit = self._target["metric"], self._target["limit"]
-        self._metric, self._utility = METRIC_TERMS[self._key], UTILITY_TERMS[result["utility"]]
-        self._useless = self._selected.get("beats_constant") is False
+    def __init__(self, view: View) -> None:
+        super().__init__(_judgement(view), view.result.target)
+        self._view, self._result, self._data = view, view.result, view.data
+        self._holdout = view.selected.holdout if view.selected else {}
+        self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
 
-    @property
-    def headline(self) -> str:
-        return f"{VERDICTS[self._verdict]}: {self.finding}"
+    def summary(self) -> list[str]:
+        """Return the verdict, how sure it is and what it cost, as paragraphs."""
+        paragraphs = [
+            f"{self.headline} {self.target}",
+            None if self._data.labels else self._selection(),
+            self.evidence,
+            self.cost,
+            self.incumbent,
+            self.settings,
+            " ".join(self.cautions),
+            self.advice,
+        ]
+        return list(filter(None, paragraphs))
 
     @property
     def finding(self) -> str:
-        """The verdict as one sentence, which starts in lower case."""
-        if not self._selected:
+        if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
-        if self._verdict == "confirmed":
-            claim = "the model meets the fairness target"
-        elif not self._selected["tested"]:
-            claim = "no model that was tried came within the fairness limit"
-        elif self._verdict == "not_met":
-            claim = "the model misses the fairness target"
-        elif self._selected["bound"] is None:
-            claim = "the fairness target could not be tested"
-        elif self._within:
-            claim = "the model seems to meet the fairness target, but that could be chance"
-        else:
-            claim = "the model seems to miss the fairness target, but that could be chance"
-        if self._useless:
-            link = "but it" if self._verdict == "confirmed" else "and the model"
+        untested = "no model that was tried came within the fairness limit"
+        claim = self._claim() if model.tested else untested
+        if model.beats_constant is False:
+            link = "but it" if self.test.verdict == "confirmed" else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
         return f"{claim}."
 
     @property
     def target(self) -> str:
-        metric, rule = self._metric, self._target["rule"]
-        stated = (
-            f"The target is that the {metric.name}, by {listing(self._attributes)}, is "
-            f"{metric.at_most} {metric.unit.chosen(self._limit, long=True)}."
-        )
-        if not rule:
-            return stated
-        if rule["sets_limit"]:
-            return f"{stated} It follows {rule['title']}."
-        whose = "fairtune's" if self._limit == rule["limit"] else "this study's"
-        return (
-            f"{stated} {capital(rule['title'])} asks for this figure but sets no limit: "
-            f"{exact(self._limit)} is {whose} choice."
-        )
+        rule = self._result.target.rule
+        whose = "fairtune's" if rule and self.limit == rule.limit else "this study's"
+        return self._target(self._data.targeted, rule, whose)
 
     @property
-    def selection(self) -> str:
-        """Who counts as selected."""
-        target = quoted(self._data["target"])
-        if labels := self._data["labels"]:
-            favourable = listing([quoted(label) for label in labels["favourable"]])
-            return f"A row is selected when the model predicts {favourable} for {target}."
-        threshold = significant(self._selected["threshold"]) if self._selected else ""
-        return (
-            f"A row is selected when its predicted {target} is above the model's threshold"
-            f"{threshold and f', {threshold}'}."
+    def definitions(self) -> str:
+        """The first screen's small print."""
+        weight = self._data.weight
+        return sentences(
+            f"The {self.metric.noun} is {self.metric.meaning}.",
+            self._selection(),
+            None if self._data.labels else "RMSE is the typical size of a prediction's error.",
+            "The holdout is the rows that were kept back for the test.",
+            weight and f"Rows are weighted by {quoted(weight)}.",
+            "Differences are taken before rounding.",
         )
 
     @property
     def evidence(self) -> str:
         """The delivered model's figure, and how sure it is."""
-        if not self._selected:
+        if not (model := self._result.selected):
             return (
                 "A collapsed model gives nearly everyone the same answer. That meets any limit and "
                 "is of no use, so none is delivered."
             )
-        rows = count(self._data["parts"]["holdout"])
-        looked = self._result["holdout_looks"] > 1
+        looked = self._result.holdout_looks > 1
         unseen = "held-out rows" if looked else "rows that played no part in choosing it"
-        whose = "model's" if self._selected["tested"] else "fairest model's"
-        return _sentences(
-            None if self._selected["tested"] else self._best_reached(),
-            f"On {rows} {unseen}, the {whose} {self._metric.name} is "
-            f"{self._figure(self._value)}{self._worst_pair()}.",
-            self._certainty()
-            if self._selected["tested"]
-            else "It was not tested, so that figure makes no allowance for chance.",
-            "The model selects nobody." if self._selects_nobody else None,
-        )
-
-    @property
-    def cost(self) -> str:
-        if not self._selected:
-            return ""
-        if same_trial(self._result["baseline"], self._selected):
-            useful = self._utility.text(self._selected["holdout"][self._result["utility"]])
-            already = "The baseline already meets the target. " * (self._verdict == "confirmed")
-            return (
-                f"{already}Nothing was given up: the delivered model is the baseline, the best "
-                f"model with no fairness penalty. Its {self._utility.name} is {useful}."
-            )
-        pair = self._selected["against_baseline"]
-        theirs = pair["metric"]["second"]
-        already = theirs is not None and self._metric.allows(theirs, self._limit)
-        return _sentences(
-            self._compared(
-                pair["utility"], "the baseline, the best model with no fairness penalty"
-            ),
-            f"The baseline's {self._metric.name} is {self._figure(theirs)}"
-            + (", which is already within the limit." if already else "."),
-        )
-
-    @property
-    def incumbent(self) -> str:
-        incumbent, unit = self._result["incumbent"], self._metric.unit
-        if not incumbent:
-            return ""
-        pair, unscored = incumbent["delivered_against"], incumbent["rows_unscored"]
-        theirs, ends = pair["metric"]["second"], pair["metric"]["interval"]
-        judged = ""
-        if ends:
-            fairer = (ends[0] > 0) == self._metric.floor
-            judged = (
-                "On this measure the two can't be told apart"
-                if ends[0] <= 0 <= ends[1]
-                else f"On this measure the delivered model is {'fairer' if fairer else 'less fair'}"
-            )
-            judged += f" ({self._level} interval of the difference: {interval(ends, unit.bare)})."
-        return _sentences(
-            self._incumbent_rate(),
-            f"It has no score for {plural(unscored, 'row')}, left out here." if unscored else None,
-            f"Its {self._metric.name} is {self._figure(theirs)}, against "
-            f"{self._figure(pair['metric']['first'])} for the delivered model.",
-            judged,
-            self._compared(pair["utility"], "today's model"),
+        on = f"On {count(self._data.parts.holdout)} {unseen}"
+        nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
+        if model.tested:
+            return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
+        best = model.validation.get(self.metric.name)
+        return sentences(
+            f"On the validation rows the {self.metric.noun} was undefined for every model."
+            if best is None
+            else "The best that a usable model reached on the validation rows was "
+            f"{self._figure(best)}.",
+            f"{on}, the fairest model's {self._estimate()}.",
+            "It was not tested, so that figure makes no allowance for chance.",
+            nobody,
         )
 
     @property
     def settings(self) -> str:
         """γ and λ."""
-        calibration = self._result["calibration"]
-        if not calibration["covered"]:
-            chain = "No trial of the sweep went far enough to turn this limit into γ and λ."
-        elif "gamma" in self._result["record"]["settings"]["search"]:
-            chain = (
-                f"The study sets the cutoff on CvM to γ = {significant(calibration['gamma'])}, "
-                f"which translates to a penalty weight of λ = {significant(calibration['lambda'])}."
-            )
-        elif calibration["lambda"] == 0:
-            chain = "On the validation rows the limit calls for no penalty (λ = 0)."
+        calibration, model = self._result.calibration, self._result.selected
+        gamma = f"γ = {significant(calibration.gamma)}"
+        weight = f"a penalty weight of λ = {significant(calibration.strength)}"
+        if not calibration.covered:
+            told = "No trial of the sweep went far enough to turn this limit into γ and λ."
+        elif "gamma" in self._result.record.settings["search"]:
+            told = f"The study sets the cutoff on CvM to {gamma}, which translates to {weight}."
+        elif calibration.strength == 0:
+            told = "On the validation rows the limit calls for no penalty (λ = 0)."
         else:
-            chain = (
-                f"The limit translates to a cutoff of γ = {significant(calibration['gamma'])} on "
-                "CvM, a measure of how much scores depend on group, and to a penalty weight of "
-                f"λ = {significant(calibration['lambda'])}."
+            told = (
+                f"The limit translates to a cutoff of {gamma} on CvM, a measure of how much scores "
+                f"depend on group, and to {weight}."
             )
-        if not self._selected:
-            return chain
-        strength = significant(self._selected["lambda"])
-        return f"{chain} The delivered model ({method(self._selected)}) has λ = {strength}."
+        if not model:
+            return told
+        return (
+            f"{told} The delivered model ({method(model)}) has λ = {significant(model.strength)}."
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader who stops at the verdict must still know."""
+        data = self._data
+        left_out = [
+            group
+            for attribute, groups in data.left_out.items()
+            for group in groups
+            if data.groups[attribute][group]
+        ]
+        notes = [
+            self._looks(),
+            self._constant(),
+            self._low_ratio([self._holdout.get("impact_ratio")]),
+            self._left_out(left_out, self._view.min_group_share),
+            self._unknown({name: data.unknown[name] for name in data.sensitive}),
+            self._traded(),
+        ]
+        return list(filter(None, notes))
 
     @property
     def advice(self) -> str:
-        if self._verdict == "confirmed":
+        if self.test.verdict == "confirmed":
             return ""
-        if not self._selected:
+        if not (model := self._result.selected):
             return (
                 "Check that the features predict the target, and try a weaker penalty "
                 "(search.lambda) or, for a rare outcome, model.selection_rate."
             )
-        if self._selects_nobody:
-            return "Lower model.threshold, or set model.selection_rate."
-        if self._selected["holdout"]["selection_rate"] == 1:
-            return "Raise model.threshold, or set model.selection_rate."
-        if self._selected["tested"] and self._selected["bound"] is None:
+        if (rate := model.holdout["selection_rate"]) in (0, 1):
+            return f"{'Raise' if rate else 'Lower'} model.threshold, or set model.selection_rate."
+        if model.tested and model.bound is None:
             return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
-        if self._verdict == "not_met":
-            return _sentences(
-                "To get closer, try more trials (search.sweep_trials), a stronger penalty "
-                "(search.lambda), another penalty or model family, or a looser limit.",
-                None
-                if self._result["calibration"]["confirmable"]
-                else "But a holdout of this size is too small to confirm this limit, so more rows, "
-                "fewer groups or a looser limit come first.",
-            )
-        needed, rows = self._selected["rows_needed"], self._data["parts"]["holdout"]
-        if needed is None:
-            return "The estimate is too close to the limit for any realistic holdout to settle it."
-        return (
-            f"If the estimate held, a holdout of about {count(needed)} rows, in place of "
-            f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
+        if self.test.verdict == "unconfirmed":
+            return self._more_rows(self._data.parts.holdout)
+        return sentences(
+            "To get closer, try more trials (search.sweep_trials), a stronger penalty "
+            "(search.lambda), another penalty or model family, or a looser limit.",
+            "But a holdout of this size is too small to confirm this limit, so more rows, fewer "
+            "groups or a looser limit come first." * (not self._result.calibration.confirmable),
         )
 
-    @property
-    def _level(self) -> str:
-        return level(self._target["confidence"])
+    def _selection(self) -> str:
+        target, model = quoted(self._data.target), self._result.selected
+        if labels := self._data.labels:
+            favourable = listing([quoted(label) for label in labels.favourable])
+            return f"A row is selected when the model predicts {favourable} for {target}."
+        at = f", {significant(model.threshold)}" if model else ""
+        return f"A row is selected when its predicted {target} is above the model's threshold{at}."
 
-    @property
-    def _value(self) -> float | None:
-        value: float | None = self._selected["holdout"].get(self._key)
-        return value
-
-    @property
-    def _selects_nobody(self) -> bool:
-        return bool(self._selected["holdout"]["selection_rate"] == 0)
-
-    @property
-    def _within(self) -> bool:
-        return self._value is not None and self._metric.allows(self._value, self._limit)
-
-    @property
-    def _attributes(self) -> list[str]:
-        return [quoted(name) for name in self._data["targeted"]]
-
-    def _figure(self, value: float | None) -> str:
-        return self._metric.unit.words(value, self._limit)
-
-    def _worst_pair(self) -> str:
-        attributes = self._selected["by_attribute"]
-        known = {name: row for name, row in attributes.items() if row["value"] is not None}
-        if not known or self._value is None:
+    def _looks(self) -> str:
+        if (looks := self._result.holdout_looks) <= 1:
             return ""
-        name = (min if self._metric.floor else max)(known, key=lambda name: known[name]["value"])
-        if pair := known[name]["worst_pair"]:
-            return f" ({quoted(pair[0])} against {quoted(pair[1])})"
-        return f" (for {quoted(name)})" if len(attributes) > 1 else ""
-
-    def _certainty(self) -> str:
-        selected, floor = self._selected, self._metric.floor
-        if selected["bound"] is None:
-            return selected["reason"] or ""
-        if self._verdict == "not_met":
-            return (
-                f"Even allowing for chance it is {'at most' if floor else 'at least'} "
-                f"{self._figure(selected['opposite_bound'])}, so at {self._level} confidence it is "
-                "outside the limit."
-            )
-        bound = f"as {'low' if floor else 'high'} as {self._figure(selected['bound'])}"
-        if self._verdict == "confirmed":
-            return (
-                f"Allowing for chance it could be {bound}, which is still within the limit. "
-                "A model that truly broke the limit would be confirmed at most "
-                f"{level(1 - self._target['confidence'])} of the time."
-            )
-        if self._within:
-            return (
-                f"That is within the limit, but allowing for chance it could be {bound} "
-                f"({self._level} confidence), which is not."
-            )
-        low, high = sorted([selected["bound"], selected["opposite_bound"]])
         return (
-            "That is outside the limit, but the holdout can't rule out a true figure within it: "
-            f"chance allows anything from {self._metric.unit.bare(low, self._limit)} "
-            f"to {self._figure(high)} ({self._level} confidence)."
+            f"This holdout has been looked at {looks} times. The stated confidence holds for one "
+            "look: if earlier results shaped this study, confirm it on new rows."
         )
 
-    def _incumbent_rate(self) -> str:
-        incumbent = self._result["incumbent"]
-        ours = percent(incumbent["delivered_selection_rate"])
-        theirs = percent(incumbent["holdout"]["selection_rate"])
-        start = f"The model in use today ({quoted(incumbent['column'])}) was set to select"
-        if ours == theirs:
-            return f"{start} the same {ours} of the same rows."
-        return (
-            f"{start} {theirs} of the same rows, which is as near to the delivered model's {ours} "
-            "as its tied scores allow."
-        )
+    def _constant(self) -> str:
+        model, utility = self._result.selected, self._view.utility
+        if not model or model.beats_constant is not False:
+            return ""
+        constant = utility.text(model.constant_utility)
+        return f"Giving everyone the same answer has {utility.name} {constant}."
 
-    def _best_reached(self) -> str:
-        best = self._selected["validation"].get(self._key)
-        if best is None:
-            return f"On the validation rows the {self._metric.name} was undefined for every model."
+    def _traded(self) -> str:
+        """Name the other gap between decisions that grew most."""
+        changes = [
+            (after - before, before, after, other)
+            for name, other in FAIRNESS_METRICS.items()
+            if other.of_decisions and not other.floor and other is not self.metric
+            if (before := self._result.baseline.holdout.get(name)) is not None
+            if (after := self._holdout.get(name)) is not None and after - before >= _WIDENED
+        ]
+        if not changes:
+            return ""
+        _, before, after, other = max(changes, key=lambda change: change[0])
         return (
-            f"The best that a usable model reached on the validation rows was {self._figure(best)}."
-        )
-
-    def _compared(self, pair: Json, other: str) -> str:
-        utility = self._utility
-        if pair["difference"] is None:
-            return f"{capital(utility.name)} can't be compared with that of {other}."
-        cost, ends = utility.cost(pair["first"], pair["second"]), utility.paired_costs(pair)
-        ends = ends if cost >= 0 else ends and [-end for end in ends]
-        span = interval(ends, partial(utility.change.bare, limit=0))
-        spread = f" ({self._level} interval: {span})" if ends else ""
-        doubt = ", which could be chance" if ends and min(ends) <= 0 else ""
-        change = f"a {'cost' if cost > 0 else 'gain'} of {utility.change.words(abs(cost), 0)}"
-        return (
-            f"{capital(utility.name)} is {utility.text(pair['first'])}, against "
-            f"{utility.text(pair['second'])} for {other}. "
-            + (f"That is {change}{spread}{doubt}." if cost else "Nothing was given up.")
+            f"Another measure of fairness got worse: the {other.noun} went from "
+            f"{unit_of(other).bare(before)} to {unit_of(other).words(after)}."
         )

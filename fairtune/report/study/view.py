@@ -1,74 +1,80 @@
 """A study's result, with the lookups that several sections of its report need."""
 
 from collections.abc import Iterable
+from typing import TypeAlias
 
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.axes import Axis
 from fairtune.report.numbers import significant
-from fairtune.report.terms import METRIC_TERMS, UTILITY_TERMS, method
-from fairtune.types import Json
+from fairtune.report.terms import UTILITY_TERMS, axis_title, unit_of
+from fairtune.results.calibration import CalibratedLimit, CurvePoint
+from fairtune.results.study import (
+    ConstrainedSearch,
+    ModelFigures,
+    ModelOrigin,
+    StudyResult,
+    TrialRow,
+)
 
-Figures = Iterable[float | None]
+Values: TypeAlias = Iterable[float | None]
+
+_FAMILIES = {"trees": "boosted trees", "mlp": "neural network", "resnet18": "ResNet-18"}
+_PENALTIES = {"cs": "Cauchy–Schwarz", "cvm": "Cramér–von Mises", "none": "no"}
 
 
-def trial_name(trial: Json) -> str:
-    return f"{trial['stage']} trial {trial['trial']}"
+def method(of: ModelOrigin | CalibratedLimit | ConstrainedSearch) -> str:
+    """Return a model family and its penalty in words."""
+    family, penalty = str(of.family), str(of.penalty)
+    aside = of.params.get("aside") if isinstance(of, ModelOrigin) else of.aside
+    where = " on rows set aside" if aside and penalty != "none" else ""
+    return f"{_FAMILIES.get(family, family)}, {_PENALTIES.get(penalty, penalty)} penalty{where}"
 
 
-def same_trial(one: Json, other: Json | None) -> bool:
+def trial_name(trial: ModelOrigin | CurvePoint) -> str:
+    return f"{trial.stage} trial {trial.trial}"
+
+
+def same_trial(one: ModelOrigin, other: ModelOrigin | None) -> bool:
     return other is not None and trial_name(one) == trial_name(other)
 
 
 class View:
-    def __init__(self, result: Json) -> None:
-        self.result = result
-        self.key: str = result["target"]["metric"]
-        self.limit: float = result["target"]["limit"]
-        self.metric, self.utility = METRIC_TERMS[self.key], UTILITY_TERMS[result["utility"]]
-        self.baseline: Json = result["baseline"]
-        self.selected: Json | None = result["selected"]
+    def __init__(self, result: StudyResult) -> None:
+        self.result, self.data, self.limit = result, result.data, result.target.limit
+        self.baseline, self.selected = result.baseline, result.selected
+        self.metric, self.utility = find_metric(result.target.metric), UTILITY_TERMS[result.utility]
+        self.unit, self.parity = unit_of(self.metric), self.metric.gap(0.0)
+        #: The limit as it was given.
+        self.limit_text = self.unit.chosen(self.limit)
+        self.min_group_share: float = result.record.settings["fairness"]["min_group_share"]
         #: The trials that gave a model, collapsed or not.
-        self.trials: list[Json] = [t for t in result["trials"] if t["utility"] is not None]
+        self.trials = [trial for trial in result.trials if trial.utility is not None]
 
     @property
-    def parity(self) -> float:
-        return 1.0 if self.metric.floor else 0.0
-
-    @property
-    def limit_label(self) -> str:
-        return f"Limit {self.metric.unit.chosen(self.limit)}"
-
-    @property
-    def models(self) -> dict[str, Json]:
+    def models(self) -> dict[str, ModelFigures]:
         """The baseline and the delivered model by name; one entry if they are the same."""
-        if self.selected and same_trial(self.baseline, self.selected):
-            return {"Delivered": self.selected}
-        return {"Baseline": self.baseline} | ({"Delivered": self.selected} if self.selected else {})
+        baseline = {} if same_trial(self.baseline, self.selected) else {"Baseline": self.baseline}
+        return {**baseline, "Delivered": self.selected} if self.selected else baseline
 
     def figure(self, value: float | None) -> str:
         """Return a figure of the target metric, on the right side of the limit."""
-        return self.metric.unit.text(value, self.limit)
+        return self.unit.text(value, self.limit)
 
-    def shown(self, utilities: Iterable[float]) -> list[float]:
-        return [self.utility.shown(value) for value in utilities]
+    def shown(self, utilities: Values) -> list[float | None]:
+        return [None if value is None else self.utility.shown(value) for value in utilities]
 
-    def metric_axis(self, values: Figures) -> Axis:
-        return Axis.linear(self.metric.axis, [self.parity, *values], self.metric.unit.tick)
+    def metric_axis(self, values: Values) -> Axis:
+        return Axis.linear(axis_title(self.metric), [self.parity, *values], self.unit.tick)
 
-    def utility_axis(self, shown: Figures) -> Axis:
+    def utility_axis(self, shown: Values) -> Axis:
         if self.utility.unit.places is None:
             return Axis.linear(self.utility.axis, shown)
         return Axis.linear(self.utility.axis, shown, self.utility.unit.tick)
 
-    def tips(self, trials: Iterable[Json]) -> list[str]:
+    def tips(self, trials: Iterable[TrialRow | CurvePoint]) -> list[str]:
         return [
-            f"{trial_name(trial)}{f' ({method(trial)})' if 'family' in trial else ''}: "
-            f"λ {significant(trial['lambda'])}, "
-            f"{self.metric.short} {self.figure(trial['metric'])}, "
-            f"CvM {significant(trial['cvm'])}, "
-            f"{self.utility.name} {self.utility.text(trial['utility'])}"
+            f"{trial_name(trial)}{f' ({method(trial)})' if isinstance(trial, TrialRow) else ''}: "
+            f"λ {significant(trial.strength)}, {self.metric.short} {self.figure(trial.metric)}, "
+            f"CvM {significant(trial.cvm)}, {self.utility.name} {self.utility.text(trial.utility)}"
             for trial in trials
         ]
-
-
-def column(rows: Iterable[Json], key: str) -> list[float]:
-    return [row[key] for row in rows]

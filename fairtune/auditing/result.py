@@ -1,0 +1,85 @@
+"""An audit from start to end: read the table, judge its rows, and record how."""
+
+from __future__ import annotations
+
+import datetime
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fairtune.auditing.findings import findings, severity
+from fairtune.auditing.rows import audited_rows, with_study
+from fairtune.auditing.settings import Settings
+from fairtune.data.locating import sha256_of
+from fairtune.errors import InputError
+from fairtune.results.audit import AuditProvenance, AuditResult, AuditTarget
+from fairtune.results.data import FileSummary
+from fairtune.results.judgement import Judgement
+from fairtune.spec import load_study
+from fairtune.tables.reading import read_table, table_from_frame
+from fairtune.tables.table import Table, check_options
+from fairtune.types import Json
+from fairtune.version import __version__
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 1
+
+
+def audit_table(
+    data: Sequence[Path] | pd.DataFrame, study: str | os.PathLike[str] | None, keys: Json
+) -> AuditResult:
+    """Audit files that have the same columns, or a DataFrame. Warnings are only recorded."""
+    spec = load_study(Path(study)) if study else None
+    settings = Settings.of(keys, spec)
+    table, files = _read(data, settings)
+    if spec:
+        table = with_study(table, spec.data)
+    audited, question = audited_rows(table, settings), settings.question
+    everyone, categories = findings(audited, settings)
+    worst = max(categories, key=lambda found: severity(settings.target, found), default=None)
+    unlimited = {} if settings.has_limit else {"limit": None}
+    return AuditResult(
+        **dict(everyone) | dict(Judgement(**dict(worst or everyone))),
+        format=FORMAT,
+        target=AuditTarget.from_json(settings.fairness.model_dump() | unlimited),
+        selection=audited.selection,
+        labels=audited.labels,
+        by=question.by,
+        worst_category=worst.category if worst else None,
+        pooled=Judgement(**dict(everyone)) if categories else None,
+        categories=categories or None,
+        record=AuditProvenance(
+            source=question.source,
+            period=question.period,
+            date=datetime.datetime.now(datetime.UTC).date().isoformat(),
+            version=__version__,
+            files=files,
+            dropped=audited.dropped,
+            weight=question.weight,
+            settings=table.options.model_dump(by_alias=True, exclude_defaults=True)
+            | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True),
+        ),
+        warnings=table.source.warnings,
+    )
+
+
+def _read(
+    data: Sequence[Path] | pd.DataFrame, settings: Settings
+) -> tuple[Table, list[FileSummary]]:
+    if isinstance(data, Sequence):
+        if len({path.resolve() for path in data}) < len(data):
+            raise InputError("A file is named twice, so its rows would count twice. Remove one.")
+        wanted = [name for _, name in settings.question.roles()]
+        table = read_table(data, settings.reading, wanted)
+        return table, [
+            FileSummary(name=path.name, sha256=sha256_of(path), rows=len(piece.lines))
+            for path, piece in zip(data, table.source.pieces, strict=True)
+        ]
+    if not len(data):
+        raise InputError("The DataFrame is empty. Give it rows.")
+    table = table_from_frame(data, settings.reading)
+    check_options(table)
+    return table, []

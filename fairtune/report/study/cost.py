@@ -1,0 +1,76 @@
+"""The delivered model beside the baseline and beside today's model, in sentences."""
+
+from functools import partial
+
+from fairtune.report.numbers import capital, interval, level, percent, plural, quoted, sentences
+from fairtune.report.study.view import View, same_trial
+from fairtune.results.figures import Difference
+
+
+def against_baseline(view: View) -> str:
+    if not (selected := view.selected):
+        return ""
+    baseline = "the baseline, the best model with no fairness penalty"
+    if same_trial(view.baseline, selected):
+        already = "The baseline already meets the target. " * (view.result.verdict == "confirmed")
+        return (
+            f"{already}Nothing was given up: the delivered model is {baseline}. Its "
+            f"{view.utility.name} is {view.utility.text(selected.holdout[view.result.utility])}."
+        )
+    theirs = selected.against_baseline.metric.second
+    within = theirs is not None and view.metric.allows(theirs, view.limit)
+    return sentences(
+        _utilities(view, selected.against_baseline.utility, baseline),
+        f"The baseline's {view.metric.noun} is {view.unit.words(theirs, view.limit)}"
+        + (", which is already within the limit." if within else "."),
+    )
+
+
+def against_incumbent(view: View) -> str:
+    if not (incumbent := view.result.incumbent):
+        return ""
+    pair, unscored = incumbent.delivered_against.metric, incumbent.rows_unscored
+    ours = percent(incumbent.delivered_selection_rate)
+    theirs = percent(incumbent.holdout["selection_rate"])
+    return sentences(
+        f"The model in use today ({quoted(incumbent.column)}) was set to select",
+        f"the same {ours} of the same rows."
+        if ours == theirs
+        else f"{theirs} of the same rows, which is as near to the delivered model's {ours} as its "
+        "tied scores allow.",
+        f"It has no score for {plural(unscored, 'row')}, left out here." if unscored else None,
+        f"Its {view.metric.noun} is {view.unit.words(pair.second, view.limit)}, against "
+        f"{view.unit.words(pair.first, view.limit)} for the delivered model.",
+        _fairer(view, pair),
+        _utilities(view, incumbent.delivered_against.utility, "today's model"),
+    )
+
+
+def _fairer(view: View, pair: Difference) -> str:
+    if not (ends := pair.interval):
+        return ""
+    fairer = "fairer" if (ends[0] > 0) == view.metric.floor else "less fair"
+    tied = ends[0] <= 0 <= ends[1]
+    judged = "the two can't be told apart" if tied else f"the delivered model is {fairer}"
+    return (
+        f"On this measure {judged} ({level(view.result.target.confidence)} interval of the "
+        f"difference: {interval(ends, view.unit.bare)})."
+    )
+
+
+def _utilities(view: View, pair: Difference, other: str) -> str:
+    utility = view.utility
+    if pair.first is None or pair.second is None:
+        return f"{capital(utility.name)} can't be compared with that of {other}."
+    cost = utility.cost(pair.first, pair.second)
+    costs = [utility.cost(pair.second + end, pair.second) for end in pair.interval or ()]
+    ends = costs if cost >= 0 else [-end for end in costs]
+    span = interval(ends, partial(utility.change.bare, limit=0))
+    spread = f" ({level(view.result.target.confidence)} interval: {span})" if ends else ""
+    doubt = ", which could be chance" if ends and min(ends) <= 0 else ""
+    change = f"a {'cost' if cost > 0 else 'gain'} of {utility.change.words(abs(cost), 0)}"
+    return sentences(
+        f"{capital(utility.name)} is {utility.text(pair.first)}, against "
+        f"{utility.text(pair.second)} for {other}.",
+        f"That is {change}{spread}{doubt}." if cost else "Nothing was given up.",
+    )

@@ -1,0 +1,85 @@
+"""What the trials say of a limit, in words: for ``calibrate`` and for the report's slider."""
+
+from fairtune.metrics.fairness.registry import find_metric
+from fairtune.report.numbers import capital, exact, interval, level, significant
+from fairtune.report.study.view import method
+from fairtune.report.terms import UTILITY_TERMS, unit_of
+from fairtune.results.calibration import CalibratedLimit, Calibration
+
+
+def calibration_summary(calibration: Calibration) -> list[str]:
+    """Return what ``calibrate`` prints, as paragraphs of plain text."""
+    metric, limit = find_metric(calibration.metric), calibration.limit
+    unit, coverage = unit_of(metric), level(calibration.interval_level)
+    asked = (
+        f"Limit: the {metric.noun} is {metric.at_most} {unit.chosen(limit, long=True)} "
+        f"({metric.name} {metric.sign} {exact(limit)})."
+    )
+    if not calibration.covered:
+        further = "A study with this limit, or with more sweep trials, may get further."
+        return [asked, *forecast(calibration, coverage), further]
+    steps = [("Aim on validation", unit.text(calibration.aim, limit), ""), *estimates(calibration)]
+    lines = [
+        f"  {name:<19}{figure:<10}{span and f'({coverage} interval: {span})'}".rstrip()
+        for name, figure, span in steps
+    ]
+    return [
+        asked,
+        *([] if calibration.strength == 0 else ["\n".join(lines)]),
+        *forecast(calibration, coverage),
+        "These are forecasts from the validation rows. To train a model for this limit and test "
+        "it, run a study with it.",
+    ]
+
+
+def estimates(row: CalibratedLimit) -> list[tuple[str, str, str]]:
+    """Return the name, the figure and the interval of γ, of λ and of the utility."""
+    utility, ends = UTILITY_TERMS[row.utility], row.intervals
+    useful = interval(list(map(utility.shown, ends.utility or ())), utility.unit.text)
+    return [
+        ("CvM cutoff γ", significant(row.gamma), interval(ends.gamma, significant)),
+        ("Penalty weight λ", significant(row.strength), interval(ends.strength, significant)),
+        (capital(utility.name), utility.text(row.predicted.utility), useful),
+    ]
+
+
+def expected_cost(row: CalibratedLimit) -> float | None:
+    """Return the utility that the limit is expected to cost, on the scale that is shown."""
+    useful, cost = row.predicted.utility, row.predicted.utility_cost
+    if useful is None or cost is None:
+        return None
+    return UTILITY_TERMS[row.utility].cost(useful, useful + cost)
+
+
+def forecast(row: CalibratedLimit, coverage: str) -> list[str]:
+    """Return in words what to expect at one limit."""
+    metric, utility = find_metric(row.metric), UTILITY_TERMS[row.utility]
+    unit = unit_of(metric)
+    figure = unit.words(row.predicted.metric, row.limit)
+    useful = f"{utility.name} {utility.text(row.predicted.utility)}"
+    if not row.covered:
+        told = "The trials don't cover this limit, so there is no γ or λ for it. " + (
+            "No penalised trial gave a usable model."
+            if row.fairest is None
+            else f"To leave room for chance it aims at {unit.words(row.aim, row.fairest)} on the "
+            f"validation rows, and the fitted curves end at {unit.words(row.fairest, row.aim)}."
+        )
+    elif row.strength == 0:
+        told = (
+            f"No penalty is needed (λ = 0): without one, the {metric.noun} is already {figure} on "
+            f"the validation rows, with {useful}."
+        )
+    else:
+        cost = expected_cost(row) or 0.0
+        price = f"{utility.change.words(cost)} worse than" if cost > 0 else "no worse than"
+        span = interval(row.intervals.metric, unit.bare)
+        told = (
+            f"At λ = {significant(row.strength)} ({method(row)}), expect the {metric.noun} to be "
+            f"{figure}{span and f' ({coverage} interval: {span})'}, and {useful}: {price} the "
+            "baseline."
+        )
+    too_small = (
+        "The holdout is too small to confirm this limit: its test needs a margin of "
+        f"{unit.words(row.margin)}, which is more than the limit leaves."
+    )
+    return [told] if row.confirmable else [told, too_small]

@@ -1,0 +1,179 @@
+"""The sentences of a verdict. A study and an audit each add only what is their own."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+
+from fairtune.metrics.fairness.registry import find_metric
+from fairtune.report.numbers import (
+    capital,
+    count,
+    exact,
+    fixed,
+    level,
+    listing,
+    plural,
+    quoted,
+    sentences,
+)
+from fairtune.report.terms import VERDICTS, compares_selection_rates, unit_of
+from fairtune.results.audit import AuditTarget
+from fairtune.results.judgement import Judgement
+from fairtune.results.target import RuleSummary, TargetSummary
+from fairtune.spec.rules import Rule
+
+#: A large figure on the first screen: its name, the figure and its small print.
+Tile = tuple[str, str, str]
+
+_FOUR_FIFTHS = 0.8
+
+
+class VerdictWriter(ABC):
+    """Each property is plain text, and is empty where there is nothing to say."""
+
+    #: What is judged, which is plural if it ends in s, and what the rows of its test are called.
+    subject: str
+    sample: str
+
+    def __init__(self, test: Judgement, target: TargetSummary | AuditTarget) -> None:
+        self.test, self.limit, self.confidence = test, target.limit, target.confidence
+        self.metric = find_metric(target.metric)
+        self.unit, self.level = unit_of(self.metric), level(target.confidence)
+
+    @property
+    @abstractmethod
+    def finding(self) -> str:
+        """The verdict as one sentence, which starts in lower case."""
+
+    @property
+    def headline(self) -> str:
+        verdict = self.test.verdict
+        return f"{VERDICTS[verdict] if verdict else 'No verdict'}: {self.finding}"
+
+    @property
+    def bound_tile(self) -> Tile:
+        test, sure = self.test, f"the bound in a test at {self.level} confidence"
+        side, bound = ("best", test.opposite) if self._missed else ("worst", test.bound)
+        if bound is None:
+            return "Allowing for chance", "Not tested", "there is no bound"
+        return f"At {side}, allowing for chance", self.unit.text(bound, self.limit), sure
+
+    @property
+    def _within(self) -> bool:
+        value, limit = self.test.value, self.limit
+        return value is not None and limit is not None and self.metric.allows(value, limit)
+
+    @property
+    def _missed(self) -> bool:
+        return self.test.verdict == "not_met" and self.test.opposite is not None
+
+    def _figure(self, value: float | None) -> str:
+        return self.unit.words(value, self.limit)
+
+    def _claim(self) -> str:
+        many = self.subject.endswith("s")
+        meets, misses, seems = ("meet", "miss", "seem") if many else ("meets", "misses", "seems")
+        if self.test.verdict != "unconfirmed":
+            verb = meets if self.test.verdict == "confirmed" else misses
+            return f"the {self.subject} {verb} the fairness target"
+        if self.test.bound is None:
+            return "the fairness target could not be tested"
+        side = "meet" if self._within else "miss"
+        return f"the {self.subject} {seems} to {side} the fairness target, but that could be chance"
+
+    def _target(
+        self, attributes: Iterable[str], rule: RuleSummary | Rule | None, whose: str
+    ) -> str:
+        """State the target. ``whose`` choice the limit is, is said if the rule sets none."""
+        metric = self.metric
+        asks = f"{capital(rule.title)} asks for the {metric.noun} but sets no limit" if rule else ""
+        if self.limit is None:
+            return asks and f"{asks}."
+        stated = (
+            f"The target is that the {metric.noun}, by {listing(list(map(quoted, attributes)))}, "
+            f"is {metric.at_most} {self.unit.chosen(self.limit, long=True)}."
+        )
+        if rule and rule.sets_limit:
+            return f"{stated} It follows {rule.title}."
+        return sentences(stated, asks and f"{asks}: {exact(self.limit)} is {whose} choice.")
+
+    def _estimate(self) -> str:
+        """Give the figure and the groups that set it, to follow "the"."""
+        value, attributes = self.test.value, self.test.by_attribute
+        stated = f"{self.metric.noun} is {self._figure(value)}"
+        for name, one in attributes.items():
+            if value is None or one.value is None or not math.isclose(one.value, value):
+                continue
+            if pair := one.worst_pair:
+                return f"{stated} ({quoted(pair[0])} against {quoted(pair[1])})"
+            return f"{stated} (for {quoted(name)})" if len(attributes) > 1 else stated
+        return stated
+
+    def _certainty(self) -> str:
+        test, floor = self.test, self.metric.floor
+        if self._missed:
+            return (
+                f"Even allowing for chance it is {'at most' if floor else 'at least'} "
+                f"{self._figure(test.opposite)}, so at {self.level} confidence it is outside the "
+                "limit."
+            )
+        if test.bound is None or test.opposite is None:
+            return test.reason or ""
+        could = f"for chance it could be as {'low' if floor else 'high'} as"
+        could += f" {self._figure(test.bound)}"
+        if test.verdict is None:
+            return f"Allowing {could} ({self.level} confidence)."
+        if test.verdict == "confirmed":
+            another = self.subject if self.subject.endswith("s") else f"a {self.subject}"
+            return (
+                f"Allowing {could}, which is still within the limit. {capital(another)} that truly "
+                f"broke the limit would be confirmed at most {level(1 - self.confidence)} of the "
+                "time."
+            )
+        if self._within:
+            return (
+                f"That is within the limit, but allowing {could} ({self.level} confidence), which "
+                "is not."
+            )
+        low, high = sorted([test.bound, test.opposite])
+        return (
+            f"That is outside the limit, but the {self.sample} can't rule out a true figure within "
+            f"it: chance allows anything from {self.unit.bare(low, self.limit)} to "
+            f"{self._figure(high)} ({self.level} confidence)."
+        )
+
+    def _more_rows(self, rows: int) -> str:
+        """Say what would settle a test of ``rows`` rows that ended open."""
+        if (needed := self.test.rows_needed) is None:
+            return (
+                f"The estimate is too close to the limit for any realistic {self.sample} to "
+                "settle it."
+            )
+        return (
+            f"If the estimate held, a {self.sample} of about {count(needed)} rows, in place of "
+            f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
+        )
+
+    def _low_ratio(self, ratios: Iterable[float | None]) -> str:
+        """Say so if a confirmed gap in selection rates hides a ratio that the usual rule fails."""
+        ratio = min((ratio for ratio in ratios if ratio is not None), default=1.0)
+        hidden = compares_selection_rates(self.metric) and not self.metric.floor
+        if self.test.verdict != "confirmed" or not hidden or ratio >= _FOUR_FIFTHS:
+            return ""
+        return (
+            "The gap is within its limit, but the impact ratio (the lowest selection rate over the "
+            f"highest) is {fixed(ratio, limit=_FOUR_FIFTHS)}, which is below four-fifths."
+        )
+
+    def _left_out(self, groups: Sequence[str], share: float, rows: str = "the rows") -> str:
+        if not groups:
+            return ""
+        return (
+            f"The {'verdict' if self.test.verdict else 'figure'} says nothing about "
+            f"{plural(len(groups), 'group')} with under {level(share)} of {rows}, left out of the "
+            f"target: {listing(list(map(quoted, groups)), 3)}."
+        )
+
+    def _unknown(self, unknown: Mapping[str, int]) -> str:
+        parts = [f"{plural(n, 'row')} with no known {quoted(of)}" for of, n in unknown.items() if n]
+        return f"The table has {listing(parts)}, which that comparison leaves out." if parts else ""

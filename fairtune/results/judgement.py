@@ -1,0 +1,19 @@
+"""How the test of a limit came out, in a study or in an audit."""
+
+from pydantic import Field
+
+from fairtune.results.figures import AttributeTest
+from fairtune.results.record import Record
+from fairtune.types import Verdict
+
+
+class Judgement(Record):
+    """The figures are those of ``fairtune.metrics.Assessment``. With no limit, no verdict."""
+
+    verdict: Verdict | None
+    value: float | None = None
+    bound: float | None = None
+    opposite: float | None = None
+    by_attribute: dict[str, AttributeTest] = Field(default_factory=dict)
+    reason: str | None = None
+    rows_needed: int | None = None
