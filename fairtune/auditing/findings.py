@@ -11,6 +11,7 @@ from fairtune.auditing.settings import Settings
 from fairtune.data.groups import group_sizes
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
 from fairtune.metrics.by_group import group_rows
+from fairtune.metrics.catalogue import why_undefined
 from fairtune.results.audit import CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
@@ -62,7 +63,9 @@ def _findings(
         rows=len(outcomes.selected),
         selected=int(outcomes.selected.sum()),
         metrics=metrics,
-        undefined={name: _why(name, outcomes) for name in metrics if metrics[name] is None},
+        undefined={
+            name: why_undefined(name, outcomes) for name in metrics if metrics[name] is None
+        },
         groups=[_in_own_units(row, audited.mirror) for row in groups],
         unknown={one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
     )
@@ -109,25 +112,6 @@ def _test(target: Target, outcomes: Outcomes) -> Assessment:
         if part.broken:
             return replace(whole, value=part.value, opposite=part.opposite, broken=True)
     return whole
-
-
-def _why(metric: str, outcomes: Outcomes) -> str:
-    """Return why a metric is undefined."""
-    if metric in ("brier", "neg_log_loss"):
-        return "It needs scores that are probabilities."
-    if not outcomes.having(None).any():
-        return "Every row has weight 0."
-    if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):
-        return "Nobody is selected."
-    if np.ptp(outcomes.scores) == 0 and metric in (
-        "cvm",
-        "soft_cvm",
-        "standardised_mean_difference",
-    ):
-        return "Every row has the same score."
-    if metric in ("auc", "balanced_accuracy", "f1"):
-        return "It needs true labels of both kinds."
-    return "Fewer than two groups have the rows that it compares."
 
 
 def _in_own_units(row: GroupRow, mirror: float | None) -> GroupRow:

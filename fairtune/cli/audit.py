@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from fairtune.cli import common, flags, study_files
+from fairtune.cli import common, flags
+from fairtune.cli.reading import Reading, Tables, with_reading
 
 commands = typer.Typer()
 
-_NO_KEYS = ("data", "study", "out", "as_json")
+_NO_KEYS = ("data", "study", "out", "reading", "as_json")
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -19,10 +20,9 @@ def _option(metavar: str, help: str) -> Any:
 
 
 @commands.command()
+@with_reading
 def audit(
-    data: Annotated[
-        list[Path], typer.Argument(metavar="DATA...", help="CSV, TSV, gzip, Parquet or xlsx.")
-    ],
+    data: Tables,
     sensitive: Annotated[list[str], _option("COL", "A sensitive column. Repeatable.")],
     decision: Annotated[str | None, _option("COL", "The decisions. Needs --favourable.")] = None,
     favourable: Annotated[
@@ -77,14 +77,8 @@ def audit(
     source: Annotated[str | None, _option("TEXT", "Where the data is from.")] = None,
     period: Annotated[str | None, _option("TEXT", "The time that the data covers.")] = None,
     out: Annotated[Path | None, _option("DIR", "Write audit.html and audit.json here.")] = None,
-    columns: study_files.Columns = None,
-    comment: study_files.Comment = None,
-    delimiter: study_files.Delimiter = None,
-    decimal: study_files.Decimal = None,
-    encoding: study_files.Encoding = None,
-    header_row: study_files.HeaderRow = None,
-    sheet: study_files.Sheet = None,
-    date_order: study_files.DateOrder = None,
+    *,
+    reading: Reading,
     as_json: common.AsJson = False,
 ) -> None:
     """Compare groups on the decisions or scores of any model or person."""
@@ -102,7 +96,7 @@ def audit(
         "missing": flags.missing(missing or (), used),
         "recode": flags.recode(recode or ()),
         "keep": flags.keep(keep or ()),
-        "columns": study_files.column_names(columns),
+        **reading,
     }
     with flags.naming(keys):
         result = audit_table(data, study, keys)

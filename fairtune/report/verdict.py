@@ -86,7 +86,8 @@ class VerdictWriter(ABC):
     ) -> str:
         """State the target. ``whose`` choice the limit is, is said if the rule sets none."""
         metric = self.metric
-        asks = f"{capital(rule.title)} asks for the {metric.noun} but sets no limit" if rule else ""
+        figure = f"the {metric.noun}" if self.limit is None else "this figure"
+        asks = f"{capital(rule.title)} asks for {figure} but sets no limit" if rule else ""
         if self.limit is None:
             return asks and f"{asks}."
         stated = (

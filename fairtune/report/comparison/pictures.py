@@ -83,13 +83,11 @@ def densities(view: ComparisonView, rows: str) -> list[Chart]:
     """Return each method's scores by group, for ``all`` or the ``favourable`` rows."""
     charts = []
     for picture in view.result.pictures:
-        shown = attributes({"": [row.to_json() for row in picture.groups]})[:_MOST_ATTRIBUTES]
+        shown = attributes({"": picture.groups})[:_MOST_ATTRIBUTES]
         for attribute in shown:
             title = _title(view, picture) + (f", by {attribute.name}" if len(shown) > 1 else "")
             charts.append(
-                density_chart(
-                    title, picture.densities.to_json(), attribute, rows, picture.threshold
-                )
+                density_chart(title, picture.densities, attribute, rows, picture.threshold)
             )
     return [chart for chart in charts if chart]
 
