@@ -15,7 +15,6 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 Task: TypeAlias = Literal["classification", "regression"]
 Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
-MetricName: TypeAlias = str
 UtilityName: TypeAlias = Literal[
     "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse"
 ]

@@ -126,9 +126,3 @@ def subsamples(
             np.flatnonzero(chosen if clusters is None else chosen[clusters]),
             size / (units - size),
         )
-
-
-def cohorts_for(metric: str, outcomes: Outcomes) -> list[Cohort]:
-    from fairtune.metrics.fairness.registry import find_metric
-
-    return find_metric(metric).cohorts(outcomes)
