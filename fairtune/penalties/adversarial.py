@@ -5,7 +5,7 @@ from torch import Tensor
 
 from fairtune.penalties.arrays import TINY, lift
 from fairtune.penalties.grouping import COARSE, group_rows
-from fairtune.penalties.protocol import Batch, Options, Penalty
+from fairtune.penalties.protocol import Batch, Options
 
 _WIDTH = 32
 _LEARNING_RATE = 0.02
@@ -67,8 +67,3 @@ class Adversary:
             ]
             self._parameters = [part.to(inputs.device, dtype).requires_grad_() for part in initial]
         return torch.optim.Adam(self._parameters, _LEARNING_RATE, maximize=True)
-
-
-def build(options: Options) -> Penalty:
-    """Return a new, untrained adversary."""
-    return Adversary(options)

@@ -3,7 +3,6 @@
 from fairtune.penalties.arrays import TINY, Array, library
 from fairtune.penalties.grouping import Grouping
 from fairtune.penalties.kernels import KernelPenalty, Statistic, contrasts, products, similarity
-from fairtune.penalties.labels import within_labels
 from fairtune.penalties.protocol import Options, Penalty
 
 
@@ -28,10 +27,5 @@ FORMS: dict[str, Statistic] = {"pairs": between_pairs, "joint": joint_against_ma
 
 
 def build(options: Options) -> Penalty:
-    """Return the divergence over all rows."""
+    """Return the divergence in the options' form."""
     return KernelPenalty.of(FORMS[options.form], options)
-
-
-def build_eo(options: Options) -> Penalty:
-    """Return the divergence among the rows whose true label is favourable."""
-    return within_labels(build(options), 1)

@@ -87,16 +87,6 @@ class KernelPenalty:
         return attach(inputs, value, lambda upstream: pullback(slope * (scale * upstream)))
 
 
-def linear(coefficients: Callable[[Grouping], Array]) -> Statistic:
-    """Return the statistic that is a weighted sum of the kernel means."""
-
-    def statistic(means: Array, grouping: Grouping) -> tuple[Array, Array]:
-        slope = coefficients(grouping)
-        return (slope * means).sum(), slope
-
-    return statistic
-
-
 def contrasts(grouping: Grouping) -> Array:
     """The coefficients of the mean over pairs of groups of k(p, p) + k(q, q) − 2 k(p, q)."""
     pairs = grouping.pairs
@@ -121,12 +111,6 @@ def products(grouping: Grouping, between: Array) -> tuple[Array, Array, Array]:
     both = shares[:, None] * shares
     typical = between @ shares
     return both * between, both * typical, both * (typical * shares).sum()
-
-
-def centred(grouping: Grouping, between: Array) -> Array:
-    """The coefficients of the squared distance from the joint distribution to that product."""
-    joint, cross, product = products(grouping, between)
-    return joint - 2 * cross + product
 
 
 def _as_vectors(points: Tensor) -> Tensor:

@@ -87,7 +87,13 @@ class Traits:
 
 @dataclass(frozen=True)
 class PenaltyKind:
-    """An entry of the registry, and what a ``fairtune.penalties`` entry point refers to."""
+    """An entry of the registry, and what a ``fairtune.penalties`` entry point refers to.
+
+    Args:
+        title: The penalty's name in reports.
+        build: Makes a new penalty from a study's options.
+        traits: Says what the penalty needs under those options.
+    """
 
     title: str
     build: Callable[[Options], Penalty]

@@ -1,20 +1,16 @@
 """Penalties by name. Finding one and reading its traits does not import torch."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
-from typing import TYPE_CHECKING
+from functools import reduce
+from operator import add
+from pkgutil import resolve_name
 
 from fairtune import plugins
 from fairtune.errors import InputError, suggest
 from fairtune.penalties.protocol import Batch, Options, Penalty, PenaltyKind, Traits
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 __all__ = ["find", "names", "requirements"]
 
@@ -69,12 +65,7 @@ def _single(name: str) -> PenaltyKind:
 def _weighted_sum(terms: list[tuple[float, PenaltyKind]]) -> PenaltyKind:
     def build(options: Options) -> Penalty:
         parts = [(weight, kind.build(options)) for weight, kind in terms]
-
-        def penalty(batch: Batch) -> Tensor:
-            first, *others = (weight * part(batch) for weight, part in parts)
-            return sum(others, first)
-
-        return penalty
+        return lambda batch: reduce(add, (weight * part(batch) for weight, part in parts))
 
     def traits(options: Options) -> Traits:
         parts = [kind.traits(options) for _, kind in terms]
@@ -92,15 +83,30 @@ def _weighted_sum(terms: list[tuple[float, PenaltyKind]]) -> PenaltyKind:
     return PenaltyKind(" + ".join(titles), build, traits)
 
 
-def _kind(title: str, home: str, traits: Traits | Callable[[Options], Traits]) -> PenaltyKind:
-    """Return an entry whose builder, ``module.function`` in this package, is imported on use."""
-    module, function = home.split(".")
+def _within_labels(title: str, kind: PenaltyKind, *labels: int) -> PenaltyKind:
+    """Return the sum, over the labels, of a stateless penalty among the rows that have it."""
+
+    def among(label: int, batch: Batch) -> Batch:
+        if batch.labels is None:
+            raise InputError("This penalty needs the true labels. Set `labels` in the batch.")
+        absent = -1 if batch.groups else math.nan
+        return replace(batch, sensitive=batch.sensitive.where(batch.labels == label, absent))
 
     def build(options: Options) -> Penalty:
-        penalty: Penalty = getattr(import_module(f"{__package__}.{module}"), function)(options)
-        return penalty
+        penalty = kind.build(options)
+        return lambda batch: reduce(add, (penalty(among(label, batch)) for label in labels))
 
-    return PenaltyKind(title, build, traits if callable(traits) else lambda options: traits)
+    return PenaltyKind(title, build, lambda o: replace(kind.traits(o), needs_labels=True))
+
+
+def _kind(title: str, builder: str, traits: Callable[[Options], Traits]) -> PenaltyKind:
+    """Return an entry whose builder, ``module:name`` in this package, is imported on use."""
+    return PenaltyKind(title, lambda o: resolve_name(f"{__package__}.{builder}")(o), traits)
+
+
+def _fixed(title: str, penalty: str, traits: Traits) -> PenaltyKind:
+    """Return such an entry for a plain function of the batch, which takes no options."""
+    return PenaltyKind(title, lambda _: resolve_name(f"{__package__}.{penalty}"), lambda _: traits)
 
 
 def _kernel(options: Options) -> Traits:
@@ -116,10 +122,6 @@ def _cs(options: Options) -> Traits:
     return replace(_kernel(options), takes_continuous=options.form == "joint")
 
 
-def _cs_eo(options: Options) -> Traits:
-    return replace(_cs(options), needs_labels=True)
-
-
 def _cvm(options: Options) -> Traits:
     order = 4 if options.power == "squared" else 2
     return Traits(order=order, smoothing="epsilon", takes_continuous=True)
@@ -133,25 +135,29 @@ def _adversarial(options: Options) -> Traits:
     return Traits(needs_hidden=options.on == "hidden", takes_continuous=True, nears="mi")
 
 
-_LABEL_GAP = Traits(order=1, needs_labels=True)
+_CS = _kind("Cauchy–Schwarz", "cs:build", _cs)
+_GAP = _fixed("Demographic-parity gap", "means:mean_gap", Traits(order=1))
 _HIDDEN = Traits(needs_hidden=True, needs_batches=True)
+_CONTINUOUS = Traits(takes_continuous=True)
 
 _BUILT_IN = {
-    "cs": _kind("Cauchy–Schwarz", "cs.build", _cs),
-    "cvm": _kind("Cramér–von Mises", "cvm.build", _cvm),
-    "cs_eo": _kind("Cauchy–Schwarz among the favourable", "cs.build_eo", _cs_eo),
-    "dp": _kind("Demographic-parity gap", "gaps.build_dp", Traits(order=1)),
-    "eo": _kind("Equal-opportunity gap", "gaps.build_eo", _LABEL_GAP),
-    "eodds": _kind("Equalised-odds gap", "gaps.build_eodds", _LABEL_GAP),
-    "mmd": _kind("MMD", "mmd.build", _kernel),
-    "mmd_hidden": _kind("MMD on the hidden layer", "mmd.build_hidden", _HIDDEN),
-    "hsic": _kind("HSIC", "hsic.build", _hsic),
-    "prejudice_remover": _kind(
-        "Prejudice remover", "prejudice.build", Traits(needs_probabilities=True)
+    "cs": _CS,
+    "cvm": _kind("Cramér–von Mises", "cvm:build", _cvm),
+    "cs_eo": _within_labels("Cauchy–Schwarz among the favourable", _CS, 1),
+    "dp": _GAP,
+    "eo": _within_labels("Equal-opportunity gap", _GAP, 1),
+    "eodds": _within_labels("Equalised-odds gap", _GAP, 0, 1),
+    "mmd": _kind("MMD", "discrepancies:mmd", _kernel),
+    "mmd_hidden": _kind("MMD on the hidden layer", "discrepancies:mmd_hidden", lambda _: _HIDDEN),
+    "hsic": _kind("HSIC", "discrepancies:hsic", _hsic),
+    "prejudice_remover": _fixed(
+        "Prejudice remover", "means:prejudice_index", Traits(needs_probabilities=True)
     ),
-    "mi": _kind("Mutual information", "mi.build", Traits(takes_continuous=True)),
-    "kl": _kind("Kullback–Leibler", "kl.build", Traits()),
-    "hgr": _kind("HGR maximal correlation", "hgr.build", Traits(order=1, takes_continuous=True)),
-    "dcov": _kind("Distance covariance", "dcov.build", Traits(takes_continuous=True)),
-    "adversarial": _kind("Adversarial debiasing", "adversarial.build", _adversarial),
+    "mi": _fixed("Mutual information", "histograms:mutual_information", _CONTINUOUS),
+    "kl": _fixed("Kullback–Leibler", "histograms:kl_divergence", Traits()),
+    "hgr": _fixed(
+        "HGR maximal correlation", "histograms:maximal_correlation", replace(_CONTINUOUS, order=1)
+    ),
+    "dcov": _kind("Distance covariance", "discrepancies:dcov", lambda _: _CONTINUOUS),
+    "adversarial": _kind("Adversarial debiasing", "adversarial:Adversary", _adversarial),
 }
