@@ -19,6 +19,7 @@ from fairtune.data.encoding import encode_frame
 from fairtune.deployment.reasons import check_reasons, reason_columns
 from fairtune.errors import InputError
 from fairtune.files import write_folder
+from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
 from fairtune.tables.frames import Tabular, as_frame
 from fairtune.types import Floats, Json, Task, Verdict
@@ -144,7 +145,7 @@ class Model:
         if labels := saved.schema.labels:
             about += f", {labels[0]!r} above a score of {self.threshold:.4g}"
         if target := self.target:
-            sign = "≥" if target["metric"] == "impact_ratio" else "≤"
+            sign = find_metric(target["metric"]).sign
             about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"
         return f"<Model of {saved.provenance.get('study')!r}: {saved.family}, {about}>"
 

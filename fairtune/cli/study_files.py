@@ -9,31 +9,8 @@ import typer
 from fairtune.cli import common, flags
 from fairtune.cli.common import say, say_table
 from fairtune.cli.reading import Reading, Tables, with_reading
-from fairtune.cli.reading import _column_names as column_list
 
 commands = typer.Typer()
-
-Columns = Annotated[
-    str | None,
-    typer.Option(
-        metavar="A,B,…|FILE",
-        help="Names for a file without a header, or a text file with one name a line.",
-    ),
-]
-Comment = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Skip lines that start with this.")
-]
-Delimiter = Annotated[str | None, typer.Option(metavar="C", help="The cell separator, or \\t.")]
-Decimal = Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1250.")]
-HeaderRow = Annotated[int | None, typer.Option(metavar="N", help="The line of the column names.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The worksheet of an xlsx file.")]
-DateOrder = Annotated[str | None, typer.Option(metavar="dmy|mdy", help="How to read 01/02/2024.")]
-
-
-def column_names(option: str | None) -> list[str] | None:
-    """Return the names that ``--columns`` gives, itself or through a file."""
-    return None if option is None else column_list(option)
 
 
 @commands.command()

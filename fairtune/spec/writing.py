@@ -18,7 +18,7 @@ def toml_value(value: Any) -> str:
         return f"{{ {', '.join(map(toml_pair, value, value.values()))} }}" if value else "{}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(toml_value, value))}]"
-    return tomlkit.item(value).as_string()
+    return str(tomlkit.item(value).as_string())
 
 
 def toml_pair(key: str, value: Any) -> str:

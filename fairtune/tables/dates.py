@@ -70,7 +70,8 @@ def _moments(moments: Arrow) -> Floats:
     stamps = np.asarray(moments)
     days, minutes = stamps.astype("datetime64[D]"), stamps.astype("datetime64[m]")
     seconds = (stamps - minutes) / np.timedelta64(1, "s")
-    return (days - _DAY_ZERO).astype(float) + ((minutes - days).astype(float) + seconds / 60) / 1440
+    time = ((minutes - days).astype(float) + seconds / 60) / 1440
+    return np.asarray((days - _DAY_ZERO).astype(float) + time)
 
 
 def _order(texts: Arrow, first: Floats, then: Floats) -> DateOrder | None:

@@ -53,6 +53,15 @@ def test_keys_settle_what_the_file_leaves_open(tmp_path):
     assert cells_of(table, "y") == ["Łódź"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("plain_rows", [0, 300_000])
+def test_the_encoding_is_found_however_odd_or_late_the_letters(encoding, plain_rows, tmp_path):
+    content = "a,b\n" + "x,1\n" * plain_rows + "Ñ±½§°,2\n"
+    table = read_table([saved(tmp_path, content.encode(encoding), "not-packed.gz")], options())
+    assert table.cells["a"][0][-1].as_py() == "Ñ±½§°"
+    assert bool(table.source.warnings) == (encoding == "cp1252")
+
+
 def test_columns_name_a_file_with_or_without_a_header(tmp_path):
     for content in ("#note\n1, x\n", "a,b\n1,x\n", "b,a\nx,1\n", "1 x\n"):
         delimiter = None if "," in content else " "

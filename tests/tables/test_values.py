@@ -3,12 +3,14 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fairtune import InputError
 from fairtune.tables.dates import parse_dates
 from fairtune.tables.kinds import kind_of
 from fairtune.tables.numbers import parse_numbers
+from fairtune.tables.reading import table_from_frame
 from tests.data.support import column_of, options, read
 
 
@@ -104,3 +106,13 @@ def test_a_date_that_does_not_fit_is_refused(stray):
 )
 def test_a_stray_word_does_not_change_a_columns_kind(cells, kind):
     assert kind_of(column_of(cells), options()) == kind
+
+
+def test_typed_columns_stay_typed_and_equal_their_spellings():
+    moments = pd.to_datetime(["1955-03-01 23:59:07.123", "2024-02-29 00:00:00.000"])
+    frame = pd.DataFrame({"n": [2**62 + 1, -3], "ok": [True, False], "at": moments})
+    typed, spelt = (table_from_frame(one, options()) for one in (frame, frame.astype(str)))
+    assert all(typed.column(name).is_typed for name in frame)
+    for name, parse in (("n", parse_numbers), ("at", parse_dates)):
+        assert parse(typed.column(name)).tolist() == parse(spelt.column(name)).tolist()
+    assert typed.column("ok").keys == spelt.column("ok").keys

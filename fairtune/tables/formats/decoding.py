@@ -61,7 +61,8 @@ def find_encoding(path: Path, request: Request) -> str:
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) > max(len(start) / 4, 10 * min(even, odd)) and start[0] < 0xFE:
         return "utf-16-be" if even > odd else "utf-16-le"
-    telling = b"".join(islice(dropwhile(bytes.isascii, _chunks(path, request.whole)), 2))
+    rest = dropwhile(bytes.isascii, _chunks(path, request.whole))
+    telling = b"".join(islice(rest, 2))
     match = charset_normalizer.from_bytes(
         next(_SAMPLE.finditer(telling))[0],
         cp_isolation=["utf_8", "utf_16", "utf_32", codecs.lookup(request.legacy).name],
@@ -70,6 +71,7 @@ def find_encoding(path: Path, request: Request) -> str:
         preemptive_behaviour=False,
     ).best()
     name = codecs.lookup(match.encoding).name if match else "utf-8"
+    name = name if name.startswith("utf") else request.legacy
     if len(_CONTROL.findall(start.decode(name, "ignore"))) > max(len(start) / 20, 4):
         raise InputError(f"{path} is not a table. Save it as CSV, TSV, Parquet or xlsx.")
     return "utf-8-sig" if match and match.bom and name == "utf-8" else name

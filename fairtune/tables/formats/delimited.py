@@ -205,7 +205,7 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     )
     warnings = list(header.warnings)
     if not request.options.encoding and not encoding.startswith("utf"):
-        name = "Windows-1252" if encoding == "cp1252" else request.legacy
+        name = "Windows-1252" if encoding == "cp1252" else encoding
         doubt = f"{path} is not UTF-8, so it was read as {name}."
         warnings.insert(0, f"{doubt} If letters look wrong, set `encoding`.")
     if request.whole:
