@@ -55,8 +55,12 @@ class Findings(Judgement):
     unknown: dict[str, int]
 
 
-class CategoryFindings(Findings):
+class Category(Record):
     category: str | None
+
+
+class CategoryFindings(Findings, Category):
+    """The last base's fields come first in the JSON."""
 
 
 class AuditProvenance(Record):
@@ -72,14 +76,17 @@ class AuditProvenance(Record):
     settings: Json
 
 
-class AuditResult(Findings):
-    """With categories, the judgement is the worst of theirs, and ``pooled`` that of all rows."""
-
+class AuditQuestion(Record):
     format: int
     target: AuditTarget
     selection: ByDecision | ByScore
     labels: TrueLabels | None
     by: str | None
+
+
+class AuditResult(Findings, AuditQuestion):
+    """With categories, the judgement is the worst of theirs, and ``pooled`` that of all rows."""
+
     worst_category: str | None
     pooled: Judgement | None
     categories: list[CategoryFindings] | None
