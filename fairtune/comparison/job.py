@@ -24,23 +24,20 @@ from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
 from fairtune.results.comparison import ModelKey
 from fairtune.spec import StudySpec
-from fairtune.training.stored_dataset import pack_splits
+from fairtune.training.stored_dataset import About, pack_splits
 from fairtune.types import Json
 
 KIND = "comparison"
 
 
 def submission(
-    spec: StudySpec, design: Design, datasets: Iterable[Dataset], about: Json, origin: Json
+    spec: StudySpec, design: Design, datasets: Iterable[Dataset], about: About, origin: Json
 ) -> Submission:
-    """Pack a comparison, under a name that changes with anything that would change its result.
-
-    ``about`` holds the first split's ``data`` summary and the ``warnings``.
-    """
+    """Pack a comparison, under a name that changes with whatever would change its result."""
     blobs, digest = pack_splits(datasets, about)
     # The design is text, since the order of its varied keys matters and a database may change it.
     settings = {"format": FORMAT, "study": spec.settings(), "design": to_json(asdict(design))}
-    fingerprint = about["data"]["fingerprint"]
+    fingerprint = about.summary.fingerprint
     identity = json.dumps([settings, digest, fingerprint], sort_keys=True)
     needed = {name for one in design.penalised for name in penalties.requirements(one.penalty)}
     for method in design.baselines:

@@ -19,6 +19,7 @@ from fairtune.jobs import Submission
 from fairtune.results.comparison import ComparisonResult, spelt
 from fairtune.spec import load_study, study_from_keywords, to_toml, with_keys
 from fairtune.training.search_space import check_hyperparameters
+from fairtune.training.stored_dataset import About
 from fairtune.types import Params
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -56,7 +57,7 @@ class PreparedComparison:
         first = next(datasets)
         check_hyperparameters(spec, len(first.train))
         notes = [*first.warnings, *notes]
-        about = {"data": first.summary.to_json(), "warnings": notes}
+        about = About(summary=first.summary, warnings=notes)
         origin = {"command": command, "study_file": to_toml(spec)}
         job = submission(spec, design, itertools.chain([first], datasets), about, origin)
         return cls(job, notes, design.models)

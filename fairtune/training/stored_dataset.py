@@ -49,13 +49,14 @@ def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes],
     return blobs, digest.hexdigest()
 
 
-def pack_splits(datasets: Iterable[Dataset], about: Json) -> tuple[dict[str, bytes], str]:
+def pack_splits(datasets: Iterable[Dataset], about: About) -> tuple[dict[str, bytes], str]:
     """Return a comparison's blobs, and a digest of the rows and their splits."""
-    blobs, digest = {_ABOUT: to_json(about, indent=None).encode()}, hashlib.sha256()
+    content = {"data": about.summary.to_json(), "warnings": about.warnings}
+    blobs, digest = {_ABOUT: to_json(content, indent=None).encode()}, hashlib.sha256()
     for split, dataset in enumerate(datasets):
         blobs[f"{split}.schema"] = to_json(dataset.schema.to_json(), indent=None).encode()
-        for part, content in _packed_parts(dataset, digest).items():
-            blobs[f"{split}.{part}"] = zlib.compress(content, 1)
+        for part, rows in _packed_parts(dataset, digest).items():
+            blobs[f"{split}.{part}"] = zlib.compress(rows, 1)
     return blobs, digest.hexdigest()
 
 

@@ -10,7 +10,7 @@ from fairlearn.metrics import demographic_parity_difference, demographic_parity_
 from fairtune.api.results import calibrate, report
 from fairtune.errors import FairtuneError, InputError
 from tests.support.postgres import postgres_url  # noqa: F401
-from tests.support.studies import BUDGET, MLP, TREES, run_study, table
+from tests.support.studies import BUDGET, MLP, TREES, Bench, run_study, table
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +83,17 @@ def test_calibrate_repeats_the_study_and_tightens_with_the_limit(result, storage
     low, high = tight["intervals"]["lambda"]
     assert low < tight["lambda"] < high
     assert report("loans", storage=storage)["holdout_looks"] == 1
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.16])
+def test_a_model_trained_afresh_at_the_calibrated_lambda_lands_on_the_forecast(
+    result, storage, limit
+):
+    answer, bench = calibrate("loans", limit=limit, storage=storage), Bench(**TREES)
+    model = bench.train(answer["penalty"], answer["lambda"], seed=101)
+    gap, forecast = bench.figures(model, "validation")["dp_gap"], answer["predicted"]["metric"]
+    assert gap == pytest.approx(forecast, abs=0.02)
+    assert result["baseline"]["validation"]["dp_gap"] > forecast + 0.06
 
 
 @pytest.mark.parametrize(
