@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import re
 import warnings
@@ -69,12 +68,13 @@ class Model:
 
     @property
     def verdict(self) -> Verdict | None:
-        return self._saved.provenance.get("verdict")
+        return self._saved.provenance.verdict
 
     @property
     def target(self) -> Json | None:
         """The ``metric``, ``limit`` and ``confidence`` that the verdict is about."""
-        return copy.deepcopy(self._saved.provenance.get("target"))
+        target = self._saved.provenance.target
+        return target.to_json() if target else None
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -86,7 +86,7 @@ class Model:
         if (labels := self._saved.schema.labels) is None:
             raise InputError("A regression model has no classes. Use predict for its values.")
         spelt = np.array(labels[::-1], object)
-        return spelt if self._saved.provenance.get("text_labels") else _typed(spelt)
+        return spelt if self._saved.provenance.text_labels else _typed(spelt)
 
     def predict(self, frame: Tabular, **reading: Any) -> NDArray[Any]:
         """Return (n,) labels of the training data's own type, or the regression values."""
@@ -147,7 +147,7 @@ class Model:
         if target := self.target:
             sign = find_metric(target["metric"]).sign
             about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"
-        return f"<Model of {saved.provenance.get('study')!r}: {saved.family}, {about}>"
+        return f"<Model of {saved.provenance.study!r}: {saved.family}, {about}>"
 
 
 def _from_files(files: dict[str, bytes]) -> Model:
@@ -166,7 +166,7 @@ def _typed(labels: NDArray[Any]) -> NDArray[Any]:
 
 def doubts(saved: SavedModel) -> list[str]:
     """Return the warning that goes with every use of a model that was not confirmed."""
-    verdict = saved.provenance.get("verdict")
+    verdict = saved.provenance.verdict
     if verdict == "confirmed":
         return []
     doubt = _DOUBTS.get(str(verdict), "it was never tested against a fairness target")

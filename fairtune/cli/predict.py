@@ -66,7 +66,7 @@ def predict(
             "output": str(output),
             "rows": counts.rows,
             "selected": counts.selected if labels else None,
-            "verdict": model.provenance.get("verdict"),
+            "verdict": model.provenance.verdict,
             "unseen": counts.notes.unseen,
             "warnings": [*doubts(model), *warnings],
         }

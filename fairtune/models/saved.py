@@ -18,7 +18,9 @@ from fairtune.metrics import Outcomes
 from fairtune.models import registry
 from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
-from fairtune.types import Floats, Json, Params
+from fairtune.results.record import Record
+from fairtune.results.target import TargetSummary
+from fairtune.types import Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
 FORMAT = 1
@@ -35,6 +37,16 @@ def _seal(manifest: Json) -> str:
     return _sha256(json.dumps(rest, sort_keys=True).encode())
 
 
+class Provenance(Record):
+    """Which study delivered a model. It is empty for any other model."""
+
+    study: str | None = None
+    target: TargetSummary | None = None
+    verdict: Verdict | None = None
+    #: Whether a label such as "1" is a string, and is to stay one.
+    text_labels: bool = False
+
+
 @dataclass(frozen=True)
 class SavedModel:
     family: str
@@ -44,8 +56,7 @@ class SavedModel:
     link: Link
     #: A row is selected when its score is above this.
     threshold: float
-    #: For a delivered model: its ``study``, ``target`` and ``verdict``.
-    provenance: Json = field(default_factory=dict)
+    provenance: Provenance = field(default_factory=Provenance)
 
     def scores(self, features: Features) -> Floats:
         return self.link.scores(self.scorer.margins(features))
@@ -59,7 +70,7 @@ class SavedModel:
         manifest = {
             "format": FORMAT,
             "written_by": __version__,
-            "provenance": self.provenance,
+            "provenance": self.provenance.to_json(),
             "family": self.family,
             "params": self.params,
             "link": asdict(self.link),
@@ -104,7 +115,8 @@ class SavedModel:
             schema = Schema.from_json(manifest["schema"])
             scorer = registry.find(family).load(files, params, schema)
             link, threshold = Link(**manifest["link"]), float(manifest["threshold"])
-            return cls(family, params, schema, scorer, link, threshold, manifest["provenance"])
+            provenance = Provenance.from_json(manifest["provenance"])
+            return cls(family, params, schema, scorer, link, threshold, provenance)
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:

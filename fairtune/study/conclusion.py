@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from fairtune.jobs import Conclusion, JobStorage
-from fairtune.models.saved import fingerprint, zipped
+from fairtune.models.saved import Provenance, fingerprint, zipped
 from fairtune.results.study import (
     CandidateRow,
     ConstrainedSearch,
@@ -60,12 +60,12 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
 
     record, blobs, selected = _record(storage), {}, None
     if delivered is not None:
-        provenance = {
-            "study": spec.name,
-            "target": asdict(target),
-            "verdict": test.verdict,
-            "text_labels": record.text_labels,
-        }
+        provenance = Provenance(
+            study=spec.name,
+            target=TargetSummary(**asdict(target)),
+            verdict=test.verdict,
+            text_labels=record.text_labels,
+        )
         files = replace(holdout.scored(delivered)[0], provenance=provenance).files()
         selected = holdout.selected(delivered, test.assessment, baseline, fingerprint(files))
         blobs[MODEL] = zipped(files)

@@ -28,7 +28,9 @@ def test_predictions_compare_equal_with_the_training_labels(favourable, other):
 
 def test_labels_that_were_strings_stay_strings():
     saved = train(table(1500).replace({"approved": {"yes": "1", "no": "0"}}), favourable="1")
-    model = Model(replace(saved, provenance=saved.provenance | {"text_labels": True}))
+    model = Model(
+        replace(saved, provenance=saved.provenance.model_copy(update={"text_labels": True}))
+    )
     assert set(model.predict(table(200))) == {"0", "1"}
 
 
@@ -86,7 +88,9 @@ def test_unseen_categories_are_reported_at_the_callers_line():
 
 @pytest.mark.parametrize("verdict", ["unconfirmed", "not_met"])
 def test_a_model_that_was_not_confirmed_says_so(verdict):
-    model = Model(replace(lending(), provenance=lending().provenance | {"verdict": verdict}))
+    model = Model(
+        replace(lending(), provenance=lending().provenance.model_copy(update={"verdict": verdict}))
+    )
     with pytest.warns(UserWarning, match=verdict):
         model.predict(table(200))
     assert f"dp_gap ≤ 0.1: {verdict}" in repr(model)

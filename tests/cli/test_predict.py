@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fairtune import Model
-from fairtune.models.saved import SavedModel
+from fairtune.models.saved import Provenance, SavedModel
 from tests.support.delivered import cli, imported_by, lending, train, write_model  # noqa: F401
 from tests.support.studies import table
 
@@ -127,7 +127,7 @@ def test_empty_rows_and_columns_are_scored_with_a_warning(cli, folder, data):
 
 
 def test_an_unconfirmed_model_warns_and_still_scores(cli, tmp_path, data):
-    saved = replace(lending(), provenance={"verdict": "unconfirmed"})
+    saved = replace(lending(), provenance=Provenance(verdict="unconfirmed"))
     done = cli("predict", write_model(saved, tmp_path / "m"), data)
     assert len(rows_of(done)) == 200
     assert "Warning: This model's verdict is unconfirmed" in done.stderr

@@ -9,6 +9,7 @@ import pytest
 
 from fairtune.cli import main
 from fairtune.files import write_folder
+from fairtune.models.saved import Provenance
 from tests.support import fairtune
 from tests.support.studies import MLP, TREES, Bench, table
 
@@ -17,7 +18,7 @@ TARGET = {"metric": "dp_gap", "limit": 0.1, "confidence": 0.95}
 
 def train(frame=None, verdict="confirmed", *, model=TREES, **keys):
     saved = Bench(table(1500) if frame is None else frame, **model | keys).train()
-    return replace(saved, provenance={"study": "loans", "target": TARGET, "verdict": verdict})
+    return replace(saved, provenance=Provenance(study="loans", target=TARGET, verdict=verdict))
 
 
 @cache
