@@ -68,6 +68,9 @@ class Rows:
             _take(self.incumbent, rows),
         )
 
+    def row_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def outcomes(self, scores: Floats, threshold: float) -> Outcomes:
         """Return what selecting these rows above ``threshold`` does."""
         return Outcomes(

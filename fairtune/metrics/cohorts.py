@@ -80,6 +80,16 @@ class Cohort:
         """These rows, in words."""
         return _ROWS[self.label]
 
+    def spread(self, table: Floats, bins: Ints, rows: Ints | slice) -> Floats:
+        """Look some rows of ``outcomes`` up in a (k, bins) table. Those outside the cohort get 0."""
+        return np.vstack([table, np.zeros(table.shape[1])])[self._codes_of_all[rows], bins]
+
+    @cached_property
+    def _codes_of_all(self) -> Ints:
+        codes = np.full(len(self.outcomes.scores), -1)
+        codes[self.rows] = self.members.codes
+        return codes
+
     def absent(self) -> list[str]:
         """Return the groups in the target that have no rows here."""
         wanted = np.flatnonzero(self.attribute.in_target)

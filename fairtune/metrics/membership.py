@@ -38,3 +38,8 @@ class Membership:
     def means(self, values: Floats | Bools) -> Floats:
         """Return each group's weighted mean of (m,) ``values``."""
         return self.sums(self.weights * values) / self.totals
+
+    def histograms(self, bins: Ints, count: int) -> Floats:
+        """Return (k, count) the share of each group's weight in each of the rows' (m,) ``bins``."""
+        cells = np.bincount(self.codes * count + bins, self.weights, self.groups * count)
+        return np.asarray(cells.reshape(self.groups, count) / self.totals[:, None])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +27,13 @@ class Sensitive:
     #: (n,) for a continuous attribute that is used directly, NaN where unknown. Its ``groups``
     #: are then ranges that serve the report's tables alone.
     values: Floats | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Sensitive]) -> Sensitive:
+        """Return one attribute for the rows of several parts, in turn."""
+        values = [part.values for part in parts if part.values is not None]
+        codes = np.concatenate([part.codes for part in parts])
+        return replace(parts[0], codes=codes, values=np.concatenate(values) if values else None)
 
     @property
     def targeted(self) -> bool:

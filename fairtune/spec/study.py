@@ -52,6 +52,11 @@ class ModelSection(Section):
     )
 
     @property
+    def directions(self) -> dict[str, int]:
+        """Those that ``monotone`` gives by name."""
+        return self.monotone
+
+    @property
     def hyperparameters(self) -> dict[str, Any]:
         """Each as written: a value, a dict with ``min`` and ``max``, or one with ``choices``."""
         return dict(self.model_extra or {})

@@ -35,6 +35,8 @@ class FairnessMetric(ABC):
     takes_weights: bool = True
     #: Whether it can judge a continuous attribute that is not cut into groups.
     takes_continuous: bool = False
+    #: The metric grows as the distance between two groups to this power.
+    order: float = 1.0
     #: What ``init`` writes when it is given no limit.
     starting_limit: float = 0.05
 
@@ -51,6 +53,14 @@ class FairnessMetric(ABC):
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> GapBounds:
         """Return the bounds for groups of these ``sizes`` that are all selected at ``rate``."""
+
+    def pair_gaps(self, cohort: Cohort) -> Floats | None:
+        """Return (p,) the gap of each of ``cohort.pairs``, if the metric is the worst of such."""
+        return None
+
+    def pair_scales(self, cohort: Cohort) -> Floats | float:
+        """Return how much a pair's rates must move for each unit of its gap."""
+        return 1.0
 
     def noise_at_parity(self, noise: Floats) -> Floats:
         """Return the errors of a fair model's estimates, from their normal approximation."""

@@ -61,10 +61,14 @@ class XiBounds:
     def lower(self, alpha: float, scale: float = 1.0) -> float:
         return max(self.value - self.related / scale - self._reach(alpha, scale), 0.0)
 
+    def margins(self, scale: float) -> Floats:
+        return np.array([self._reach(self.alpha, scale)])
+
     def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
         value = max(self.value, 0.0)
-        margin = np.array([self._reach(self.alpha, scale)])
-        return Contrasts(np.array([value]), margin, self.error * normal_draws(1, random))
+        return Contrasts(
+            np.array([value]), self.margins(scale), self.error * normal_draws(1, random)
+        )
 
     def _reach(self, alpha: float, scale: float) -> float:
         """Return the d that solves d = t · √(error² + 4d / size).
@@ -132,6 +136,7 @@ CVM = CvmMetric(
     unit="small",
     of_decisions=False,
     is_cvm=True,
+    order=2.0,
     takes_weights=False,
     takes_continuous=True,
     starting_limit=0.01,

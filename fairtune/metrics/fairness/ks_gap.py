@@ -97,9 +97,10 @@ class KsBounds:
 
 class KsMetric(FairnessMetric):
     def gap_within(self, cohort: Cohort) -> float | None:
-        return (
-            float(ks_distances(cohort)[cohort.pairs.ordered()].max()) if cohort.comparable else None
-        )
+        return float(self.pair_gaps(cohort).max()) if cohort.comparable else None
+
+    def pair_gaps(self, cohort: Cohort) -> Floats:
+        return ks_distances(cohort)[cohort.pairs.ordered()]
 
     def bounds(self, cohort: Cohort, alpha: float) -> KsBounds:
         return KsBounds.of(cohort, alpha)

@@ -62,12 +62,16 @@ class RateBounds:
         followed = self._likely_worst(self.rates.pairs(low, high, scale), self.alpha)
         low, high = low[followed], high[followed]
         pairs = self.rates.pairs(low, high)
-        estimates = 1 - pairs.low / pairs.high if self.ratio else pairs.high - pairs.low
+        estimates = _gaps(pairs.low, pairs.high, ratio=self.ratio)
         margins = self.pair_bounds(self.rates.pairs(low, high, scale)) - estimates
         rates, sizes = _smoothed(self.rates.rates, self.rates.sizes), self.rates.sizes
         errors = np.sqrt(rates * (1 - rates) / sizes) / (rates if self.ratio else 1)
         noise = pair_noise(low, high, errors[low], errors[high], random)
         return Contrasts(estimates, margins, noise * self._rough(pairs)[1], self._signal())
+
+    def margins(self, scale: float) -> Floats:
+        pairs = self.rates.pairs(*self.compared.ordered(), scale)
+        return self.pair_bounds(pairs) - _gaps(pairs.low, pairs.high, ratio=self.ratio)
 
     def pair_bounds(self, pairs: Pairs) -> Floats:
         """Return the upper bound of each pair's gap."""
@@ -102,6 +106,12 @@ class RateBounds:
         return max(1 - float(noise / seen), 0.0) if seen > 0 else float(noise == 0)
 
 
+def _gaps(low: Floats, high: Floats, *, ratio: bool) -> Floats:
+    """A ratio to a rate of 0 is NaN or infinite."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return 1 - low / high if ratio else high - low
+
+
 def _smoothed(rates: Floats, sizes: Floats) -> Floats:
     return (rates * sizes + 0.5) / (sizes + 1)
 
@@ -116,6 +126,13 @@ class RateMetric(FairnessMetric):
         if not self.floor:
             return float(high - low)
         return float(1 - low / high) if high else None
+
+    def pair_gaps(self, cohort: Cohort) -> Floats:
+        low, high = cohort.pairs.ordered()
+        return _gaps(cohort.rates[low], cohort.rates[high], ratio=self.floor)
+
+    def pair_scales(self, cohort: Cohort) -> Floats | float:
+        return cohort.rates[cohort.pairs.ordered()[1]] if self.floor else 1.0
 
     def bounds(self, cohort: Cohort, alpha: float) -> RateBounds:
         rates = Rates.of(cohort.members, cohort.selected, alpha)
