@@ -168,7 +168,7 @@ def _refuse_unfit(spec: StudySpec, table: Table, types: FeatureTypes) -> None:
             f"No features are left for a model in {table.source.name}.{useless} "
             "Add columns, or change data.drop or data.features."
         )
-    for name in spec.model.monotone:
+    for name in spec.model.directions:
         if name not in types.numeric:
             what = "holds categories" if name in types.categorical else "is not a feature"
             advice = suggest(name, types.numeric) if types.numeric else "Remove it."

@@ -160,7 +160,7 @@ def _part(spec: StudySpec, rows: Rows, chosen: Bools, name: str) -> Rows:
 def prepare(spec: StudySpec, table: Table, files: Sequence[FileSummary] = ()) -> Dataset:
     """Filter, split and encode a table. All that a model sees is learnt from the training rows."""
     data = spec.data
-    table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.monotone])
+    table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.directions])
     offered, ignored = choose_features(table, data)
     usable = _usable_rows(spec, table)
     table, labels = usable.table, usable.labels

@@ -81,7 +81,7 @@ class Cohort:
         return _ROWS[self.label]
 
     def spread(self, table: Floats, bins: Ints, rows: Ints | slice) -> Floats:
-        """Look some rows of ``outcomes`` up in a (k, bins) table. Those outside the cohort get 0."""
+        """Look some rows of ``outcomes`` up in a (k, bins) table. Those of no group here get 0."""
         return np.vstack([table, np.zeros(table.shape[1])])[self._codes_of_all[rows], bins]
 
     @cached_property

@@ -20,16 +20,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Link:
-    """From a model's margin (a logit, or a standardised target) to its score."""
+    """From a model's margin (a logit, or a standardised target) to its score.
+
+    In a classification, ``centre`` and ``scale`` are the recalibration, if there is one.
+    """
 
     task: Task
     centre: float = 0.0
     scale: float = 1.0
 
     def scores(self, margins: Floats) -> Floats:
-        if self.task == "classification":
-            return np.asarray(expit(margins))
-        return margins * self.scale + self.centre
+        scaled = margins * self.scale + self.centre
+        return np.asarray(expit(scaled)) if self.task == "classification" else scaled
 
     def standardised(self, labels: Floats) -> Floats:
         return (labels - self.centre) / self.scale

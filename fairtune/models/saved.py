@@ -16,6 +16,7 @@ from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.metrics import Outcomes
 from fairtune.models import registry
+from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
 from fairtune.results.record import Record
@@ -23,7 +24,7 @@ from fairtune.results.target import TargetSummary
 from fairtune.types import Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 
 
@@ -75,6 +76,7 @@ class SavedModel:
             "params": self.params,
             "link": asdict(self.link),
             "threshold": self.threshold,
+            "start": self.scorer.start.to_json() if isinstance(self.scorer, Corrected) else None,
             "schema": self.schema.to_json(),
             "files": {name: _sha256(content) for name, content in files.items()},
         }
@@ -114,6 +116,8 @@ class SavedModel:
             family, params = manifest["family"], manifest["params"]
             schema = Schema.from_json(manifest["schema"])
             scorer = registry.find(family).load(files, params, schema)
+            if start := manifest.get("start"):
+                scorer = Corrected(IncumbentStart.from_json(start), scorer)
             link, threshold = Link(**manifest["link"]), float(manifest["threshold"])
             provenance = Provenance.from_json(manifest["provenance"])
             return cls(family, params, schema, scorer, link, threshold, provenance)

@@ -15,6 +15,7 @@ from fairtune.spec.section import (
     Range,
     Section,
     Seed,
+    Text,
     expecting,
     name_key,
 )
@@ -36,6 +37,17 @@ _TRIALS = f"a whole number from 1 to {limits.TRIALS:,}"
 _SEARCHED = "a number above 0, or a range such as { min = 0.1, max = 10 }"
 
 
+class Payoff(Section):
+    """What selecting a row earns, by its true label: a number, or a column that holds one."""
+
+    good: float | Text
+    bad: float | Text
+
+    @property
+    def columns(self) -> list[str]:
+        return [value for value in (self.good, self.bad) if isinstance(value, str)]
+
+
 class ModelSection(Section):
     """Keys beyond these are hyperparameters, which the model families check."""
 
@@ -50,6 +62,10 @@ class ModelSection(Section):
     monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] = expecting(
         "1, -1 or 0 by feature, such as { income = 1, debt = -1 }", {}
     )
+    payoff: Payoff | None = expecting(
+        "a number or a column for each true label, such as { good = 1, bad = -5 }"
+    )
+    start_from: Literal["incumbent"] | None = None
 
     @property
     def directions(self) -> dict[str, int]:
