@@ -4,13 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fairtune.metrics.cluster_sizes import ClusterSizes
+from fairtune.metrics.strata import Strata
 from fairtune.types import Bools, Floats, Ints, Task
 
 #: Joins the names of attributes, and of groups, in a combination.
 JOIN = " & "
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def _take(values: NDArray[Scalar] | None, rows: Ints | Bools) -> NDArray[Scalar] | None:
+    return None if values is None else values[rows]
+
+
+def _join(parts: Sequence[NDArray[Scalar] | None]) -> NDArray[Scalar] | None:
+    given = [part for part in parts if part is not None]
+    return np.concatenate(given) if given else None
 
 
 @dataclass(frozen=True)
@@ -27,13 +42,26 @@ class Sensitive:
     #: (n,) for a continuous attribute that is used directly, NaN where unknown. Its ``groups``
     #: are then ranges that serve the report's tables alone.
     values: Floats | None = None
+    #: Index into ``groups`` of a group in the target. Each other is then compared with it alone.
+    reference: int | None = None
+    #: (n, k) for estimated groups; what a row lacks of 1 is some other group, and a row of NaN is
+    #: unknown. ``codes`` is then one draw from them, which no figure rests on.
+    probabilities: Floats | None = None
+    #: (n,) beside ``probabilities``: the true group, k for some other, or -1 where not recorded.
+    recorded: Ints | None = None
+    #: Of the whole table, where the rows are in clusters and are only a part of it.
+    cluster_sizes: ClusterSizes | None = None
 
     @classmethod
     def joined(cls, parts: Sequence[Sensitive]) -> Sensitive:
         """Return one attribute for the rows of several parts, in turn."""
-        values = [part.values for part in parts if part.values is not None]
-        codes = np.concatenate([part.codes for part in parts])
-        return replace(parts[0], codes=codes, values=np.concatenate(values) if values else None)
+        return replace(
+            parts[0],
+            codes=np.concatenate([part.codes for part in parts]),
+            values=_join([part.values for part in parts]),
+            probabilities=_join([part.probabilities for part in parts]),
+            recorded=_join([part.recorded for part in parts]),
+        )
 
     @property
     def targeted(self) -> bool:
@@ -45,8 +73,13 @@ class Sensitive:
         return np.where(np.array([*self.in_target, False])[self.codes], self.codes, -1)
 
     def take(self, rows: Ints | Bools) -> Sensitive:
-        values = None if self.values is None else self.values[rows]
-        return replace(self, codes=self.codes[rows], values=values)
+        return replace(
+            self,
+            codes=self.codes[rows],
+            values=_take(self.values, rows),
+            probabilities=_take(self.probabilities, rows),
+            recorded=_take(self.recorded, rows),
+        )
 
 
 @dataclass(frozen=True)
@@ -60,19 +93,26 @@ class Outcomes:
     #: 1 for favourable and 0 otherwise, or the regression target. An audit may have none, or NaN.
     labels: Floats | None = None
     task: Task = "classification"
+    #: What each row stands for. With ``strata``, these come from ``Strata.standing_for``.
     weights: Floats | None = None
     #: Rows with the same number are not independent of each other.
     clusters: Ints | None = None
+    #: Where the rows were drawn from a larger table stratum by stratum. Never beside ``clusters``.
+    strata: Strata | None = None
+    #: What selecting each row earns; NaN without a label.
+    payoffs: Floats | None = None
 
     def take(self, rows: Ints | Bools) -> Outcomes:
         return Outcomes(
             self.scores[rows],
             self.selected[rows],
             tuple(attribute.take(rows) for attribute in self.sensitive),
-            None if self.labels is None else self.labels[rows],
+            _take(self.labels, rows),
             self.task,
-            None if self.weights is None else self.weights[rows],
-            None if self.clusters is None else self.clusters[rows],
+            _take(self.weights, rows),
+            _take(self.clusters, rows),
+            None if self.strata is None else self.strata.take(rows),
+            _take(self.payoffs, rows),
         )
 
     def scored(self) -> Outcomes:

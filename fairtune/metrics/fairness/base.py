@@ -32,7 +32,11 @@ class FairnessMetric(ABC):
     of_decisions: bool = True
     #: Whether it is the CvM itself, so that its limit needs no calibration to become a cutoff.
     is_cvm: bool = False
+    #: Whether rows may count unequally. If not, every group must be split in the same shares.
     takes_weights: bool = True
+    #: Whether it can compare each group with a reference, and judge estimated groups.
+    takes_reference: bool = True
+    takes_probabilities: bool = True
     #: Whether it can judge a continuous attribute that is not cut into groups.
     takes_continuous: bool = False
     #: The metric grows as the distance between two groups to this power.

@@ -123,4 +123,5 @@ KS_GAP = KsMetric(
     meaning="the furthest that two groups' shares selected can be set apart by moving the "
     "threshold",
     of_decisions=False,
+    takes_probabilities=False,
 )

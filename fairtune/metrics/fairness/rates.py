@@ -172,6 +172,7 @@ EO_GAP = RateMetric(
     meaning="how far groups differ in the share selected, among rows whose true outcome is "
     "favourable",
     labels=(1,),
+    takes_probabilities=False,
 )
 EODDS_GAP = RateMetric(
     name="eodds_gap",
@@ -181,4 +182,5 @@ EODDS_GAP = RateMetric(
     meaning="how far groups differ in the share wrongly selected or wrongly passed over, whichever "
     "differs more",
     labels=(1, 0),
+    takes_probabilities=False,
 )
