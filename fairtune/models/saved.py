@@ -8,6 +8,7 @@ import json
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from fairtune.data.dataset import Features, Rows
@@ -18,6 +19,7 @@ from fairtune.metrics import Outcomes
 from fairtune.models import registry
 from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
+from fairtune.models.profile import Profile
 from fairtune.models.protocol import Scorer
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
@@ -58,6 +60,13 @@ class SavedModel:
     #: A row is selected when its score is above this.
     threshold: float
     provenance: Provenance = field(default_factory=Provenance)
+    #: Only a delivered model has one, and none of format 1.
+    profile: Profile | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The hash that identifies the model: the one in its files, if it was read from any."""
+        return fingerprint(self.files())
 
     def scores(self, features: Features) -> Floats:
         return self.link.scores(self.scorer.margins(features))
@@ -78,6 +87,7 @@ class SavedModel:
             "threshold": self.threshold,
             "start": self.scorer.start.to_json() if isinstance(self.scorer, Corrected) else None,
             "schema": self.schema.to_json(),
+            "profile": self.profile.to_json() if self.profile else None,
             "files": {name: _sha256(content) for name, content in files.items()},
         }
         manifest["fingerprint"] = _seal(json.loads(to_json(manifest)))
@@ -120,7 +130,10 @@ class SavedModel:
                 scorer = Corrected(IncumbentStart.from_json(start), scorer)
             link, threshold = Link(**manifest["link"]), float(manifest["threshold"])
             provenance = Provenance.from_json(manifest["provenance"])
-            return cls(family, params, schema, scorer, link, threshold, provenance)
+            profile = Profile.from_json(manifest["profile"]) if manifest.get("profile") else None
+            model = cls(family, params, schema, scorer, link, threshold, provenance, profile)
+            vars(model)["fingerprint"] = manifest["fingerprint"]
+            return model
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:

@@ -187,7 +187,7 @@ def edited(**keys):
         ("model.json", edited(threshold=0.1), "changed after"),
         ("model.json", edited(provenance={"verdict": "confirmed"}), "changed after"),
         ("model.json", edited(format="1"), "damaged"),
-        ("model.json", edited(format=2), "Upgrade fairtune"),
+        ("model.json", edited(format=99), "Upgrade fairtune"),
         ("trees-0.txt", None, "trees-0.txt"),
         ("trees-0.txt", lambda content: content[: len(content) // 2], "checksum"),
         ("trees.json", lambda content: content + b" ", "checksum"),

@@ -1,7 +1,7 @@
 """Delivered models without a study, and the command line without a process of its own."""
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from types import SimpleNamespace
 
@@ -9,16 +9,20 @@ import pytest
 
 from fairtune.cli import main
 from fairtune.files import write_folder
+from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance
 from tests.support import fairtune
 from tests.support.studies import MLP, TREES, Bench, table
 
-TARGET = {"metric": "dp_gap", "limit": 0.1, "confidence": 0.95}
-
 
 def train(frame=None, verdict="confirmed", *, model=TREES, **keys):
-    saved = Bench(table(1500) if frame is None else frame, **model | keys).train()
-    return replace(saved, provenance=Provenance(study="loans", target=TARGET, verdict=verdict))
+    bench = Bench(table(1500) if frame is None else frame, **model | keys)
+    saved = bench.train()
+    return replace(
+        saved,
+        provenance=Provenance(study="loans", target=asdict(bench.spec.target), verdict=verdict),
+        profile=profile_of(bench.spec, bench.problem, saved),
+    )
 
 
 @cache

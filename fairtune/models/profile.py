@@ -1,0 +1,121 @@
+"""What a delivered model keeps of its study, so that new rows can be held against it.
+
+Of the training rows it keeps the edges of bins and the share in each, and no row.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from fairtune.metrics import Sensitive, utility
+from fairtune.results.record import Record
+from fairtune.types import Floats, Ints, Json
+
+if TYPE_CHECKING:
+    from fairtune.models.problem import Problem
+    from fairtune.models.saved import SavedModel
+    from fairtune.spec import StudySpec
+
+_BINS = 10
+#: Rarer categories than this share one bin.
+_RARE = 0.01
+_MOST_SCORED = 20_000
+
+
+class Histogram(Record):
+    """The training rows' share in each bin. The last bin is for missing and unseen values."""
+
+    #: For numbers: the values at which the bins after the first start.
+    edges: list[float] | None = None
+    #: For categories: the codes that have a bin of their own. The next bin holds the others.
+    codes: list[int] | None = None
+    shares: list[float] = Field(default_factory=list)
+
+    @classmethod
+    def of_numbers(cls, values: Floats, weights: Floats) -> Histogram:
+        known = ~np.isnan(values) & (weights > 0)
+        edges = np.unique(values[known])
+        if len(edges) > _BINS:
+            levels = np.arange(_BINS) / _BINS
+            found = np.quantile(
+                values[known], levels, weights=weights[known], method="inverted_cdf"
+            )
+            # The second value starts a bin, so that a mass of zeros has one to itself.
+            edges = np.unique([*found, *edges[1:2][: int(found[0] == found[1])]])
+        return cls(edges=edges[1:].tolist())._filled(values, weights)
+
+    @classmethod
+    def of_codes(cls, codes: Ints, weights: Floats) -> Histogram:
+        shares = np.bincount(codes + 1, weights)[1:] / weights.sum()
+        return cls(codes=np.flatnonzero(shares >= _RARE).tolist())._filled(codes, weights)
+
+    @property
+    def size(self) -> int:
+        return len(self.edges or self.codes or ()) + 2
+
+    def bins(self, values: Floats | Ints) -> Ints:
+        """Return the bin of each number or category code."""
+        if self.codes is None:
+            bins = np.searchsorted(self.edges or [], values, side="right")
+            return np.where(np.isnan(values), self.size - 1, bins)
+        bins = np.searchsorted(self.codes, values)
+        bins[~np.isin(values, self.codes)] = self.size - 2
+        return np.where(values < 0, self.size - 1, bins)
+
+    def _filled(self, values: Floats | Ints, weights: Floats) -> Histogram:
+        shares = np.bincount(self.bins(values), weights, self.size) / weights.sum()
+        return self.model_copy(update={"shares": shares.tolist()})
+
+
+class KnownGroups(Record):
+    """A ``Sensitive`` without its rows."""
+
+    name: str
+    groups: list[str]
+    in_target: list[bool]
+    reference: int | None = None
+
+    @classmethod
+    def of(cls, one: Sensitive) -> KnownGroups:
+        return cls(
+            name=one.name,
+            groups=list(one.groups),
+            in_target=list(one.in_target),
+            reference=one.reference,
+        )
+
+
+class Profile(Record):
+    #: The study's settings, which ``fairtune.spec.parse_study`` reads.
+    settings: Json
+    attributes: list[KnownGroups]
+    #: How many training rows there were.
+    rows: int
+    #: For each number and then each category column.
+    features: list[Histogram]
+    score: Histogram
+    #: On the validation rows.
+    utility: float | None
+
+
+def profile_of(spec: StudySpec, problem: Problem, model: SavedModel) -> Profile:
+    """Return the profile of a study's model."""
+    train, weights = problem.train, problem.train.row_weights()
+    scored = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_SCORED]
+    settings = spec.settings()
+    # `keep` chose the study's rows, not new ones, and may list people by their IDs.
+    del settings["data"]["keep"]
+    return Profile(
+        settings=settings,
+        attributes=list(map(KnownGroups.of, train.sensitive)),
+        rows=len(train),
+        features=[
+            *(Histogram.of_numbers(column, weights) for column in train.features.numbers.T),
+            *(Histogram.of_codes(column, weights) for column in train.features.codes.T),
+        ],
+        score=Histogram.of_numbers(model.scores(train.features.take(scored)), weights[scored]),
+        utility=utility(spec.utility, model.outcomes(problem.validation)),
+    )
