@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import warnings
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
 from fairtune.auditing.result import audit_table
 from fairtune.files import to_json, write_folder
 from fairtune.report.audit.page import render_audit
 from fairtune.report.audit.verdict import AuditVerdict
+from fairtune.report.cautions.audit import audit_cautions
 from fairtune.results.audit import AuditResult
-from fairtune.types import Verdict
+from fairtune.types import Json, Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 class Audit(Summarised):
     """What an audit found. ``audit["groups"]`` and the like read the keys of ``audit.json``."""
 
-    @cached_property
-    def _audit(self) -> AuditResult:
-        return AuditResult.from_json(self._content)
+    def __init__(self, content: Json) -> None:
+        self._audit = AuditResult.from_json(content)
+        super().__init__(content, audit_cautions(self._audit))
 
     @property
     def verdict(self) -> Verdict | None:
@@ -67,8 +68,15 @@ class Audit(Summarised):
         return super()._repr_html_() + table.round(3).to_html(index=False, na_rep="undefined")
 
 
+def _paths(data: object) -> list[Path]:
+    """Return the paths that ``data`` names; none if it is a table."""
+    listed = data if isinstance(data, list | tuple) else [data]
+    paths = [Path(one) for one in listed if isinstance(one, str | os.PathLike)]
+    return paths if len(paths) == len(listed) else []
+
+
 def audit(
-    data: Tabular | str | os.PathLike[str],
+    data: Tabular | str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     *,
     study: str | os.PathLike[str] | None = None,
     **keys: Any,
@@ -76,18 +84,20 @@ def audit(
     """Compare groups on the decisions or scores of any model or person.
 
     Args:
-        data: A DataFrame, which is not changed, or the path of a table.
-        study: A study file whose ``missing``, ``recode``, ``keep`` and ``bins`` are to apply.
+        data: A DataFrame, which is not changed, or the path of a table, or a list of paths
+            of tables with the same columns.
+        study: A study file whose target, groups, ``missing``, ``recode`` and ``keep`` are to
+            apply, unless ``keys`` say otherwise.
         **keys: The options of ``fairtune audit``, with values as in a study file: ``sensitive``;
             ``decision`` and ``favourable``, or ``score``; ``target``, ``rule``, ``limit`` and so
             on. With a DataFrame, an array may stand in place of a column's name.
     """
-    if isinstance(data, str | os.PathLike):
-        found = audit_table([Path(data)], study, keys)
+    if paths := _paths(data):
+        found = audit_table(paths, study, keys)
     else:
         from fairtune.tables.frames import with_columns
 
-        frame, named = with_columns(data, keys)
+        frame, named = with_columns(cast("Tabular", data), keys)
         found = audit_table(frame, study, named)
     for note in found.warnings:
         warnings.warn(note, stacklevel=2)

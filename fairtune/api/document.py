@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from html import escape
 from typing import Any
 
+from fairtune.results.cautions import Caution
 from fairtune.types import Json
 
 
@@ -24,6 +25,14 @@ class Document:
 
 class Summarised(Document, ABC):
     """A document with a verdict, which prints as its summary."""
+
+    def __init__(self, content: Json, cautions: list[Caution]) -> None:
+        super().__init__(content | {"cautions": [caution.to_json() for caution in cautions]})
+
+    @property
+    def cautions(self) -> list[Json]:
+        """What to know before relying on the verdict: a ``kind`` and a ``message`` for each."""
+        return list(self["cautions"])
 
     @abstractmethod
     def _paragraphs(self) -> list[str]: ...

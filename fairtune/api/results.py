@@ -12,6 +12,7 @@ from fairtune.errors import InputError, suggest
 from fairtune.files import explained, to_json, write_folder
 from fairtune.models.saved import MANIFEST, SavedModel, unzipped
 from fairtune.report import render_report
+from fairtune.report.cautions.study import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.study.verdict import StudyVerdict
 from fairtune.report.study.view import View
@@ -32,9 +33,9 @@ class Result(Summarised):
     """What a study found. ``result["selected"]`` and the like read the keys of ``result.json``."""
 
     def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
-        super().__init__(content)
         self._model_files, self._split_csv = model_files, split_csv
         self._result = StudyResult.from_json(content)
+        super().__init__(content, study_cautions(View(self._result)))
 
     @classmethod
     def fetch(cls, store: Store, name: str) -> Result:

@@ -37,6 +37,11 @@ def audit_table(
     table, files = _read(data, settings)
     if spec:
         table = with_study(table, spec.data)
+        if spec.data.weight and not settings.question.weight and table.find(spec.data.weight):
+            table.source.warn(
+                f"The study weights its rows by {spec.data.weight!r}, and this audit does not. "
+                "To do so, set `weight`."
+            )
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
     worst = max(categories, key=lambda found: severity(settings.target, found), default=None)

@@ -16,7 +16,7 @@ from fairtune.metrics.fairness.registry import find_metric
 from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_section
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
-from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, name_key
+from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, listed, name_key
 from fairtune.spec.table import SomeValues, ValueRange
 from fairtune.types import Json
 
@@ -105,6 +105,10 @@ class Settings:
             {key: value for key, value in keys.items() if key in home and value is not None}
             for home in homes
         )
+        if study:
+            asked, aimed = _with_study(asked, aimed, study)
+        if "sensitive" not in asked:
+            raise InputError("Name the columns of the groups with `sensitive`, or give a `study`.")
         question = _parsed(Question, asked)
         has_limit = "limit" in aimed
         if rule := RULES.get(str(aimed.get("rule"))):
@@ -128,6 +132,22 @@ def _parsed(section: type[SectionT], keys: Json) -> SectionT:
         message = re.sub(r"\b(?:fairness|data)\.([a-z_]+)", r"`\1`", str(error))
         message = re.sub(r"^([a-z_]+) ", r"`\1` ", message.removeprefix("Audit: "))
         raise InputError(message) from None
+
+
+def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]:
+    """Add the study's groups and target, as far as the audit's own keys leave them open."""
+    fairness, data = study.fairness, study.data
+    asked = {"sensitive": data.sensitive} | asked
+    taken = {"confidence"}
+    if "rule" not in aimed:
+        taken |= {"min_group_share", *["intersect"] * (len(listed(asked["sensitive"])) > 1)}
+        if aimed.get("metric", fairness.metric) == fairness.metric:
+            changed = {"limit", "min_group_share", "intersect"} & set(aimed)
+            taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
+    aimed = fairness.model_dump(include=taken, exclude_none=True) | aimed
+    if "metric" in taken and study.target.kind.needs_labels and "target" not in asked:
+        asked |= {"target": data.target, "target_favourable": data.favourable}
+    return asked, aimed
 
 
 def _with_bins(aimed: Json, question: Question, study: StudySpec | None) -> Json:

@@ -12,7 +12,7 @@ from fairtune.cli.reading import Reading, Tables, with_reading
 
 commands = typer.Typer()
 
-_NO_KEYS = ("data", "study", "out", "reading", "as_json")
+_NO_KEYS = ("data", "study", "out", "reading", "as_json", "strict")
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -23,7 +23,9 @@ def _option(metavar: str, help: str) -> Any:
 @with_reading
 def audit(
     data: Tables,
-    sensitive: Annotated[list[str], _option("COL", "A sensitive column. Repeatable.")],
+    sensitive: Annotated[
+        list[str] | None, _option("COL", "A sensitive column. Repeatable.")
+    ] = None,
     decision: Annotated[str | None, _option("COL", "The decisions. Needs --favourable.")] = None,
     favourable: Annotated[
         list[str] | None,
@@ -72,7 +74,8 @@ def audit(
         _option("COL=VALUE", "Rows to audit; also COL!=VALUE and COL=MIN..MAX. Repeatable."),
     ] = None,
     study: Annotated[
-        Path | None, _option("FILE", "Take missing, recode, keep and bins from a study file.")
+        Path | None,
+        _option("FILE", "Take the target, the groups, missing, recode and keep from a study."),
     ] = None,
     source: Annotated[str | None, _option("TEXT", "Where the data is from.")] = None,
     period: Annotated[str | None, _option("TEXT", "The time that the data covers.")] = None,
@@ -80,6 +83,7 @@ def audit(
     *,
     reading: Reading,
     as_json: common.AsJson = False,
+    strict: common.Strict = False,
 ) -> None:
     """Compare groups on the decisions or scores of any model or person."""
     # Every option but these few is the key of the same name.
@@ -89,8 +93,9 @@ def audit(
     from fairtune.auditing.result import audit_table
     from fairtune.report.audit.tables import for_terminal
 
-    used = filter(None, (*sensitive, decision, score, target, by, weight))
+    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight))
     keys |= {
+        "sensitive": sensitive or None,
         "intersect": intersect or None,
         "bins": flags.bins(bins or ()),
         "missing": flags.missing(missing or (), used),
@@ -113,5 +118,4 @@ def audit(
             common.say(part if isinstance(part, str) else part.note)
     if page:
         common.tell(f"Wrote {page} and {page.with_suffix('.json')}.")
-    if result.verdict not in (None, "confirmed"):
-        raise typer.Exit(common.NOT_CONFIRMED)
+    common.exit_for(found.verdict, len(found.cautions), strict=strict)

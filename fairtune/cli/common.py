@@ -29,6 +29,7 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Output folder. [default: runs/NAME]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit 3 also when there is a caution.")]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Workers = Annotated[
     int | None,
@@ -74,6 +75,15 @@ def tell(text: str) -> None:
 
 def warn(text: str) -> None:
     tell(f"Warning: {text}")
+
+
+def exit_for(verdict: str | None, cautions: int, *, strict: bool) -> None:
+    """Exit with the status of a verdict, unless that is 0."""
+    if verdict not in (None, "confirmed"):
+        raise typer.Exit(NOT_CONFIRMED)
+    if strict and cautions:
+        tell(f"Exit status {NOT_CONFIRMED}, as --strict allows no caution.")
+        raise typer.Exit(NOT_CONFIRMED)
 
 
 def say_json(document: object) -> None:

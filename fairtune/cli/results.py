@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def deliver(result: Result, out: Path | None, as_json: bool) -> None:
+def deliver(result: Result, out: Path | None, as_json: bool, *, strict: bool) -> None:
     """Write the output folder, say what was found, and exit with the verdict's status."""
     folder = result.save(out)
     if as_json:
@@ -26,8 +26,7 @@ def deliver(result: Result, out: Path | None, as_json: bool) -> None:
             f"\n{result.summary()}\n\nReport: {folder / 'report.html'}{model}\n"
             f"Also in {folder}: result.json, trials.csv and split.csv"
         )
-    if result.verdict != "confirmed":
-        raise typer.Exit(common.NOT_CONFIRMED)
+    common.exit_for(result.verdict, len(result.cautions), strict=strict)
 
 
 @commands.command()
@@ -36,11 +35,12 @@ def report(
     storage: common.Storage = None,
     out: common.Out = None,
     as_json: common.AsJson = False,
+    strict: common.Strict = False,
 ) -> None:
     """Write the output folder of a finished study."""
     from fairtune.api import results
 
-    deliver(results.report(name, storage=storage), out, as_json)
+    deliver(results.report(name, storage=storage), out, as_json, strict=strict)
 
 
 @commands.command()

@@ -56,6 +56,7 @@ def run(
     workers: common.Workers = None,
     device: common.Device = "auto",
     as_json: common.AsJson = False,
+    strict: common.Strict = False,
 ) -> None:
     """Run a study, or resume it, and write its output folder."""
     from fairtune.api.results import output_folder
@@ -64,7 +65,7 @@ def run(
     folder = output_folder(study.name, out)
     with watching() as show:
         result = study.run(storage, workers=workers, device=device, on_progress=show)
-    deliver(result, folder, as_json)
+    deliver(result, folder, as_json, strict=strict)
 
 
 @commands.command()

@@ -13,13 +13,16 @@ from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
 from fairtune.report.html_table import Cell
+from fairtune.report.names import group_name
 from fairtune.report.numbers import (
     PERCENT,
     Unit,
     count,
     interval,
+    level,
     p_value,
     percent,
+    quoted,
     significant,
 )
 from fairtune.report.terms import compares_selection_rates
@@ -33,12 +36,21 @@ _MOST_DOTS, _MOST_CURVES = 16, 6
 _MOST_COMBINATIONS = 100_000
 #: A curve's bins are merged, up to four at a time, until they average this many rows.
 _ROWS_IN_BIN = 25
+#: A group is marked as small with fewer rows than this, or with a smaller share.
+FEW_ROWS, _SMALL_SHARE = 30, 0.02
+SMALL_NOTE = (
+    f"A small group, with under {FEW_ROWS} rows or under {level(_SMALL_SHARE)} of the people."
+)
 _RATIO = Unit(2)
 _STYLES = {"Baseline": BASELINE, "In use today": Style("c2 large hollow", "triangle")}
 
 
 def model_style(name: str) -> Style:
     return _STYLES.get(name, DELIVERED)
+
+
+def is_small(row: GroupRow) -> bool:
+    return row.rows < FEW_ROWS or row.share < _SMALL_SHARE
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,29 @@ class Attribute:
         return list(next(iter(self.groups.values()), ()))
 
     @property
+    def judged(self) -> bool:
+        return any(row.in_target for models in self.groups.values() for row in models.values())
+
+    @property
+    def small(self) -> list[str]:
+        return [name for name, rows in self.groups.items() if is_small([*rows.values()][-1])]
+
+    @property
+    def small_note(self) -> str:
+        return SMALL_NOTE
+
+    @property
+    def flags_any(self) -> bool:
+        return any(self._flagged(row) for rows in self.groups.values() for row in rows.values())
+
+    @property
+    def empty_names(self) -> list[str]:
+        return [quoted(self.label(group)) for group in self.empty]
+
+    def label(self, group: str) -> str:
+        return group_name(self.name, group)
+
+    @property
     def columns(self) -> list[str]:
         titles = ["Selected", self.rate_title, "Impact ratio", "p-value"]
         if self._labelled:
@@ -68,12 +103,11 @@ class Attribute:
         return titles + ["Mean score"] * self.scored
 
     def cells(self, row: GroupRow) -> list[Cell]:
-        ratio, limit = row.impact_ratio, self.limit if row.in_target else None
-        flagged = ratio is not None and limit is not None and ratio < limit
+        ratio, limit = row.impact_ratio, self.limit
         cells = [
             Cell(count(row.selected)),
             _rate(row.selection_rate, row.selection_rate_interval),
-            Cell(_RATIO.defined(ratio, limit), ratio_range(row, limit), flagged),
+            Cell(_RATIO.defined(ratio, limit), ratio_range(row, limit), self._flagged(row)),
             Cell(p_value(row.p_value)),
         ]
         if self._labelled:
@@ -85,7 +119,7 @@ class Attribute:
         """Return each group's selection rate, with its interval."""
         shown = set(self.by_size[:_MOST_DOTS]) | self._extremes
         rows = [
-            (group, [self._dot(model, row) for model, row in models.items()])
+            (self.label(group), [self._dot(model, row) for model, row in models.items()])
             for group, models in self.groups.items()
             if group in shown
         ]
@@ -117,6 +151,10 @@ class Attribute:
     def _labelled(self) -> bool:
         rows = (row for models in self.groups.values() for row in models.values())
         return any(rate is not None for row in rows for rate, _ in _error_rates(row))
+
+    def _flagged(self, row: GroupRow) -> bool:
+        ratio, limit = row.impact_ratio, self.limit
+        return ratio is not None and limit is not None and ratio < limit
 
     def _dot(self, model: str, row: GroupRow) -> Dot:
         rate, name = row.selection_rate, model if len(self.models) > 1 else ""
@@ -159,17 +197,21 @@ def attributes(
     arranged = []
     for name, groups in found.items():
         filled = {g: rows for g, rows in groups.items() if any(r.rows for r in rows.values())}
-        empty = [group for group in _possible(name, found) if group not in filled]
+        empty = empty_groups(name, [row for rows in models.values() for row in rows])
         arranged.append(Attribute(name, filled, empty, limit, rate_title, scored))
     return arranged
 
 
-def _possible(name: str, groups: Mapping[str, Mapping[str, object]]) -> list[str]:
-    """Return an attribute's groups; for a combination, those that never occur as well."""
-    parts = {other: names for other, names in groups.items() if other != name}
-    if JOIN.join(parts) != name or prod(map(len, parts.values())) > _MOST_COMBINATIONS:
-        return list(groups[name])
-    return [JOIN.join(names) for names in product(*parts.values())]
+def empty_groups(name: str, rows: Sequence[GroupRow]) -> list[str]:
+    """Return an attribute's groups without rows, with the combinations that never occur."""
+    parts: dict[str, dict[str, None]] = {}
+    for row in rows:
+        parts.setdefault(row.attribute, {})[row.group] = None
+    possible = list(parts.pop(name, ()))
+    if JOIN.join(parts) == name and prod(map(len, parts.values())) <= _MOST_COMBINATIONS:
+        possible = [JOIN.join(names) for names in product(*parts.values())]
+    filled = {row.group for row in rows if row.attribute == name and row.rows}
+    return [group for group in possible if group not in filled]
 
 
 def density_chart(
@@ -208,5 +250,5 @@ def density_chart(
     )
     chart.rule("Threshold", x=threshold)
     for group, shares in curves.items():
-        chart.line(middles, shares, series(largest.index(group)), group or " ")
+        chart.line(middles, shares, series(largest.index(group)), attribute.label(group) or " ")
     return chart

@@ -141,6 +141,11 @@ class Unit:
     def words(self, value: float | None, limit: float | None = None) -> str:
         return "undefined" if value is None else self.bare(value, limit) + self.long
 
+    def span(self, ends: Sequence[float | None] | None, limit: float | None = None) -> str:
+        """Return an interval with its unit, or nothing if there is none."""
+        both = interval(ends, lambda end: self.bare(end, limit))
+        return both and both + self.long.replace("percentage ", "")
+
     def tick(self, value: float) -> str:
         """Return a round figure, as on an axis."""
         return exact(value, self.factor) + (self.short if self.short == "%" else "")

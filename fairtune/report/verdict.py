@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
 from fairtune.metrics.fairness.registry import find_metric
+from fairtune.report.cautions.groups import MANY_UNKNOWN, LeftOut, share_left_out
+from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (
     capital,
     count,
@@ -12,12 +14,14 @@ from fairtune.report.numbers import (
     fixed,
     level,
     listing,
+    percent,
     plural,
     quoted,
     sentences,
 )
 from fairtune.report.terms import VERDICTS, compares_selection_rates, unit_of
 from fairtune.results.audit import AuditTarget
+from fairtune.results.cautions import Caution
 from fairtune.results.judgement import Judgement
 from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.spec.rules import Rule
@@ -35,8 +39,15 @@ class VerdictWriter(ABC):
     subject: str
     sample: str
 
-    def __init__(self, test: Judgement, target: TargetSummary | AuditTarget) -> None:
+    def __init__(
+        self,
+        test: Judgement,
+        target: TargetSummary | AuditTarget,
+        cautions: list[Caution],
+        left_out: Sequence[LeftOut],
+    ) -> None:
         self.test, self.limit, self.confidence = test, target.limit, target.confidence
+        self.cautions, self._left_out = cautions, left_out
         self.metric = find_metric(target.metric)
         self.unit, self.level = unit_of(self.metric), level(target.confidence)
 
@@ -49,6 +60,10 @@ class VerdictWriter(ABC):
     def headline(self) -> str:
         verdict = self.test.verdict
         return f"{VERDICTS[verdict] if verdict else 'No verdict'}: {self.finding}"
+
+    @property
+    def caution_lines(self) -> list[str]:
+        return [f"Caution: {caution.message}" for caution in self.cautions]
 
     @property
     def bound_tile(self) -> Tile:
@@ -81,6 +96,16 @@ class VerdictWriter(ABC):
         side = "meet" if self._within else "miss"
         return f"the {self.subject} {seems} to {side} the fairness target, but that could be chance"
 
+    def _scope(self) -> str:
+        """Say, to follow a claim, how many people it is not about."""
+        if not (groups := self._left_out):
+            return ""
+        share = percent(share_left_out(groups))
+        if groups[0].category is not None:
+            return f", with up to {share} of a category's people left out"
+        several = len({one.attribute for one in groups}) > 1
+        return f", with {'at least ' * several}{share} of the people left out"
+
     def _target(
         self, attributes: Iterable[str], rule: RuleSummary | Rule | None, whose: str
     ) -> str:
@@ -95,7 +120,7 @@ class VerdictWriter(ABC):
             f"is {metric.at_most} {self.unit.chosen(self.limit, long=True)}."
         )
         if rule and rule.sets_limit:
-            return f"{stated} It follows {rule.title}."
+            return stated if self._left_out else f"{stated} It follows {rule.title}."
         return sentences(stated, asks and f"{asks}: {exact(self.limit)} is {whose} choice.")
 
     def _estimate(self) -> str:
@@ -106,7 +131,7 @@ class VerdictWriter(ABC):
             if value is None or one.value is None or not math.isclose(one.value, value):
                 continue
             if pair := one.worst_pair:
-                return f"{stated} ({quoted(pair[0])} against {quoted(pair[1])})"
+                return f"{stated} ({' against '.join(quoted_group(name, group) for group in pair)})"
             return f"{stated} (for {quoted(name)})" if len(attributes) > 1 else stated
         return stated
 
@@ -166,15 +191,11 @@ class VerdictWriter(ABC):
             f"highest) is {fixed(ratio, limit=_FOUR_FIFTHS)}, which is below four-fifths."
         )
 
-    def _left_out(self, groups: Sequence[str], share: float, rows: str = "the rows") -> str:
-        if not groups:
-            return ""
-        return (
-            f"The {'verdict' if self.test.verdict else 'figure'} says nothing about "
-            f"{plural(len(groups), 'group')} with under {level(share)} of {rows}, left out of the "
-            f"target: {listing(list(map(quoted, groups)), 3)}."
-        )
-
-    def _unknown(self, unknown: Mapping[str, int]) -> str:
-        parts = [f"{plural(n, 'row')} with no known {quoted(of)}" for of, n in unknown.items() if n]
+    def _unknown(self, unknown: Mapping[str, int], rows: int) -> str:
+        """Count the rows of unknown group, where they are too few for a caution."""
+        parts = [
+            f"{plural(n, 'row')} with no known {quoted(of)}"
+            for of, n in unknown.items()
+            if 0 < n < MANY_UNKNOWN * rows
+        ]
         return f"The table has {listing(parts)}, which that comparison leaves out." if parts else ""

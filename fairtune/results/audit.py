@@ -92,3 +92,16 @@ class AuditResult(Findings, AuditQuestion):
     categories: list[CategoryFindings] | None
     record: AuditProvenance
     warnings: list[str]
+
+    @property
+    def deciding(self) -> Findings:
+        """The findings that give the verdict: the worst category's, or those of all rows."""
+        named = (part for part in self.categories or () if part.category == self.worst_category)
+        return next(named, self)
+
+    @property
+    def unknown_by_column(self) -> dict[str, int]:
+        """``unknown`` without the combination of the columns, which would count rows again."""
+        *columns, last = self.unknown
+        combined = last == " & ".join(columns)
+        return {name: self.unknown[name] for name in (columns if combined else self.unknown)}

@@ -67,7 +67,7 @@ def test_flags_and_a_study_file_prepare_the_rows_alike(cli, loans, tmp_path):
         recode = { sector = { care = "public", education = "public" } }
         keep = { credit_score = { min = 600 }, home = { not = ["owns"] }, absent = ["a"] }
         [fairness]
-        limit = 0.1
+        limit = 0.5
         continuous = ["age"]
         bins = { age = [30, 50] }
     """)

@@ -49,7 +49,7 @@ def test_the_control_shows_the_calibration_s_answer_for_each_limit(page, tmp_pat
             assert shown == pytest.approx(expected, rel=0.006)
             places.add(cursor.nth(1).get_attribute("cx"))
         else:
-            assert steps == ["–"] * 3
+            assert steps == ["No trial got as far as this aim."]
     assert len(places) > 2
     page.get_by_role("button", name="Back to 8 pts").click()
     assert figures.all_inner_texts() == own

@@ -94,7 +94,10 @@ def test_another_metric_that_got_worse_is_named():
         ("nobody", ["undefined for every model", "selects nobody", "model.threshold"]),
         ("regression", ["RMSE is", "“hours_per_week”"]),
         ("unconfirmed", ["in use today (“scorecard”)", "no score for", "for today's model"]),
-        ("law", ["0.8 is fairtune's choice", "under 2% of the rows", RACES[3], "no known “race”"]),
+        (
+            "law",
+            ["0.8 is fairtune's choice", "under 2% of the people", RACES[3], "no known “race”"],
+        ),
     ],
 )
 def test_particular_studies(name, phrases):

@@ -2,7 +2,8 @@
 
 from fairtune.files import to_json
 from fairtune.report.audit.tables import category_table, group_tables, metric_table
-from fairtune.report.audit.verdict import AuditVerdict, category_name
+from fairtune.report.audit.verdict import AuditVerdict
+from fairtune.report.names import category_name
 from fairtune.report.numbers import capital, count, percent, plural
 from fairtune.report.page import Facts, file_facts, render_page
 from fairtune.report.verdict import Tile

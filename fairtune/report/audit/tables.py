@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from fairtune.metrics import METRICS
 from fairtune.metrics.fairness.registry import find_metric
-from fairtune.report.audit.verdict import category_name
-from fairtune.report.groups import Attribute, attributes, ratio_range
+from fairtune.report.groups import SMALL_NOTE, Attribute, attributes, is_small, ratio_range
 from fairtune.report.html_table import Row, Table
+from fairtune.report.names import category_name
 from fairtune.report.numbers import (
     DECIMAL,
     count,
@@ -76,17 +76,23 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
     if len(filled) > _LISTED:
         notes.append(f"These are the {_LISTED} least selected of {len(filled)} groups.")
         filled = sorted(filled, key=lambda row: row.selection_rate or 0)[:_LISTED]
-    if empty := [row.group for row in rows if row.selection_rate is None]:
+    if empty := [attribute.label(row.group) for row in rows if row.selection_rate is None]:
         notes.append(f"No rows, so undefined: {listing(empty)}.")
-    judged = any(row.in_target for row in rows)
-    if not judged:
+    if not attribute.judged:
         notes.append("Combinations are shown, and judged only with --intersect.")
     elif not all(row.in_target for row in filled):
-        notes.append(f"* Under {level(audit.target.min_group_share)} of the rows, so not judged.")
+        notes.append("* Not in the target, so not judged.")
+    if any(row.in_target and is_small(row) for row in filled):
+        notes.append(f"† {SMALL_NOTE} To show it but not judge it, use --min-group-share.")
     lines = []
     for row in filled:
         ratio = DECIMAL.defined(row.impact_ratio, attribute.limit)
-        name, rate = row.group + " *" * (judged and not row.in_target), percent(row.selection_rate)
+        mark = (
+            " *"
+            if attribute.judged and not row.in_target
+            else " †" * (attribute.judged and is_small(row))
+        )
+        name, rate = attribute.label(row.group) + mark, percent(row.selection_rate)
         lines.append(
             Row([name, count(row.rows), rate, ratio, ratio_range(row), p_value(row.p_value)])
         )

@@ -1,24 +1,21 @@
 """An audit in plain sentences, for the terminal, a notebook and the page's first screen."""
 
-from fairtune.metrics import JOIN
+from fairtune.report.cautions.audit import audit_cautions, left_out
+from fairtune.report.names import category_name
 from fairtune.report.numbers import count, exact, listing, percent, plural, quoted, sentences
 from fairtune.report.verdict import VerdictWriter
 from fairtune.results.audit import AuditResult, ByDecision, ByScore, Findings
 from fairtune.spec.rules import RULES
 
-#: A larger share of rows exactly on the threshold is worth a caution.
+#: A larger share of rows exactly on the threshold is worth a note.
 _MANY_TIES = 0.01
-
-
-def category_name(category: str | None) -> str:
-    return "(no category)" if category is None else category
 
 
 class AuditVerdict(VerdictWriter):
     sample = "sample"
 
     def __init__(self, audit: AuditResult) -> None:
-        super().__init__(audit, audit.target)
+        super().__init__(audit, audit.target, audit_cautions(audit), left_out(audit))
         self.subject = "decisions" if isinstance(audit.selection, ByDecision) else "scores"
         self.rule = RULES.get(audit.target.rule or "")
         self._audit, self._categories = audit, audit.categories or []
@@ -27,8 +24,15 @@ class AuditVerdict(VerdictWriter):
 
     def summary(self) -> list[str]:
         """Return the paragraphs that say what the audit found."""
-        paragraphs = [self.headline, sentences(self.target, self.evidence), self.selection]
-        return list(filter(None, [*paragraphs, *self.cautions, self.advice]))
+        paragraphs = [
+            self.headline,
+            *self.caution_lines,
+            sentences(self.target, self.evidence),
+            self.selection,
+            *self.notes,
+            self.advice,
+        ]
+        return list(filter(None, paragraphs))
 
     @property
     def finding(self) -> str:
@@ -36,15 +40,15 @@ class AuditVerdict(VerdictWriter):
         if verdict is None:
             return f"no limit was set, so the {self.subject} are measured and not judged."
         if not categories:
-            return f"{self._claim()}."
+            return f"{self._claim()}{self._scope()}."
         alike = sum(category.verdict == verdict for category in categories)
         some = f"{alike} of the {len(categories)} categories"
         where = (
             f"{'every category' if alike == len(categories) else some} of {quoted(self._audit.by)}"
         )
         if verdict == "unconfirmed":
-            return f"the rows can't settle the fairness target in {where}."
-        return f"{self._claim()} in {where}."
+            return f"the rows can't settle the fairness target in {where}{self._scope()}."
+        return f"{self._claim()} in {where}{self._scope()}."
 
     @property
     def target(self) -> str:
@@ -79,25 +83,14 @@ class AuditVerdict(VerdictWriter):
         return sentence
 
     @property
-    def cautions(self) -> list[str]:
-        """What a reader who stops at the verdict must still know."""
+    def notes(self) -> list[str]:
+        """What is worth knowing beside the verdict, but casts no doubt on it."""
         audit = self._audit
-        left_out = dict.fromkeys(
-            row.group
-            for part in self._judged
-            for row in part.groups
-            if row.attribute in part.by_attribute and row.rows and not row.in_target
-        )
-        rows = "a category's rows" if self._categories else "the rows"
         dropped = [f"{plural(n, 'row')} ({reason})" for reason, n in audit.record.dropped.items()]
-        *singles, last = audit.unknown
-        columns = singles if last == JOIN.join(singles) else audit.unknown
         notes = [
             self._low_ratio(part.metrics.get("impact_ratio") for part in self._judged),
-            self._pooled(),
             self._ties(),
-            self._left_out(list(left_out), audit.target.min_group_share, rows),
-            self._unknown({name: audit.unknown[name] for name in columns}),
+            self._unknown(audit.unknown_by_column, audit.rows),
             f"Left out of the audit: {listing(dropped)}." if dropped else "",
         ]
         return list(filter(None, notes))
@@ -106,23 +99,12 @@ class AuditVerdict(VerdictWriter):
     def advice(self) -> str:
         if self.test.verdict != "unconfirmed":
             return ""
-        named = (part for part in self._categories if part.category == self._audit.worst_category)
-        worst: Findings = next(named, self._audit)
+        worst = self._audit.deciding
         if self.test.bound is not None:
             return self._more_rows(worst.rows)
         if any(row.in_target and not row.rows for row in worst.groups):
             return "Merge small groups (--recode), or leave them out (--min-group-share)."
         return ""
-
-    def _pooled(self) -> str:
-        pooled = self._audit.pooled
-        if not pooled or pooled.verdict != "not_met" or self.test.verdict == "not_met":
-            return ""
-        return (
-            f"Over all categories together the {self.metric.noun} is "
-            f"{self._figure(pooled.value)}, which misses the limit. That happens when groups "
-            "fall into categories with different rates, and it is not part of the verdict."
-        )
 
     def _ties(self) -> str:
         how, rows = self._audit.selection, self._audit.rows

@@ -34,6 +34,8 @@ class Stop:
     forecast: str
     #: Which of ``CalibrationSection.panels`` it is read from.
     panel: int | None
+    #: Whether the trials reach it.
+    covered: bool
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class CalibrationSection:
 
     def _stop(self, row: CalibratedLimit, panel: int | None) -> Stop:
         words = " ".join(forecast(row, self.level))
-        return Stop(self._view.unit.chosen(row.limit), self._steps(row), words, panel)
+        return Stop(self._view.unit.chosen(row.limit), self._steps(row), words, panel, row.covered)
 
     def _steps(self, row: CalibratedLimit) -> list[tuple[str, Cell]]:
         unit = self._view.unit

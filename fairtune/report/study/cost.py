@@ -1,8 +1,6 @@
 """The delivered model beside the baseline and beside today's model, in sentences."""
 
-from functools import partial
-
-from fairtune.report.numbers import capital, interval, level, percent, plural, quoted, sentences
+from fairtune.report.numbers import capital, level, percent, plural, quoted, sentences
 from fairtune.report.study.view import View, same_trial
 from fairtune.results.figures import Difference
 
@@ -54,7 +52,7 @@ def _fairer(view: View, pair: Difference) -> str:
     judged = "the two can't be told apart" if tied else f"the delivered model is {fairer}"
     return (
         f"On this measure {judged} ({level(view.result.target.confidence)} interval of the "
-        f"difference: {interval(ends, view.unit.bare)})."
+        f"difference: {view.unit.span(ends)})."
     )
 
 
@@ -65,7 +63,7 @@ def _utilities(view: View, pair: Difference, other: str) -> str:
     cost = utility.cost(pair.first, pair.second)
     costs = [utility.cost(pair.second + end, pair.second) for end in pair.interval or ()]
     ends = costs if cost >= 0 else [-end for end in costs]
-    span = interval(ends, partial(utility.change.bare, limit=0))
+    span = utility.change.span(ends, 0)
     spread = f" ({level(view.result.target.confidence)} interval: {span})" if ends else ""
     doubt = ", which could be chance" if ends and min(ends) <= 0 else ""
     change = f"a {'cost' if cost > 0 else 'gain'} of {utility.change.words(abs(cost), 0)}"

@@ -72,7 +72,7 @@ def forecast(row: CalibratedLimit, coverage: str) -> list[str]:
     else:
         cost = expected_cost(row) or 0.0
         price = f"{utility.change.words(cost)} worse than" if cost > 0 else "no worse than"
-        span = interval(row.intervals.metric, unit.bare)
+        span = unit.span(row.intervals.metric)
         told = (
             f"At λ = {significant(row.strength)} ({method(row)}), expect the {metric.noun} to be "
             f"{figure}{span and f' ({coverage} interval: {span})'}, and {useful}: {price} the "

@@ -7,6 +7,7 @@ from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.report.charts import Chart, Dot, DotPlot
 from fairtune.report.groups import Attribute, attributes, density_chart, model_style
 from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, count, level, listing, percent, quoted, raw, sentences
 from fairtune.report.study.view import View
 from fairtune.report.terms import unit_of
@@ -47,7 +48,7 @@ class HoldoutSection:
             ranges
             and f"The ranges of {ranges} serve these tables alone: the test used the values "
             "themselves.",
-            f"A group with under {level(least)} of the whole table is left out of the target, and "
+            f"A group with under {level(least)} of the people is left out of the target, and "
             "its counts and rates are still shown." * bool(least),
             "The true positive rate is the share selected among rows whose true outcome is "
             "favourable, and the false positive rate the share among the others. Precision is the "
@@ -83,7 +84,7 @@ class HoldoutSection:
         if not view.selected or len(view.selected.by_attribute) < 2:
             return None
         for name, test in view.selected.by_attribute.items():
-            pair = listing([quoted(group) for group in test.worst_pair or ()])
+            pair = listing([quoted_group(name, group) for group in test.worst_pair or ()])
             another = "set by another pair" * (test.bound_pair not in (None, test.worst_pair))
             rows.append(
                 Row([name, pair, view.figure(test.value), Cell(view.figure(test.bound), another)])
@@ -143,7 +144,10 @@ def _change(attribute: Attribute) -> str:
     if not {"Baseline", "Delivered"} <= set(attribute.models):
         return ""
     changes = [
-        (after - before, f"{quoted(group)} ({percent(before)} to {percent(after)})")
+        (
+            after - before,
+            f"{quoted(attribute.label(group))} ({percent(before)} to {percent(after)})",
+        )
         for group, rows in attribute.groups.items()
         if (before := rows["Baseline"].selection_rate) is not None
         if (after := rows["Delivered"].selection_rate) is not None

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, count, exact, level, listing, quoted
 from fairtune.report.page import Facts, file_facts
 from fairtune.report.study.view import View, method, trial_name
@@ -30,7 +31,10 @@ def _target(view: View) -> Facts:
         ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
         ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run"),
         ("Tested", moment(result.record.finished_at)),
-        ("Looks at this holdout", f"{result.holdout_looks}, this one included"),
+        (
+            "Looks at this holdout",
+            f"{result.holdout_looks} on record in this study's storage, this one included",
+        ),
     ]
 
 
@@ -58,7 +62,9 @@ def _data(data: DataSummary) -> Facts:
 
 
 def _groups(data: DataSummary, name: str) -> str:
-    sizes = [f"{quoted(group)} {count(rows)}" for group, rows in data.groups[name].items()]
+    sizes = [
+        f"{quoted_group(name, group)} {count(rows)}" for group, rows in data.groups[name].items()
+    ]
     return f"{listing(sizes, _MOST_NAMES)}; unknown {count(data.unknown[name])}"
 
 

@@ -1,36 +1,22 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
 from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.report.cautions.study import left_out, study_cautions
 from fairtune.report.numbers import count, listing, quoted, sentences, significant
 from fairtune.report.study.cost import against_baseline, against_incumbent
 from fairtune.report.study.view import View, method
 from fairtune.report.terms import unit_of
 from fairtune.report.verdict import VerdictWriter
-from fairtune.results.judgement import Judgement
 
 #: Another gap has got worse when it has grown by this much.
 _WIDENED = 0.05
-
-
-def _judgement(view: View) -> Judgement:
-    if not (model := view.selected):
-        return Judgement(verdict=view.result.verdict)
-    return Judgement(
-        verdict=view.result.verdict,
-        value=model.holdout.get(view.metric.name),
-        bound=model.bound,
-        opposite=model.opposite_bound,
-        by_attribute=model.by_attribute,
-        reason=model.reason,
-        rows_needed=model.rows_needed,
-    )
 
 
 class StudyVerdict(VerdictWriter):
     subject, sample = "model", "holdout"
 
     def __init__(self, view: View) -> None:
-        super().__init__(_judgement(view), view.result.target)
+        super().__init__(view.judgement, view.result.target, study_cautions(view), left_out(view))
         self._view, self._result, self._data = view, view.result, view.data
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
@@ -39,12 +25,13 @@ class StudyVerdict(VerdictWriter):
         """Return the verdict, how sure it is and what it cost, as paragraphs."""
         paragraphs = [
             f"{self.headline} {self.target}",
+            *self.caution_lines,
             None if self._data.labels else self._selection(),
             self.evidence,
             self.cost,
             self.incumbent,
             self.settings,
-            " ".join(self.cautions),
+            " ".join(self.notes),
             self.advice,
         ]
         return list(filter(None, paragraphs))
@@ -54,7 +41,7 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
-        claim = self._claim() if model.tested else untested
+        claim = self._claim() + self._scope() if model.tested else untested
         if model.beats_constant is False:
             link = "but it" if self.test.verdict == "confirmed" else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
@@ -74,7 +61,9 @@ class StudyVerdict(VerdictWriter):
             f"The {self.metric.noun} is {self.metric.meaning}.",
             self._selection(),
             None if self._data.labels else "RMSE is the typical size of a prediction's error.",
-            "The holdout is the rows that were kept back for the test.",
+            "The holdout is the rows that this study kept back for the test.",
+            "No earlier look at them is on record, but one from another storage, or from a study "
+            "without a storage, would not be." * (self._result.holdout_looks <= 1),
             weight and f"Rows are weighted by {quoted(weight)}.",
             "Differences are taken before rounding.",
         )
@@ -87,9 +76,7 @@ class StudyVerdict(VerdictWriter):
                 "A collapsed model gives nearly everyone the same answer. That meets any limit and "
                 "is of no use, so none is delivered."
             )
-        looked = self._result.holdout_looks > 1
-        unseen = "held-out rows" if looked else "rows that played no part in choosing it"
-        on = f"On {count(self._data.parts.holdout)} {unseen}"
+        on = f"On {count(self._data.parts.holdout)} held-out rows"
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
         if model.tested:
             return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
@@ -128,21 +115,12 @@ class StudyVerdict(VerdictWriter):
         )
 
     @property
-    def cautions(self) -> list[str]:
-        """What a reader who stops at the verdict must still know."""
+    def notes(self) -> list[str]:
+        """What is worth knowing beside the verdict, but casts no doubt on it."""
         data = self._data
-        left_out = [
-            group
-            for attribute, groups in data.left_out.items()
-            for group in groups
-            if data.groups[attribute][group]
-        ]
         notes = [
-            self._looks(),
-            self._constant(),
             self._low_ratio([self._holdout.get("impact_ratio")]),
-            self._left_out(left_out, self._view.min_group_share),
-            self._unknown({name: data.unknown[name] for name in data.sensitive}),
+            self._unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
             self._traded(),
         ]
         return list(filter(None, notes))
@@ -176,21 +154,6 @@ class StudyVerdict(VerdictWriter):
             return f"A row is selected when the model predicts {favourable} for {target}."
         at = f", {significant(model.threshold)}" if model else ""
         return f"A row is selected when its predicted {target} is above the model's threshold{at}."
-
-    def _looks(self) -> str:
-        if (looks := self._result.holdout_looks) <= 1:
-            return ""
-        return (
-            f"This holdout has been looked at {looks} times. The stated confidence holds for one "
-            "look: if earlier results shaped this study, confirm it on new rows."
-        )
-
-    def _constant(self) -> str:
-        model, utility = self._result.selected, self._view.utility
-        if not model or model.beats_constant is not False:
-            return ""
-        constant = utility.text(model.constant_utility)
-        return f"Giving everyone the same answer has {utility.name} {constant}."
 
     def _traded(self) -> str:
         """Name the other gap between decisions that grew most."""

@@ -8,6 +8,7 @@ from fairtune.report.axes import Axis
 from fairtune.report.numbers import significant
 from fairtune.report.terms import UTILITY_TERMS, axis_title, unit_of
 from fairtune.results.calibration import CalibratedLimit, CurvePoint
+from fairtune.results.judgement import Judgement
 from fairtune.results.study import (
     ConstrainedSearch,
     ModelFigures,
@@ -55,6 +56,21 @@ class View:
         """The baseline and the delivered model by name; one entry if they are the same."""
         baseline = {} if same_trial(self.baseline, self.selected) else {"Baseline": self.baseline}
         return {**baseline, "Delivered": self.selected} if self.selected else baseline
+
+    @property
+    def judgement(self) -> Judgement:
+        """The delivered model's test."""
+        if not (model := self.selected):
+            return Judgement(verdict=self.result.verdict)
+        return Judgement(
+            verdict=self.result.verdict,
+            value=model.holdout.get(self.metric.name),
+            bound=model.bound,
+            opposite=model.opposite_bound,
+            by_attribute=model.by_attribute,
+            reason=model.reason,
+            rows_needed=model.rows_needed,
+        )
 
     def figure(self, value: float | None) -> str:
         """Return a figure of the target metric, on the right side of the limit."""

@@ -1,0 +1,25 @@
+"""What a reader must know before relying on a verdict: ``cautions`` in the JSON."""
+
+from typing import Literal
+
+from fairtune.results.record import Record
+
+CautionKind = Literal[
+    "useless_model",
+    "leak",
+    "copied_rows",
+    "holdout_reused",
+    "reversed_effect",
+    "estimated_groups",
+    "excluded_group",
+    "empty_group",
+    "small_group",
+    "unknown_group",
+    "unlabelled_rows",
+    "pooled_miss",
+]
+
+
+class Caution(Record):
+    kind: CautionKind
+    message: str
