@@ -16,5 +16,5 @@ Bools: TypeAlias = NDArray[np.bool_]
 Task: TypeAlias = Literal["classification", "regression"]
 Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
 UtilityName: TypeAlias = Literal[
-    "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse"
+    "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse", "profit"
 ]

@@ -36,6 +36,7 @@ METRICS: dict[str, Description] = {
     "neg_mse": Description("Negative mean squared error", True),
     "rmse": Description("Root mean squared error", False),
     "mae": Description("Mean absolute error", False),
+    "profit": Description("Profit for each row", True),
     "selection_rate": Description("Share selected", None),
     **{name: _TARGETS[name] for name in ("dp_gap", "impact_ratio")},
     "p_rule": Description("p% rule", True),
@@ -201,6 +202,8 @@ def measure(outcomes: Outcomes, metric: str | None = None) -> Figures:
     classified = labelled is not None and outcomes.task == "classification"
     if labelled is not None:
         figures |= _utilities(labelled, outcomes)
+        if labelled.payoffs is not None:
+            figures["profit"] = labelled.profit()
     if classified:
         figures |= _parity_given_labels(outcomes, everyone)
     figures |= _intersectional(outcomes, classified=classified)

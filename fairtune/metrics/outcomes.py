@@ -72,6 +72,17 @@ class Sensitive:
         """Return ``codes`` with -1 also for the groups that the target leaves out."""
         return np.where(np.array([*self.in_target, False])[self.codes], self.codes, -1)
 
+    def shares(self, weights: Floats | None) -> Floats:
+        """Return (k,) each group's share of the weight of the rows whose group is known."""
+        weights = np.ones(len(self.codes)) if weights is None else weights
+        if self.probabilities is None:
+            known = self.codes >= 0
+            totals = np.bincount(self.codes[known], weights[known], len(self.groups)).astype(float)
+        else:
+            known = ~np.isnan(self.probabilities[:, 0])
+            totals = weights[known] @ self.probabilities[known]
+        return np.asarray(totals / (weights[known].sum() or 1.0))
+
     def take(self, rows: Ints | Bools) -> Sensitive:
         return replace(
             self,

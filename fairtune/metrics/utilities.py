@@ -1,7 +1,7 @@
 """How useful the scores and decisions are, whoever they fall on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Labelled:
     selected: Floats
     labels: Floats
     weights: Floats
+    payoffs: Floats | None = None
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Labelled | None":
@@ -42,7 +43,20 @@ class Labelled:
                 outcomes.row_weights(),
             )
         )
-        return cls(scores, selected, labels, weights)
+        payoffs = None if outcomes.payoffs is None else outcomes.payoffs[rows]
+        return cls(scores, selected, labels, weights, payoffs)
+
+    def best_constant(self, name: UtilityName) -> "Labelled | None":
+        """Return these rows with the one answer for everybody that has the most utility."""
+        mean = np.full_like(self.labels, self.mean(self.labels))
+        options = [replace(self, scores=mean, selected=np.full_like(mean, one)) for one in (0, 1)]
+        figures = {
+            one: figure for one in (0, 1) if (figure := options[one].utility(name)) is not None
+        }
+        return options[max(figures, key=figures.__getitem__)] if figures else None
+
+    def utility(self, name: UtilityName) -> float | None:
+        return defined(_UTILITIES[name](self))
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.weights))
@@ -84,6 +98,9 @@ class Labelled:
     def rmse(self) -> float:
         return float(np.sqrt(-self.neg_mse()))
 
+    def profit(self) -> float | None:
+        return None if self.payoffs is None else self.mean(self.selected * self.payoffs)
+
     def mae(self) -> float:
         return self.mean(np.abs(self.scores - self.labels))
 
@@ -95,23 +112,27 @@ _UTILITIES: dict[UtilityName, Callable[[Labelled], float | None]] = {
     "auc": Labelled.auc,
     "neg_log_loss": Labelled.neg_log_loss,
     "neg_mse": Labelled.neg_mse,
+    "profit": Labelled.profit,
 }
 
 
 def utility(name: UtilityName, outcomes: Outcomes) -> float | None:
     """Return the utility ``name`` over all labelled rows, those of unknown group too."""
     rows = Labelled.of(outcomes)
-    return None if rows is None else defined(_UTILITIES[name](rows))
+    return None if rows is None else rows.utility(name)
 
 
 def constant_utility(name: UtilityName, outcomes: Outcomes) -> float | None:
     """Return the best utility that one answer for everybody reaches on these rows."""
     rows = Labelled.of(outcomes)
-    if rows is None:
-        return None
-    mean = np.full_like(rows.labels, rows.mean(rows.labels))
-    figures = [
-        defined(_UTILITIES[name](Labelled(mean, decision, rows.labels, rows.weights)))
-        for decision in (np.zeros_like(mean), np.ones_like(mean))
-    ]
-    return max((figure for figure in figures if figure is not None), default=None)
+    constant = None if rows is None else rows.best_constant(name)
+    return None if constant is None else constant.utility(name)
+
+
+def constant_outcomes(name: UtilityName, outcomes: Outcomes) -> Outcomes:
+    """Return ``outcomes`` with that answer in place of the model's, if there is one."""
+    rows = Labelled.of(outcomes)
+    if rows is None or (constant := rows.best_constant(name)) is None:
+        return outcomes
+    scores = np.full(len(outcomes.scores), constant.scores[0])
+    return replace(outcomes, scores=scores, selected=np.full(len(scores), constant.selected[0] > 0))

@@ -37,6 +37,14 @@ class GroupRow(Record):
     p_value: float | None
     #: Why a figure that applies is missing.
     reason: str | None
+    #: Whether the user named ``reference``. If not, it is the most selected group.
+    named_reference: bool = False
+    #: How far the mean score lies below that of ``reference``, in standard deviations.
+    smd: float | None = None
+    smd_interval: Interval | None = None
+    smd_p_value: float | None = None
+    #: Whether the figures come from probabilities. The counts are then expected ones, rounded.
+    estimated: bool = False
 
 
 class GroupDensity(Record):

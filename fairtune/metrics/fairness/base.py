@@ -22,6 +22,8 @@ class FairnessMetric(ABC):
     short: str
     #: Completes "NOUN is …".
     meaning: str
+    #: The same where each group is compared with a reference; ``None`` if it can't be.
+    meaning_against_reference: str | None = None
     #: Percentage points, a figure near 1, or a figure near 0.
     unit: Literal["points", "decimal", "small"] = "points"
     #: Whether the limit is a floor under a figure that is 1 at parity, and not a ceiling.
@@ -34,8 +36,7 @@ class FairnessMetric(ABC):
     is_cvm: bool = False
     #: Whether rows may count unequally. If not, every group must be split in the same shares.
     takes_weights: bool = True
-    #: Whether it can compare each group with a reference, and judge estimated groups.
-    takes_reference: bool = True
+    #: Whether it can judge groups that are only estimated.
     takes_probabilities: bool = True
     #: Whether it can judge a continuous attribute that is not cut into groups.
     takes_continuous: bool = False
@@ -73,6 +74,10 @@ class FairnessMetric(ABC):
     @property
     def needs_labels(self) -> bool:
         return self.labels != (None,)
+
+    @property
+    def takes_reference(self) -> bool:
+        return self.meaning_against_reference is not None
 
     @property
     def sign(self) -> str:

@@ -138,7 +138,6 @@ CVM = CvmMetric(
     is_cvm=True,
     order=2.0,
     takes_weights=False,
-    takes_reference=False,
     takes_probabilities=False,
     takes_continuous=True,
     starting_limit=0.01,

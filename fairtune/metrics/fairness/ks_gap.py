@@ -122,6 +122,8 @@ KS_GAP = KsMetric(
     short="worst-threshold gap",
     meaning="the furthest that two groups' shares selected can be set apart by moving the "
     "threshold",
+    meaning_against_reference="the furthest that a group's share selected can be set below the "
+    "reference group's by moving the threshold",
     of_decisions=False,
     takes_probabilities=False,
 )

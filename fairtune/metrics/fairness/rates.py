@@ -152,6 +152,8 @@ DP_GAP = RateMetric(
     short="selection gap",
     meaning="the share of rows selected in the most selected group, less that in the least "
     "selected",
+    meaning_against_reference="the share of rows selected in the reference group, less that in "
+    "the least selected other group",
 )
 IMPACT_RATIO = RateMetric(
     name="impact_ratio",
@@ -160,6 +162,8 @@ IMPACT_RATIO = RateMetric(
     short="impact ratio",
     meaning="the share of rows selected in the least selected group, divided by that in the most "
     "selected; 1 is parity",
+    meaning_against_reference="the share of rows selected in the least selected other group, "
+    "divided by that in the reference group; 1 is parity",
     unit="decimal",
     floor=True,
     starting_limit=0.8,
@@ -171,6 +175,8 @@ EO_GAP = RateMetric(
     short="opportunity gap",
     meaning="how far groups differ in the share selected, among rows whose true outcome is "
     "favourable",
+    meaning_against_reference="how far a group falls below the reference group in the share "
+    "selected, among rows whose true outcome is favourable",
     labels=(1,),
     takes_probabilities=False,
 )
@@ -181,6 +187,8 @@ EODDS_GAP = RateMetric(
     short="error-rate gap",
     meaning="how far groups differ in the share wrongly selected or wrongly passed over, whichever "
     "differs more",
+    meaning_against_reference="how far a group falls below the reference group in the share "
+    "selected, among rows with the same true outcome",
     labels=(1, 0),
     takes_probabilities=False,
 )
