@@ -6,7 +6,7 @@ slot means; the scheduler sees that every slot is run exactly once, by whichever
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -44,6 +44,8 @@ class Submission:
     origin: Json = field(default_factory=dict)
     #: Plug-ins that a worker must have, as ``fairtune.plugins.requirement`` names them.
     requires: tuple[str, ...] = ()
+    #: Works out the ``settings`` and ``digest`` that the first release gave the same study file.
+    as_first_released: Callable[[], tuple[Json, str]] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ from fairtune.spec.study import StudySpec
 from fairtune.store import JobStatus, Store
 from fairtune.study.feasibility import check_study
 from fairtune.study.job import submission
-from fairtune.training import search_space
+from fairtune.training import first_release, search_space
 from fairtune.workers import devices
 
 if TYPE_CHECKING:
@@ -47,7 +48,8 @@ class Study:
         # A wrong family or penalty is refused before a large table is read.
         search_space.pairs_of(spec)
         command = f"fairtune run {shlex.quote(Path(path).name)}"
-        return cls.of(spec, load_dataset(spec, Path(path).parent), command)
+        read = partial(load_dataset, base=Path(path).parent)
+        return cls.of(spec, read(spec), command)._known_as_first_released(spec, read)
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
@@ -55,8 +57,9 @@ class Study:
 
         frame, keys = with_columns(table, keys)
         spec = study_from_keywords(**keys)
-        dataset = dataset_from_frame(spec, frame)
-        return cls.of(spec, dataset, text_labels=holds_text(frame, spec.data.target))
+        read = partial(dataset_from_frame, frame=frame)
+        study = cls.of(spec, read(spec), text_labels=holds_text(frame, spec.data.target))
+        return study._known_as_first_released(spec, read)
 
     @classmethod
     def of(
@@ -72,6 +75,10 @@ class Study:
         notes = [*dataset.warnings, *screen(dataset).warnings(), *doubts]
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
         return cls(submission(spec, dataset, notes, origin), notes)
+
+    def _known_as_first_released(self, spec: StudySpec, read: Callable[..., Dataset]) -> Study:
+        identity = cache(partial(first_release.identity, spec, partial(read, plain=True)))
+        return replace(self, job=replace(self.job, as_first_released=identity))
 
     @property
     def name(self) -> str:

@@ -18,6 +18,7 @@ from fairtune.errors import InputError
 from fairtune.jobs import Submission
 from fairtune.results.comparison import ComparisonResult, spelt
 from fairtune.spec import load_study, study_from_keywords, to_toml, with_keys
+from fairtune.training.first_release import with_first_defaults
 from fairtune.training.search_space import check_hyperparameters
 from fairtune.training.stored_dataset import About
 from fairtune.types import Params
@@ -38,11 +39,15 @@ class PreparedComparison:
     def of(
         cls, source: Source, penalties: Penalties, keys: Params | None = None, **options: Any
     ) -> "PreparedComparison":
-        """``keys`` are those of the study file, and ``options`` those of ``design_of``."""
+        """``keys`` are those of the study file, and ``options`` those of ``design_of``.
+
+        The splits are plain ones, as in the papers. The name is a hash of the settings, so the
+        first release's defaults let a comparison that it stored be found again.
+        """
         if isinstance(source, pd.DataFrame):
-            spec = study_from_keywords(**keys or {})
+            spec = with_first_defaults(study_from_keywords(**keys or {}))
         elif isinstance(source, str | os.PathLike):
-            spec = with_keys(load_study(Path(source)), keys or {})
+            spec = with_keys(with_first_defaults(load_study(Path(source))), keys or {})
         else:
             raise InputError(
                 f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path."
@@ -50,9 +55,9 @@ class PreparedComparison:
         design, notes = design_of(spec, _names(penalties), **options)
         specs, command = split_specs(spec, design.splits), None
         if isinstance(source, pd.DataFrame):
-            datasets = (dataset_from_frame(one, source) for one in specs)
+            datasets = (dataset_from_frame(one, source, plain=True) for one in specs)
         else:
-            datasets = (load_dataset(one, Path(source).parent) for one in specs)
+            datasets = (load_dataset(one, Path(source).parent, plain=True) for one in specs)
             command = None if keys else _command(Path(source), design)
         first = next(datasets)
         check_hyperparameters(spec, len(first.train))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.strata import Strata
 from fairtune.results.data import DataSummary
 from fairtune.types import Bools, Floats, Ints, Task
 
@@ -46,13 +47,19 @@ class Rows:
     task: Task
     features: Features
     #: float64: 1 for favourable and 0 otherwise, or the regression target in its own units.
+    #: NaN for a row without an outcome.
     labels: Floats
     sensitive: tuple[Sensitive, ...]
+    #: The user's weights, times what makes the part describe the whole table.
     weights: Floats | None = None
     #: A number for each ``split_by`` value.
     clusters: Ints | None = None
     #: The score of the model in use today; higher is more favourable, NaN where missing.
     incumbent: Floats | None = None
+    #: For the validation and holdout parts of a random split.
+    strata: Strata | None = None
+    #: What selecting each row earns; NaN without a label.
+    payoffs: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -66,6 +73,8 @@ class Rows:
             _take(self.weights, rows),
             _take(self.clusters, rows),
             _take(self.incumbent, rows),
+            None if self.strata is None else self.strata.take(rows),
+            _take(self.payoffs, rows),
         )
 
     def row_weights(self) -> Floats:
@@ -81,6 +90,8 @@ class Rows:
             self.task,
             self.weights,
             self.clusters,
+            self.strata,
+            self.payoffs,
         )
 
 

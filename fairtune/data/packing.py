@@ -1,6 +1,11 @@
-"""Rows as bytes, so that they can travel through the storage. Nothing in them is executed."""
+"""Rows as bytes, so that they can travel through the storage. Nothing in them is executed.
+
+Format 2 adds strata, cluster sizes, a reference group, estimated groups, payoffs and missing
+labels. Rows that have none of these are written as format 1, so that their digest stays the same.
+"""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,23 +14,44 @@ from safetensors.numpy import load, save
 
 from fairtune.data.dataset import Features, Rows
 from fairtune.errors import FairtuneError
+from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.outcomes import Sensitive
+from fairtune.metrics.strata import Strata
+from fairtune.types import Json
 
-FORMAT = 1
+FORMAT = 2
+Arrays = dict[str, Any]
+
+
+def _under(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
+    return {f"{prefix}.{key}": one for key, one in arrays.items() if isinstance(one, np.ndarray)}
+
+
+def _within(prefix: str, arrays: Arrays) -> Arrays:
+    places = ((*key.rpartition(".")[::2], array) for key, array in arrays.items())
+    return {key: array for home, key, array in places if home == prefix}
+
+
+def _is_first_format(rows: Rows) -> bool:
+    added: list[object] = [rows.strata, rows.payoffs]
+    for one in rows.sensitive:
+        added += [one.reference, one.probabilities, one.cluster_sizes]
+    return all(one is None for one in added) and not np.isnan(rows.labels).any()
+
+
+def _described(one: Sensitive) -> Json:
+    about = {"name": one.name, "groups": one.groups, "in_target": list(map(bool, one.in_target))}
+    return about if one.reference is None else about | {"reference": int(one.reference)}
 
 
 def pack_rows(rows: Rows) -> bytes:
     """Return ``rows`` as a safetensors file. Equal rows give equal bytes."""
-    description = {
-        "format": FORMAT,
+    description: Json = {
+        "format": 1 if _is_first_format(rows) else FORMAT,
         "task": rows.task,
-        "sensitive": [
-            {"name": one.name, "groups": one.groups, "in_target": list(map(bool, one.in_target))}
-            for one in rows.sensitive
-        ],
+        "sensitive": list(map(_described, rows.sensitive)),
     }
-    arrays: dict[str, Any] = {
-        "description": np.frombuffer(json.dumps(description).encode(), np.uint8),
+    arrays: Arrays = {
         "numbers": rows.features.numbers,
         "codes": rows.features.codes,
         "images": rows.features.images,
@@ -33,11 +59,29 @@ def pack_rows(rows: Rows) -> bytes:
         "weights": rows.weights,
         "clusters": rows.clusters,
         "incumbent": rows.incumbent,
+        "payoffs": rows.payoffs,
     }
     for index, attribute in enumerate(rows.sensitive):
-        arrays[f"sensitive.{index}.codes"] = attribute.codes
-        arrays[f"sensitive.{index}.values"] = attribute.values
+        arrays |= _under(f"sensitive.{index}", vars(attribute))
+        if attribute.cluster_sizes is not None:
+            arrays |= _under(f"cluster_sizes.{index}", vars(attribute.cluster_sizes))
+    if rows.strata is not None:
+        description["strata"] = rows.strata.attributes
+        arrays |= _under("strata", vars(rows.strata))
+    arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
     return save({key: np.ascontiguousarray(a) for key, a in arrays.items() if a is not None})
+
+
+def _attribute(about: Json, index: int, arrays: Arrays) -> Sensitive:
+    sizes = _within(f"cluster_sizes.{index}", arrays)
+    return Sensitive(
+        name=about["name"],
+        groups=tuple(about["groups"]),
+        in_target=tuple(about["in_target"]),
+        reference=about.get("reference"),
+        cluster_sizes=ClusterSizes(**sizes) if sizes else None,
+        **_within(f"sensitive.{index}", arrays),
+    )
 
 
 def unpack_rows(content: bytes) -> Rows:
@@ -47,24 +91,17 @@ def unpack_rows(content: bytes) -> Rows:
         description = json.loads(arrays["description"].tobytes())
         if description["format"] > FORMAT:
             raise FairtuneError("The study's rows were stored by a newer fairtune. Upgrade it.")
-        sensitive = tuple(
-            Sensitive(
-                one["name"],
-                tuple(one["groups"]),
-                arrays[f"sensitive.{index}.codes"],
-                tuple(one["in_target"]),
-                arrays.get(f"sensitive.{index}.values"),
-            )
-            for index, one in enumerate(description["sensitive"])
-        )
+        strata = _within("strata", arrays)
         return Rows(
             description["task"],
             Features(arrays["numbers"], arrays["codes"], arrays.get("images")),
             arrays["labels"],
-            sensitive,
+            tuple(_attribute(one, i, arrays) for i, one in enumerate(description["sensitive"])),
             arrays.get("weights"),
             arrays.get("clusters"),
             arrays.get("incumbent"),
+            Strata(attributes=tuple(description["strata"]), **strata) if strata else None,
+            arrays.get("payoffs"),
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise FairtuneError(

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.data.dataset import PARTS
+from fairtune.data.shares import three_ways
 from fairtune.errors import InputError
 from fairtune.results.data import SplitSummary
 from fairtune.spec.table import DataSection
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
 from fairtune.tables.table import Table
-from fairtune.types import Floats, Ints
+from fairtune.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Split:
     #: (n,) a number for each ``split_by`` value.
     clusters: Ints | None
     summary: SplitSummary
+    #: (n,) where the groups' shares differ: rows with the same number were split alike.
+    tiers: Ints | None = None
+
+    def marks(self, part: str) -> Bools:
+        return np.equal(self.parts, PARTS.index(part))
 
 
 def _from_column(column: Column) -> Ints:
@@ -44,6 +50,18 @@ def _stratified(strata: Ints, shares: Sequence[float], random: np.random.Generat
     dealt = np.repeat(np.arange(3), sizes)[np.argsort(turns, kind="stable")]
     parts[np.lexsort((random.random(rows), strata))] = dealt
     return parts
+
+
+def _as_planned(strata: Ints, plan: Floats, seed: int) -> Split:
+    random, parts = np.random.default_rng(seed), np.empty(len(strata), np.int64)
+    levels, tiers = np.unique(plan, return_inverse=True)
+    for tier, kept in enumerate(levels.tolist()):
+        parts[tiers == tier] = _stratified(strata[tiers == tier], three_ways(kept), random)
+    shares = np.bincount(tiers) @ np.array(list(map(three_ways, levels.tolist()))) / len(parts)
+    summary = SplitSummary(
+        kind="random", shares=shares.round(6).tolist(), seed=seed, by=None, planned=True
+    )
+    return Split(parts, None, summary, tiers if len(levels) > 1 else None)
 
 
 def _in_order(units: Ints, order: Ints, shares: Sequence[float], key: str) -> Ints:
@@ -90,9 +108,8 @@ def _refuse_straddling(column: Column, clusters: Ints, parts: Ints) -> None:
         )
 
 
-def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | None) -> Split:
-    """Split as ``data`` says. Only a random split looks at ``strata``."""
-    random, shares = np.random.default_rng(data.split_seed), data.split_shares
+def _as_given(table: Table, data: DataSection, strata: Ints, times: Floats | None) -> Split:
+    random, shares = np.random.default_rng(data.split_seed), data.shares
     by = table.column(data.split_by, "data.split_by") if data.split_by else None
     clusters = None if by is None else _clusters(by)
     summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=data.split_by)
@@ -114,10 +131,24 @@ def split_rows(table: Table, data: DataSection, strata: Ints, times: Floats | No
         parts = _in_order(clusters, _spread(strata[first], random), shares, "data.split_by")
     else:
         parts = _stratified(strata, shares, random)
-    sizes = np.bincount(parts, minlength=len(PARTS))
+    return Split(parts, clusters, summary)
+
+
+def split_rows(
+    table: Table, data: DataSection, strata: Ints, times: Floats | None, plan: Floats | None
+) -> Split:
+    """Split by the ``plan`` of ``plan_shares``, or without one as ``data`` says.
+
+    Only a random split looks at ``strata``.
+    """
+    if plan is None:
+        split = _as_given(table, data, strata, times)
+    else:
+        split = _as_planned(strata, plan, data.split_seed)
+    sizes = np.bincount(split.parts, minlength=len(PARTS))
     if not sizes.all():
         raise InputError(
             f"The split of {text.counted(len(table))} leaves the {PARTS[sizes.argmin()]} part "
             "empty. Use more rows, or change data.split or data.split_shares."
         )
-    return Split(parts, clusters, summary)
+    return split

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from pydantic import Field
+
 from fairtune.results.record import Record
 from fairtune.types import Task
 
@@ -38,6 +40,8 @@ class SplitSummary(Record):
     seed: int | None = None
     #: The column whose values each stay in one part.
     by: str | None
+    #: Whether each group's shares were chosen for the test. ``shares`` are then the whole table's.
+    planned: bool = False
 
 
 class PartSizes(Record):
@@ -46,8 +50,33 @@ class PartSizes(Record):
     holdout: int
 
 
-class DataSummary(Record):
+class Predictor(Record):
+    """How much one feature alone says about the target."""
+
+    feature: str
+    measure: Literal["AUC", "correlation"]
+    strength: float
+
+
+class Copies(Record):
+    """Rows that stand in the table more than once. No bound on such rows can confirm anything."""
+
+    #: ``exact``: rows that would tell people apart recur. ``multiples``: many people look alike,
+    #: and each distinct row occurs a multiple of ``times`` times.
+    kind: Literal["exact", "multiples"]
+    #: How many rows repeat an earlier one, and among how many.
     rows: int
+    among: int
+    times: int | None = None
+    #: Whose rows those are, if not the whole table's.
+    attribute: str | None = None
+    group: str | None = None
+
+
+class DataSummary(Record):
+    #: Those that took part, and how many of them have no outcome.
+    rows: int
+    rows_unlabelled: int = 0
     rows_dropped: int
     #: By reason.
     dropped: dict[str, int]
@@ -72,14 +101,23 @@ class DataSummary(Record):
     continuous: list[str]
     weight: str | None
     files: list[FileSummary]
-
-
-class Predictor(Record):
-    """How much one feature alone says about the target."""
-
-    feature: str
-    measure: Literal["AUC", "correlation"]
-    strength: float
+    #: By attribute and group: its share of the weight of the rows whose group is known; its rows in
+    #: each part; and its rows without an outcome, whether they took part or were dropped.
+    group_shares: dict[str, dict[str, float]] = Field(default_factory=dict)
+    group_parts: dict[str, dict[str, PartSizes]] = Field(default_factory=dict)
+    unlabelled: dict[str, dict[str, int]] = Field(default_factory=dict)
+    #: The combinations of groups that no row has.
+    empty_combinations: list[str] = Field(default_factory=list)
+    #: By attribute: the group that each other is compared with, and the only ones that are.
+    reference: dict[str, str] = Field(default_factory=dict)
+    protected: dict[str, list[str]] = Field(default_factory=dict)
+    #: The attributes that are given as probabilities, and the sensitive columns that seem to hold
+    #: probabilities and were cut into bins.
+    estimated: list[str] = Field(default_factory=list)
+    cut_probabilities: list[str] = Field(default_factory=list)
+    #: The features that give the target away on their own.
+    leaks: list[Predictor] = Field(default_factory=list)
+    copies: Copies | None = None
 
 
 class Proxy(Record):

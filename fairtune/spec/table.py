@@ -28,7 +28,9 @@ DateOrder = Literal["dmy", "mdy"]
 _Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d")]
 _Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 _Sha256 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
-_SHARES = [0.6, 0.2, 0.2]
+_Shares = Annotated[list[Positive], Field(min_length=3, max_length=3)]
+#: Of train, validation and holdout, where the groups can't have shares of their own.
+EQUAL_SHARES = [0.6, 0.2, 0.2]
 
 
 class ValueRange(Section):
@@ -124,8 +126,8 @@ class DataSection(TableOptions):
     drop: Texts = expecting(COLUMNS, [])
     features: Texts | None = expecting(COLUMNS)
     split: Text | None = expecting(A_COLUMN)
-    split_shares: list[Positive] = expecting(
-        "three shares above 0 that add up to 1", _SHARES, min_length=3, max_length=3
+    split_shares: _Shares | Literal["auto"] = expecting(
+        '"auto", or three shares above 0 that add up to 1', "auto"
     )
     split_seed: Seed = expecting(A_SEED, 0)
     split_by: Text | None = expecting(A_COLUMN)
@@ -135,6 +137,16 @@ class DataSection(TableOptions):
     incumbent_lower_is_favourable: bool = expecting("true or false", False)
     image: Text | None = expecting(A_COLUMN)
     image_size: int = expecting("a whole number of pixels from 8 to 1024", 64, ge=8, le=1024)
+
+    @property
+    def shares(self) -> list[float]:
+        """Those of train, validation and holdout, where all groups are split alike."""
+        return EQUAL_SHARES if self.split_shares == "auto" else self.split_shares
+
+    @property
+    def is_split_at_random(self) -> bool:
+        """Whether single rows are dealt out at random, so that each part is like the others."""
+        return not (self.split or self.split_by or self.split_time)
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that has a role other than feature."""
@@ -170,11 +182,12 @@ class DataSection(TableOptions):
 
     @model_validator(mode="after")
     def _has_one_split(self) -> Self:
-        if not math.isclose(total := sum(self.split_shares), 1, abs_tol=1e-6):
+        if not math.isclose(total := sum(self.shares), 1, abs_tol=1e-6):
             raise ValueError(
-                f"data.split_shares add up to {total:g}. Make them add up to 1, like {_SHARES}."
+                f"data.split_shares add up to {total:g}. "
+                f"Make them add up to 1, like {EQUAL_SHARES}."
             )
-        if self.split and (self.split_time or self.split_shares != _SHARES):
+        if self.split and (self.split_time or self.shares != EQUAL_SHARES):
             other = "split_time" if self.split_time else "split_shares"
             raise ValueError(f"data.split and data.{other} both decide the split. Remove one.")
         return self

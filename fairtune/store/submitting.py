@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import sqlalchemy as sa
 
@@ -28,7 +28,9 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
             f"{name!r} can't be a study's name. Use 1 to {_LONGEST_NAME} printable characters."
         )
     named = sa.select(jobs).where(jobs.c.name == name)
-    if connection.execute(named).first() is None:
+    if (job := connection.execute(named).first()) is not None:
+        submission = _as_stored(job, submission)  # slow, so before the lock
+    else:
         blobs.write(connection, job_id, submission.blobs)  # slow, so before the lock
         lock(connection)
         if connection.execute(named).first() is None:
@@ -70,6 +72,21 @@ def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None
             state="queued",
         )
     )
+
+
+def _as_stored(job: Row, submission: Submission) -> Submission:
+    """Return the submission with the first release's defaults, if the job is nearer to those."""
+
+    def distance(one: Submission) -> tuple[int, bool]:
+        return len(list(_differences(job.settings, plain(one.settings)))), job.digest != one.digest
+
+    if submission.as_first_released is None or not any(distance(submission)):
+        return submission
+    try:
+        settings, digest = submission.as_first_released()
+    except InputError:  # so that release could not have stored it
+        return submission
+    return min(submission, replace(submission, settings=settings, digest=digest), key=distance)
 
 
 def _require_same(job: Row, submission: Submission) -> None:

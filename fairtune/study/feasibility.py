@@ -16,16 +16,12 @@ from fairtune.training.search_space import check_hyperparameters
 def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
-    rule, data = DecisionRule.of(spec), spec.data
-    at_random = not (data.split or data.split_by or data.split_time)
-    unseen = list(_unseen_groups(spec, dataset))
-    # Only a random split of single rows makes the training part a picture of the holdout.
-    rows = dataset.train if at_random and not unseen else dataset.holdout
+    rule = DecisionRule.of(spec)
     rate = rule.selection_rate if rule.threshold is None else None
-    doubts = reachable(spec.target, rows, len(dataset.holdout) / len(rows), rate)
+    doubts = reachable(spec.target, dataset.holdout, 1.0, rate)
     if copies := copies_warning(dataset):
         doubts.append(copies)
-    return doubts if at_random else doubts + unseen
+    return doubts if spec.data.is_split_at_random else [*doubts, *_unseen_groups(spec, dataset)]
 
 
 def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:

@@ -40,7 +40,7 @@ def test_init_then_check():
     assert "fairtune check loans.toml" in run("init", "loans.csv", *ROLES).stdout
     done = run("check", "loans.toml")
     for expected in (
-        "360 train",
+        "Split 600 rows at random",
         "yes is favourable",
         "female",
         "proxies for sex",

@@ -52,7 +52,7 @@ def test_continuous_attributes_are_cut_or_used_directly():
     keys = {"sensitive": "balance", "continuous": "balance"}
     cut = prepared(FRAME, sensitive="age", continuous="age", bins={"age": [40]})
     assert names_by_row(cut) == list(np.where(FRAME.age >= 40, "40 and over", "under 40"))
-    equal = prepared(FRAME, bins=3, **keys).train.sensitive[0]
+    equal = prepared(FRAME, bins=3, split_shares=[0.6, 0.2, 0.2], **keys).train.sensitive[0]
     assert (list(np.bincount(equal.codes)), equal.values) == ([100, 100, 100], None)
     direct = prepared(FRAME, metric="cvm", **keys)
     assert len(direct.train.sensitive[0].groups) == 4
@@ -67,13 +67,13 @@ def test_a_measure_is_not_taken_for_groups_silently():
 
 def test_a_random_split_is_stratified_and_follows_only_its_own_seed():
     frame = FRAME.assign(sex=FRAME.sex.mask(ROWS < 5, "other"))
-    dataset = prepared(frame)
+    dataset = prepared(frame, split_shares=[0.6, 0.2, 0.2])
     assert dataset.summary.parts.to_json() == {"train": 300, "validation": 100, "holdout": 100}
     for cell in (frame.sex, frame.sex + frame.approved):
         for _, rows in frame.groupby(cell):
             counts = [part.sum() for part in parts_of(dataset, np.isin(ROWS, rows.index))]
             assert counts == pytest.approx(np.array([0.6, 0.2, 0.2]) * len(rows), abs=1)
-    holdout = list(dataset.positions["holdout"])
+    holdout = list(prepared(frame).positions["holdout"])
     assert list(prepared(frame, seed=9).positions["holdout"]) == holdout
     assert list(prepared(frame, split_seed=9).positions["holdout"]) != holdout
     assert len(prepared(frame, split_shares=[0.5, 0.1, 0.4]).holdout) == 200

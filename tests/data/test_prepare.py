@@ -1,7 +1,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,8 @@ def with_cell(name, value, row=3):
 def test_rows_hold_the_frames_values_and_leave_it_unchanged():
     frame = FRAME.assign(w=ROWS / 7, old=-ROWS)
     before = frame.copy(deep=True)
-    dataset = prepared(frame, weight="w", incumbent="old", incumbent_lower_is_favourable=True)
+    keys = {"incumbent": "old", "incumbent_lower_is_favourable": True}
+    dataset = prepared(frame.assign(day=ROWS), weight="w", split_time="day", **keys)
     pd.testing.assert_frame_equal(frame, before)
     schema = dataset.schema
     assert schema.numeric == ("age", "income", "debt_to_income", "balance", "opened")
@@ -187,7 +188,7 @@ def test_packed_rows_come_back_and_bad_ones_are_refused(monkeypatch):
     for name in ("labels", "weights", "clusters", "incumbent"):
         np.testing.assert_array_equal(getattr(back, name), getattr(rows, name))
     np.testing.assert_equal(vars(back.features), vars(rows.features))
-    np.testing.assert_equal(list(map(vars, back.sensitive)), list(map(vars, rows.sensitive)))
+    np.testing.assert_equal(list(map(asdict, back.sensitive)), list(map(asdict, rows.sensitive)))
     with pytest.raises(FairtuneError, match="damaged"):
         unpack_rows(content[:-5])
     monkeypatch.setattr(packing, "FORMAT", 0)
