@@ -12,6 +12,8 @@ from fairtune.errors import FairtuneError, InputError
 from tests.support.postgres import postgres_url  # noqa: F401
 from tests.support.studies import BUDGET, MLP, TREES, Bench, run_study, table
 
+EQUAL = {"split_shares": [0.6, 0.2, 0.2]}
+
 
 @pytest.fixture(scope="module")
 def storage(tmp_path_factory):
@@ -20,7 +22,7 @@ def storage(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(storage):
-    return run_study(storage=storage, name="loans", sweep_trials=12).to_json()
+    return run_study(storage=storage, name="loans", sweep_trials=12, **EQUAL).to_json()
 
 
 def with_parts(frame):
@@ -89,7 +91,7 @@ def test_calibrate_repeats_the_study_and_tightens_with_the_limit(result, storage
 def test_a_model_trained_afresh_at_the_calibrated_lambda_lands_on_the_forecast(
     result, storage, limit
 ):
-    answer, bench = calibrate("loans", limit=limit, storage=storage), Bench(**TREES)
+    answer, bench = calibrate("loans", limit=limit, storage=storage), Bench(**TREES | EQUAL)
     model = bench.train(answer["penalty"], answer["lambda"], seed=101)
     gap, forecast = bench.figures(model, "validation")["dp_gap"], answer["predicted"]["metric"]
     assert gap == pytest.approx(forecast, abs=0.02)
@@ -158,7 +160,7 @@ def test_a_small_group_keeps_the_limit_from_being_confirmed():
     result = run_study(frame).to_json()
     assert result["verdict"] != "confirmed"
     assert any("'other'" in warning for warning in result["warnings"])
-    assert run_study(frame, min_group_share=0.02).verdict == "confirmed"
+    assert run_study(frame, min_group_share=0.02, **EQUAL).verdict == "confirmed"
 
 
 def test_a_limit_out_of_reach_is_not_met_and_not_calibrated():
