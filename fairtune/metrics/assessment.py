@@ -7,13 +7,15 @@ from typing import TypedDict
 
 import numpy as np
 
-from fairtune.metrics.cohorts import Cohort, worst
+from fairtune.metrics.cohorts import Cohort, defined, worst
 from fairtune.metrics.fairness.bounds import GapBounds
+from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.pairs import Pair
+from fairtune.metrics.recorded import recorded_objection
 from fairtune.metrics.target import Target
 from fairtune.results.figures import LimitTest
-from fairtune.types import Json, Verdict
+from fairtune.types import Ints, Json, Verdict
 
 #: ``rows_needed`` looks no further than this many times the rows at hand.
 _LARGEST_SCALE = 4096.0
@@ -92,7 +94,11 @@ def obstacle(cohort: Cohort) -> str | None:
         return f"There are no {cohort.described} for {listed(absent)} in {name!r}."
     if not cohort.comparable:
         return f"Fewer than two groups of {name!r} have {cohort.described}."
-    compared = (cohort.attribute.target_codes() >= 0) & outcomes.having(None)
+    compared: Ints = np.flatnonzero((cohort.attribute.target_codes() >= 0) & outcomes.having(None))
+    if isinstance(cohort.members, EstimatedMembership):
+        if not cohort.members.separable:
+            return f"The probabilities of {name!r} vary too little to tell its groups apart."
+        compared = cohort.rows
     if not outcomes.selected[compared].any():
         return "Nobody is selected, so the groups' parity means nothing."
     if outcomes.selected[compared].all():
@@ -112,6 +118,8 @@ def shut_out(cohort: Cohort) -> str | None:
     """
     attribute, outcomes = cohort.attribute, cohort.outcomes
     chosen = attribute.codes[outcomes.selected & outcomes.having(None)]
+    if attribute.estimated:
+        chosen = cohort.groups[(cohort.rate_estimates > 0).all(axis=0)]
     barred = [attribute.groups[group] for group in np.setdiff1d(cohort.groups, chosen)]
     if attribute.values is not None or not barred:
         return None
@@ -119,6 +127,25 @@ def shut_out(cohort: Cohort) -> str | None:
         f"Nobody in {listed(barred)} of {attribute.name!r} is selected, so a small gap is no sign "
         "of parity. Judge such rates by their ratio, impact_ratio."
     )
+
+
+def _why_untested(target: Target, cohort: Cohort) -> str | None:
+    if cohort.attribute.estimated and not target.kind.takes_probabilities:
+        return f"{target.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
+    if reason := obstacle(cohort):
+        return reason
+    reference = cohort.pairs.reference
+    if (
+        target.kind.floor
+        and reference is not None
+        and not cohort.rate_estimates[:, reference].all()
+    ):
+        return f"Nobody in {cohort.names[reference]!r} is selected, so there is no ratio to it."
+    return None
+
+
+def _objection(target: Target, cohort: Cohort) -> str | None:
+    return shut_out(cohort) or recorded_objection(target, cohort)
 
 
 def _find(target: Target, cohort: Cohort) -> _Finding:
@@ -175,7 +202,7 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
     value = target.kind.from_gap(worst(finding.gap for finding in findings))
     bound = target.kind.from_gap(worst(finding.bound for finding in findings))
     if bound is None:
-        reasons = filter(None, (obstacle(finding.cohort) for finding in findings))
+        reasons = filter(None, (_why_untested(target, finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
 
@@ -192,7 +219,8 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
 
     opposite = opposite_at(1.0)
     passed, broken = target.allows(bound), not target.allows(opposite)
-    if passed and (barred := next(filter(None, (shut_out(f.cohort) for f in findings)), None)):
+    objections = filter(None, (_objection(target, finding.cohort) for finding in findings))
+    if passed and (barred := next(objections, None)):
         return Assessment(value, None, None, False, False, by_attribute, barred)
     needed = None if passed or broken else _rows_needed(len(outcomes.scores), settled)
-    return Assessment(value, bound, opposite, passed, broken, by_attribute, None, needed)
+    return Assessment(value, bound, defined(opposite), passed, broken, by_attribute, None, needed)

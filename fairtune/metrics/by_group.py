@@ -1,13 +1,18 @@
 """The groups side by side."""
 
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 
-from fairtune.metrics import proportions
+from fairtune.metrics import exact, proportions
 from fairtune.metrics.cohorts import Cohort, defined
 from fairtune.metrics.effective_size import Cells, Rates, t_score
+from fairtune.metrics.fairness.smd import SMD, standardised_means
+from fairtune.metrics.means import Means
+from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.pairs import GroupPairs
 from fairtune.results.figures import Densities, GroupDensity, GroupRow
 from fairtune.types import Bools, Floats, Ints, Json
 
@@ -19,7 +24,22 @@ _FIGURES = (
     "false_positive_rate",
     "precision",
     "mean_score",
+    "smd",
 )
+
+
+def _compared(pairs: proportions.Pairs, alpha: float) -> Floats:
+    """Return (3, p) the ends of each ratio's interval, and a p-value that agrees with them."""
+
+    def by(method: ModuleType, pairs: proportions.Pairs) -> Floats:
+        ends = method.ratio_lower(pairs, alpha), method.ratio_upper(pairs, alpha)
+        return np.array([*ends, method.equality_p_values(pairs)])
+
+    low, high, p_values = found = by(proportions, pairs)
+    at_odds = (p_values < 2 * alpha) != ((low > 1) | (high < 1))
+    if (rough := at_odds | exact.has_small_count(pairs)).any():
+        found[:, rough] = by(exact, pairs.take(rough))
+    return found
 
 
 class _Table:
@@ -31,10 +51,9 @@ class _Table:
         known, count = attribute.codes >= 0, len(attribute.groups)
         rows = np.bincount(attribute.codes[known], minlength=count)
         selected = np.bincount(attribute.codes[known], outcomes.selected[known], count)
-        shares = np.zeros(count)
-        shares[self.everyone.groups] = (
-            self.everyone.members.totals / self.everyone.members.totals.sum()
-        )
+        if attribute.probabilities is not None:
+            rows, selected = np.nansum(attribute.probabilities, axis=0).round(), 0 * selected
+        shares = attribute.shares(outcomes.weights)
         self.rows: list[Json] = [
             {
                 "attribute": attribute.name,
@@ -45,7 +64,10 @@ class _Table:
                 "selected": int(selected[group]),
                 **{key: None for figure in _FIGURES for key in (figure, f"{figure}_interval")},
                 "reference": None,
+                "named_reference": attribute.reference is not None,
+                "estimated": attribute.estimated,
                 "p_value": None,
+                "smd_p_value": None,
             }
             for group, name in enumerate(attribute.groups)
         ]
@@ -57,28 +79,30 @@ class _Table:
                 self.rows[group][f"{figure}_interval"] = [float(end) for end in ends]
 
     def add_rate(self, figure: str, cohort: Cohort, hits: Bools) -> Rates:
-        rates = Rates.of(cohort.members, hits, self.alpha)
-        ends = proportions.wilson(rates.rates, rates.sizes, self.alpha)
+        rates = Rates.of(cohort, hits, self.alpha)
+        low, high = proportions.wilson(rates.rates, rates.sizes, self.alpha)
+        ends = (low - rates.slack).clip(0), (high + rates.slack).clip(max=1)
         self.fill(figure, cohort.groups, rates.rates, *ends)
         return rates
 
-    def add_ratios(self, rates: Rates) -> None:
-        """Compare each group with the highest one in the target, or the highest of all."""
-        groups = self.everyone.groups
-        eligible = np.array(self.attribute.in_target)[groups] | (not self.attribute.targeted)
-        top = int(np.argmax(rates.rates * eligible))
-        if not eligible[top] or rates.rates[top] == 0:
-            return
-        others = np.delete(np.arange(len(groups)), top)
-        pairs = rates.pairs(others, np.full_like(others, top))
-        low = proportions.ratio_lower(pairs, self.alpha)
-        high = proportions.ratio_upper(pairs, self.alpha)
-        self.fill("impact_ratio", groups[others], pairs.low / pairs.high, low, high)
-        self.rows[groups[top]]["impact_ratio"] = 1.0
-        for group, p in zip(groups[others], proportions.equality_p_values(pairs), strict=True):
-            self.rows[group]["p_value"] = float(p)
-        for group in groups:
-            self.rows[group]["reference"] = self.everyone.names[top]
+    def add_selection(self) -> None:
+        cohort = self.everyone
+        rates = self.add_rate("selection_rate", cohort, cohort.selected)
+        if (pairs := self._against_reference(rates.rates)) is not None:
+            self._add_ratios(rates.rates, *pairs, *_compared(rates.pairs(*pairs), self.alpha))
+        self._add_smd(pairs)
+
+    def add_estimated_selection(self) -> None:
+        cohort = self.everyone
+        found = self._worse(Means.of(cohort, cohort.selected))
+        rates, ends = found.means.clip(0, 1), np.clip(found.intervals(self.alpha), 0, 1)
+        self.fill("selection_rate", cohort.groups, rates, *ends)
+        for group, rate in zip(cohort.groups, rates, strict=True):
+            self.rows[group]["selected"] = round(rate * self.rows[group]["rows"])
+        if (pairs := self._against_reference(rates)) is not None:
+            low, high = found.ratio_lower(*pairs, self.alpha), found.ratio_upper(*pairs, self.alpha)
+            self._add_ratios(rates, *pairs, low, high, found.equality_p_values(*pairs))
+        self._add_smd(pairs)
 
     def add_mean_scores(self) -> None:
         cohort, cells = self.everyone, Cells.of(self.everyone.members)
@@ -89,6 +113,63 @@ class _Table:
         )
         reach = t_score(self.alpha, cells.counts) * np.sqrt(variances)
         self.fill("mean_score", cohort.groups, means, means - reach, means + reach)
+
+    def add_estimated_mean_scores(self) -> None:
+        found = self._worse(Means.of(self.everyone, self.everyone.scores))
+        self.fill("mean_score", self.everyone.groups, found.means, *found.intervals(self.alpha))
+
+    @property
+    def _eligible(self) -> Bools:
+        """(k,) the groups in the target, or all of an attribute that is only reported."""
+        in_target = np.array(self.attribute.in_target)[self.everyone.groups]
+        return np.asarray(in_target | (not self.attribute.targeted))
+
+    def _worse(self, estimates: list[Means]) -> Means:
+        """Return the estimate that sets the target's groups furthest apart."""
+        judged = Cohort.of(self.outcomes, self.attribute, None, every=not self.attribute.targeted)
+        if not judged.comparable:
+            return estimates[0]
+        places = np.searchsorted(self.everyone.groups, judged.groups)
+
+        def gap(estimate: Means) -> float:
+            low, high = places[list(judged.pairs.furthest(estimate.means[places]))]
+            return float(estimate.means[high] - estimate.means[low])
+
+        return max(estimates, key=gap)
+
+    def _against_reference(self, rates: Floats) -> tuple[Ints, Ints] | None:
+        """Pair each group with the named reference, or else with the highest that is eligible."""
+        top: int | None = int(np.argmax(rates * self._eligible))
+        if self.attribute.reference is not None:
+            top = self.everyone.pairs.reference
+        if top is None or not self._eligible[top] or rates[top] == 0:
+            return None
+        for group in self.everyone.groups:
+            self.rows[group]["reference"] = self.everyone.names[top]
+        self.rows[self.everyone.groups[top]] |= {"impact_ratio": 1.0, "smd": 0.0}
+        return GroupPairs(len(rates), top).ordered()
+
+    def _add_ratios(
+        self, rates: Floats, others: Ints, top: Ints, low: Floats, high: Floats, p_values: Floats
+    ) -> None:
+        groups = self.everyone.groups[others]
+        self.fill("impact_ratio", groups, rates[others] / rates[top], low, high)
+        for group, p in zip(groups, p_values, strict=True):
+            self.rows[group]["p_value"] = float(p)
+
+    def _add_smd(self, pairs: tuple[Ints, Ints] | None) -> None:
+        if pairs is None or SMD.gap_within(self.everyone) is None:
+            for row in self.rows:
+                row["smd"] = None
+            return
+        (others, top), estimates = pairs, standardised_means(self.everyone)
+        found = self._worse(estimates) if len(estimates) > 1 else estimates[0]
+        groups = self.everyone.groups[others]
+        low = -found.difference_upper(top, others, self.alpha)
+        high = found.difference_upper(others, top, self.alpha)
+        self.fill("smd", groups, found.means[top] - found.means[others], low, high)
+        for group, p in zip(groups, found.equality_p_values(others, top), strict=True):
+            self.rows[group]["smd_p_value"] = float(p)
 
     def add_error_rates(self) -> None:
         outcomes = self.outcomes
@@ -102,10 +183,16 @@ class _Table:
 
 
 def _reason(row: Json, *, labelled: bool) -> str | None:
+    if row["estimated"] and row["selection_rate"] is None and row["share"]:
+        return "The probabilities vary too little to tell the groups apart."
     if row["selection_rate"] is None:
         return "Every row here has weight 0." if row["rows"] else "No rows are in this group."
     causes = {"impact_ratio": "No impact ratio: nobody in the compared groups is selected."}
-    if labelled:
+    if row["named_reference"]:
+        causes = {"impact_ratio": "No impact ratio: nobody in the reference group is selected."}
+    if labelled and row["estimated"]:
+        causes["precision"] = "No error rates or precision: they need recorded groups."
+    elif labelled:
         causes |= {
             "true_positive_rate": "No true positive rate: no true label here is favourable.",
             "false_positive_rate": "No false positive rate: no true label here is unfavourable.",
@@ -121,9 +208,12 @@ def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
     rows: list[GroupRow] = []
     for attribute in outcomes.sensitive:
         table = _Table(outcomes, attribute, (1 - confidence) / 2)
-        if len(table.everyone.rows):
-            everyone = table.everyone
-            table.add_ratios(table.add_rate("selection_rate", everyone, everyone.selected))
+        if isinstance(members := table.everyone.members, EstimatedMembership):
+            if members.separable:
+                table.add_estimated_selection()
+                table.add_estimated_mean_scores()
+        elif len(table.everyone.rows):
+            table.add_selection()
             table.add_mean_scores()
             if labelled:
                 table.add_error_rates()
@@ -151,10 +241,8 @@ def _edges(scores: Floats, bins: int) -> Floats:
 
 
 def _histograms(cohort: Cohort, edges: Floats) -> dict[str, list[float]]:
-    bins, count = len(edges) - 1, len(cohort.groups)
-    cells = cohort.members.codes * bins + np.searchsorted(edges[1:-1], cohort.scores, side="right")
-    weights = np.bincount(cells, cohort.members.weights, count * bins).reshape(count, bins)
-    shares = np.round(weights / cohort.members.totals[:, None], 4)
+    bins = np.searchsorted(edges[1:-1], cohort.scores, side="right")
+    shares = np.round(cohort.members.histograms(bins, len(edges) - 1), 4)
     return dict(zip(cohort.names, shares.tolist(), strict=True))
 
 

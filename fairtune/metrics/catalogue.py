@@ -68,7 +68,7 @@ def _range(figures: Floats) -> float | None:
 
 
 def _score_gap(cohort: Cohort) -> float | None:
-    return _range(cohort.members.means(cohort.scores))
+    return worst(map(_range, cohort.members.estimates(cohort.scores)))
 
 
 def _standardised_gap(cohort: Cohort) -> float | None:
@@ -79,7 +79,7 @@ def _standardised_gap(cohort: Cohort) -> float | None:
 
 
 def _mutual_information(cohort: Cohort) -> float | None:
-    if not cohort.comparable:
+    if not cohort.comparable or cohort.attribute.estimated:
         return None
     rates, shares = cohort.rates, cohort.members.totals / cohort.members.totals.sum()
     both = np.append(rates, min(shares @ rates, 1.0))
@@ -90,7 +90,7 @@ def _mutual_information(cohort: Cohort) -> float | None:
 def _by_group(cohort: Cohort, figure: Callable[[Labelled], float | None]) -> Floats:
     """Return a utility figure for each group; NaN where a group has none."""
     assert cohort.outcomes.labels is not None
-    if not len(cohort.rows):
+    if not len(cohort.rows) or cohort.attribute.estimated:
         return np.empty(0)
     labels = np.asarray(cohort.outcomes.labels[cohort.rows], dtype=np.float64)
     columns = (cohort.scores, cohort.selected.astype(np.float64), labels, cohort.members.weights)
@@ -218,9 +218,11 @@ def why_undefined(metric: str, outcomes: Outcomes) -> str:
         return "Every row has weight 0."
     if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):
         return "Nobody is selected."
-    needs_spread = ("cvm", "soft_cvm", "standardised_mean_difference")
+    needs_spread = ("cvm", "soft_cvm", "standardised_mean_difference", "smd")
     if np.ptp(outcomes.scores) == 0 and metric in needs_spread:
         return "Every row has the same score."
     if metric in ("auc", "balanced_accuracy", "f1"):
         return "It needs true labels of both kinds."
+    if any(attribute.estimated for attribute in outcomes.sensitive):
+        return "It needs recorded groups, and these are estimated."
     return "Fewer than two groups have the rows that it compares."

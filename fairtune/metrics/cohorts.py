@@ -1,14 +1,15 @@
 """The rows within which groups are compared: one attribute, and one true label or all of them."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fairtune.metrics.membership import Membership
+from fairtune.metrics.membership import EstimatedMembership, Membership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.metrics.pairs import GroupPairs
+from fairtune.metrics.stratified import StratifiedSample
 from fairtune.types import Bools, Floats, Ints
 
 _ROWS = {
@@ -16,6 +17,12 @@ _ROWS = {
     1: "rows whose true label is favourable",
     0: "rows whose true label is not favourable",
 }
+
+
+def _clusters(outcomes: Outcomes, rows: Ints) -> Ints | None:
+    if outcomes.clusters is None:
+        return None
+    return np.unique(outcomes.clusters[rows], return_inverse=True)[1]
 
 
 @dataclass(frozen=True)
@@ -36,19 +43,44 @@ class Cohort:
         cls, outcomes: Outcomes, attribute: Sensitive, label: int | None, *, every: bool = False
     ) -> "Cohort":
         """Gather the groups in the target, or ``every`` group."""
+        if attribute.estimated:
+            return cls._of_estimated(outcomes, attribute, label, every)
         codes = attribute.codes if every else attribute.target_codes()
         rows = np.flatnonzero((codes >= 0) & outcomes.having(label))
         codes = codes[rows]
         present = np.bincount(codes, minlength=len(attribute.groups)) > 0
-        groups, clusters = np.flatnonzero(present), outcomes.clusters
+        groups = np.flatnonzero(present)
         members = Membership(
             (np.cumsum(present) - 1)[codes],
             len(groups),
             outcomes.row_weights()[rows],
-            None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1],
-            plain=outcomes.weights is None and clusters is None,
+            _clusters(outcomes, rows),
+            plain=outcomes.weights is None and outcomes.clusters is None,
         )
         return cls(outcomes, attribute, label, rows, groups, members)
+
+    @classmethod
+    def _of_estimated(
+        cls, outcomes: Outcomes, attribute: Sensitive, label: int | None, every: bool
+    ) -> "Cohort":
+        """Probabilities are not calibrated within a true label, so such a cohort has no rows."""
+        assert attribute.probabilities is not None
+        rows = np.flatnonzero(~np.isnan(attribute.probabilities[:, 0]) & outcomes.having(None))
+        probabilities = np.asarray(attribute.probabilities[rows], dtype=np.float64)
+        compared = probabilities.any(axis=0) & (np.array(attribute.in_target) | every)
+        if label is not None or not compared.any():
+            nobody = replace(attribute.as_drawn(), codes=np.full_like(attribute.codes, -1))
+            return replace(cls.of(outcomes, nobody, label), attribute=attribute)
+        members = EstimatedMembership(
+            probabilities[:, compared].argmax(axis=1),
+            int(compared.sum()),
+            outcomes.row_weights()[rows],
+            _clusters(outcomes, rows),
+            plain=False,
+            probabilities=probabilities[:, compared],
+            others=probabilities[:, ~compared],
+        )
+        return cls(outcomes, attribute, label, rows, np.flatnonzero(compared), members)
 
     @cached_property
     def names(self) -> list[str]:
@@ -67,13 +99,38 @@ class Cohort:
         """(k,) each group's selection rate."""
         return self.members.means(self.selected)
 
+    @cached_property
+    def rate_estimates(self) -> Floats:
+        """(e, k) each estimate of those."""
+        return self.members.estimates(self.selected).clip(0, 1)
+
+    @cached_property
+    def sample(self) -> StratifiedSample | None:
+        return StratifiedSample.of(self.outcomes, self.rows)
+
+    @cached_property
+    def unseen_shares(self) -> Floats:
+        """(k,) the share of each group that is in strata of which there is no row here."""
+        if self.sample is None:
+            return np.zeros(len(self.groups))
+        return self.sample.unseen_shares(self.attribute.name, self.label, self.groups)
+
+    def row_growth(self, holdout_ratio: float) -> Floats:
+        """Return (m,) how many rows the holdout has for each of these."""
+        if self.sample is None:
+            return np.full(len(self.rows), holdout_ratio)
+        return self.sample.growth(holdout_ratio)[self.sample.strata.codes]
+
     @property
     def pairs(self) -> GroupPairs:
-        return GroupPairs(len(self.groups))
+        if (reference := self.attribute.reference) is None:
+            return GroupPairs(len(self.groups))
+        places = np.flatnonzero(self.groups == reference)
+        return GroupPairs(len(self.groups), int(places[0])) if len(places) else GroupPairs(0)
 
     @property
     def comparable(self) -> bool:
-        return len(self.groups) >= 2
+        return len(self.pairs) > 0
 
     @property
     def described(self) -> str:
@@ -82,6 +139,10 @@ class Cohort:
 
     def spread(self, table: Floats, bins: Ints, rows: Ints | slice) -> Floats:
         """Look some rows of ``outcomes`` up in a (k, bins) table. Those of no group here get 0."""
+        if isinstance(self.members, EstimatedMembership):
+            return np.asarray(
+                np.einsum("ij,ij->i", self._probabilities_of_all[rows], table.T[bins])
+            )
         return np.vstack([table, np.zeros(table.shape[1])])[self._codes_of_all[rows], bins]
 
     @cached_property
@@ -89,6 +150,13 @@ class Cohort:
         codes = np.full(len(self.outcomes.scores), -1)
         codes[self.rows] = self.members.codes
         return codes
+
+    @cached_property
+    def _probabilities_of_all(self) -> Floats:
+        assert self.attribute.probabilities is not None
+        probabilities = np.zeros((len(self.outcomes.scores), len(self.groups)))
+        probabilities[self.rows] = self.attribute.probabilities[np.ix_(self.rows, self.groups)]
+        return probabilities
 
     def absent(self) -> list[str]:
         """Return the groups in the target that have no rows here."""

@@ -98,6 +98,8 @@ def _local_means(sizes: Ints, totals: Floats) -> Floats:
 
 def dependence(cohort: Cohort, *, ranked: bool = True) -> float | None:
     """Return ξ within ``cohort``; ``ranked=False`` gives the form that is linear in the scores."""
+    if cohort.attribute.estimated:
+        return None
     paired = Paired.of(cohort)
     if not len(paired.places) or paired.places.min() == paired.places.max():
         return None

@@ -47,7 +47,7 @@ def ks_distances(cohort: Cohort) -> Floats:
 
 def abcc(cohort: Cohort) -> float | None:
     """Return the largest area between two groups' CDFs: their Wasserstein distance."""
-    if not cohort.comparable:
+    if not cohort.comparable or cohort.attribute.estimated:
         return None
     count = len(cohort.groups)
     cuts, level = levels(cohort.scores)

@@ -1,13 +1,20 @@
-"""What weights and clusters do to the precision of a group's rate: effective sample sizes."""
+"""Effective sample sizes: what weights, strata and clusters do to the precision of a rate."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import stdtrit
 
+from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.membership import Membership
 from fairtune.metrics.proportions import Pairs, z_score
 from fairtune.types import Bools, Floats, Ints
+
+#: How many times as many rows: one figure, or (k,) one for each group.
+Scale: TypeAlias = Floats | float
+#: A cluster is large at this many times the weight of the lightest that ``ClusterSizes`` keeps.
+_LARGE = 2.0
 
 
 def t_score(alpha: float, units: Floats | float) -> Floats:
@@ -24,6 +31,8 @@ class Cells:
     #: (cells,) each cell's group, and its cluster.
     groups: Ints
     clusters: Ints
+    #: (cells,) each cell's share of its group's weight.
+    shares: Floats
     #: (k,) how many equally heavy clusters each group's clusters are worth.
     counts: Floats
 
@@ -31,11 +40,16 @@ class Cells:
     def of(cls, members: Membership) -> "Cells":
         if members.clusters is None:
             rows = np.arange(len(members.codes))
-            return cls(rows, members.codes, rows, members.sizes)
-        count = members.groups
-        keys, of_row = np.unique(members.clusters * count + members.codes, return_inverse=True)
-        squares = np.bincount(keys % count, np.bincount(of_row, members.weights) ** 2)
-        return cls(of_row, keys % count, keys // count, members.totals**2 / squares)
+            return cls(
+                rows,
+                members.codes,
+                rows,
+                members.weights / members.totals[members.codes],
+                members.sizes,
+            )
+        of_row, groups, clusters, weights = members.by_cluster()
+        shares = weights / members.totals[groups]
+        return cls(of_row, groups, clusters, shares, 1 / np.bincount(groups, shares**2))
 
     def errors(self, members: Membership, values: Floats | Bools) -> Floats:
         """Return (cells,) what each cell adds to the error of its group's mean of ``values``."""
@@ -54,6 +68,28 @@ class Cells:
         return np.asarray((table.T @ table).toarray())
 
 
+def cluster_counts(cohort: Cohort) -> tuple[Floats, Floats]:
+    """Return (k,) how many equal clusters each group rests on, and (k,) what the part lacks.
+
+    A part may hold fewer of the table's large clusters than its size would lead one to expect, and
+    then shows nothing of their noise. It lacks the sum of the squared shares that they would have.
+    """
+    members, known = cohort.members, cohort.attribute.cluster_sizes
+    unseen = np.zeros(members.groups)
+    if members.clusters is None:
+        return members.sizes, unseen
+    cells = Cells.of(members)
+    if known is not None:
+        rows, shares = known.within(cohort.label, cohort.groups)
+        sampled = np.minimum(members.sums(np.ones(len(members.codes))) / np.maximum(rows, 1), 1)
+        large = _LARGE * shares[:, -1]
+        expected = (shares**2 * (shares > large[:, None])).sum(axis=1) / sampled
+        seen = cells.shares**2 * (cells.shares > (large / sampled)[cells.groups])
+        unseen = np.maximum(expected - np.bincount(cells.groups, seen, members.groups), 0)
+    counts = np.minimum(1 / (1 / cells.counts + unseen), members.sizes)
+    return np.maximum(counts, 1), unseen
+
+
 @dataclass(frozen=True)
 class Rates:
     """k groups' rates, each as precise as a rate from ``sizes`` independent rows."""
@@ -62,12 +98,15 @@ class Rates:
     sizes: Floats
     #: (k, k) between the estimates; ``None`` when no groups share clusters.
     correlations: Floats | None = None
+    #: (k,) how far the strata without rows could move each rate.
+    slack: Floats | float = 0.0
 
     @classmethod
-    def of(cls, members: Membership, hits: Bools, alpha: float) -> "Rates":
+    def of(cls, cohort: Cohort, hits: Bools, alpha: float) -> "Rates":
         """Estimate the share of ``hits`` by group, for bounds at the level ``alpha``."""
+        members = cohort.members
         rates, sizes = members.means(hits), members.sizes
-        if members.plain or not len(rates):
+        if (members.plain and cohort.sample is None) or not len(rates):
             return cls(rates, sizes)
         cells = Cells.of(members)
         errors = cells.errors(members, hits)
@@ -76,22 +115,34 @@ class Rates:
         seen = np.divide(binomial, variances, out=sizes.copy(), where=variances * binomial > 0)
         sizes = np.maximum(np.minimum(sizes, seen), 1)
         if members.clusters is None:
-            return cls(rates, sizes)
+            if cohort.sample is not None:
+                sizes = np.maximum(sizes, binomial / cohort.sample.variances(members, hits))
+            return cls(rates, sizes, slack=cohort.unseen_shares * np.maximum(rates, 1 - rates))
 
         # A few clusters can look alike by luck. Add one that is as unlike them as can be and use
         # Student's t, but never count a group as fewer rows than it has clusters.
-        padded = variances * cells.counts / np.maximum(cells.counts - 1, 1e-9)
-        padded += (np.maximum(rates, 1 - rates) / cells.counts) ** 2
-        cautious = binomial / padded * (z_score(alpha) / t_score(alpha, cells.counts)) ** 2
-        sizes = np.minimum(sizes, np.maximum(cautious, cells.counts))
+        counts, unseen = cluster_counts(cohort)
+        padded = variances * counts / np.maximum(counts - 1, 1e-9)
+        padded += np.maximum(rates, 1 - rates) ** 2 * (counts**-2 + unseen)
+        cautious = binomial / padded * (z_score(alpha) / t_score(alpha, counts)) ** 2
+        sizes = np.minimum(sizes, np.maximum(cautious, counts))
         # The padding may weaken a correlation that narrows the bounds, not one that widens them.
         covariances = cells.covariances(errors)
         helpful, harmful = np.outer(padded, padded), np.outer(variances, variances) + 1e-300
         scale = np.sqrt(np.where(covariances > 0, helpful, harmful))
         return cls(rates, sizes, covariances / scale)
 
-    def pairs(self, low: Ints, high: Ints, scale: float = 1.0) -> Pairs:
+    def pairs(self, low: Ints, high: Ints, scale: Scale = 1.0) -> Pairs:
         """Return the pairs of groups given, as if there were ``scale`` times as many rows."""
         sizes = np.maximum(self.sizes * scale, 1)
         shared = np.zeros(len(low)) if self.correlations is None else self.correlations[low, high]
-        return Pairs(self.rates[low], sizes[low], self.rates[high], sizes[high], shared)
+        slack = np.broadcast_to(self.slack / scale, sizes.shape)
+        return Pairs(
+            self.rates[low],
+            sizes[low],
+            self.rates[high],
+            sizes[high],
+            shared,
+            slack[low],
+            slack[high],
+        )

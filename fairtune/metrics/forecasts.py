@@ -6,6 +6,7 @@ import numpy as np
 
 from fairtune.metrics.assessment import obstacle, shut_out
 from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.fairness.bounds import Contrasts
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.target import Target
 from fairtune.types import Floats
@@ -34,26 +35,27 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
     Args:
         target: The limit that will be tested.
         validation: A model's outcomes on rows like the holdout's.
-        holdout_ratio: The holdout's size over that of ``validation``.
+        holdout_ratio: The holdout's size over that of ``validation``. With strata, those rows are
+            divided as the holdout's are.
     """
     cohorts = target.kind.cohorts(validation)
     value = target.kind.value(cohorts) if np.isfinite(validation.scores).all() else None
     if value is None:
         return Forecast(None, 0.0, 0.0, 0.0)
     random = np.random.default_rng(0)
-    bounds_of = (target.kind.bounds(cohort, 1 - target.confidence) for cohort in cohorts)
-    parts = [one.contrasts(holdout_ratio, random) for one in bounds_of]
-    estimates = np.concatenate([part.estimates for part in parts])
-    margins = np.concatenate([part.margins for part in parts])
-    noise = np.concatenate([part.noise for part in parts], axis=1)
-    signal = np.concatenate([np.full(len(part.estimates), part.signal) for part in parts])
+    kind, alpha = target.kind, 1 - target.confidence
+    parts = [
+        kind.bounds(c, alpha).contrasts(kind.growth(c, holdout_ratio), random) for c in cohorts
+    ]
+    every = Contrasts.joined(parts)
+    estimates, margins, noise = every.estimates, every.margins, every.noise
 
     # Noise inflates the worst of many pairs on validation and on the holdout alike, so the margin
     # is the distance between the two, both drawn around the same truth.
-    truth = signal * estimates
+    truth = every.signal * estimates
     typical_value = np.median((truth + noise).max(axis=1))
-    typical_bound = np.median((truth + margins + noise / np.sqrt(holdout_ratio)).max(axis=1))
-    bounds = (truth + margins + noise * np.sqrt(signal + 1 / holdout_ratio)).max(axis=1)
+    typical_bound = np.median((truth + margins + noise * every.shrinkage).max(axis=1))
+    bounds = (truth + margins + noise * np.sqrt(every.signal + every.shrinkage**2)).max(axis=1)
     barred = any(obstacle(cohort) or shut_out(cohort) for cohort in cohorts)
     chance = 0.0 if barred else np.mean(bounds <= target.gap(target.limit))
     return Forecast(
@@ -66,4 +68,5 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
 
 def pair_margins(target: Target, validation: Cohort, holdout_ratio: float) -> Floats:
     """Return the margin that the holdout's test will need for each pair, or one for all pairs."""
-    return target.kind.bounds(validation, 1 - target.confidence).margins(holdout_ratio)
+    bounds = target.kind.bounds(validation, 1 - target.confidence)
+    return bounds.margins(target.kind.growth(validation, holdout_ratio))

@@ -68,6 +68,14 @@ class Sensitive:
         """Whether the target and the penalty cover this attribute."""
         return any(self.in_target)
 
+    @property
+    def estimated(self) -> bool:
+        return self.probabilities is not None
+
+    def as_drawn(self) -> Sensitive:
+        """Return the attribute as if ``codes`` were known to be true."""
+        return replace(self, probabilities=None, recorded=None)
+
     def target_codes(self) -> Ints:
         """Return ``codes`` with -1 also for the groups that the target leaves out."""
         return np.where(np.array([*self.in_target, False])[self.codes], self.codes, -1)

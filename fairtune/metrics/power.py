@@ -1,6 +1,7 @@
 """Whether a holdout is large enough to confirm a limit, known before any model is trained."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from fairtune.metrics.assessment import listed
 from fairtune.metrics.cohorts import Cohort
-from fairtune.metrics.effective_size import Cells
+from fairtune.metrics.effective_size import cluster_counts
 from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.strata import Strata
 from fairtune.metrics.target import Target
 from fairtune.types import Floats, Ints, Task
 
@@ -62,22 +64,47 @@ class _FairModel:
     def too_small(self, sizes: Floats, gap: float) -> list[int]:
         """Return the smallest groups, as many as must go before the rest could meet ``gap``."""
         order = np.argsort(sizes, kind="stable")
-        count = 1
-        # The two smallest groups that remain are the pair with the widest bound.
-        while count < len(order) - 1 and self.best_bound(sizes[order[count : count + 2]]) > gap:
-            count += 1
+
+        def enough(count: int) -> bool:
+            # A group as large as the largest widens no bound, so it is as good as gone.
+            rest = sizes.copy()
+            rest[order[:count]] = sizes.max()
+            return self.best_bound(rest) <= gap
+
+        count = bisect_left(range(len(order) - 1), True, lo=1, key=enough)
         return [int(group) for group in order[:count]]
 
 
-def _assumed_rate(outcomes: Outcomes, label: int | None, selection_rate: float | None) -> float:
+def _favourable_share(outcomes: Outcomes) -> float:
     labelled = outcomes.having(0) | outcomes.having(1)
-    base = 0.5
-    if labelled.any():
-        base = float(np.average(outcomes.having(1), weights=outcomes.row_weights() * labelled))
+    if not labelled.any():
+        return 0.5
+    return float(np.average(outcomes.having(1), weights=outcomes.row_weights() * labelled))
+
+
+def _assumed_rate(outcomes: Outcomes, label: int | None, selection_rate: float | None) -> float:
+    base = _favourable_share(outcomes)
     rate = base if selection_rate is None else selection_rate
     recall = min(_RECALL, rate / max(base, 1e-9))
     by_label = {None: rate, 1: recall, 0: (rate - recall * base) / max(1 - base, 1e-9)}
     return min(max(by_label[label], 0.01), 0.99)
+
+
+def _holdout_sizes(model: _FairModel, holdout_ratio: float) -> Floats:
+    """Return (k,) the groups' effective sizes in the holdout."""
+    cohort, members = model.cohort, model.cohort.members
+    sizes = members.sizes_with(cohort.row_growth(holdout_ratio))
+    sample, outcomes = cohort.sample, cohort.outcomes
+    by_rates = model.target.kind.of_decisions and not cohort.attribute.estimated
+    if sample is None or not by_rates or cohort.label is not None:
+        return np.maximum(sizes, 1)
+    # What the labels explain of the decisions is as precise as the whole table makes it.
+    base, rate = _favourable_share(outcomes), model.rate
+    apart = _assumed_rate(outcomes, 1, rate) - _assumed_rate(outcomes, 0, rate)
+    labelled = np.isin(sample.strata.labels, (0, 1))[sample.strata.codes]
+    explained = members.means(labelled) * min(base * (1 - base) * apart**2 / (rate - rate**2), 1)
+    whole = members.sizes_with((sample.strata.rows / sample.rows.clip(1))[sample.strata.codes])
+    return np.asarray(np.maximum(1 / ((1 - explained) / sizes + explained / whole.clip(sizes)), 1))
 
 
 def _limit_text(target: Target, gap: float) -> str:
@@ -98,7 +125,7 @@ def _remedies(cohort: Cohort) -> str:
 
 def _size_warning(model: _FairModel, scale: float) -> str | None:
     target, cohort = model.target, model.cohort
-    sizes, gap = np.maximum(cohort.members.sizes * scale, 1), target.gap(target.limit)
+    sizes, gap = _holdout_sizes(model, scale), target.gap(target.limit)
     best, bounds = model.best_bound(sizes), model.bounds(sizes)
     chance = float(np.mean(bounds <= gap))
     if best <= gap and chance >= _LIKELY:
@@ -107,7 +134,7 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
         cause = f"the holdout has only about {len(cohort.rows) * scale:,.0f} rows"
     else:
         small = model.too_small(sizes, gap)
-        rows = np.bincount(cohort.members.codes)[small] * scale
+        rows = cohort.members.sums(cohort.row_growth(scale))[small]
         counts = " to ".join(dict.fromkeys(f"{n:,.0f}" for n in (rows.min(), rows.max())))
         cause = (
             f"{listed([cohort.names[group] for group in small])} "
@@ -138,7 +165,7 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
 def _cluster_warning(cohort: Cohort, scale: float) -> str | None:
     if cohort.members.clusters is None:
         return None
-    counts = Cells.of(cohort.members).counts * scale
+    counts = cluster_counts(cohort)[0] * scale
     few = (counts < _FEW_CLUSTERS) & (counts < cohort.members.sizes * scale / 2)
     if not few.any():
         return None
@@ -159,14 +186,22 @@ def reachable(
     Args:
         target: The limit to confirm.
         rows: Rows like the holdout's, such as the training part. Only their groups, labels,
-            weights and clusters are read.
+            weights, clusters and any strata are read.
         holdout_ratio: The holdout's size over that of ``rows``.
         selection_rate: The share that the model will select. By default the share of favourable
             labels, or a half for regression.
     """
     blank = np.zeros(len(rows.sensitive[0].codes))
+    strata: Strata | None = getattr(rows, "strata", None)
     outcomes = Outcomes(
-        blank, blank > 0, rows.sensitive, rows.labels, rows.task, rows.weights, rows.clusters
+        blank,
+        blank > 0,
+        rows.sensitive,
+        rows.labels,
+        rows.task,
+        rows.weights,
+        rows.clusters,
+        strata,
     )
     warnings: list[str | None] = []
     for cohort in target.kind.cohorts(outcomes):

@@ -33,15 +33,26 @@ class Pairs:
     high_size: Floats
     #: Between the two estimates, when the groups share clusters.
     correlation: Floats
+    #: How far people whom the sample is known to lack could move each rate.
+    low_slack: Floats | float = 0.0
+    high_slack: Floats | float = 0.0
 
     def __len__(self) -> int:
         return len(self.low)
 
     def take(self, pairs: Ints | Bools) -> "Pairs":
-        return Pairs(*(values[pairs] for values in vars(self).values()))
+        return Pairs(*(np.broadcast_to(one, len(self))[pairs] for one in vars(self).values()))
 
     def swapped(self) -> "Pairs":
-        return Pairs(self.high, self.high_size, self.low, self.low_size, self.correlation)
+        return Pairs(
+            self.high,
+            self.high_size,
+            self.low,
+            self.low_size,
+            self.correlation,
+            self.high_slack,
+            self.low_slack,
+        )
 
     def continuity(self) -> Floats:
         """Return the continuity correction: half a row of the smaller group."""
@@ -82,24 +93,32 @@ def _ratio_error(pairs: Pairs, ratio: Floats) -> Floats:
 def difference_below(pairs: Pairs, limit: Floats, alpha: float, *, corrected: bool = True) -> Bools:
     """Tell for each pair whether the test shows that high − low is below ``limit``."""
     room = limit - (pairs.high - pairs.low) - corrected * pairs.continuity()
+    room -= pairs.low_slack + pairs.high_slack
     return np.asarray(room > z_score(alpha) * _difference_error(pairs, limit))
 
 
 def ratio_above(pairs: Pairs, limit: Floats, alpha: float, *, corrected: bool = True) -> Bools:
     """Tell for each pair whether the test shows that low / high is above ``limit``."""
     room = pairs.low - limit * pairs.high - corrected * pairs.continuity()
+    room -= pairs.low_slack + limit * pairs.high_slack
     return np.asarray(room > z_score(alpha) * _ratio_error(pairs, limit))
 
 
-def _threshold(holds: Callable[[Floats], Bools], count: int) -> Floats:
+def least_holding(
+    holds: Callable[[Floats], Bools],
+    count: int,
+    precision: int = _PRECISION_BITS,
+    most_bits: int = 6,
+) -> Floats:
     """Return, for each of ``count`` tests, the least x in (0, 1] from which it ``holds``.
 
-    The answer errs upwards. With few tests the cost lies in the calls, so each tries many points.
+    The answer errs upwards, and has ``precision`` bits. With few cheap tests the cost lies in the
+    calls, so each tries many points, and settles up to ``most_bits``.
     """
-    bits = 6 if count <= 8 else 3 if count <= 128 else 1
+    bits = min(6 if count <= 8 else 3 if count <= 128 else 1, most_bits)
     steps = np.arange(1, 2**bits)[:, None]
     end, width = np.ones(count), 1.0
-    for _ in range(_PRECISION_BITS // bits):
+    for _ in range(precision // bits):
         width /= 2**bits
         end = end - width * np.logical_and.accumulate(holds(end - width * steps)).sum(axis=0)
     return end
@@ -111,7 +130,7 @@ def difference_upper(pairs: Pairs, alpha: float, *, corrected: bool = True) -> F
     def holds(x: Floats) -> Bools:
         return difference_below(pairs, 2 * x - 1, alpha, corrected=corrected)
 
-    return 2 * _threshold(holds, len(pairs)) - 1
+    return 2 * least_holding(holds, len(pairs)) - 1
 
 
 def ratio_lower(pairs: Pairs, alpha: float, *, corrected: bool = True) -> Floats:
@@ -120,7 +139,7 @@ def ratio_lower(pairs: Pairs, alpha: float, *, corrected: bool = True) -> Floats
     def holds(x: Floats) -> Bools:
         return ratio_above(pairs, 1 / x - 1, alpha, corrected=corrected)
 
-    return 1 / _threshold(holds, len(pairs)) - 1
+    return 1 / least_holding(holds, len(pairs)) - 1
 
 
 def ratio_upper(pairs: Pairs, alpha: float, *, corrected: bool = True) -> Floats:
@@ -134,7 +153,8 @@ def equality_p_values(pairs: Pairs) -> Floats:
     size = pairs.low_size + pairs.high_size
     pooled = (pairs.low * pairs.low_size + pairs.high * pairs.high_size) / size
     error = np.maximum(pairs.error(pooled, pooled), 1e-300)
-    return np.asarray(2 * ndtr(-np.abs(pairs.high - pairs.low) / error))
+    apart = np.abs(pairs.high - pairs.low) - pairs.low_slack - pairs.high_slack
+    return np.asarray(2 * ndtr(-np.maximum(apart, 0) / error))
 
 
 def wilson(rates: Floats, sizes: Floats, alpha: float) -> tuple[Floats, Floats]:

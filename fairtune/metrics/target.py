@@ -1,6 +1,6 @@
 """The fairness target, and the figures of a metric that is given by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,7 +57,11 @@ def target_value(metric: str, outcomes: Outcomes) -> float | None:
 
 
 def cvm(outcomes: Outcomes, metric: str | None = None) -> float | None:
-    """Return the largest ξ of ``outcomes``, within the labels that ``metric`` looks at."""
+    """Return the largest ξ of ``outcomes``, within the labels that ``metric`` looks at.
+
+    For estimated groups it is that of one draw, which can guide a search but understates the truth.
+    """
+    outcomes = replace(outcomes, sensitive=tuple(one.as_drawn() for one in outcomes.sensitive))
     return worst(map(dependence, find_metric(metric or "cvm").cohorts(outcomes)))
 
 

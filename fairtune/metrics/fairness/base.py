@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairtune.metrics.cohorts import Cohort, cohorts, worst
+from fairtune.metrics.effective_size import Scale
 from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.types import Floats
@@ -58,6 +59,16 @@ class FairnessMetric(ABC):
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> GapBounds:
         """Return the bounds for groups of these ``sizes`` that are all selected at ``rate``."""
+
+    def compared(self, cohort: Cohort) -> Floats:
+        """Return (m,) the values whose means it compares. Estimated groups need this."""
+        return cohort.selected * 1.0
+
+    def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
+        """Return how many times as precise as ``cohort`` the holdout will be, as a variance."""
+        if cohort.sample is None:
+            return holdout_ratio
+        return cohort.members.sizes_with(cohort.row_growth(holdout_ratio)) / cohort.members.sizes
 
     def pair_gaps(self, cohort: Cohort) -> Floats | None:
         """Return (p,) the gap of each of ``cohort.pairs``, if the metric is the worst of such."""

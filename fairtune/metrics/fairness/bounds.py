@@ -1,10 +1,12 @@
 """What the rows of one cohort say about its true gap. Everything is a gap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from fairtune.metrics.effective_size import Scale
 from fairtune.metrics.pairs import Pair
 from fairtune.types import Floats, Ints
 
@@ -23,8 +25,20 @@ class Contrasts:
     margins: Floats
     #: (DRAWS, p) errors of the estimates, in a sample of the present size.
     noise: Floats
+    #: (p,) their size in a sample of the size asked for, as a multiple of that.
+    shrinkage: Floats
     #: The share of the differences between the groups that is not put down to noise.
-    signal: float = 1.0
+    signal: Floats | float = 1.0
+
+    @classmethod
+    def joined(cls, parts: Sequence["Contrasts"]) -> "Contrasts":
+        return cls(
+            np.concatenate([part.estimates for part in parts]),
+            np.concatenate([part.margins for part in parts]),
+            np.concatenate([part.noise for part in parts], axis=1),
+            np.concatenate([part.shrinkage for part in parts]),
+            np.concatenate([np.broadcast_to(part.signal, len(part.estimates)) for part in parts]),
+        )
 
 
 class GapBounds(Protocol):
@@ -44,11 +58,23 @@ class GapBounds(Protocol):
     def lower(self, alpha: float, scale: float = 1.0) -> float:
         """Return a lower bound, with each comparison made at the level ``alpha``."""
 
-    def margins(self, scale: float) -> Floats:
+    def margins(self, scale: Scale) -> Floats:
         """Return how far each pair's upper bound lies beyond its gap, or one figure for all."""
 
-    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+    def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
         """Return what a forecast needs."""
+
+
+def gaps_between(figures: Floats, low: Ints, high: Ints, *, ratio: bool) -> Floats:
+    """Return (p,) the pairs' gaps by the worst of (e, k) estimates.
+
+    A ratio to a rate of 0 is NaN or infinite.
+    """
+    if not ratio:
+        return np.asarray((figures[:, high] - figures[:, low]).max(axis=0))
+    rates = figures.clip(0, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray((1 - rates[:, low] / rates[:, high]).max(axis=0))
 
 
 def normal_draws(count: int, random: np.random.Generator) -> Floats:
@@ -63,6 +89,10 @@ def pair_noise(
 ) -> Floats:
     """Return (DRAWS, p) standard normal draws, correlated where two pairs share a group."""
     groups, index = np.unique(np.concatenate([low, high]), return_inverse=True)
-    first, second = np.split(normal_draws(len(groups), random)[:, index], 2, axis=1)
-    noise = second * high_errors - first * low_errors
+    loadings, pairs = np.zeros((len(groups), len(low))), np.arange(len(low))
+    loadings[index[: len(low)], pairs], loadings[index[len(low) :], pairs] = (
+        -low_errors,
+        high_errors,
+    )
+    noise = normal_draws(len(groups), random) @ loadings
     return np.asarray(noise / noise.std(axis=0))

@@ -11,7 +11,7 @@ import numpy as np
 from fairtune.metrics.cohorts import Cohort, subsamples
 from fairtune.metrics.dependence import Paired, dependence
 from fairtune.metrics.distributions import group_order, levels
-from fairtune.metrics.effective_size import Cells, t_score
+from fairtune.metrics.effective_size import Cells, Scale, cluster_counts, t_score
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.metrics.fairness.bounds import Contrasts, normal_draws
 from fairtune.types import Floats
@@ -52,7 +52,7 @@ class XiBounds:
         ]
         error = float(np.std(drawn, ddof=1)) if drawn else 1.0
         units = min(float(weights.sum() ** 2 / (weights @ weights)), _SUBSAMPLES)
-        size, related = _effective_size(cohort), _related_share(paired)
+        size, related = _effective_size(cohort) / _tie_effect(paired), _related_share(paired)
         return cls(paired.xi() or 0.0, error, size, units, alpha, related)
 
     def upper(self, scale: float = 1.0) -> tuple[float, None]:
@@ -61,14 +61,12 @@ class XiBounds:
     def lower(self, alpha: float, scale: float = 1.0) -> float:
         return max(self.value - self.related / scale - self._reach(alpha, scale), 0.0)
 
-    def margins(self, scale: float) -> Floats:
-        return np.array([self._reach(self.alpha, scale)])
+    def margins(self, scale: Scale) -> Floats:
+        return np.array([self._reach(self.alpha, float(np.min(scale)))])
 
-    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
-        value = max(self.value, 0.0)
-        return Contrasts(
-            np.array([value]), self.margins(scale), self.error * normal_draws(1, random)
-        )
+    def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
+        value, noise = np.array([max(self.value, 0.0)]), self.error * normal_draws(1, random)
+        return Contrasts(value, self.margins(scale), noise, np.array([np.min(scale) ** -0.5]))
 
     def _reach(self, alpha: float, scale: float) -> float:
         """Return the d that solves d = t · √(error² + 4d / size).
@@ -80,6 +78,19 @@ class XiBounds:
         quantile = float(t_score(alpha, self.units))
         growth = 2 * quantile**2 / (self.size * scale)
         return growth + float(np.hypot(growth, quantile * self.error / np.sqrt(scale)))
+
+
+def _tie_effect(paired: Paired) -> float:
+    """Return how many times as fast ξ's variance can grow, because most rows tie.
+
+    ξ is a share of the variance of being above a threshold, which is 1/6 on average without ties.
+    When few rows are, as with rare decisions, ξ rests on those few.
+    """
+    shares = np.bincount(levels(paired.scores)[1]) / len(paired.scores)
+    below = np.cumsum(shares)[:-1]
+    if not len(below):
+        return 1.0
+    return max(1 / 6 / float(np.average(below * (1 - below), weights=shares[1:])), 1.0)
 
 
 def _related_share(paired: Paired) -> float:
@@ -104,7 +115,8 @@ def _effective_size(cohort: Cohort) -> float:
     covariances = cells.covariances(cells.errors(cohort.members, ranks))
     contrasts = np.diag(covariances) - 2 * covariances @ shares + shares @ covariances @ shares
     # One more cluster, a whole standard deviation from the rest, as for rates.
-    contrasts = contrasts + ranks.var() / cells.counts**2
+    units, unseen = cluster_counts(cohort)
+    contrasts = contrasts + ranks.var() * units**-2 + unseen / 4
     independent = ranks.var() * np.maximum(1 - shares, 1e-9) / cohort.members.sizes
     effect = float(np.average(contrasts / independent, weights=1 - shares + 1e-9))
     return max(size / max(effect, 1.0), 1.0)

@@ -7,13 +7,13 @@ Dvoretzky–Kiefer–Wolfowitz bands.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.distributions import ks_distances
-from fairtune.metrics.effective_size import Rates
+from fairtune.metrics.effective_size import Rates, Scale
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, pair_noise
 from fairtune.metrics.pairs import GroupPairs, Pair
@@ -38,6 +38,8 @@ class KsBounds:
     #: (k,) effective sizes.
     sizes: Floats
     alpha: float
+    #: (p,) how far the strata without rows could move each distance.
+    slack: Floats | float = 0.0
 
     @classmethod
     def of_sizes(
@@ -51,17 +53,18 @@ class KsBounds:
     @classmethod
     def of(cls, cohort: Cohort, alpha: float) -> "KsBounds":
         plain = cls.of_sizes(ks_distances(cohort), cohort.pairs, cohort.members.sizes, alpha)
-        if cohort.members.plain:
+        if cohort.members.plain and cohort.sample is None:
             return plain
         errors, sizes = plain.errors, plain.sizes
         for cut in np.unique(np.quantile(cohort.scores, _CUTS)):
-            rates = Rates.of(cohort.members, cohort.scores > cut, alpha)
+            rates = Rates.of(cohort, cohort.scores > cut, alpha)
             # Half a row either way keeps a group that lies on one side of the cut uncertain.
             shares = (rates.rates * rates.sizes + 0.5) / (rates.sizes + 1)
             pairs = rates.pairs(plain.low, plain.high)
             errors = np.maximum(errors, pairs.error(shares[plain.low], shares[plain.high]))
             sizes = np.minimum(sizes, rates.sizes / (4 * shares * (1 - shares)))
-        return cls(plain.low, plain.high, plain.distances, errors, sizes, alpha)
+        slack = cohort.unseen_shares[plain.low] + cohort.unseen_shares[plain.high]
+        return replace(plain, errors=errors, sizes=sizes, slack=slack)
 
     @property
     def comparisons(self) -> int:
@@ -77,19 +80,26 @@ class KsBounds:
 
     def lower(self, alpha: float, scale: float = 1.0) -> float:
         bands = np.sqrt(np.log(2 / alpha) / (2 * self.sizes * scale))
-        return max(float((self.distances - bands[self.low] - bands[self.high]).max()), 0.0)
+        reach = bands[self.low] + bands[self.high] + self.slack / scale
+        return max(float((self.distances - reach).max()), 0.0)
 
-    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+    def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
         margins = self.margins(scale)
         kept = np.sort(np.argsort(self.distances + margins)[-FOLLOWED:])
         low, high, errors = self.low[kept], self.high[kept], self.sizes**-0.5
         noise = pair_noise(low, high, errors[low], errors[high], random) * self.errors[kept]
-        return Contrasts(self.distances[kept], margins[kept], noise)
+        return Contrasts(self.distances[kept], margins[kept], noise, self._shrinkage(scale)[kept])
 
-    def margins(self, scale: float) -> Floats:
+    def margins(self, scale: Scale) -> Floats:
         """Return (p,) how far each pair's bound lies above its distance."""
-        continuity = 0.5 / (scale * np.minimum(self.sizes[self.low], self.sizes[self.high]))
-        return np.asarray(z_score(self.alpha) * self.errors / np.sqrt(scale) + continuity)
+        sizes, shrinkage = self.sizes * scale, self._shrinkage(scale)
+        continuity = 0.5 / np.minimum(sizes[self.low], sizes[self.high])
+        reach = z_score(self.alpha) * self.errors * shrinkage
+        return np.asarray(reach + continuity + self.slack * shrinkage**2)
+
+    def _shrinkage(self, scale: Scale) -> Floats:
+        now, later = (1 / n[self.low] + 1 / n[self.high] for n in (self.sizes, self.sizes * scale))
+        return np.asarray(np.sqrt(later / now))
 
     def _pair(self, index: int) -> Pair:
         return int(self.low[index]), int(self.high[index])
@@ -97,7 +107,9 @@ class KsBounds:
 
 class KsMetric(FairnessMetric):
     def gap_within(self, cohort: Cohort) -> float | None:
-        return float(self.pair_gaps(cohort).max()) if cohort.comparable else None
+        if not cohort.comparable or cohort.attribute.estimated:
+            return None
+        return float(self.pair_gaps(cohort).max())
 
     def pair_gaps(self, cohort: Cohort) -> Floats:
         return ks_distances(cohort)[cohort.pairs.ordered()]
@@ -109,7 +121,7 @@ class KsMetric(FairnessMetric):
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> KsBounds:
         count = len(sizes)
-        return KsBounds.of_sizes(np.zeros((count, count)), GroupPairs(count), sizes, alpha)
+        return KsBounds.of_sizes(np.zeros((count, count)), cohort.pairs, sizes, alpha)
 
     def noise_at_parity(self, noise: Floats) -> Floats:
         return np.asarray(_NULL_MEAN * noise.std(axis=0) + _NULL_SPREAD * noise)

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.metrics import proportions
-from fairtune.metrics.cohorts import Cohort
-from fairtune.metrics.effective_size import Rates
+from fairtune.metrics import exact, proportions
+from fairtune.metrics.cohorts import Cohort, defined
+from fairtune.metrics.effective_size import Rates, Scale
 from fairtune.metrics.fairness.base import FairnessMetric
-from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, pair_noise
+from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, gaps_between, pair_noise
+from fairtune.metrics.fairness.mean_bounds import MeanBounds
+from fairtune.metrics.means import Means
 from fairtune.metrics.pairs import GroupPairs, Pair
 from fairtune.metrics.proportions import Pairs
 from fairtune.types import Bools, Floats, Ints
@@ -41,7 +43,9 @@ class RateBounds:
         bounds = self.pair_bounds(pairs.take(contenders))
         if len(contenders) < len(pairs):
             # One test at the bound so far finds every other pair that could exceed it.
-            cleared = self._cleared(pairs, np.maximum(bounds.max(keepdims=True), 1e-9))
+            cleared = self._cleared(
+                pairs, np.maximum(bounds.max(keepdims=True), self.compared.least_gap + 1e-9)
+            )
             contenders = np.union1d(contenders, np.flatnonzero(~cleared))
             bounds = self.pair_bounds(pairs.take(contenders))
         pair = contenders[bounds.argmax()]
@@ -52,31 +56,37 @@ class RateBounds:
         # Leaving pairs out can only make a lower bound more cautious.
         pairs = pairs.take(self._likely_worst(pairs, 1 - alpha))
         if self.ratio:
-            return max(1 - float(proportions.ratio_upper(pairs, alpha).min()), 0.0)
-        return max(-float(proportions.difference_upper(pairs.swapped(), alpha).min()), 0.0)
+            gap = 1 - proportions.ratio_upper(pairs, alpha).min()
+        else:
+            gap = -proportions.difference_upper(pairs.swapped(), alpha).min()
+        return max(float(gap), self.compared.least_gap)
 
-    def contrasts(self, scale: float, random: np.random.Generator) -> Contrasts:
+    def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
         low, high = self.compared.ordered()
         if self.ratio:
             low, high = (groups[self.rates.rates[high] > 0] for groups in (low, high))
         followed = self._likely_worst(self.rates.pairs(low, high, scale), self.alpha)
         low, high = low[followed], high[followed]
-        pairs = self.rates.pairs(low, high)
-        estimates = _gaps(pairs.low, pairs.high, ratio=self.ratio)
-        margins = self.pair_bounds(self.rates.pairs(low, high, scale)) - estimates
+        pairs, foreseen = self.rates.pairs(low, high), self.rates.pairs(low, high, scale)
+        estimates = gaps_between(self.rates.rates[None], low, high, ratio=self.ratio)
+        margins = self.pair_bounds(foreseen) - estimates
         rates, sizes = _smoothed(self.rates.rates, self.rates.sizes), self.rates.sizes
         errors = np.sqrt(rates * (1 - rates) / sizes) / (rates if self.ratio else 1)
         noise = pair_noise(low, high, errors[low], errors[high], random)
-        return Contrasts(estimates, margins, noise * self._rough(pairs)[1], self._signal())
+        now, later = self._rough(pairs)[1], self._rough(foreseen)[1]
+        return Contrasts(estimates, margins, noise * now, later / now, self._signal())
 
-    def margins(self, scale: float) -> Floats:
-        pairs = self.rates.pairs(*self.compared.ordered(), scale)
-        return self.pair_bounds(pairs) - _gaps(pairs.low, pairs.high, ratio=self.ratio)
+    def margins(self, scale: Scale) -> Floats:
+        low, high = self.compared.ordered()
+        gaps = gaps_between(self.rates.rates[None], low, high, ratio=self.ratio)
+        return self.pair_bounds(self.rates.pairs(low, high, scale)) - gaps
 
     def pair_bounds(self, pairs: Pairs) -> Floats:
         """Return the upper bound of each pair's gap."""
         if self.ratio:
-            return 1 - proportions.ratio_lower(pairs, self.alpha)
+            # However few rows the other group has, its rate is at most 1.
+            least = exact.rate_lower(pairs.low, pairs.low_size, self.alpha) - pairs.low_slack
+            return np.asarray(1 - np.maximum(proportions.ratio_lower(pairs, self.alpha), least))
         return proportions.difference_upper(pairs, self.alpha)
 
     def _cleared(self, pairs: Pairs, gap: Floats) -> Bools:
@@ -106,12 +116,6 @@ class RateBounds:
         return max(1 - float(noise / seen), 0.0) if seen > 0 else float(noise == 0)
 
 
-def _gaps(low: Floats, high: Floats, *, ratio: bool) -> Floats:
-    """A ratio to a rate of 0 is NaN or infinite."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return 1 - low / high if ratio else high - low
-
-
 def _smoothed(rates: Floats, sizes: Floats) -> Floats:
     return (rates * sizes + 0.5) / (sizes + 1)
 
@@ -122,27 +126,34 @@ class RateMetric(FairnessMetric):
     def gap_within(self, cohort: Cohort) -> float | None:
         if not cohort.comparable:
             return None
-        low, high = cohort.rates[list(cohort.pairs.furthest(cohort.rates))]
-        if not self.floor:
-            return float(high - low)
-        return float(1 - low / high) if high else None
+        low, high = np.transpose([cohort.pairs.furthest(rates) for rates in cohort.rate_estimates])
+        return defined(gaps_between(cohort.rate_estimates, low, high, ratio=self.floor).max())
 
     def pair_gaps(self, cohort: Cohort) -> Floats:
-        low, high = cohort.pairs.ordered()
-        return _gaps(cohort.rates[low], cohort.rates[high], ratio=self.floor)
+        return gaps_between(cohort.rate_estimates, *cohort.pairs.ordered(), ratio=self.floor)
 
     def pair_scales(self, cohort: Cohort) -> Floats | float:
         return cohort.rates[cohort.pairs.ordered()[1]] if self.floor else 1.0
 
-    def bounds(self, cohort: Cohort, alpha: float) -> RateBounds:
-        rates = Rates.of(cohort.members, cohort.selected, alpha)
+    def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
+        if (sample := cohort.sample) is None or cohort.attribute.estimated:
+            return super().growth(cohort, holdout_ratio)
+        members, growth = cohort.members, sample.growth(holdout_ratio)
+        return sample.variances(members, cohort.selected) / sample.variances(
+            members, cohort.selected, growth
+        )
+
+    def bounds(self, cohort: Cohort, alpha: float) -> RateBounds | MeanBounds:
+        if cohort.attribute.estimated:
+            return MeanBounds(Means.of(cohort, cohort.selected), cohort.pairs, alpha, self.floor)
+        rates = Rates.of(cohort, cohort.selected, alpha)
         return RateBounds(rates, cohort.pairs, alpha, self.floor)
 
     def bounds_at_parity(
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> RateBounds:
-        rates = Rates(np.full(len(sizes), rate), sizes)
-        return RateBounds(rates, GroupPairs(len(sizes)), alpha, self.floor)
+        rates = Rates(np.full(len(sizes), rate), sizes, cohort.members.correlations)
+        return RateBounds(rates, cohort.pairs, alpha, self.floor)
 
 
 DP_GAP = RateMetric(

@@ -1,7 +1,7 @@
 """The fairness metrics by name."""
 
 from fairtune.errors import InputError, suggest
-from fairtune.metrics.fairness import cvm, ks_gap, rates
+from fairtune.metrics.fairness import cvm, ks_gap, rates, smd
 from fairtune.metrics.fairness.base import FairnessMetric
 
 FAIRNESS_METRICS: dict[str, FairnessMetric] = {
@@ -13,6 +13,7 @@ FAIRNESS_METRICS: dict[str, FairnessMetric] = {
         rates.EODDS_GAP,
         ks_gap.KS_GAP,
         cvm.CVM,
+        smd.SMD,
     )
 }
 
