@@ -97,14 +97,14 @@ class VerdictWriter(ABC):
         return f"the {self.subject} {seems} to {side} the fairness target, but that could be chance"
 
     def _scope(self) -> str:
-        """Say, to follow a claim, how many people it is not about."""
+        """Say, to lead a claim, how many people it is not about."""
         if not (groups := self._left_out):
             return ""
         share = percent(share_left_out(groups))
         if groups[0].category is not None:
-            return f", with up to {share} of a category's people left out"
+            return f"with up to {share} of a category's people left out, "
         several = len({one.attribute for one in groups}) > 1
-        return f", with {'at least ' * several}{share} of the people left out"
+        return f"with {'at least ' * several}{share} of the people left out, "
 
     def _target(
         self, attributes: Iterable[str], rule: RuleSummary | Rule | None, whose: str

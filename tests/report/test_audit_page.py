@@ -4,7 +4,13 @@ import pytest
 import fairtune
 from tests.support.browser import page  # noqa: F401
 from tests.support.decisions import HIRED, decisions
-from tests.support.pages import PHONE, assert_drawn, open_page
+from tests.support.pages import (
+    PHONE,
+    assert_drawn,
+    assert_no_heading_ends_a_page,
+    assert_no_table_is_clipped,
+    open_page,
+)
 from tests.support.studies import table
 
 # ruff: noqa: F811
@@ -50,9 +56,29 @@ def test_pages_are_sound_at_both_widths(page, tmp_path):
         page.unroute_all()
         open_page(page, audit.save(tmp_path / "out").read_text(), tmp_path)
         assert_drawn(page, width=PHONE)
+        assert_no_table_is_clipped(page)
         shown = page.inner_text("main")
         assert [word for word in words if word not in shown] == []
         assert "compliant" not in shown
         assert not {"nan", "NaN", "None"} & set(shown.split())
         assert page.locator("img").count() == 0
         assert "<img" not in audit._repr_html_()
+
+
+@pytest.mark.browser
+def test_small_groups_and_low_combinations_are_marked_and_explained(page, tmp_path):
+    frame = pd.concat(
+        [
+            decisions({"f": (500, 1000), "m": (500, 1000)}).assign(RAC1P=1),
+            decisions({"f": (4, 20), "m": (9, 20)}).assign(RAC1P=4),
+        ]
+    )
+    audit = fairtune.audit(frame, **HIRED | {"sensitive": ["sex", "RAC1P"]}, rule="four-fifths")
+    open_page(page, audit.save(tmp_path).read_text(), tmp_path)
+    sex, race, combined = page.locator(".groups").all_inner_texts()
+    assert not {"†", "▼"} & set(sex)
+    assert "RAC1P 4 †" in race
+    assert "--min-group-share" in race
+    assert "▼\u202f0.40" in combined
+    assert "judged only with --intersect" in combined
+    assert_no_heading_ends_a_page(page, heights=range(150, 300, 30))

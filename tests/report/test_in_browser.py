@@ -2,8 +2,18 @@ import pytest
 
 from fairtune.report import render_report
 from tests.report.results import NAMES, result_of
+from tests.support import firefox
 from tests.support.browser import chromium
-from tests.support.pages import PHONE, assert_drawn, open_page
+from tests.support.pages import (
+    DESKTOP,
+    FAULTS,
+    PHONE,
+    SMALLEST_PHONE,
+    assert_drawn,
+    assert_no_heading_ends_a_page,
+    assert_no_table_is_clipped,
+    open_page,
+)
 
 pytestmark = pytest.mark.browser
 
@@ -30,6 +40,7 @@ def test_every_chart_is_drawn_offline_on_a_desktop_and_a_phone(page, tmp_path, n
     errors = open_page(page, render_report(result), tmp_path)
     assert page.locator("figure.chart:visible").count() >= 5
     assert_drawn(page, width=PHONE)
+    assert_no_table_is_clipped(page)
     assert errors == []
 
 
@@ -54,6 +65,40 @@ def test_the_control_shows_the_calibration_s_answer_for_each_limit(page, tmp_pat
     page.get_by_role("button", name="Back to 8 pts").click()
     assert figures.all_inner_texts() == own
     assert errors == []
+
+
+@pytest.mark.parametrize(("width", "height"), [(640, 320), (844, 390)])
+def test_the_control_leaves_room_on_a_phone_held_sideways(page, tmp_path, width, height):
+    open_page(page, render_report(result_of("not_met")), tmp_path)
+    page.set_viewport_size({"width": width, "height": height})
+    control = page.locator(".control")
+    assert "No trial got as far as this aim." in control.inner_text()
+    assert control.bounding_box()["height"] < height / 4
+
+
+def test_cautions_are_on_the_first_screen(page, tmp_path):
+    open_page(page, render_report(result_of("law")), tmp_path)
+    box = page.locator("h1 + .cautions").bounding_box()
+    assert box["y"] + box["height"] < 720
+
+
+def test_no_heading_ends_a_printed_page(page, tmp_path):
+    open_page(page, render_report(result_of("law")), tmp_path)
+    assert_no_heading_ends_a_page(page, heights=(255, 279, 297))
+
+
+@pytest.mark.parametrize("width", [DESKTOP, SMALLEST_PHONE])
+def test_firefox_draws_the_charts_and_moves_the_limit(tmp_path, width):
+    use = f"""() => {{
+      document.querySelectorAll("details").forEach((part) => (part.open = true));
+      const limit = () => document.querySelector(".steps:not([hidden]) b").textContent;
+      const before = limit(), faults = ({FAULTS})();
+      slider.stepUp();
+      slider.dispatchEvent(new Event("input"));
+      return [innerWidth, faults, before, limit() !== before];
+    }}"""
+    html = render_report(result_of("confirmed"))
+    assert firefox.evaluate(html, use, tmp_path, width) == [width, [], "8 pts", True]
 
 
 def test_the_calibration_needs_no_script(browser, tmp_path):

@@ -1,8 +1,13 @@
 """Opening a page as a reader would, offline, and checking what the browser drew."""
 
-DESKTOP, PHONE = 1280, 360
+import shutil
+import subprocess
 
-_FAULTS = """() => {
+import pytest
+
+DESKTOP, PHONE, SMALLEST_PHONE = 1280, 360, 320
+
+FAULTS = """() => {
   const faults = [], width = document.documentElement.clientWidth;
   const box = (element) => element.getBoundingClientRect();
   if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
@@ -25,6 +30,11 @@ _FAULTS = """() => {
   }
   return faults;
 }"""
+
+
+_CLIPPED = """() => [...document.querySelectorAll(".table")]
+  .filter((table) => table.scrollWidth > table.clientWidth + 1)
+  .map((table) => table.querySelector("caption").textContent)"""
 
 
 def open_page(page, html, folder, *, width=DESKTOP):
@@ -51,9 +61,39 @@ def open_page(page, html, folder, *, width=DESKTOP):
     return errors
 
 
+def assert_no_table_is_clipped(page):
+    page.set_viewport_size({"width": SMALLEST_PHONE, "height": 900})
+    assert page.evaluate(_CLIPPED) == []
+
+
+def assert_no_heading_ends_a_page(page, heights):
+    """Print on sheets of several heights in millimetres, so that the breaks fall in many places."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext")
+    headings = page.locator("h2, h3, summary, caption, thead").all_inner_texts()
+    headings = [set(heading.split()) for heading in headings]
+    for height in heights:
+        pdf, read = (
+            page.pdf(width="210mm", height=f"{height}mm"),
+            ["pdftotext", "-layout", "-", "-"],
+        )
+        text = subprocess.run(read, input=pdf, capture_output=True, check=True).stdout.decode()
+        lasts = [sheet.strip().splitlines()[-1] for sheet in text.split("\f") if sheet.strip()]
+        assert len(lasts) > 1
+        stranded = [
+            last
+            for last in lasts
+            if any(
+                len(words) / 2 < len(words & set(last.split())) == len(set(last.split()))
+                for words in headings
+            )
+        ]
+        assert stranded == [], height
+
+
 def assert_drawn(page, *, width=None):
     """Assert that every chart has marks, and that no text overlaps or leaves its chart or page."""
     if width:
         page.set_viewport_size({"width": width, "height": 900})
-    faults = page.evaluate(_FAULTS)
+    faults = page.evaluate(FAULTS)
     assert not faults, faults

@@ -40,15 +40,15 @@ class AuditVerdict(VerdictWriter):
         if verdict is None:
             return f"no limit was set, so the {self.subject} are measured and not judged."
         if not categories:
-            return f"{self._claim()}{self._scope()}."
+            return f"{self._scope()}{self._claim()}."
         alike = sum(category.verdict == verdict for category in categories)
         some = f"{alike} of the {len(categories)} categories"
         where = (
             f"{'every category' if alike == len(categories) else some} of {quoted(self._audit.by)}"
         )
         if verdict == "unconfirmed":
-            return f"the rows can't settle the fairness target in {where}{self._scope()}."
-        return f"{self._claim()} in {where}{self._scope()}."
+            return f"{self._scope()}the rows can't settle the fairness target in {where}."
+        return f"{self._scope()}{self._claim()} in {where}."
 
     @property
     def target(self) -> str:

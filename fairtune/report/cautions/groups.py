@@ -82,26 +82,30 @@ def small(
     rows: Sequence[GroupRow], test: Judgement, metric: FairnessMetric, noun: str = "row"
 ) -> Iterator[Caution]:
     """Name the groups that set the figure or its bound with too few rows to be relied on."""
-    setting = {
-        (attribute, group)
-        for attribute, one in test.by_attribute.items()
-        for pair, figure, overall in (
-            (one.worst_pair, one.value, test.value),
-            (one.bound_pair, one.bound, test.bound),
-        )
-        if overall is None or figure == overall
-        for group in pair or ()
+    parts = test.by_attribute.items()
+    figure = {
+        (name, group)
+        for name, one in parts
+        if test.value in (None, one.value)
+        for group in one.worst_pair or ()
     }
-    named = [
-        f"{quoted_group(row.attribute, row.group)} ({why})"
+    bound = {
+        (name, group)
+        for name, one in parts
+        if test.bound == one.bound and test.verdict != "not_met"
+        for group in one.bound_pair or ()
+    }
+    few = {
+        (row.attribute, row.group): f"{quoted_group(row.attribute, row.group)} ({why})"
         for row in rows
-        if (row.attribute, row.group) in setting and (why := _too_few(row, metric, noun))
-    ]
-    if named:
+        if (row.attribute, row.group) in figure | bound and (why := _too_few(row, metric, noun))
+    }
+    if few:
+        what = metric.noun if figure & set(few) else f"bound on the {metric.noun}"
         yield Caution(
             kind="small_group",
-            message=f"The result is set by very few people: {listing(named, 4)}. A handful of "
-            "different decisions would change it.",
+            message=f"The {what} is set by very few people: {listing(list(few.values()), 4)}. A "
+            "handful of different decisions would change it.",
         )
 
 

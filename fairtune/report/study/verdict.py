@@ -41,7 +41,7 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
-        claim = self._claim() + self._scope() if model.tested else untested
+        claim = self._scope() + self._claim() if model.tested else untested
         if model.beats_constant is False:
             link = "but it" if self.test.verdict == "confirmed" else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
