@@ -99,6 +99,15 @@ class Conclusion:
     keep: frozenset[tuple[str, int]] = frozenset()
 
 
+@dataclass(frozen=True)
+class Looks:
+    """How often a storage has seen a holdout of some people read."""
+
+    total: int
+    #: False if the storage had recorded no look at any table, and so can't tell of earlier ones.
+    earlier_known: bool
+
+
 class JobStorage(Protocol):
     """One job's view of the storage."""
 
@@ -117,11 +126,11 @@ class JobStorage(Protocol):
 
     def model(self, stage: str, number: int) -> bytes: ...
 
-    def look(self, count: int = 1) -> int:
+    def look(self, count: int = 1) -> Looks:
         """Record, before reading it, that this job looks at the holdout ``count`` times.
 
-        Returns the looks at this table so far, these included. A job is counted once however
-        often it calls this, and gets the same answer each time.
+        Returns the looks so far at tables of mostly the same people, these included. A job is
+        counted once however often it calls this, and gets the same answer each time.
         """
 
 

@@ -153,7 +153,7 @@ def _number_buckets(values: Floats | NDArray[np.float32]) -> Ints:
 
 def _category_buckets(categories: Sequence[str], codes: NDArray[np.integer]) -> Ints:
     """A code falls where its number does, so it is no matter which way a column is read."""
-    return _number_buckets(np.array([*map(_as_number, categories), np.nan]))[codes]
+    return _number_buckets(np.array([*map(_as_number, categories), np.nan])).take(codes)
 
 
 def _as_number(category: str) -> float:

@@ -2,14 +2,15 @@
 
 from dataclasses import fields
 from datetime import UTC, datetime
+from functools import partial
 
 import sqlalchemy as sa
 
 from fairtune.errors import FairtuneError
-from fairtune.jobs import TrialRecord
+from fairtune.jobs import Looks, TrialRecord
 from fairtune.store import blobs
 from fairtune.store.database import Database
-from fairtune.store.schema import Row, jobs, looks, tasks
+from fairtune.store.schema import Row, tasks
 from fairtune.types import Json
 
 
@@ -27,7 +28,7 @@ class DatabaseJobStorage:
     def __init__(self, database: Database, job: Row) -> None:
         self._database = database
         self._id: str = job.id
-        self._fingerprint: str = job.fingerprint
+        self._job = job
         self.name: str = job.name
         self.settings: Json = job.settings
         self.origin: Json = {**job.origin, "submitted_at": iso_time(job.submitted_at)}
@@ -52,21 +53,13 @@ class DatabaseJobStorage:
                 return self.blob(blobs.artifact_key(task.artifact))
         raise self._missing(f"model of {stage} trial {number}")
 
-    def look(self, count: int = 1) -> int:
-        def record(connection: sa.Connection) -> int:
-            total = connection.scalar(sa.select(looks.c.total).filter_by(job=self._id))
-            if total is not None:
-                return int(total)
-            if connection.scalar(sa.select(jobs.c.id).filter_by(id=self._id)) is None:
-                raise self._missing("record")
-            so_far = sa.select(sa.func.max(looks.c.total)).filter_by(fingerprint=self._fingerprint)
-            total = int(connection.scalar(so_far) or 0) + count
-            connection.execute(
-                looks.insert().values(job=self._id, fingerprint=self._fingerprint, total=total)
-            )
-            return total
+    def look(self, count: int = 1) -> Looks:
+        from fairtune.store.looks import LookCounter
 
-        return self._database.write(record)
+        counter = LookCounter(self._database, partial(DatabaseJobStorage, self._database))
+        if (looks := counter.record(self._job, count)) is None:
+            raise self._missing("record")
+        return looks
 
     def _tasks(self, **where: object) -> list[Row]:
         query = sa.select(tasks).filter_by(job=self._id, **where).order_by(tasks.c.number)

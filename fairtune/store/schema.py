@@ -13,9 +13,6 @@ from fairtune.files import explained
 from fairtune.store.database import Database
 from fairtune.version import __version__
 
-#: ``_MIGRATIONS[n - 1]`` takes the tables from version n to version n + 1.
-_MIGRATIONS: tuple[Callable[[sa.Connection], None], ...] = ()
-SCHEMA_VERSION = 1 + len(_MIGRATIONS)
 #: The version of what a job's settings, blobs and trials mean. Workers leave newer jobs alone.
 JOB_FORMAT = 1
 #: The states of a job that workers still have to serve. The others: finished, failed, cancelled.
@@ -109,11 +106,35 @@ looks = sa.Table(
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("fingerprint", sa.Text, nullable=False, index=True),
     sa.Column("total", sa.Integer, nullable=False),  # at that table, up to and with this job
+    # The job's ``Looks``. Null where the tables were of version 1.
+    sa.Column("at_people", sa.Integer),
+    sa.Column("earlier_known", sa.Boolean),
+)
+
+#: ``People.to_json`` of each table that was looked at. It outlives the jobs too.
+sketches = sa.Table(
+    "fairtune_sketches",
+    _metadata,
+    sa.Column("fingerprint", sa.Text, primary_key=True),
+    sa.Column("sketch", sa.JSON, nullable=False),
 )
 
 
+def _count_looks_by_people(connection: sa.Connection) -> None:
+    """Earlier studies are sketched when that is first needed, as reading their rows is slow."""
+    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN at_people INTEGER")
+    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN earlier_known BOOLEAN")
+    sketches.create(connection)
+
+
+#: ``_MIGRATIONS[n - 1]`` takes the tables from version n to version n + 1. Only writers run them,
+#: so what a reader needs must be there in every version.
+_MIGRATIONS: tuple[Callable[[sa.Connection], None], ...] = (_count_looks_by_people,)
+SCHEMA_VERSION = 1 + len(_MIGRATIONS)
+
+
 def prepare(database: Database, *, create: bool) -> bool:
-    """Bring the tables up to date, and tell whether there are any."""
+    """Create the tables if asked to, refuse newer ones, and tell whether there are any."""
     if not create and not database.is_postgres and not Path(str(database.url.database)).exists():
         return False
     version = database.first_contact(lambda: _stored_version(database))
@@ -121,14 +142,18 @@ def prepare(database: Database, *, create: bool) -> bool:
         return False
     if version is None:
         database.first_contact(lambda: _create(database), patience=database.patience)
-    elif version < SCHEMA_VERSION:
-        database.write(_migrate)
     elif version > SCHEMA_VERSION:
         raise InputError(
             f"The storage {database.shown} has tables of version {version}, and fairtune "
             f"{__version__} reads up to version {SCHEMA_VERSION}. Upgrade fairtune here."
         )
     return True
+
+
+def upgrade(database: Database) -> None:
+    """Bring the tables up to date before writing to them."""
+    if database.rows(sa.select(versions))[0].version < SCHEMA_VERSION:
+        database.write(_migrate)
 
 
 def _stored_version(database: Database) -> int | None:

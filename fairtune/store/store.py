@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ from fairtune.jobs import JobStorage, Submission
 from fairtune.store import address, blobs, schema
 from fairtune.store.database import Database
 from fairtune.store.job_storage import DatabaseJobStorage
-from fairtune.store.schema import ACTIVE, JOB_FORMAT, Row, chunks, jobs, tasks
+from fairtune.store.schema import ACTIVE, JOB_FORMAT, Row, chunks, jobs, looks, tasks
 from fairtune.store.status import JobStatus, Status, read_status
 from fairtune.types import Json
 from fairtune.version import __version__
@@ -127,7 +128,11 @@ class Store:
     def delete(self, name: str) -> None:
         """Remove a job with its data, trials and models. Its holdout looks stay counted."""
         job = self._readable(name)
+        from fairtune.store.looks import LookCounter
         from fairtune.store.optuna_sync import StageStudy
+
+        counter = LookCounter(self._writable(), partial(DatabaseJobStorage, self._database))
+        counter.sketch_tables(jobs.c.id.in_(sa.select(looks.c.job).filter_by(job=job.id)))
 
         def remove(connection: sa.Connection) -> None:
             if connection.execute(jobs.delete().where(jobs.c.id == job.id)).rowcount == 0:
@@ -137,7 +142,7 @@ class Store:
             for stage in job.stages:
                 StageStudy(connection, name, stage["name"]).delete()
 
-        self._writable().write(remove)
+        self._database.write(remove)
 
     def join(self, devices: Sequence[str], *, only: str | None = None) -> LeaseManager:
         """Join the pool as a worker, for every job or ``only`` the one of that name."""
@@ -164,6 +169,7 @@ class Store:
         from fairtune.store.optuna_sync import require_tested_schema
 
         require_tested_schema(self._database)
+        schema.upgrade(self._database)
         return self._database
 
     def _readable(self, name: str) -> Row:

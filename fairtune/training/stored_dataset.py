@@ -16,6 +16,7 @@ from pydantic import AliasChoices, Field
 
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.packing import pack_rows, unpack_rows
+from fairtune.data.people import People
 from fairtune.data.schema import Schema
 from fairtune.files import to_json
 from fairtune.jobs import JobStorage
@@ -43,6 +44,7 @@ def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes],
         "schema": dataset.schema.to_json(),
         "summary": dataset.summary.to_json(),
         "warnings": warnings,
+        "people": _people(dataset).to_json(),
     }
     blobs[_ABOUT] = to_json(about, indent=None).encode()
     blobs[_SPLIT] = gzip.compress(_split_csv(dataset), compresslevel=1, mtime=0)
@@ -52,12 +54,19 @@ def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes],
 def pack_splits(datasets: Iterable[Dataset], about: About) -> tuple[dict[str, bytes], str]:
     """Return a comparison's blobs, and a digest of the rows and their splits."""
     content = {"data": about.summary.to_json(), "warnings": about.warnings}
-    blobs, digest = {_ABOUT: to_json(content, indent=None).encode()}, hashlib.sha256()
+    blobs, digest = {}, hashlib.sha256()
     for split, dataset in enumerate(datasets):
+        if split == 0:
+            content["people"] = _people(dataset).to_json()
+            blobs[_ABOUT] = to_json(content, indent=None).encode()
         blobs[f"{split}.schema"] = to_json(dataset.schema.to_json(), indent=None).encode()
         for part, rows in _packed_parts(dataset, digest).items():
             blobs[f"{split}.{part}"] = zlib.compress(rows, 1)
     return blobs, digest.hexdigest()
+
+
+def _people(dataset: Dataset) -> People:
+    return People.of(dataset.schema, dataset.summary, [getattr(dataset, part) for part in PARTS])
 
 
 def _packed_parts(dataset: Dataset, digest: "hashlib._Hash") -> dict[str, bytes]:
@@ -92,10 +101,15 @@ class StoredDataset:
 
     @cached_property
     def problem(self) -> Problem:
-        split = self.split
-        schema = self._json(_ABOUT)["schema"] if split is None else self._json(f"{split}.schema")
         train, validation = self._rows("train"), self._rows("validation")
-        return Problem.of(self.spec, Schema.from_json(schema), train, validation)
+        return Problem.of(self.spec, self._schema(), train, validation)
+
+    @property
+    def people(self) -> People:
+        """A job of the first release has no sketch stored, so one is made from its rows."""
+        if sketch := self._json(_ABOUT).get("people"):
+            return People.from_json(sketch)
+        return People.of(self._schema(), self.about.summary, [self._rows(part) for part in PARTS])
 
     @cached_property
     def holdout(self) -> Rows:
@@ -104,10 +118,18 @@ class StoredDataset:
         return self._rows("holdout")
 
     def holdout_looks(self) -> int:
-        return self.storage.look(self._looks)
+        return self.storage.look(self._looks).total
+
+    def earlier_looks_known(self) -> bool:
+        return self.storage.look(self._looks).earlier_known
 
     def split_csv(self) -> bytes:
         return gzip.decompress(self.storage.blob(_SPLIT))
+
+    def _schema(self) -> Schema:
+        if self.split is None:
+            return Schema.from_json(self._json(_ABOUT)["schema"])
+        return Schema.from_json(self._json(f"{self.split}.schema"))
 
     def _json(self, key: str) -> Json:
         return dict(json.loads(self.storage.blob(key)))

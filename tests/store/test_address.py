@@ -139,7 +139,9 @@ def test_older_tables_are_migrated_once_and_newer_ones_refused(tmp_path, monkeyp
         step = lambda connection: connection.exec_driver_sql("CREATE TABLE added (x)")  # noqa: E731
         later.setattr(schema, "_MIGRATIONS", (*schema._MIGRATIONS, step))
         later.setattr(schema, "SCHEMA_VERSION", schema.SCHEMA_VERSION + 1)
-        with Store.open(url), Store.open(url), closing(sqlite3.connect(tmp_path / "a.db")) as raw:
+        with Store.open(url) as store, closing(sqlite3.connect(tmp_path / "a.db")) as raw:
+            store.join(["cpu"])
+            store.join(["cpu"])
             assert raw.execute("SELECT count(*) FROM added").fetchone() == (0,)
     with pytest.raises(InputError, match="Upgrade fairtune"):
         Store.open(url)

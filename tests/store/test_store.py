@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from fairtune.api import pool
 from fairtune.errors import FairtuneError, InputError
+from fairtune.jobs import Looks
 from fairtune.store import schema
 from tests.support import toy
 
@@ -84,13 +85,15 @@ def test_delete_removes_everything_but_the_count_of_looks(store):
     store.submit(toy.submission())
     old = store.job_storage("toy")
     pool.finish(store, "toy", workers=1)
-    assert (store.result("toy")["looks"], old.look(), old.look(5)) == (1, 1, 1)
+    assert store.result("toy")["looks"] == 1
+    assert old.look() == old.look(5) == Looks(1, earlier_known=False)
     store.delete("toy")
     assert filled_tables(store) == {"fairtune_looks"}
 
     store.submit(toy.submission(digest="another split"))
     store.submit(dataclasses.replace(toy.submission("other"), fingerprint="another table"))
-    assert (store.job_storage("toy").look(3), store.job_storage("other").look()) == (4, 1)
+    assert store.job_storage("toy").look(3) == Looks(4, earlier_known=True)
+    assert store.job_storage("other").look() == Looks(1, earlier_known=True)
     with pytest.raises(FairtuneError, match="deleted"):
         old.blob("data")
 

@@ -67,7 +67,7 @@ class ToyJob:
         return Outcome(value, attrs, details, model)
 
     def finish(self):
-        looks = self.job_storage.look()
+        looks = self.job_storage.look().total
         self._pass("finish")
         trials = [
             trial for stage in self.settings["stages"] for trial in self.job_storage.trials(stage)
