@@ -63,7 +63,7 @@ class Method:
         spec = with_keys(study, self.variant)
         if spec.model.family != "auto":
             return spec
-        table = "trees" if any(spec.model.monotone.values()) else "mlp"
+        table = "trees" if spec.model.is_monotone else "mlp"
         return with_keys(spec, {"family": "resnet18" if spec.data.image else table})
 
     def proposal(self, study: StudySpec, rows: int) -> Proposal:

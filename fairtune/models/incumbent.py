@@ -31,7 +31,7 @@ class IncumbentStart(Record):
         scores = np.nan_to_num(features.numbers[:, self.column].astype(float), nan=self.typical)
         if self.is_probability:
             scores = logit(scores.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
-        return scores * self.slope + self.intercept
+        return np.asarray(scores * self.slope + self.intercept)
 
 
 @dataclass(frozen=True)
@@ -53,3 +53,8 @@ class Corrected:
 
     def files(self) -> dict[str, bytes]:
         return self.correction.files()
+
+
+def correction_of(scorer: Scorer) -> Scorer:
+    """Return the part of a model that its family trained."""
+    return scorer.correction if isinstance(scorer, Corrected) else scorer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fairtune.data.dataset import Rows
+from fairtune.models.incumbent import correction_of
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import HasHiddenLayer, PenaltyConfig, Scorer
 from fairtune.penalties import registry
@@ -31,6 +32,7 @@ _PROBIT = 1.7
 class LossInputs:
     """What the loss needs to know of some rows besides the model's output. Tensors are (n,)."""
 
+    #: NaN for a row that has none.
     labels: Tensor
     #: Scaled to a mean of 1.
     weights: Tensor | None
@@ -67,17 +69,24 @@ class LossInputs:
         sensitive = tuple(column[rows] for column in self.sensitive)
         return LossInputs(self.labels[rows], weights, sensitive, self.groups)
 
-    def measured_on(self, measured: Tensor, fitted: Tensor) -> tuple[LossInputs, float]:
-        """Return the rows ``measured`` then ``fitted``, weighted so that only the first count.
+    def measured_on(self, other: LossInputs) -> tuple[LossInputs, float]:
+        """Return ``other`` and then these rows, weighted so that only the first count.
 
         A model can satisfy a penalty by memorising its rows. Here the groups' distributions come
         from rows that it does not fit, while the gradient reaches those that it does. Also returns
-        the factor that restores the size of the fitted rows' gradient.
+        the factor that restores the size of these rows' gradient.
         """
-        both = self.take(torch.cat([measured, fitted]))
-        weights = torch.ones_like(both.labels) if both.weights is None else both.weights.clone()
-        weights[len(measured) :] *= _FEATHER
-        return replace(both, weights=weights), len(measured) / len(fitted) / _FEATHER
+        first, second = (
+            torch.ones_like(rows.labels) if rows.weights is None else rows.weights
+            for rows in (other, self)
+        )
+        both = LossInputs(
+            torch.cat([other.labels, self.labels]),
+            torch.cat([first, second * _FEATHER]),
+            tuple(map(torch.cat, zip(other.sensitive, self.sensitive, strict=True))),
+            self.groups,
+        )
+        return both, len(first) / len(second) / _FEATHER
 
 
 def _mean(values: Tensor, weights: Tensor | None) -> Tensor:
@@ -96,9 +105,12 @@ def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
 
 def task_loss(task: Task, margins: Tensor, rows: LossInputs) -> Tensor:
     """Return the log loss, or half the squared error of the standardised target."""
+    known, labels = ~rows.labels.isnan(), rows.labels.nan_to_num()
+    weights = known.to(labels.dtype) if rows.weights is None else rows.weights * known
     if task == "classification":
-        return functional.binary_cross_entropy_with_logits(margins, rows.labels, rows.weights)
-    return _mean((margins - rows.labels).square(), rows.weights) / 2
+        losses = functional.binary_cross_entropy_with_logits(margins, labels, reduction="none")
+        return _mean(losses, weights)
+    return _mean((margins - labels).square(), weights) / 2
 
 
 class FairnessTerm:
@@ -145,9 +157,7 @@ class FairnessTerm:
             return _quantile(
                 margins.detach(), weights if weighted else None, 1 - rule.selection_rate
             )
-        if link.task == "classification":
-            return math.log(rule.threshold / (1 - rule.threshold))
-        return (rule.threshold - link.centre) / link.scale
+        return link.margin(rule.threshold)
 
 
 @torch.no_grad()
@@ -157,7 +167,8 @@ def validation_penalty(problem: Problem, penalty: PenaltyConfig, scorer: Scorer)
     if term.traits.needs_batches:
         rows = rows.take(np.arange(0, len(rows), math.ceil(len(rows) / QUADRATIC_ROWS)))
     if term.traits.needs_hidden:
-        assert isinstance(scorer, HasHiddenLayer)
-        hidden = torch.from_numpy(scorer.hidden(rows.features))
+        network = correction_of(scorer)
+        assert isinstance(network, HasHiddenLayer)
+        hidden = torch.from_numpy(network.hidden(rows.features))
     margins = torch.from_numpy(scorer.margins(rows.features)).float()
     return float(term(margins, LossInputs.of(rows, problem, torch.float32), hidden))

@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from fairtune.types import Floats, Task
+from fairtune.types import Floats, Ints, Task
 
 if TYPE_CHECKING:
     from fairtune.data.dataset import Rows
     from fairtune.data.schema import Schema
+    from fairtune.metrics import Outcomes
     from fairtune.metrics.fairness.base import FairnessMetric
+    from fairtune.models.incumbent import IncumbentStart
     from fairtune.spec.study import StudySpec
 
 
@@ -32,6 +34,11 @@ class Link:
     def scores(self, margins: Floats) -> Floats:
         scaled = margins * self.scale + self.centre
         return np.asarray(expit(scaled)) if self.task == "classification" else scaled
+
+    def margin(self, score: float) -> float:
+        if self.task == "classification":
+            return float(logit(score))
+        return (score - self.centre) / self.scale
 
     def standardised(self, labels: Floats) -> Floats:
         return (labels - self.centre) / self.scale
@@ -75,10 +82,12 @@ class Problem:
     rule: DecisionRule
     #: Number columns in which the score may only rise (1) or fall (-1).
     monotone: dict[str, int] = field(default_factory=dict)
+    #: Where every model's margin starts, if it corrects the incumbent's score.
+    start: IncumbentStart | None = None
 
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
-        monotone = {name: int(sign) for name, sign in spec.model.monotone.items()}
+        monotone = {name: sign for name, sign in spec.model.directions.items() if sign}
         return cls(schema, train, validation, spec.target.kind, DecisionRule.of(spec), monotone)
 
     @cached_property
@@ -86,13 +95,81 @@ class Problem:
         if self.train.task == "classification":
             return Link("classification")
         labels = self.train.labels
-        return Link("regression", float(labels.mean()), float(labels.std()) or 1.0)
+        return Link("regression", float(np.nanmean(labels)), float(np.nanstd(labels)) or 1.0)
 
     @cached_property
     def prior(self) -> float:
-        """The margin of the best constant model."""
-        mean = np.average(self.link.standardised(self.train.labels), weights=self.train.weights)
+        """The best constant to add to ``offsets``."""
+        if self.start:
+            return 0.0
+        labels, weights = self._train_labels
+        mean = np.average(labels, weights=weights)
+        return float(mean if self.train.task == "regression" else logit(mean.clip(1e-6, 1 - 1e-6)))
+
+    @cached_property
+    def offsets(self) -> tuple[Floats, Floats]:
+        """The starting margins of the training rows, and of the validation rows."""
+        train, validation = (
+            self.start.margins(rows.features) if self.start else np.zeros(len(rows))
+            for rows in (self.train, self.validation)
+        )
+        return train, validation
+
+    @cached_property
+    def train_weights(self) -> Floats:
+        """The training rows' weights, scaled to a mean of 1."""
+        weights = self.train.row_weights()
+        return np.asarray(weights / weights.mean())
+
+    @cached_property
+    def cells(self) -> Ints:
+        """A number for each training row's combination of groups."""
+        cells = np.zeros(len(self.train), np.intp)
+        for one in self.train.sensitive:
+            cells = np.unique(cells * (len(one.groups) + 1) + one.codes + 1, return_inverse=True)[1]
+        return cells
+
+    @cached_property
+    def typical(self) -> dict[int, float]:
+        """The median of each number column that has no blank among the training rows."""
+        numbers = self.train.features.numbers
+        full = np.flatnonzero(~np.isnan(numbers).any(axis=0)).tolist()
+        return {i: float(np.quantile(numbers[:, i], 0.5, method="lower")) for i in full}
+
+    def threshold_for(self, validation: Floats) -> float:
+        """Return the threshold of a model whose margins on the validation rows are these."""
+        return self.rule.threshold_for(self.link.scores(validation), self.validation.weights)
+
+    def validation_outcomes(self, margins: Floats) -> Outcomes:
+        return self.validation.outcomes(self.link.scores(margins), self.threshold_for(margins))
+
+    def cut(self, margins: Floats, weights: Floats | None) -> float:
+        """Return the margin above which a row is selected."""
+        if self.rule.threshold is not None:
+            return self.link.margin(self.rule.threshold)
+        share = 1 - self.rule.selection_rate
+        return float(np.quantile(margins, share, weights=weights, method="inverted_cdf"))
+
+    def task_derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
+        """Return the gradient and the Hessian of the task loss for the training rows."""
+        labels, weights = self._train_labels
         if self.train.task == "regression":
-            return float(mean)
-        share = np.clip(mean, 1e-6, 1 - 1e-6)
-        return float(np.log(share / (1 - share)))
+            return (margins - labels) * weights, weights
+        chance = expit(margins)
+        return (chance - labels) * weights, chance * (1 - chance) * weights
+
+    def validation_loss(self, margins: Floats) -> float:
+        labels, weights = self.labelled(self.validation)
+        if self.train.task == "regression":
+            return float(np.average((margins - labels) ** 2, weights=weights)) / 2
+        return float(np.average(np.logaddexp(0, margins) - labels * margins, weights=weights))
+
+    def labelled(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Return the labels and weights of the task loss. A row without a label has weight 0."""
+        known, weights = ~np.isnan(rows.labels), rows.row_weights()
+        labels = np.where(known, self.link.standardised(rows.labels), 0.0)
+        return labels, known * weights / weights[known].mean()
+
+    @cached_property
+    def _train_labels(self) -> tuple[Floats, Floats]:
+        return self.labelled(self.train)

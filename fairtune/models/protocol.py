@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from fairtune.data.dataset import Features
     from fairtune.data.schema import Schema
+    from fairtune.metrics import Target
     from fairtune.models.problem import Problem
     from fairtune.models.space import Space
     from fairtune.penalties.protocol import Options
@@ -50,16 +51,32 @@ class PenaltyConfig:
 
 
 @dataclass(frozen=True)
+class SteeringConfig:
+    """A second term, with a weight for each pair of groups. ``models.steering`` describes it."""
+
+    target: Target
+    #: A pair's aim is the limit, less this share of the margin that its test will need.
+    margin_share: float
+    #: The holdout's size over that of the validation part.
+    holdout_ratio: float
+    #: The term's share that is on the groups' rates. The rest is on one of ``DIVERGENCES``.
+    rate_share: float
+    divergence: str
+    bandwidth: float
+
+
+@dataclass(frozen=True)
 class TrainConfig:
     """One model to train."""
 
     params: Params
     seed: int
     penalty: PenaltyConfig | None = None
-    #: Fetches the unpenalised model with these settings, for a family that fine-tunes it.
+    #: Fetches the unpenalised model with these settings, which a penalised one continues from.
     baseline: Callable[[], Scorer] | None = None
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
     on_epoch: Callable[[int, float, Floats], None] | None = None
+    steering: SteeringConfig | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,8 @@ class Trained:
     train_margins: Floats
     #: Settings that training found, for penalised models that build on this one.
     settled: Params = field(default_factory=dict)
+    #: If training has them at hand.
+    validation_margins: Floats | None = None
 
 
 class Trainer(Protocol):
@@ -85,6 +104,10 @@ class Family(ABC):
     is_network = False
     takes_images = False
     takes_monotone = False
+    #: The hyperparameters that shape a run which continues from the baseline, and no other.
+    correction_keys: tuple[str, ...] = ()
+    #: Whether the margins of a mix are that mix of the two models' margins.
+    mixes_margins = False
 
     @abstractmethod
     def space(self, rows: int) -> Space:
@@ -96,6 +119,14 @@ class Family(ABC):
     def penalty_rows(self, params: Params, rows: int) -> int:
         """Return how many rows the penalty sees at a time, which sets the scale of ε."""
         return rows
+
+    def has_paths(self, params: Params) -> bool:
+        """Tell whether a penalised run continues from the baseline, so that ``mixed`` works."""
+        return self.mixes_margins
+
+    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
+        """Return the model ``mix`` of the way from a baseline to the run that continued from it."""
+        raise NotImplementedError
 
     @abstractmethod
     def trainer(self, problem: Problem, device: str) -> Trainer: ...

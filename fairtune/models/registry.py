@@ -5,10 +5,12 @@ from fairtune.errors import InputError, suggest
 from fairtune.models.networks.mlp import MLP
 from fairtune.models.networks.resnet import RESNET18
 from fairtune.models.protocol import Family
+from fairtune.models.scorecard import Scorecards
 from fairtune.models.trees import Trees
 
 BUILT_IN: dict[str, Family] = {
     "trees": Trees(),
+    "scorecard": Scorecards(),
     "mlp": MLP,
     "resnet18": RESNET18,
 }

@@ -1,6 +1,6 @@
 """The base of every typed record."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -20,6 +20,10 @@ class Record(BaseModel):
     @classmethod
     def from_json(cls, content: Json) -> Self:
         return cls.model_validate(content)
+
+    def given(self) -> dict[str, Any]:
+        """Return the fields for a record that extends this one. What was never given stays so."""
+        return {name: value for name, value in self if name in self.model_fields_set}
 
     def to_json(self) -> Json:
         """Return the record as strict JSON data, with ``None`` for what is undefined."""

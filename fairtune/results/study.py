@@ -7,6 +7,7 @@ from fairtune.results.data import DataSummary
 from fairtune.results.figures import (
     AttributeTest,
     Densities,
+    Difference,
     Figures,
     GroupRow,
     LimitTest,
@@ -26,6 +27,11 @@ class ModelOrigin(Record):
     penalty: str
     strength: float = Field(alias="lambda")
     params: Params
+    #: If a weight for each pair of groups was steered: the share of that term on the groups' rates.
+    #: The rest was on the penalty, taken pair by pair.
+    rate_share: float | None = None
+    #: If it lies on the trial's path: 0 is the baseline, and 1 the trial's own model.
+    mix: float | None = None
 
 
 class HoldoutFigures(Record):
@@ -55,6 +61,17 @@ class SelectedModel(ModelFigures):
     constant_utility: float | None
     beats_constant: bool | None
     against_baseline: PairedDifference
+    #: Against the best constant model. ``beats_constant`` needs this interval to be above 0.
+    against_constant: Difference | None = None
+    #: With payoffs, the profit of selecting everybody.
+    profit_of_everybody: float | None = None
+    #: The holdout utility of the most useful model of its line that is just within the limit there.
+    #: The baseline's less this is what the limit costs; the rest buys the test's margin.
+    utility_at_limit: float | None = None
+    #: If it is not confirmed: a limit that its bound on this holdout is within.
+    confirmable_limit: float | None = None
+    #: The features whose plain direction in the baseline, 1 or −1, it turns round.
+    reversed_effects: dict[str, int] = Field(default_factory=dict)
 
 
 class Incumbent(HoldoutFigures):
@@ -78,6 +95,16 @@ class CandidateRow(ModelOrigin):
     validation: ValidationFigures
     chance: float
     holdout: LimitTest | None
+    delivered: bool
+
+
+class Alternative(ModelOrigin):
+    """A stored model that a user may choose. It is confirmed if it passed in the sequence."""
+
+    id: str
+    #: ``utility`` and ``metric``.
+    validation: Figures
+    confirmed: bool
     delivered: bool
 
 
@@ -133,6 +160,8 @@ class StudyResult(Record):
     task: Task
     utility: str
     holdout_looks: int
+    #: False if the storage had recorded no look before, as in ``tune`` without one.
+    earlier_looks_known: bool | None = None
     warnings: list[str]
     data: DataSummary
     stages: dict[str, StageCounts]
@@ -144,5 +173,7 @@ class StudyResult(Record):
     incumbent: Incumbent | None
     #: In the order of testing.
     candidates: list[CandidateRow]
+    #: From the most useful to the fairest.
+    alternatives: list[Alternative] = Field(default_factory=list)
     trials: list[TrialRow]
     record: RunRecord

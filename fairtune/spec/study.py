@@ -59,18 +59,23 @@ class ModelSection(Section):
     selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
         "a share above 0 and below 1"
     )
-    monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] = expecting(
-        "1, -1 or 0 by feature, such as { income = 1, debt = -1 }", {}
+    monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] | Literal["auto"] = expecting(
+        '"auto", or 1, -1 or 0 by feature, such as { income = 1, debt = -1 }', {}
     )
     payoff: Payoff | None = expecting(
         "a number or a column for each true label, such as { good = 1, bad = -5 }"
     )
+    calibrate: bool | None = expecting("true or false")
     start_from: Literal["incumbent"] | None = None
 
     @property
     def directions(self) -> dict[str, int]:
         """Those that ``monotone`` gives by name."""
-        return self.monotone
+        return {} if self.monotone == "auto" else self.monotone
+
+    @property
+    def is_monotone(self) -> bool:
+        return self.monotone == "auto" or any(self.directions.values())
 
     @property
     def hyperparameters(self) -> dict[str, Any]:
@@ -92,9 +97,9 @@ class ModelSection(Section):
 
 
 class SearchSection(Section):
-    baseline_trials: _Trials = expecting(_TRIALS, 8)
-    sweep_trials: _Trials = expecting(_TRIALS, 20)
-    constrained_trials: _Trials = expecting(_TRIALS, 16)
+    baseline_trials: _Trials = expecting(_TRIALS, 6)
+    sweep_trials: _Trials = expecting(_TRIALS, 14)
+    constrained_trials: _Trials = expecting(_TRIALS, 6)
     strength: Positive | Range | None = Field(default=None, alias="lambda", description=_SEARCHED)
     epsilon: Positive | Range | None = expecting(_SEARCHED)
     bandwidth: Positive | Literal["median"] | Range | None = expecting(f'"median", {_SEARCHED}')

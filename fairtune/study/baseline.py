@@ -1,29 +1,68 @@
 """Stage 1: tune each family for utility alone."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 import optuna
 
+from fairtune.metrics import constant_utility
+from fairtune.models import registry as families
+from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
+from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import Proposal, StudyTrial, complete
 
-#: Every family gets this many trials. After that the one that leads gets two in three.
-_FAIR_TRIALS = 3
+#: A family stays in the search while it trails by less than this share of the leader's gain over a
+#: constant model, and by what chance could do on so few validation rows.
+_NEAR, _LUCK = 0.03, 2.0
+
+
+class BaselinePlan(Record):
+    """What is fixed when the stage opens. The first release stored none."""
+
+    constant_utility: float | None = None
+    validation_rows: int = 1
+
+    def contenders(self, trials: Sequence[StudyTrial]) -> list[str]:
+        """Return the families that are not plainly losing, the leader first."""
+        best = {name: trial.measured.utility for name, trial in best_by_family(trials).items()}
+        if not best or self.constant_utility is None:
+            return list(best)
+        top, share = max(best.values()), _NEAR + _LUCK / math.sqrt(self.validation_rows)
+        reach = share * max(top - self.constant_utility, 0.0)
+        return [name for name, useful in best.items() if useful >= top - reach]
+
+
+def plan(dataset: StoredDataset) -> BaselinePlan:
+    rows = dataset.problem.validation
+    constant = constant_utility(dataset.spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
+    return BaselinePlan(constant_utility=constant, validation_rows=len(rows))
 
 
 def propose(
-    spec: StudySpec, rows: int, slot: int, trial: optuna.Trial, peers: Sequence[StudyTrial]
+    spec: StudySpec,
+    plan: BaselinePlan,
+    rows: int,
+    slot: int,
+    trial: optuna.Trial,
+    peers: Sequence[StudyTrial],
 ) -> Proposal:
-    """Give each family its defaults first, and what the sampler chooses after that."""
+    """Give each family its defaults first. Then the contenders take turns with the sampler."""
     names = search_space.families_of(spec)
-    family = names[slot % len(names)]
-    if slot >= _FAIR_TRIALS * len(names) and slot % 3 and (best := best_by_family(peers)):
-        family = next(iter(best))
-    space = search_space.space_of(spec, family, rows)
-    if slot < len(names):
-        space = {name: s.around(s.default, 0) for name, s in space.items()}
-    params = {name: setting.suggest(trial, f"{family}.{name}") for name, setting in space.items()}
+    is_first = slot < len(names)
+    turns = names if is_first else plan.contenders(peers) or names
+    family = turns[(slot - len(names)) % len(turns)]
+    space, later = search_space.space_of(spec, family, rows), families.find(family).correction_keys
+    params = {
+        name: setting.default
+        if name in later
+        else (setting.around(setting.default, 0) if is_first else setting).suggest(
+            trial, f"{family}.{name}"
+        )
+        for name, setting in space.items()
+    }
     return Proposal(family=family, params=params)
 
 

@@ -7,9 +7,12 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from fairtune.jobs import Conclusion, JobStorage
-from fairtune.models.saved import Provenance, fingerprint, zipped
+from fairtune.jobs import Conclusion
+from fairtune.metrics import Assessment, Outcomes, assess
+from fairtune.models.profile import profile_of
+from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
+    Alternative,
     CandidateRow,
     ConstrainedSearch,
     RunRecord,
@@ -20,28 +23,35 @@ from fairtune.results.study import (
 )
 from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.spec.rules import RULES
+from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import (
     Candidate,
     candidate_of,
-    candidates_of,
-    fairest,
     is_collapsed,
     origin_of,
-    worth_testing,
+    usable,
 )
-from fairtune.study.confirmation import Confirmation, choose_sequence, confirm
+from fairtune.study.confirmation import Confirmation, confirm
 from fairtune.study.constrained import ConstrainedPlan
-from fairtune.study.holdout import Holdout
+from fairtune.study.holdout import Holdout, without_bounds
+from fairtune.study.selection import Selection, select
 from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.measurements import Measurements
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import StudyTrial
+from fairtune.types import Verdict
 from fairtune.version import __version__
 
 FORMAT = 1
 STAGES = ("baseline", "sweep", "constrained")
 #: The blob that holds the delivered model's folder.
 MODEL = "model.zip"
+_UNTESTED = "No model came within the limit on the validation rows, so none was tested."
+_SECOND_TRY = (
+    "A safer model was tested first and did not pass. A second try would not keep the stated "
+    "confidence, so this one can't be confirmed on these rows."
+)
+_COPIED = "Rows of the table are copies of each other, so the holdout is not new to the model."
 _LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
 
 
@@ -49,37 +59,34 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     spec, target, storage = dataset.spec, dataset.spec.target, dataset.storage
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
     baseline, unpenalised = candidate_of(sweep.baseline), sweep.baseline.measured
-    candidates = [c for trials in stages.values() for c in candidates_of(trials, unpenalised)]
-    useful = worth_testing(target, candidates, baseline.utility, sweep.constant_utility)
-    sequence = choose_sequence(target, useful)
+    models = CandidateModels(dataset)
+    trials = [trial for stage in stages.values() for trial in usable(stage, unpenalised)]
+    selection = select(models, sweep, trials)
 
     # Only now, with the sequence fixed, is the holdout read.
-    holdout = Holdout(dataset)
-    test = confirm(target, sequence, holdout.outcomes)
-    delivered = test.delivered or fairest(target, candidates)
-
-    record, blobs, selected = _record(storage), {}, None
+    holdout = Holdout(models)
+    test = confirm(target, selection.sequence, lambda one: models.outcomes(one, "holdout"))
+    record, blobs, selected, verdict = _record(dataset), {}, None, test.verdict
+    delivered = test.delivered if test.verdict == "confirmed" else _unconfirmed(test, selection)
     if delivered is not None:
-        provenance = Provenance(
-            study=spec.name,
-            target=TargetSummary(**asdict(target)),
-            verdict=test.verdict,
-            text_labels=record.text_labels,
-        )
-        files = replace(holdout.scored(delivered)[0], provenance=provenance).files()
-        selected = holdout.selected(delivered, test.assessment, baseline, fingerprint(files))
+        assessment = _judged(dataset, test, holdout.outcomes(delivered))
+        verdict = assessment.verdict if selection.sequence else "not_met"
+        files = model_files(dataset, holdout.scored(delivered)[0], verdict)
+        selected = holdout.selected(delivered, assessment, baseline, selection)
+        selected = selected.model_copy(update={"fingerprint": fingerprint(files)})
         blobs[MODEL] = zipped(files)
     rule = spec.fairness.rule
     result = StudyResult(
         format=FORMAT,
         study=spec.name,
-        verdict=test.verdict,
+        verdict=verdict,
         target=TargetSummary(
             **asdict(target), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
         ),
         task=spec.task,
         utility=spec.utility,
         holdout_looks=dataset.holdout_looks(),
+        earlier_looks_known=dataset.earlier_looks_known(),
         warnings=dataset.about.warnings,
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
@@ -90,29 +97,81 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         baseline=holdout.figures(baseline),
         selected=selected,
         incumbent=holdout.incumbent(delivered) if delivered else None,
-        candidates=[_candidate_row(candidate, test) for candidate in sequence],
+        candidates=[_candidate_row(one, test, delivered) for one in selection.sequence],
+        alternatives=_alternatives(dataset, selection, test, delivered),
         trials=[_trial_row(trial, unpenalised) for trials in stages.values() for trial in trials],
         record=record,
     )
-    keep = frozenset((c.model.stage, c.model.trial) for c in (baseline, delivered) if c)
-    return Conclusion(result.to_json(), test.verdict, blobs, keep)
+    kept = [baseline, *selection.alternatives, *selection.sequence]
+    stored = {model for one in kept for model in (one.model, one.start) if model}
+    keep = frozenset((model.stage, model.trial) for model in stored)
+    return Conclusion(result.to_json(), verdict, blobs, keep)
 
 
-def _candidate_row(candidate: Candidate, test: Confirmation) -> CandidateRow:
-    assert candidate.value is not None  # only those within the limit are in the sequence
+def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> dict[str, bytes]:
+    """Return the folder of a model that leaves the study with this verdict."""
+    provenance = Provenance(
+        study=dataset.spec.name,
+        target=TargetSummary(**asdict(dataset.spec.target)),
+        verdict=verdict,
+        text_labels=dataset.storage.origin.get("text_labels", False),
+    )
+    profile = profile_of(dataset.spec, dataset.problem, model)
+    return replace(model, provenance=provenance, profile=profile).files()
+
+
+def _unconfirmed(test: Confirmation, selection: Selection) -> Candidate | None:
+    """A margin that confirmed nothing is given back, unless the limit broke even with it."""
+    return test.delivered if test.verdict == "not_met" and test.tested else selection.fallback
+
+
+def _judged(dataset: StoredDataset, test: Confirmation, outcomes: Outcomes) -> Assessment:
+    """Assess the very model that is delivered. It passes only if it did so in the sequence."""
+    assessment = assess(dataset.spec.target, outcomes)
+    if not test.tested:
+        return without_bounds(assessment, _UNTESTED)
+    if assessment.passed and dataset.about.summary.copies:
+        return without_bounds(assessment, _COPIED)
+    if assessment.passed and test.verdict != "confirmed":
+        return without_bounds(assessment, _SECOND_TRY)
+    return assessment
+
+
+def _candidate_row(
+    candidate: Candidate, test: Confirmation, delivered: Candidate | None
+) -> CandidateRow:
+    assert candidate.value is not None  # only those that have one are in the sequence
     return CandidateRow(
-        **dict(candidate.origin),
+        **candidate.origin.given(),
         validation=ValidationFigures(utility=candidate.utility, metric=candidate.value),
         chance=candidate.chance,
         holdout=next((found.record() for one, found in test.tested if one is candidate), None),
-        delivered=candidate is test.delivered,
+        delivered=candidate == delivered,
     )
+
+
+def _alternatives(
+    dataset: StoredDataset, selection: Selection, test: Confirmation, delivered: Candidate | None
+) -> list[Alternative]:
+    target, is_valid = dataset.spec.target, not dataset.about.summary.copies
+    passed = [candidate for candidate, found in test.tested if found.passed and is_valid]
+    listed = {one.id: one for one in (*selection.alternatives, delivered) if one}
+    return [
+        Alternative(
+            **one.origin.given(),
+            id=one.id,
+            validation={"utility": one.utility, "metric": one.value},
+            confirmed=one in passed,
+            delivered=one == delivered,
+        )
+        for one in sorted(listed.values(), key=lambda one: -one.gap(target))
+    ]
 
 
 def _trial_row(trial: StudyTrial, baseline: Measurements) -> TrialRow:
     measured = trial.details
     return TrialRow(
-        **dict(origin_of(trial)),
+        **origin_of(trial).given(),
         slot=trial.slot,
         state=trial.state,
         value=trial.value,
@@ -131,11 +190,15 @@ def _counts(trials: Sequence[StudyTrial]) -> StageCounts:
     return StageCounts(finished=finished, failed=states["PRUNED"], lost=states["FAIL"])
 
 
-def _record(storage: JobStorage) -> RunRecord:
+def _record(dataset: StoredDataset) -> RunRecord:
+    storage, settings = dataset.storage, dataset.storage.settings
+    if settings["data"].get("split_shares") == "auto":  # the key has always held a list
+        shares = dataset.about.summary.split.shares or dataset.spec.data.shares
+        settings = settings | {"data": settings["data"] | {"split_shares": shares}}
     versions = {"fairtune": __version__, "python": platform.python_version()}
     return RunRecord(
         **storage.origin,
         finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
-        settings=storage.settings,
+        settings=settings,
         versions=versions | {name: version(name) for name in _LIBRARIES},
     )

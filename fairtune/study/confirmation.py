@@ -15,9 +15,8 @@ from fairtune.types import Verdict
 #: The chance of passing that the frontier's whole range of utility is worth, when choosing where
 #: to start. It is small because later candidates win back what a safe start gives away.
 _WORTH_OF_UTILITY = 0.02
-#: Below this, no candidate has a real chance: it would most likely be delivered unconfirmed, having
-#: given up utility for nothing.
-_REAL_CHANCE = 0.25
+#: Below this, no candidate has a real chance. The most useful one within the limit is then tested.
+REAL_CHANCE = 0.25
 _LONGEST = 8
 
 
@@ -41,16 +40,22 @@ def _frontier(target: Target, candidates: Iterable[Candidate]) -> list[Candidate
     return frontier
 
 
+def first_to_test(candidates: Sequence[Candidate]) -> Candidate:
+    """Return the most useful candidate that is about as likely to pass as any."""
+    utilities = [candidate.utility for candidate in candidates]
+    price = _WORTH_OF_UTILITY / (max(utilities) - min(utilities) or 1.0)
+    return max(candidates, key=lambda candidate: candidate.chance + price * candidate.utility)
+
+
 def choose_sequence(target: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return the candidates to test, from safest to most useful.
+    """Return the separate models to test, from safest to most useful.
 
     It is empty when none is within the limit on validation.
     """
     frontier = _frontier(target, (c for c in candidates if target.allows(c.value)))
-    if not frontier or frontier[0].chance < _REAL_CHANCE:
+    if not frontier or frontier[0].chance < REAL_CHANCE:
         return frontier[-1:]
-    price = _WORTH_OF_UTILITY / (frontier[-1].utility - frontier[0].utility or 1.0)
-    first = max(frontier, key=lambda candidate: candidate.chance + price * candidate.utility)
+    first = first_to_test(frontier)
     sequence = frontier[frontier.index(first) :]
     # Each test is another chance to stop early, so drop those that add the least utility.
     while len(sequence) > _LONGEST:

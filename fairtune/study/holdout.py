@@ -1,80 +1,109 @@
 """Describing a study's models on the holdout."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fairtune.metrics import (
     Assessment,
     Outcomes,
+    Target,
     assess,
     constant_utility,
     measure,
+    target_value,
+    utility,
 )
 from fairtune.metrics.by_group import densities_of, group_rows
-from fairtune.metrics.paired import compare_paired
+from fairtune.metrics.medians import median
+from fairtune.metrics.paired import against_constant, compare_paired
+from fairtune.models.effects import plain_directions, reversed_effects
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.figures import PairedDifference
-from fairtune.results.record import Record
 from fairtune.results.study import HoldoutFigures, Incumbent, ModelFigures, SelectedModel
 from fairtune.spec.rules import RULES
+from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
-from fairtune.training.stored_dataset import StoredDataset
+from fairtune.study.selection import Selection
 from fairtune.training.trials import StoredModel
-
-_UNTESTED = "No model came within the limit on the validation rows, so none was tested."
 
 
 class Holdout:
     """Making one reads the holdout, so the candidates and their order must be fixed by then."""
 
-    def __init__(self, dataset: StoredDataset) -> None:
-        self._dataset, self._spec, self._rows = dataset, dataset.spec, dataset.holdout
-        self._scored: dict[StoredModel, tuple[SavedModel, Outcomes]] = {}
+    def __init__(self, models: CandidateModels) -> None:
+        self._models, self._dataset = models, models.dataset
+        self._spec, self._rows = self._dataset.spec, self._dataset.holdout
+        self._scored: dict[tuple[StoredModel, float], tuple[SavedModel, Outcomes]] = {}
 
     def scored(self, candidate: Candidate) -> tuple[SavedModel, Outcomes]:
-        """Return a model as ``predict`` will load it, and what it does on the holdout."""
-        if candidate.model not in self._scored:
-            model = candidate.model.load(self._dataset.storage)
-            self._scored[candidate.model] = model, model.outcomes(self._rows)
-        return self._scored[candidate.model]
+        """Return a model as ``predict`` will load it, and exactly what it does on the holdout."""
+        if (key := (candidate.model, candidate.mix)) not in self._scored:
+            model = self._models.model(candidate)
+            self._scored[key] = model, model.outcomes(self._rows)
+        return self._scored[key]
 
     def outcomes(self, candidate: Candidate) -> Outcomes:
         return self.scored(candidate)[1]
 
     def figures(self, candidate: Candidate) -> ModelFigures:
         model, outcomes = self.scored(candidate)
-        validation = model.outcomes(self._dataset.problem.validation)
+        validation = self._models.outcomes(candidate, "validation")
         return ModelFigures(
-            **dict(candidate.origin),
-            **_given(self._by_group(outcomes)),
+            **candidate.origin.given(),
+            **self._by_group(outcomes).given(),
             threshold=model.threshold,
             validation=measure(validation, self._spec.target.metric),
             densities=densities_of(outcomes),
         )
 
     def selected(
-        self, delivered: Candidate, test: Assessment | None, baseline: Candidate, fingerprint: str
+        self, delivered: Candidate, test: Assessment, baseline: Candidate, selection: Selection
     ) -> SelectedModel:
-        """Describe the delivered model. Without a ``test`` it has estimates and no bounds."""
+        """Describe the delivered model. Its fingerprint is left for whoever saves it."""
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
-        found = (test or _without_bounds(assess(spec.target, outcomes))).record()
-        useful, constant = figures.holdout[spec.utility], constant_utility(spec.utility, outcomes)
+        found, constant = test.record(), constant_utility(spec.utility, outcomes)
+        gain = against_constant(spec.utility, outcomes, spec.target.confidence)
+        everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
+        bound = None if test.passed else assess(spec.target, outcomes).bound
         return SelectedModel(
-            **_given(figures),
-            fingerprint=fingerprint,
-            tested=test is not None,
+            **figures.given(),
+            fingerprint="",
+            tested=bool(selection.sequence),
             bound=found.bound,
             opposite_bound=found.opposite,
             by_attribute=found.by_attribute,
             reason=found.reason,
             rows_needed=found.rows_needed,
             constant_utility=constant,
-            beats_constant=None if useful is None or constant is None else useful > constant,
+            beats_constant=None
+            if gain.difference is None
+            else bool(gain.interval and gain.interval[0] > 0),
+            against_constant=gain,
+            profit_of_everybody=utility("profit", everybody) if spec.model.payoff else None,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
+            utility_at_limit=self._utility_at_limit([*selection.alternatives, delivered]),
+            confirmable_limit=None if bound is None else _limit_above(spec.target, bound),
+            reversed_effects=self._reversed_effects(delivered, baseline),
         )
+
+    def _utility_at_limit(self, line: Sequence[Candidate]) -> float | None:
+        for candidate in line:
+            outcomes = self._models.outcomes(candidate, "holdout")
+            if self._spec.target.allows(target_value(self._spec.target.metric, outcomes)):
+                return utility(self._spec.utility, outcomes)
+        return None
+
+    def _reversed_effects(self, delivered: Candidate, baseline: Candidate) -> dict[str, int]:
+        problem = self._dataset.problem
+        if delivered == baseline:
+            return {}
+        before, after = (self.scored(one)[0].scorer for one in (baseline, delivered))
+        directions = plain_directions(before, problem.schema, problem.validation.features)
+        return reversed_effects(after, problem.schema, problem.validation.features, directions)
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:
         """Set today's model beside the delivered one, selecting the same share of the same rows."""
@@ -87,7 +116,7 @@ class Holdout:
         threshold = DecisionRule(selection_rate=rate).threshold_for(scores, rows.weights)
         theirs = rows.outcomes(scores, threshold)
         return Incumbent(
-            **_given(self._by_group(theirs)),
+            **self._by_group(theirs).given(),
             column=column,
             rows=len(rows),
             rows_unscored=len(self._rows) - len(rows),
@@ -101,7 +130,9 @@ class Holdout:
         figures = HoldoutFigures(holdout=measure(outcomes, target.metric), groups=groups)
         if not (rule and RULES[rule].scoring_rates):
             return figures
-        above_median = replace(outcomes, selected=outcomes.scores > np.median(outcomes.scores))
+        above_median = replace(
+            outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights)
+        )
         scoring_groups = group_rows(above_median, target.confidence)
         return figures.model_copy(update={"scoring_groups": scoring_groups})
 
@@ -110,14 +141,18 @@ class Holdout:
         return compare_paired(first, second, spec.utility, target.metric, target.confidence)
 
 
-def _given(record: Record) -> dict[str, Any]:
-    """Return a record's fields for one that extends it. What was never given stays so."""
-    return {name: value for name, value in record if name in record.model_fields_set}
+def _limit_above(target: Target, bound: float) -> float | None:
+    """Return the nearest round limit that ``bound`` is within, if that limit means anything."""
+    gap = max(target.gap(bound), 1e-6)
+    step = 10 ** (math.floor(math.log10(gap)) - 1)
+    gap = math.ceil(gap / step) * step
+    return round(target.gap(gap), 10) if target.gap(target.limit) < gap < 1 else None
 
 
-def _without_bounds(assessment: Assessment) -> Assessment:
+def without_bounds(assessment: Assessment, reason: str) -> Assessment:
+    """Keep the estimates of a model that has no place in the test, and drop its bounds."""
     by_attribute = {
         name: figures | {"bound": None, "bound_pair": None}
         for name, figures in assessment.by_attribute.items()
     }
-    return Assessment(assessment.value, None, None, False, False, by_attribute, _UNTESTED)
+    return Assessment(assessment.value, None, None, False, False, by_attribute, reason)

@@ -1,30 +1,33 @@
 """A study as a job: three stages, then the holdout confirmation."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import optuna
 
 from fairtune.data.dataset import Dataset
 from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Stage, Submission, TrialRecord
 from fairtune.models import registry as families
+from fairtune.models.paths import ModelPath
 from fairtune.models.protocol import Scorer
 from fairtune.models.saved import zipped
 from fairtune.penalties import registry as penalties
 from fairtune.spec.study import StudySpec
-from fairtune.study import baseline, constrained, sweep
+from fairtune.study import baseline, constrained, paths, sweep
+from fairtune.study.baseline import BaselinePlan
 from fairtune.study.conclusion import conclude
 from fairtune.study.constrained import ConstrainedPlan
 from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training import search_space
+from fairtune.training.measurements import FittedModel, PathPoint
 from fairtune.training.stored_dataset import StoredDataset, pack_study
 from fairtune.training.trial_trainer import TrialTrainer, seed_for
 from fairtune.training.trials import Proposal, StoredModel, StudyTrial
-from fairtune.types import Json
+from fairtune.types import Floats, Json
 
 KIND = "study"
 #: TPE draws at random until it has seen this many trials.
-_STARTUP_TRIALS = {"baseline": 5, "constrained": 10}
+_STARTUP_TRIALS = {"baseline": 4, "constrained": 4}
 
 
 def submission(spec: StudySpec, dataset: Dataset, warnings: list[str], origin: Json) -> Submission:
@@ -57,13 +60,13 @@ class StudyJob:
         self._storage, self._device = storage, device
         self._dataset = StoredDataset(storage)
         self._spec, self._sizes = self._dataset.spec, self._dataset.about.summary.parts
-        self._scorers: dict[StoredModel, Scorer] = {}
+        self._scorer, self._margins = cache(self._load), cache(self._score)
 
     def open_stage(self, stage: str) -> Plan:
         spec = self._spec
         if stage == "baseline":
             note = f"**Stage 1: baseline.** No penalty. The value is {spec.utility} on validation."
-            return Plan({}, note)
+            return Plan(baseline.plan(self._dataset).to_json(), note)
         if stage == "sweep":
             note = (
                 "**Stage 2: sweep.** With the best baseline settings fixed, λ and the penalty's "
@@ -71,13 +74,14 @@ class StudyJob:
                 f"limit of {spec.target.limit:g}. The value is {spec.utility} on validation. "
                 "These trials calibrate the CvM cutoff γ."
             )
-            return Plan(sweep.plan(self._dataset).to_json(), note)
+            return Plan(sweep.plan(self._dataset, self._baseline).to_json(), note)
         plan = constrained.plan(SweepState.read(self._storage))
         note = (
             "**Stage 3: constrained search.** The value is U = ℓ − α · max(0, c − γ), where ℓ is "
             f"{spec.utility}, c is the CvM (or the gap in its units, if that is larger), "
-            f"γ = {plan.gamma:.3g} and α = {plan.alpha:.3g}. The model delivered is chosen "
-            "by a test on the holdout, so it need not be the best trial here."
+            f"γ = {plan.gamma:.3g} and α = {plan.alpha:.3g}. Each trial stands at the best "
+            "point of its path. The test on the holdout walks one path, so the model delivered "
+            "need not be the best trial here."
         )
         return Plan(plan.to_json(), note)
 
@@ -95,11 +99,15 @@ class StudyJob:
     ) -> Json:
         spec, trials = self._spec, StudyTrial.parse(peers)
         if stage == "baseline":
-            proposal = baseline.propose(spec, self._sizes.train, slot, trial, trials)
+            proposal = baseline.propose(
+                spec, self._baseline, self._sizes.train, slot, trial, trials
+            )
         elif stage == "sweep":
             proposal = sweep.propose(SweepState(spec, self._sweep, trials), slot, trial)
         else:
-            proposal = constrained.propose(spec, self._sweep, self._constrained, slot, trial)
+            proposal = constrained.propose(
+                spec, self._sweep, self._constrained, slot, trial, trials
+            )
         return proposal.to_json()
 
     def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
@@ -109,8 +117,12 @@ class StudyJob:
             proposed,
             seed_for(spec.seed, stage, slot),
             None if start is None else lambda: self._scorer(start.model),
+            holdout_ratio=self._sizes.holdout / self._sizes.validation,
         )
-        measured = fitted.measure(spec, self._sizes.holdout)
+        path: list[PathPoint] = []
+        if start and stage == "constrained":
+            fitted, path = self._best_on_path(fitted, start.model)
+        measured = fitted.measure(spec, self._sizes.holdout).model_copy(update={"path": path})
         attrs = {
             **measured.attrs(spec.target.metric, start.measured if start else None),
             "family": proposed.family,
@@ -122,12 +134,45 @@ class StudyJob:
             value, attrs["c"] = self._constrained.penalised_utility(spec.target, measured)
         return Outcome(value, attrs, measured.to_json(), zipped(fitted.model.files()))
 
+    def _best_on_path(
+        self, end: FittedModel, start: StoredModel
+    ) -> tuple[FittedModel, list[PathPoint]]:
+        """Return the mix with the highest U, and the path in units of that mix."""
+        spec, problem, model = self._spec, self._trainer.problem, end.model
+        family = families.find(model.family)
+        if not family.has_paths(model.params):
+            return end, []
+        line, origin = ModelPath(family, self._scorer(start), model.scorer), self._margins(start)
+        train, validation = (
+            line.margins(rows.features, (first, last))
+            for rows, first, last in zip(
+                (problem.train, problem.validation), origin, end.margins, strict=True
+            )
+        )
+        # A written λ is the strongest that may be used, and a monotone line may turn past its end.
+        furthest = 1.0 if spec.search.strength or problem.monotone else paths.FURTHEST
+        ratio = self._sizes.holdout / self._sizes.validation
+        points = paths.survey(
+            spec, problem, validation, furthest, ratio, coarse=family.takes_images
+        )
+        mixes = [point for point in points if point.mix]
+        if not mixes or spec.search.strength:
+            return end, points
+        mix = max(mixes, key=lambda p: self._constrained.penalised_utility(spec.target, p)).mix
+        margins = train(mix), validation(mix)
+        best = self._trainer.fitted(model.family, model.params, line.at(mix), margins, {})
+        return best, [point.model_copy(update={"mix": point.mix / mix}) for point in points]
+
     def finish(self) -> Conclusion:
         return conclude(self._dataset, self._sweep, self._constrained)
 
     @cached_property
     def _trainer(self) -> TrialTrainer:
         return TrialTrainer(self._spec, self._dataset.problem, self._device)
+
+    @cached_property
+    def _baseline(self) -> BaselinePlan:
+        return BaselinePlan.from_json(self._storage.plan("baseline"))
 
     @cached_property
     def _sweep(self) -> SweepPlan:
@@ -137,7 +182,9 @@ class StudyJob:
     def _constrained(self) -> ConstrainedPlan:
         return ConstrainedPlan.from_json(self._storage.plan("constrained"))
 
-    def _scorer(self, model: StoredModel) -> Scorer:
-        if model not in self._scorers:
-            self._scorers[model] = model.load(self._storage).scorer
-        return self._scorers[model]
+    def _load(self, model: StoredModel) -> Scorer:
+        return model.load(self._storage).scorer
+
+    def _score(self, model: StoredModel) -> tuple[Floats, Floats]:
+        problem, scorer = self._dataset.problem, self._scorer(model)
+        return scorer.margins(problem.train.features), scorer.margins(problem.validation.features)

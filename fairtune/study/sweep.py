@@ -5,13 +5,14 @@ curve comes to span the limit. Arms that trail are dropped, and a few trials var
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import optuna
 
 from fairtune.metrics import constant_utility
 from fairtune.spec.study import StudySpec
-from fairtune.study.baseline import best_by_family
+from fairtune.study.baseline import BaselinePlan, best_by_family
 from fairtune.study.sweep_state import Aim, Arm, ArmStart, SweepPlan, SweepState
 from fairtune.training import search_space
 from fairtune.training.lambda_search import step_between, strength_for, strength_scale
@@ -24,9 +25,10 @@ _JITTER = 1.15
 _PROBE_EVERY = 8
 #: With fewer training rows than this, a model memorises them from the start.
 _MEMORISABLE = 5_000
-#: Where the gap does not answer to λ, each trial steps further than the last. These ends keep a
-#: long sweep from reaching 0 or infinity.
-_WEAKEST, _STRONGEST = 1e-6, 1e15
+#: No λ is further than these factors from the first guess for leaving this share of the gap.
+_REACH, _LEAST_SHARE = (1e-12, 100.0), 0.1
+#: An arm has stopped gaining when this factor on λ has closed less than this share of the gap.
+_STALL = (5.0, 0.02)
 
 
 def window(budget: int) -> int:
@@ -34,10 +36,11 @@ def window(budget: int) -> int:
     return max(8, budget // 3)
 
 
-def plan(dataset: StoredDataset) -> SweepPlan:
+def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
     """Fix each family's settings, and make a first guess at each arm's λ."""
     spec, problem, storage = dataset.spec, dataset.problem, dataset.storage
-    best = best_by_family(StudyTrial.parse(storage.trials("baseline")))
+    trials = StudyTrial.parse(storage.trials("baseline"))
+    best = {name: best_by_family(trials)[name] for name in _served(spec, first, trials)}
     models = {name: trial.model.load(storage) for name, trial in best.items()}
     leader, rows, starts = next(iter(best)), len(problem.train), []
     for family, penalty in search_space.pairs_of(spec):
@@ -51,6 +54,16 @@ def plan(dataset: StoredDataset) -> SweepPlan:
     return SweepPlan(
         baselines=best, leader=leader, starts=starts, rows=rows, constant_utility=constant
     )
+
+
+def _served(spec: StudySpec, first: BaselinePlan, trials: Sequence[StudyTrial]) -> list[str]:
+    """Return the two leading contenders, and a family for any penalty that they can't take."""
+    chosen, pairs = first.contenders(trials)[:2], search_space.pairs_of(spec)
+    for penalty in spec.fairness.penalty or ():
+        able = [family for family in best_by_family(trials) if (family, penalty) in pairs]
+        if not set(able) & set(chosen):
+            chosen += able[:1]
+    return chosen
 
 
 def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
@@ -130,7 +143,12 @@ def _next_gap(state: SweepState, arm: Arm, aim: Aim) -> float:
 
 def strength_at(state: SweepState, arm: Arm, gap: float) -> float:
     """Return the λ expected to give ``gap``: read off the curve, or carried on from its end."""
-    return min(max(_expected_strength(state, arm, gap), _WEAKEST), _STRONGEST)
+    order, scale = (
+        search_space.traits_of(state.spec, arm.penalty).order,
+        state.plan.start_of(arm).scale,
+    )
+    weakest, strongest = (factor * strength_for(scale, order, _LEAST_SHARE) for factor in _REACH)
+    return min(max(_expected_strength(state, arm, gap), weakest), strongest)
 
 
 def _expected_strength(state: SweepState, arm: Arm, gap: float) -> float:
@@ -147,6 +165,10 @@ def _expected_strength(state: SweepState, arm: Arm, gap: float) -> float:
         return first.strength * max(step_between(order, first.gap / top, gap / top), 1 / stride**2)
     if gap >= curve.least_gap:
         return max(float(curve.strength(curve.gap.reaching(gap))), first.strength / 2)
+    if weaker := [p for p in curve.points[1:] if p.strength * _STALL[0] <= last.strength]:
+        has_worked = weaker[-1].gap < 0.8 * top
+        if has_worked and weaker[-1].gap - curve.least_gap < _STALL[1] * top:
+            return weaker[-1].strength
     step = min(max(step_between(order, last.gap / top, gap / top), 1.5), stride)
     beyond = [t.proposal.strength for t in ended if t.proposal.strength > last.strength]
     return min([last.strength * step, *(math.sqrt(last.strength * bad) for bad in beyond)])

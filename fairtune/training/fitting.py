@@ -141,7 +141,7 @@ def _params(spec: StudySpec, schema: Schema, family: str, rows: int, *, tiny: bo
     written = spec.model.hyperparameters
     for key in (key for key, value in written.items() if isinstance(value, dict)):
         raise InputError(f"hyperparameters[{key!r}] is a range. Give one value, or use tune.")
-    for name in set(spec.model.monotone) - set(schema.numeric):
+    for name in set(spec.model.directions) - set(schema.numeric):
         raise InputError(
             f"monotone names {name!r}, which is not a numeric column. "
             + suggest(name, schema.numeric)

@@ -12,7 +12,7 @@ from fairtune.metrics import Outcomes, Target, cvm, forecast, signed_gaps, targe
 from fairtune.models.saved import SavedModel
 from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
-from fairtune.types import Json, Params
+from fairtune.types import Floats, Json, Params
 
 #: Scores "hardly vary" below this standard deviation, or below this share of the baseline's.
 #: A regression's are measured in standard deviations of its target, whose units are arbitrary.
@@ -21,6 +21,16 @@ _FLAT, _FLAT_SHARE = 1e-9, 0.01
 _HANDFUL, _HANDFUL_SHARE = 5, 0.02
 #: The groups' rates have changed sides when their cosine with the baseline's is below this.
 _OPPOSED = -0.5
+
+
+class PathPoint(Record):
+    """One mix on a path, on validation."""
+
+    mix: float
+    utility: float
+    value: float
+    cvm: float | None
+    chance: float
 
 
 class Measurements(Record):
@@ -42,6 +52,8 @@ class Measurements(Record):
     rarer_decisions: int
     #: Hyperparameters that training found, for penalised models that build on this one.
     settled: Params = Field(default_factory=dict)
+    #: From the baseline, through this model at a mix of 1, to the fairest on that line.
+    path: list[PathPoint] = Field(default_factory=list)
 
     def is_collapsed(self, baseline: Measurements | None = None) -> bool:
         """Tell whether a model looks fair only because it hardly tells the rows apart."""
@@ -87,6 +99,8 @@ class FittedModel:
     train: Outcomes
     validation: Outcomes
     settled: Params
+    #: Those of the training rows, and of the validation rows.
+    margins: tuple[Floats, Floats]
 
     def measure(self, spec: StudySpec, holdout_rows: int) -> Measurements:
         metric, train, validation = spec.target.metric, self.train, self.validation

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fairtune.errors import InputError, suggest
 from fairtune.models import registry as families
+from fairtune.models.divergences import DIVERGENCES
 from fairtune.models.protocol import PenaltyConfig
 from fairtune.models.space import Setting, Space, defaults, with_overrides
 from fairtune.penalties import registry as penalties
@@ -46,8 +47,11 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
         return f'The family {family_name!r} does not read data.image. Use family = "resnet18".'
     if family.takes_images and not spec.data.image:
         return f"The family {family_name!r} reads images. Set data.image, or use another family."
-    if any(spec.model.monotone.values()) and not family.takes_monotone:
-        return f'The family {family_name!r} can\'t honour model.monotone. Use family = "trees".'
+    if spec.model.is_monotone and not family.takes_monotone:
+        return (
+            f"The family {family_name!r} can't honour model.monotone. "
+            'Use family = "trees" or "scorecard".'
+        )
     if penalty is None:
         return None
     traits, fairness = traits_of(spec, penalty), spec.fairness
@@ -72,13 +76,29 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
     return None
 
 
+def can_steer(spec: StudySpec, family_name: str, penalty: str, params: Params) -> bool:
+    """Tell whether a weight for each pair of groups may be added to the study's penalty.
+
+    Not if the study file sets λ, γ or a variant of the penalty: it then gets just what it asks for.
+    """
+    family, search, fairness = families.find(family_name), spec.search, spec.fairness
+    return (
+        penalty in DIVERGENCES
+        and family.has_paths(params)
+        and not family.takes_images
+        and search.strength is search.gamma is None
+        and replace(options_of(spec), soft_rank="auto") == Options()
+        and all(fairness.bins_of(name) for name in fairness.continuous)
+    )
+
+
 def _family_names(spec: StudySpec) -> Iterator[str]:
     if spec.model.family != "auto":
         yield spec.model.family
     elif spec.data.image:
         yield "resnet18"
     else:
-        yield from ("trees", "mlp")
+        yield from ("trees", "scorecard", "mlp")
 
 
 def pairs_of(spec: StudySpec) -> list[tuple[str, str]]:

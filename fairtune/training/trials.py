@@ -18,6 +18,13 @@ ProposalT = TypeVar("ProposalT", bound=Record)
 MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
 
 
+class PairSteering(Record):
+    """The settings of ``SteeringConfig`` that a search chooses."""
+
+    rate_share: float
+    margin_share: float
+
+
 class Proposal(Record):
     """One model to train."""
 
@@ -29,6 +36,7 @@ class Proposal(Record):
     smoothing: dict[str, float] = Field(default_factory=dict)
     #: False for a trial of the sweep that varies the smoothing, and so lies on no curve.
     reference: bool = True
+    steering: PairSteering | None = None
 
     def at(self, strength: float) -> Self:
         return self.model_copy(update={"strength": strength})

@@ -62,7 +62,7 @@ def test_the_step_schedule_is_torchs():
 
 def test_early_stopping_never_keeps_an_epoch_from_before_the_full_penalty():
     bench, seen = Bench(**MLP | {"plain_epochs": 4, "patience": 1}), []
-    model = bench.train("cs", 5.0, watch=lambda *epoch: seen.append(epoch))
+    model = bench.train("cs", 5.0, on_epoch=lambda *epoch: seen.append(epoch))
     margins = model.scorer.margins(bench.data.validation.features)
     kept = [strength for _, strength, then in seen if np.allclose(then, margins, atol=1e-4)]
     assert kept == [5.0]

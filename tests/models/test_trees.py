@@ -55,7 +55,7 @@ def test_rows_kept_aside_cure_a_stall():
     frame = pd.DataFrame(random.normal(size=(rows, 10))).add_prefix("noise")
     frame = frame.assign(sex=np.where(group, "a", "b"), proxy=proxy, skill=skill)
     frame["approved"] = np.where(1.5 * proxy + skill + random.normal(size=rows) > 0.75, "yes", "no")
-    keys = TREES | {"split_shares": [0.2, 0.1, 0.7], "leaves": 32, "leaf_rows": 3, "rounds": 60}
+    keys = TREES | {"split_shares": [0.2, 0.3, 0.5], "correction_leaves": 32, "leaf_rows": 3}
     gaps = {}
     for aside in (False, True):
         bench = Bench(frame, **keys | {"aside": aside})
@@ -63,9 +63,9 @@ def test_rows_kept_aside_cure_a_stall():
     assert gaps[True] < 0.08 < 0.12 < gaps[False]
 
 
-def test_early_stopping_settles_the_rounds_of_penalised_models():
+def test_early_stopping_settles_the_rounds():
     bench = Bench(family="trees")
     fitted = bench.trainer.train(bench.proposal(), 0)
     grown = fitted.model.scorer.boosters[0].current_iteration()
-    assert 10 <= grown < fitted.settled["rounds"] < 800
+    assert 10 <= grown == fitted.settled["rounds"] < 500
     assert fitted.train.scores == pytest.approx(fitted.model.scores(bench.data.train.features))

@@ -14,7 +14,7 @@ from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training.trials import Proposal, StudyTrial
 from tests.support.studies import LENDING
 
-SPEC = study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"})
+SPEC = study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees", "sweep_trials": 20})
 TOP, MARGIN = 0.2, 0.01
 
 
@@ -63,7 +63,7 @@ def hyperbola(half):
     return lambda proposal: {"gap": TOP / (1 + proposal.strength / half)}
 
 
-@pytest.mark.parametrize("half", [1e-3, 0.3, 1e3])
+@pytest.mark.parametrize("half", [1e-3, 0.3, 100])
 @pytest.mark.parametrize("limit", [0.03, 0.05, 0.1])
 def test_the_chain_recovers_the_true_curve_however_wrong_the_first_guess(half, limit):
     answer, aim = Calibrator(swept(hyperbola(half))).at(limit), limit - MARGIN
@@ -110,7 +110,9 @@ def test_a_stall_switches_the_sweep_to_rows_kept_aside():
 
 
 def with_keys(**keys):
-    return study_from_keywords(**LENDING | {"limit": 0.05, "family": "trees"} | keys)
+    return study_from_keywords(
+        **LENDING | {"limit": 0.05, "family": "trees", "sweep_trials": 20} | keys
+    )
 
 
 @pytest.mark.parametrize("gap", [0.0, TOP])

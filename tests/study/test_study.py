@@ -214,10 +214,11 @@ def test_a_study_whose_trials_all_fail_shows_the_error():
         run_study(model=MLP | {"optimiser": "sgd", "learning_rate": 1e30})
 
 
-def test_auto_tries_both_families_and_a_budget_of_one_is_enough():
-    keys = {"model": {"rounds": 20, "epochs": 3}}
-    families = {t["family"] for t in run_study(**keys)["trials"] if t["stage"] == "sweep"}
-    assert families == {"trees", "mlp"}
+def test_auto_tries_every_family_drops_a_losing_one_and_a_budget_of_one_is_enough():
+    keys = {"model": {"rounds": 20, "epochs": 1, "correction_rounds": 10}}
+    trials = run_study(**keys, baseline_trials=4)["trials"]
+    assert [t["family"] for t in trials[:3]] == ["trees", "scorecard", "mlp"]
+    assert "mlp" not in {t["family"] for t in trials[3:]}
     assert len(run_study(**keys, **dict.fromkeys(BUDGET, 1))["trials"]) == 3
 
 

@@ -15,8 +15,21 @@ from fairtune.training.trial_trainer import TrialTrainer
 
 LENDING = {"target": "approved", "favourable": "yes", "sensitive": ["sex"], "limit": 0.1}
 BUDGET = {"baseline_trials": 2, "sweep_trials": 6, "constrained_trials": 3}
-TREES = {"family": "trees", "rounds": 30, "learning_rate": 0.2, "aside": False}
-MLP = {"family": "mlp", "epochs": 8, "hidden": [16], "learning_rate": 0.01, "aside": False}
+TREES = {
+    "family": "trees",
+    "rounds": 30,
+    "learning_rate": 0.2,
+    "correction_rounds": 25,
+    "aside": False,
+}
+MLP = {
+    "family": "mlp",
+    "epochs": 8,
+    "hidden": [16],
+    "learning_rate": 0.01,
+    "correction_rounds": 10,
+    "aside": False,
+}
 
 
 @cache

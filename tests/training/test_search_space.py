@@ -16,11 +16,14 @@ def spec(**keys):
 @pytest.mark.parametrize(
     ("keys", "pairs"),
     [
-        ({}, [("trees", "cs"), ("trees", "cvm"), ("mlp", "cs"), ("mlp", "cvm")]),
+        ({}, [(f, p) for f in ("trees", "scorecard", "mlp") for p in ("cs", "cvm")]),
         ({"on": "hidden"}, [("mlp", "cs")]),
-        ({"monotone": {"income": 1}, "penalty": "cs+0.5*kl"}, [("trees", "cs+0.5*kl")]),
+        (
+            {"monotone": {"income": 1}, "penalty": "cs+0.5*kl"},
+            [("trees", "cs+0.5*kl"), ("scorecard", "cs+0.5*kl")],
+        ),
         ({"image": "file", "penalty": "cvm"}, [("resnet18", "cvm")]),
-        (CONTINUOUS, [("trees", "cvm"), ("mlp", "cvm")]),
+        (CONTINUOUS, [("trees", "cvm"), ("scorecard", "cvm"), ("mlp", "cvm")]),
     ],
 )
 def test_the_defaults_leave_out_what_cannot_work(keys, pairs):

@@ -64,6 +64,8 @@ def fit_layout(train: Rows, encoding: str, pieces: int) -> dict[str, Tensor]:
     """Learn, from the training rows, all of a ``TableEncoder`` that is not trained."""
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_BINNING_ROWS]
     numbers, labels = train.features.numbers[sample].astype(np.float64), train.labels[sample]
+    labelled = ~np.isnan(labels)
+    labels = np.where(labelled, labels, labels[labelled].mean() if labelled.any() else 0.0)
     pieces = max(1, min(pieces, _MOST_PIECES // max(1, numbers.shape[1])))
     levels = (np.arange(_TYPICAL) + 0.5) / _TYPICAL
     typical = np.zeros((_TYPICAL, numbers.shape[1]))

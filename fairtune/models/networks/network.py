@@ -57,6 +57,18 @@ class Network(nn.Module):
         return margins, seen[-1].flatten(1)
 
 
+@torch.no_grad()
+def predict(network: Network, inputs: Inputs, *, hidden: bool) -> tuple[Tensor, Tensor | None]:
+    network.eval()
+    rows = torch.split(
+        torch.arange(len(inputs), device=inputs.numbers.device), rows_at_once(inputs)
+    )
+    if not hidden:
+        return torch.cat([network(inputs.take(part)) for part in rows]), None
+    margins, layers = zip(*(network.with_hidden(inputs.take(part)) for part in rows), strict=True)
+    return torch.cat(margins), torch.cat(layers)
+
+
 class NetworkScorer:
     """Scores in float64 and rounds to float32, so that a row's answer is the same in any batch."""
 
@@ -101,6 +113,16 @@ class NetworkScorer:
                     expected += count * self.margins(replace(features, **{kind: changed}))
                 columns.append(margins - expected / len(values))
         return np.stack(columns, axis=1)
+
+    def towards(self, other: NetworkScorer, mix: float) -> NetworkScorer:
+        """Return the network whose weights lie ``mix`` of the way to those of another."""
+        network, own = copy.deepcopy(other.network), self.network.state_dict()
+        for name, tensor in network.state_dict().items():
+            if tensor.is_floating_point():
+                # Beyond the end a batch norm's variance could turn negative.
+                share = min(mix, 1.0) if name.endswith("running_var") else mix
+                tensor.copy_(torch.lerp(own[name].to(tensor), tensor, share))
+        return NetworkScorer(network)
 
     def files(self) -> dict[str, bytes]:
         state = self.network.state_dict()

@@ -12,8 +12,9 @@ from torch import Tensor
 from fairtune.errors import DivergedError
 from fairtune.models.networks.descent import Descent
 from fairtune.models.networks.encoding import Inputs, fit_layout
-from fairtune.models.networks.network import Network, NetworkScorer, rows_at_once
+from fairtune.models.networks.network import Network, NetworkScorer, predict
 from fairtune.models.networks.schedule import Schedule
+from fairtune.models.networks.steered import steer
 from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import NetworkFamily, TrainConfig, Trained
@@ -36,11 +37,13 @@ class NetworkTrainer:
         self.validation_loss_inputs = LossInputs.of(
             problem.validation, problem, torch.float32, device
         )
-        cells = [attribute.codes for attribute in problem.train.sensitive]
+        self.offsets, self.validation_offsets = (
+            torch.tensor(offsets, dtype=torch.float32, device=device) for offsets in problem.offsets
+        )
+        strata = problem.cells
         if problem.train.task == "classification":
-            cells.append(problem.train.labels.astype(int))
-        strata = np.unique(np.stack(cells, axis=1), axis=0, return_inverse=True)[1]
-        self.strata = torch.tensor(strata.ravel(), dtype=torch.float64, device=device)
+            strata = 3 * strata + np.nan_to_num(problem.train.labels, nan=2).astype(int)
+        self.strata = torch.tensor(strata, dtype=torch.float64, device=device)
         self._layouts: dict[tuple[str, int], dict[str, Tensor]] = {}
 
     def fit(self, config: TrainConfig) -> Trained:
@@ -50,8 +53,11 @@ class NetworkTrainer:
             if on_gpu:
                 with torch.cuda.device(self.device):
                     torch.cuda.manual_seed(config.seed)
-            network = Run(self, config).train()
-        margins = _predict(network, self.inputs, hidden=False)[0]
+            if config.steering:
+                steer(network := self.network(config), self, config)
+            else:
+                network = Run(self, config).train()
+        margins = predict(network, self.inputs, hidden=False)[0] + self.offsets
         return Trained(NetworkScorer(network), margins.double().cpu().numpy())
 
     def network(self, config: TrainConfig) -> Network:
@@ -70,6 +76,8 @@ class NetworkTrainer:
         head = network.head()
         if head is not None and head.bias is not None:
             torch.nn.init.constant_(head.bias, self.problem.prior)
+            if self.problem.start:
+                torch.nn.init.zeros_(head.weight)
         return network.to(self.device)
 
     def _layout(self, params: Params) -> dict[str, Tensor]:
@@ -143,9 +151,14 @@ class Run:
 
     def _forward(self, rows: Tensor) -> tuple[Tensor, Tensor | None]:
         inputs = self._trainer.inputs.take(rows)
-        if self._needs_hidden:
-            return self._network.with_hidden(inputs)
-        return self._network(inputs), None
+        margins, hidden = (
+            self._network.with_hidden(inputs)
+            if self._needs_hidden
+            else (self._network(inputs), None)
+        )
+        return margins + self._trainer.offsets[
+            rows
+        ] if self._trainer.problem.start else margins, hidden
 
     def _loss(self, rows: Tensor, strength: float) -> Tensor:
         margins, hidden = self._forward(rows)
@@ -160,7 +173,7 @@ class Run:
             measured = measured[torch.randint_like(rows.repeat(2), len(measured))]
         with torch.no_grad():
             other_margins, other_hidden = self._forward(measured)
-        loss_inputs, factor = self._trainer.loss_inputs.measured_on(measured, rows)
+        loss_inputs, factor = loss_inputs.measured_on(self._trainer.loss_inputs.take(measured))
         if hidden is not None and other_hidden is not None:
             hidden = torch.cat([other_hidden, hidden]).double()
         penalty = self._term(torch.cat([other_margins, margins]).double(), loss_inputs, hidden)
@@ -169,9 +182,10 @@ class Run:
     @torch.no_grad()
     def _validate(self, network: Network) -> tuple[float, Tensor]:
         loss_inputs = self._trainer.validation_loss_inputs
-        margins, hidden = _predict(
+        margins, hidden = predict(
             network, self._trainer.validation_inputs, hidden=self._needs_hidden
         )
+        margins = margins + self._trainer.validation_offsets
         loss = task_loss(self._task, margins, loss_inputs)
         if self._term is not None and self._config.params["patience"] and loss.isfinite():
             parts = (
@@ -186,15 +200,3 @@ class Run:
 
 def _shapes(state: dict[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in state.items()}
-
-
-@torch.no_grad()
-def _predict(network: Network, inputs: Inputs, *, hidden: bool) -> tuple[Tensor, Tensor | None]:
-    network.eval()
-    rows = torch.split(
-        torch.arange(len(inputs), device=inputs.numbers.device), rows_at_once(inputs)
-    )
-    if not hidden:
-        return torch.cat([network(inputs.take(part)) for part in rows]), None
-    margins, layers = zip(*(network.with_hidden(inputs.take(part)) for part in rows), strict=True)
-    return torch.cat(margins), torch.cat(layers)

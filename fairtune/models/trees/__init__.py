@@ -17,31 +17,32 @@ if TYPE_CHECKING:
 
 #: Below this many training rows, trees are small and learn slowly.
 _SMALL_TABLE = 10_000
+_Leaves = Annotated[int, Field(ge=2, le=4096)]
 
 
 class Trees(Family):
     takes_monotone = True
+    mixes_margins = True
+    correction_keys = ("correction_leaves",)
 
     def space(self, rows: int) -> Space:
         small = rows < _SMALL_TABLE
         leaves = round(min(max((rows / 100) ** 0.5, 4), 64))
+        few = max(4, leaves // 3)
         leaf_rows = min(30, max(2, rows // 40))
         return {
             # By default, early stopping of the baseline finds it.
             "rounds": Setting(None, valid=Count),
             "learning_rate": Setting(0.05 if small else 0.1, valid=Share),
-            "leaves": Setting(
-                leaves,
-                (max(3, leaves // 2), leaves * 2),
-                log=True,
-                valid=Annotated[int, Field(ge=2, le=4096)],
-            ),
+            "leaves": Setting(leaves, (max(3, leaves // 2), leaves * 2), log=True, valid=_Leaves),
             "leaf_rows": Setting(
                 leaf_rows, (max(1, leaf_rows // 4), leaf_rows * 4), log=True, valid=Count
             ),
             "column_share": Setting(0.5, (0.3, 1.0), valid=Share),
             "l2": Setting(3.0, (0.1, 50.0), log=True, valid=NotNegative),
             "category_smoothing": Setting(20.0, (5.0, 100.0), log=True, valid=NotNegative),
+            "correction_rounds": Setting(50, valid=Count),
+            "correction_leaves": Setting(few, (max(3, few // 2), 2 * few), log=True, valid=_Leaves),
             "aside": Setting(False),
         }
 
@@ -54,3 +55,10 @@ class Trees(Family):
         from fairtune.models.trees.forest import Forest
 
         return Forest.from_files(files)
+
+    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
+        from fairtune.models.trees.forest import Forest
+
+        assert isinstance(baseline, Forest)
+        assert isinstance(end, Forest)
+        return end.from_start(baseline, mix)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import lightgbm
 import numpy as np
@@ -14,49 +15,71 @@ from fairtune.data.dataset import Features
 from fairtune.types import Floats
 
 
-def matrix(features: Features) -> NDArray[np.float32]:
+def matrix(features: Features, typical: Mapping[int, float] | None = None) -> NDArray[np.float32]:
     """Return the number columns, then the category codes, with NaN for what is missing."""
     codes = np.where(features.codes < 0, np.float32("nan"), features.codes.astype(np.float32))
-    return np.hstack([features.numbers, codes])
+    rows = np.hstack([features.numbers, codes])
+    if typical:
+        blanks = np.full(rows.shape[1], np.nan, np.float32)
+        blanks[list(typical)] = list(typical.values())
+        np.copyto(rows, blanks, where=np.isnan(rows))
+    return rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Forest:
-    """``offset`` plus the mean of one or more boosters."""
+    """``offset`` plus a weighted sum of boosters: the baseline, then any correction."""
 
     boosters: Sequence[lightgbm.Booster]
+    weights: Sequence[float]
     offset: float
+    #: What a blank stands for, in each number column that had none in training. LightGBM would
+    #: take it for 0.
+    typical: Mapping[int, float]
     #: LightGBM's threads; 0 is its default.
     threads: int = 0
 
     def margins(self, features: Features) -> Floats:
-        return self._mean(features, raw_score=True) + self.offset
+        return self._sum(features, raw_score=True) + self.offset
 
     def contributions(self, features: Features) -> Floats:
         """Return the trees' exact Shapley values."""
-        return self._mean(features, pred_contrib=True)[:, :-1]
+        return self._sum(features, pred_contrib=True)[:, :-1]
 
-    def _mean(
+    def _sum(
         self, features: Features, *, raw_score: bool = False, pred_contrib: bool = False
     ) -> Floats:
-        rows = matrix(features)
+        rows = matrix(features, self.typical)
         answers = (
             booster.predict(
                 rows, raw_score=raw_score, pred_contrib=pred_contrib, num_threads=self.threads
             )
             for booster in self.boosters
         )
-        return np.asarray(sum(np.asarray(answer) for answer in answers) / len(self.boosters))
+        pairs = zip(self.weights, answers, strict=True)
+        return np.asarray(sum(weight * np.asarray(answer) for weight, answer in pairs))
+
+    def from_start(self, start: Forest, mix: float) -> Forest:
+        """Return the forest ``mix`` of the way here from ``start``, whose boosters come first."""
+        pairs = zip_longest(start.weights, self.weights, fillvalue=0.0)
+        return replace(self, weights=[first + mix * (last - first) for first, last in pairs])
 
     def files(self) -> dict[str, bytes]:
         texts = {
             f"trees-{i}.txt": b.model_to_string().encode() for i, b in enumerate(self.boosters)
         }
-        index = {"boosters": list(texts), "offset": self.offset}
+        index = {
+            "boosters": list(texts),
+            "weights": self.weights,
+            "offset": self.offset,
+            "typical": list(self.typical.items()),
+        }
         return {**texts, "trees.json": json.dumps(index).encode()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Forest:
+        """A model of format 1 is the mean of its boosters, and knows no typical values."""
         index = json.loads(files["trees.json"])
         boosters = [lightgbm.Booster(model_str=files[name].decode()) for name in index["boosters"]]
-        return cls(boosters, float(index["offset"]))
+        weights = index.get("weights", [1 / len(boosters)] * len(boosters))
+        return cls(boosters, weights, float(index["offset"]), dict(index.get("typical", ())))

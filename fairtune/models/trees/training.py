@@ -1,36 +1,29 @@
-"""Boosting with the penalty's gradient, taken over the whole training set in every round."""
+"""Boosting: the baseline until it stops gaining, and a few small trees that correct it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import lightgbm
 import numpy as np
 import torch
 
-from fairtune.errors import DivergedError
-from fairtune.models.objective import FairnessTerm, LossInputs, task_loss
+from fairtune.models.correction import correct
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import PenaltyConfig, TrainConfig, Trained
+from fairtune.models.protocol import TrainConfig, Trained
 from fairtune.models.trees.forest import Forest, matrix
 from fairtune.types import Floats, Params
 
 _MOST_ROUNDS = 500
 #: Early stopping looks every so many rounds, and gives up after so many looks without a gain.
-_LOOK_EVERY, _PATIENCE = 10, 3
-#: A penalised model also has to learn who is in which group, so it gets more rounds.
-_PENALISED_ROUNDS = 1.3
-_LEAST_PENALISED_ROUNDS = 120
-#: Steps shrink over the last part of a penalised fit. Otherwise a strong penalty overshoots in
-#: turn on each side of parity, and the last round lands anywhere.
-_COOLING_SHARE, _COOLEST = 0.25, 0.15
-#: For the same reason the penalty's gradient is a running average, with this weight on the newest.
-_FOLLOW = 0.3
-#: λ rises from a small share of its value over the first half. Early on the scores hardly vary, and
-#: a strong penalty would keep the trees from learning anything.
-_WARMING_SHARE, _COLDEST = 0.5, 0.001
-_FOLDS = 4
+_LOOK_EVERY, _PATIENCE = 10, 2
+_CORRECTION_RATE = 0.4
+#: Monotone trees can only add to a feature's effect. So that a correction can also weaken one, it
+#: keeps this share of the baseline, and learns the rest again with the baseline's size of tree.
+_KEPT_IF_MONOTONE = 0.2
 _BINNING = {"verbosity": -1, "feature_pre_filter": False, "data_random_seed": 0}
 
 
@@ -46,8 +39,25 @@ def _current(evaluate: Callable[..., Any]) -> Floats:
     return seen[0]
 
 
-def _grow(booster: lightgbm.Booster, gradient: Floats, hessian: Floats) -> None:
-    booster.update(fobj=lambda *_: (gradient, hessian))
+class _Boosting:
+    """Trees that add to some starting margins. See ``correction.Learner``."""
+
+    def __init__(self, booster: lightgbm.Booster, train: Floats, validation: Floats) -> None:
+        self.booster, self._train, self._validation = booster, train, validation
+
+    @property
+    def train(self) -> Floats:
+        return _current(self.booster.eval_train) + self._train
+
+    @property
+    def validation(self) -> Floats:
+        return _current(self.booster.eval_valid) + self._validation
+
+    def margins(self) -> tuple[Floats, Floats]:
+        return self.train, self.validation
+
+    def step(self, gradient: Floats, hessian: Floats, share: float = 1.0) -> None:
+        self.booster.update(fobj=lambda *_: (gradient * share, hessian))
 
 
 class TreeTrainer:
@@ -56,8 +66,6 @@ class TreeTrainer:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._threads = torch.get_num_threads()
-        self._loss_inputs = LossInputs.of(problem.train, problem, torch.float64)
-        self._validation_loss_inputs = LossInputs.of(problem.validation, problem, torch.float64)
         schema = problem.schema
         numbers, codes = len(schema.numeric), len(schema.categorical)
         self._signs = [problem.monotone.get(name, 0) for name in schema.numeric] + [0] * codes
@@ -68,86 +76,71 @@ class TreeTrainer:
             params=binning,
         ).construct()
         self._validation = self._train.create_valid(
-            matrix(problem.validation.features), params=binning
+            matrix(problem.validation.features, problem.typical), params=binning
         ).construct()
+        #: Each baseline's margins of the training and the validation rows.
+        self._starts: WeakKeyDictionary[Forest, tuple[Floats, Floats]] = WeakKeyDictionary()
 
     def fit(self, config: TrainConfig) -> Trained:
-        if config.penalty is not None:
-            return self._fit_penalised(config, config.penalty)
-        if config.params["rounds"] is None:
-            return self._fit_until_no_gain(config)
-        booster = self._booster(config.params, config.seed)
-        for _ in range(config.params["rounds"]):
-            _grow(booster, *self._task_derivatives(self._margins(booster)))
-        return self._trained([booster], {})
+        return self._baseline(config) if config.penalty is None else self._corrected(config)
 
-    def _fit_until_no_gain(self, config: TrainConfig) -> Trained:
-        booster = self._booster(config.params, config.seed).add_valid(self._validation, "")
+    def _baseline(self, config: TrainConfig) -> Trained:
+        problem, rounds = self._problem, config.params["rounds"]
+        starts = (offsets + problem.prior for offsets in problem.offsets)
+        learner = _Boosting(self._booster(config.params, config.seed), *starts)
+        if rounds is None:
+            rounds = self._grow_until_no_gain(learner)
+        else:
+            self._grow(learner, rounds)
+        forest = Forest([learner.booster], [1.0], problem.prior, problem.typical, self._threads)
+        train, validation = learner.margins()
+        self._starts[forest] = train - problem.offsets[0], validation - problem.offsets[1]
+        return Trained(forest, train, {"rounds": rounds}, validation)
+
+    def _grow(self, learner: _Boosting, rounds: int) -> None:
+        for _ in range(rounds):
+            learner.step(*self._problem.task_derivatives(learner.train))
+
+    def _grow_until_no_gain(self, learner: _Boosting) -> int:
         losses: list[float] = []
         while len(losses) * _LOOK_EVERY < _MOST_ROUNDS:
-            for _ in range(_LOOK_EVERY):
-                _grow(booster, *self._task_derivatives(self._margins(booster)))
-            margins = torch.from_numpy(_current(booster.eval_valid) + self._problem.prior)
-            loss = task_loss(self._problem.train.task, margins, self._validation_loss_inputs)
-            losses.append(float(loss))
+            self._grow(learner, _LOOK_EVERY)
+            losses.append(self._problem.validation_loss(learner.validation))
             # The first look within a hair of the best: more rounds than that only cost time.
             best = int(np.argmax(np.array(losses) <= min(losses) * 1.0005)) + 1
             if len(losses) - best >= _PATIENCE:
                 break
-        rounds = best * _LOOK_EVERY
-        for _ in range(booster.current_iteration() - rounds):
-            booster.rollback_one_iter()
-        penalised = min(
-            max(_LEAST_PENALISED_ROUNDS, round(rounds * _PENALISED_ROUNDS)), _MOST_ROUNDS
-        )
-        return self._trained([booster], {"rounds": penalised})
+        for _ in range(learner.booster.current_iteration() - best * _LOOK_EVERY):
+            learner.booster.rollback_one_iter()
+        return best * _LOOK_EVERY
 
-    def _fit_penalised(self, config: TrainConfig, penalty: PenaltyConfig) -> Trained:
-        params, rows = config.params, len(self._problem.train)
-        rounds = params["rounds"] or self._fit_until_no_gain(config).settled["rounds"]
-        term = FairnessTerm(self._problem, penalty)
-        penalty_gradient: _PlainGradient | _CrossFittedGradient
-        if params["aside"]:
-            penalty_gradient = _CrossFittedGradient(term, self._loss_inputs, config.seed)
-        else:
-            penalty_gradient = _PlainGradient(term, self._loss_inputs)
-        boosters = [
-            self._booster(params, config.seed + i) for i in range(len(penalty_gradient.fitted))
-        ]
-        averaged = np.zeros((len(boosters), rows))
-        for done in range(rounds):
-            margins = np.stack([self._margins(booster) for booster in boosters])
-            warm_up = _COLDEST ** max(0.0, 1 - done / (rounds * _WARMING_SHARE))
-            averaged += _FOLLOW * (
-                penalty_gradient(margins) * (penalty.strength * warm_up * rows) - averaged
+    def _corrected(self, config: TrainConfig) -> Trained:
+        assert config.baseline is not None
+        problem, params, baseline = self._problem, config.params, config.baseline()
+        assert isinstance(baseline, Forest)
+        if baseline not in self._starts:
+            parts = problem.train.features, problem.validation.features
+            self._starts[baseline] = baseline.margins(parts[0]), baseline.margins(parts[1])
+        kept, leaves = 1.0, params["correction_leaves"]
+        if any(self._signs):
+            kept, leaves = _KEPT_IF_MONOTONE, max(leaves, params["leaves"])
+            config = replace(
+                config, params=params | {"correction_rounds": 2 * params["correction_rounds"]}
             )
-            if not np.isfinite(averaged).all():
-                raise DivergedError("The penalty's gradient is not finite. Lower λ.")
-            step = np.clip((1 - done / rounds) / _COOLING_SHARE, _COOLEST, 1)
-            for i, booster in enumerate(boosters):
-                gradient, hessian = self._task_derivatives(margins[i])
-                share = penalty_gradient.fitted[i]
-                _grow(
-                    booster,
-                    (gradient + averaged[i]) * (share * step),
-                    (hessian + np.abs(averaged[i])) * share,
-                )
-        return self._trained(boosters, {})
-
-    def _task_derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
-        loss_inputs = self._loss_inputs
-        if self._problem.train.task == "classification":
-            chance = torch.sigmoid(torch.from_numpy(margins))
-            gradient, hessian = chance - loss_inputs.labels, chance * (1 - chance)
-        else:
-            gradient = torch.from_numpy(margins) - loss_inputs.labels
-            hessian = torch.ones_like(gradient)
-        if loss_inputs.weights is not None:
-            gradient, hessian = gradient * loss_inputs.weights, hessian * loss_inputs.weights
-        return gradient.numpy(), hessian.numpy()
-
-    def _margins(self, booster: lightgbm.Booster) -> Floats:
-        return _current(booster.eval_train) + self._problem.prior
+        settings = params | {"leaves": leaves, "learning_rate": _CORRECTION_RATE}
+        starts = (
+            offsets + baseline.offset + kept * (margins - baseline.offset)
+            for offsets, margins in zip(problem.offsets, self._starts[baseline], strict=True)
+        )
+        learner = _Boosting(self._booster(settings, config.seed), *starts)
+        correct(learner, problem, config, self._starts[baseline][0] + problem.offsets[0])
+        forest = replace(
+            baseline,
+            boosters=[*baseline.boosters, learner.booster],
+            weights=[*(kept * weight for weight in baseline.weights), 1.0],
+            typical=problem.typical,
+        )
+        return Trained(forest, learner.train, validation_margins=learner.validation)
 
     def _booster(self, params: Params, seed: int) -> lightgbm.Booster:
         settings = {
@@ -168,51 +161,4 @@ class TreeTrainer:
         }
         if any(self._signs):
             settings["monotone_constraints"] = self._signs
-        return lightgbm.Booster(settings, self._train)
-
-    def _trained(self, boosters: list[lightgbm.Booster], settled: Params) -> Trained:
-        margins = np.mean([self._margins(booster) for booster in boosters], axis=0)
-        return Trained(Forest(boosters, self._problem.prior, self._threads), margins, settled)
-
-
-class _PlainGradient:
-    """The penalty's gradient for one booster that fits every row."""
-
-    fitted = (1.0,)
-
-    def __init__(self, term: FairnessTerm, loss_inputs: LossInputs) -> None:
-        self._term, self._loss_inputs = term, loss_inputs
-
-    def __call__(self, margins: Floats) -> Floats:
-        """Map margins (1, n) to the gradient (1, n)."""
-        leaf = torch.from_numpy(margins[0]).requires_grad_()
-        (gradient,) = torch.autograd.grad(self._term(leaf, self._loss_inputs), leaf)
-        return gradient.numpy()[None]
-
-
-class _CrossFittedGradient:
-    """The gradient for several boosters, each of which leaves one fold of the rows aside.
-
-    The penalty measures every row by the booster that does not fit it, so memorising gains nothing.
-    """
-
-    def __init__(self, term: FairnessTerm, loss_inputs: LossInputs, seed: int) -> None:
-        rows = len(loss_inputs.labels)
-        fold = np.random.default_rng(seed).permutation(rows) % _FOLDS
-        #: (folds, n) whether each booster fits each row.
-        self.fitted = np.arange(_FOLDS)[:, None] != fold
-        aside, self._inside = np.flatnonzero(~self.fitted), np.flatnonzero(self.fitted)
-        self._order = np.concatenate([aside, self._inside])
-        self._loss_inputs, factor = loss_inputs.measured_on(
-            torch.from_numpy(aside % rows), torch.from_numpy(self._inside % rows)
-        )
-        self._factor = factor * (_FOLDS - 1)
-        self._term = term
-
-    def __call__(self, margins: Floats) -> Floats:
-        """Map margins (folds, n) to the gradient (folds, n), which is 0 for the rows aside."""
-        leaf = torch.from_numpy(margins.ravel()[self._order]).requires_grad_()
-        (gradient,) = torch.autograd.grad(self._term(leaf, self._loss_inputs), leaf)
-        result = np.zeros(margins.size)
-        result[self._inside] = gradient.numpy()[-len(self._inside) :] * self._factor
-        return result.reshape(margins.shape)
+        return lightgbm.Booster(settings, self._train).add_valid(self._validation, "")

@@ -1,0 +1,44 @@
+"""Platt's recalibration: one rising straight line in the margin, the same for everybody."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from fairtune.models.problem import Link, Problem
+from fairtune.types import Floats, Task
+
+#: The line stays this steep, so that no two rows change places.
+_LEAST_SLOPE = 0.01
+
+
+def fit_line(task: Task, margins: Floats, labels: Floats, weights: Floats) -> tuple[float, float]:
+    """Return the slope and the intercept that minimise the task loss."""
+    centre, spread = float(margins.mean()), float(margins.std()) or 1.0
+    design, shares = (
+        np.stack([(margins - centre) / spread, np.ones_like(margins)]),
+        weights / weights.sum(),
+    )
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        fitted = line @ design
+        if task == "regression":
+            return shares @ (fitted - labels) ** 2 / 2, design @ (shares * (fitted - labels))
+        losses = np.logaddexp(0, fitted) - labels * fitted
+        return shares @ losses, design @ (shares * (expit(fitted) - labels))
+
+    bounds = [(-20, 20), (None, None)]
+    slope, intercept = minimize(loss, [0.0, 0.0], jac=True, bounds=bounds, tol=1e-12).x
+    return float(slope / spread), float(intercept - slope * centre / spread)
+
+
+def recalibrated(problem: Problem, margins: Floats, threshold: float) -> tuple[Link, float]:
+    """Return the link for some validation margins, and the threshold that keeps every decision."""
+    plain, (labels, weights) = problem.link, problem.labelled(problem.validation)
+    slope, intercept = fit_line(plain.task, margins, labels, weights)
+    if slope < _LEAST_SLOPE:
+        mean = float(np.average(margins, weights=weights))
+        slope, intercept = _LEAST_SLOPE, intercept + (slope - _LEAST_SLOPE) * mean
+    link = replace(plain, centre=plain.centre + plain.scale * intercept, scale=plain.scale * slope)
+    return link, float(link.scores(np.array([plain.margin(threshold)]))[0])

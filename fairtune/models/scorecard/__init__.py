@@ -1,0 +1,48 @@
+"""The scorecard: one shape for each feature, added up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from fairtune.models.protocol import Family, Scorer, Trainer
+from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.models.space import Count, Positive, Setting, Space
+from fairtune.types import Params
+
+if TYPE_CHECKING:
+    from fairtune.data.schema import Schema
+    from fairtune.models.problem import Problem
+
+
+class Scorecards(Family):
+    takes_monotone = True
+    mixes_margins = True
+    correction_keys = ("correction_ridge",)
+
+    def space(self, rows: int) -> Space:
+        pieces = min(max(rows // 600, 4), 24)
+        return {
+            "pieces": Setting(
+                pieces, (max(2, pieces // 2), 2 * pieces), valid=Annotated[int, Field(ge=1, le=256)]
+            ),
+            "ridge": Setting(5.0, (0.5, 50.0), log=True, valid=Positive),
+            "correction_rounds": Setting(50, valid=Count),
+            "correction_ridge": Setting(5.0, (1.0, 50.0), log=True, valid=Positive),
+            "aside": Setting(False),
+        }
+
+    def trainer(self, problem: Problem, device: str) -> Trainer:
+        from fairtune.models.scorecard.training import ScorecardTrainer
+
+        return ScorecardTrainer(problem)
+
+    def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
+        return Scorecard.from_files(files, schema)
+
+    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
+        assert isinstance(baseline, Scorecard)
+        assert isinstance(end, Scorecard)
+        return baseline.towards(end, mix)

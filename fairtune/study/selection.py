@@ -1,0 +1,136 @@
+"""Fixing, from validation alone, what the holdout will test and what is delivered if it fails."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from fairtune.metrics import Target, target_value, utility
+from fairtune.study.candidate_models import CandidateModels
+from fairtune.study.candidates import Candidate, candidate_of, least_useful, path_of
+from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test
+from fairtune.study.sweep_state import SweepPlan
+from fairtune.training.trials import StudyTrial
+
+#: What a confirmation is worth, as a share of the baseline's gain over a constant model.
+_WORTH_OF_CONFIRMING = 0.3
+#: The most mixes of a path that are tested, and the most steps between two that were measured.
+_LONGEST, _FINEST = 40, 4
+#: A step moves the gap by at most this share of its standard error, if those allow.
+_STEP = 0.15
+
+
+@dataclass(frozen=True)
+class Selection:
+    #: In the order of testing. It is empty when nothing is within the limit on validation.
+    sequence: list[Candidate]
+    #: What is delivered if the first fails: the most useful model within the limit on validation,
+    #: or without one, the most useful of the fairest.
+    fallback: Candidate | None
+    #: The models that a user may choose among, from the baseline to the fairest.
+    alternatives: list[Candidate]
+
+
+def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTrial]) -> Selection:
+    """Choose among the paths of ``trials``, none of which collapsed, and the trials themselves."""
+    target, baseline = models.dataset.spec.target, candidate_of(sweep.baseline)
+    gain = max(baseline.utility - sweep.constant_utility, 0.0)
+    singles = [candidate_of(trial) for trial in trials]
+    paths = [path_of(t, sweep.baselines[t.proposal.family]) for t in trials if t.measured.path]
+    everything = [*singles, *(candidate for path in paths for candidate in path)]
+    if not everything:
+        return Selection([], None, [])
+    least = least_useful(target, everything, baseline.utility, sweep.constant_utility)
+    singles, *paths = ([c for c in some if c.utility > least] for some in (singles, *paths))
+    spread = float(np.median([trial.measured.spread for trial in trials]))
+    # The best of many separate models is best partly by luck, and the mixes of one path are not.
+    luck = 2 * gain / math.sqrt(len(models.dataset.problem.validation))
+    options = [(_walk(target, path, baseline), path, 0.0) for path in paths if path]
+    options.append((choose_sequence(target, singles), _frontier(target, singles), luck))
+    hopeful = [option for option in options if option[0] and option[0][0].chance >= REAL_CHANCE]
+    if hopeful:
+        sequence, line, _ = max(hopeful, key=lambda o: _worth(o[0], gain) - o[2])
+    else:
+        sequence, line, _ = max(options, key=lambda o: _standing(target, o[1], spread, o[2]))
+    fallback = _fallback(target, line, spread)
+    if sequence and not hopeful:
+        sequence = [fallback]
+    if baseline.chance >= max(c.chance for c in everything) - 0.01 and target.allows(
+        baseline.value
+    ):
+        sequence, fallback = [baseline], baseline
+    return Selection(_refined(models, sequence, spread), fallback, line)
+
+
+def _walk(target: Target, path: Sequence[Candidate], baseline: Candidate) -> list[Candidate]:
+    """Return a path's mixes from the safest worth testing back towards the baseline."""
+    within = [index for index, candidate in enumerate(path) if target.allows(candidate.value)]
+    if not within:
+        return []
+    first = path.index(first_to_test([path[index] for index in within]))
+    # The holdout may show more room than validation did, so the walk goes a little past the limit.
+    walk = list(reversed(path[max(within[0] - 2, 0) : first + 1]))
+    is_home = walk[-1].start is None and walk[-1] != baseline
+    return walk + [baseline] * is_home
+
+
+def _worth(sequence: Sequence[Candidate], gain: float) -> float:
+    """Return the utility to expect of a sequence if it confirms, and the worth of that chance."""
+    chances = np.minimum.accumulate([candidate.chance for candidate in sequence])
+    stops = chances - np.append(chances[1:], 0.0)
+    expected = stops @ [candidate.utility for candidate in sequence] / chances[0]
+    return float(expected + _WORTH_OF_CONFIRMING * gain * chances[0])
+
+
+def _frontier(target: Target, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Return, fairest last, the candidates that are more useful than every fairer one."""
+    frontier: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: (c.gap(target), -c.utility)):
+        if not frontier or candidate.utility > frontier[-1].utility:
+            frontier.append(candidate)
+    return frontier[::-1]
+
+
+def _fallback(target: Target, line: Sequence[Candidate], spread: float) -> Candidate:
+    """Noise alone sets the fairest apart from those near it, and they can be far more useful."""
+    least = min(candidate.gap(target) for candidate in line)
+    limit = target.gap(target.limit)
+    near = (c for c in line if c.gap(target) <= (limit if least <= limit else least + spread / 2))
+    return max(near, key=lambda candidate: candidate.utility)
+
+
+def _standing(
+    target: Target, line: Sequence[Candidate], spread: float, luck: float
+) -> tuple[float, float]:
+    """Rank lines that have no real chance: by how near the limit they come, then by utility."""
+    if not line:
+        return -math.inf, 0.0
+    fallback = _fallback(target, line, spread)
+    beyond = max(fallback.gap(target) - target.gap(target.limit), 0.0)
+    return -np.ceil(beyond / max(spread, 1e-9)), fallback.utility - luck
+
+
+def _refined(
+    models: CandidateModels, sequence: Sequence[Candidate], spread: float
+) -> list[Candidate]:
+    """Put mixes between those of a path, in steps well under the test's standard error."""
+    spec, refined = models.dataset.spec, list(sequence[:1])
+    most = min(_LONGEST // max(len(sequence), 1), _FINEST)
+    for safer, following in pairwise(sequence):
+        is_on_path = safer.start in (following.start, following.model) and safer.start is not None
+        rise = abs(following.gap(spec.target) - safer.gap(spec.target))
+        steps = min(math.ceil(rise / max(_STEP * spread, 1e-9)), most) if is_on_path else 1
+        end = following.mix if following.start else 0.0
+        for share in np.arange(1, steps) / max(steps, 1):
+            mix = float(safer.mix + share * (end - safer.mix))
+            between = replace(safer, origin=safer.origin.model_copy(update={"mix": mix}))
+            outcomes = models.outcomes(between, "validation")
+            useful = utility(spec.utility, outcomes)
+            value = target_value(spec.target.metric, outcomes)
+            if useful is not None and value is not None:
+                chance = float(safer.chance + share * (following.chance - safer.chance))
+                refined.append(replace(between, utility=useful, value=value, chance=chance))
+        refined.append(following)
+    return refined
