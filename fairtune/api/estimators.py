@@ -21,7 +21,7 @@ from fairtune.errors import InputError
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
 from fairtune.spec import StudySpec, study_from_keywords
-from fairtune.tables.frames import Tabular
+from fairtune.tables.frames import Tabular, check_indexes, to_pandas
 from fairtune.training import fitting
 from fairtune.types import Floats, Task
 from fairtune.workers import devices
@@ -66,7 +66,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         """Train the model.
 
         Args:
-            X: (n, features) numbers, or a DataFrame that may also hold categories and dates.
+            X: (n, features) numbers, or a table that may also hold categories and dates.
             y: (n,) labels or values.
             sensitive_features: A column for each attribute. They are needed only here, and the
                 model does not see them unless ``X`` holds them too.
@@ -74,6 +74,9 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         """
         if not (isinstance(self.strength, int | float | np.number) and 0 <= self.strength < np.inf):
             raise InputError(f"strength is {self.strength!r}. Use a finite number, 0 or more.")
+        beside = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
+        check_indexes({"X": X, "y": y, **beside})
+        X, y = to_pandas(X), fitting.plain_labels(y)
         if fitting.needs_reader(X):
             validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -105,12 +108,20 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             self._spec(), schema, rows, strength, self._seed(), devices.resolve(self.device)
         )
         self._names, self.threshold_ = names, self._model.threshold
+        if np.ptp(self._answers(self._model.scores(features))) == 0:
+            remarks.append(
+                f"{type(self).__name__} gives every training row the same answer, which is fair "
+                "and of no use. Lower strength, set selection_rate, or give it better features."
+            )
         for note in notes + remarks:
             warnings.warn(note, stacklevel=2)
         return self
 
     def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
         return np.asarray(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
+
+    def _answers(self, scores: Floats) -> Floats:
+        return scores if self._task == "regression" else (scores > self.threshold_).astype(float)
 
     def _spec(self) -> StudySpec:
         """Return the settings as a study, which checks them. Its limit and columns play no part."""
@@ -140,7 +151,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Tabular) -> Floats:
         check_is_fitted(self)
-        schema = self._model.schema
+        schema, X = self._model.schema, to_pandas(X)
         if schema.columns == schema.numeric == tuple(self._names) and not (
             schema.dates or fitting.needs_reader(X)
         ):

@@ -13,7 +13,8 @@ from fairtune.errors import InputError
 #: The flags' values as keys of ``[data]``, with ``None`` for those that were not given.
 Reading: TypeAlias = dict[str, str | int | list[str] | None]
 Tables = Annotated[
-    list[Path], typer.Argument(metavar="DATA...", help="CSV, TSV, gzip, Parquet or xlsx.")
+    list[Path],
+    typer.Argument(metavar="DATA...", help="CSV, Parquet, xlsx, Stata, SAS, SPSS or ARFF."),
 ]
 
 _FLAGS = {

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from fairtune.data.dataset import Features
 from fairtune.data.images import load_images
@@ -17,12 +18,15 @@ from fairtune.errors import InputError
 from fairtune.spec import TableOptions, parse_section
 from fairtune.spec.section import name_key
 from fairtune.tables import text
+from fairtune.tables.cells import is_number
 from fairtune.tables.column import Column
-from fairtune.tables.dates import DOTTED, parse_dates
+from fairtune.tables.dates import DOTTED, FIRST_YEAR, parse_dates
 from fairtune.tables.formats import Block, Request
+from fairtune.tables.matching import recode
 from fairtune.tables.numbers import parse_numbers, read_numbers
 from fairtune.tables.reading import read_chunks, table_from_frame
 from fairtune.tables.table import Table
+from fairtune.tables.text import Arrow
 from fairtune.types import Floats, Ints
 
 if TYPE_CHECKING:
@@ -37,6 +41,10 @@ _DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` set
 #: The options that say what cells mean, which hold for every file. The others describe one file.
 _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
+#: In this many rows, categories that are nearly all unseen are no accident.
+_LONG = 20
+#: The keys of the ways to write no and yes, in turns.
+_ANSWERS = ("0", "1", "false", "true", "no", "yes", "n", "y", "f", "t")
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,10 @@ class Notes:
     #: A few of those categories.
     examples: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    #: For each column of categories, the rows that have one.
+    filled: Mapping[str, int] = field(default_factory=dict)
+    #: For each column with unseen categories, a few of those that the model knows.
+    known: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __add__(self, other: Notes) -> Notes:
         unseen = dict(Counter(self.unseen) + Counter(other.unseen))
@@ -57,23 +69,36 @@ class Notes:
             )[:_EXAMPLES]
             for name in unseen
         }
-        return Notes(unseen, examples, tuple(dict.fromkeys(self.remarks + other.remarks)))
+        remarks = tuple(dict.fromkeys(self.remarks + other.remarks))
+        filled = dict(Counter(self.filled) + Counter(other.filled))
+        return Notes(unseen, examples, remarks, filled, {**self.known, **other.known})
 
     def warnings(self) -> list[str]:
         """Return the notes as whole sentences."""
-        return [*self.remarks] + [
-            f"Column {name!r} has a category unseen in training in {count:,} "
-            f"row{'' if count == 1 else 's'}, such as "
+        return [*self.remarks, *map(self._of_unseen, self.unseen)]
+
+    def _of_unseen(self, name: str) -> str:
+        count = self.unseen[name]
+        warning = (
+            f"Column {name!r} has a category unseen in training in {text.counted(count)}, such as "
             f"{', '.join(map(repr, self.examples.get(name, ())))}. It counts as missing."
-            for name, count in self.unseen.items()
-        ]
+        )
+        if count < max(_LONG, 0.9 * self.filled.get(name, np.inf)):
+            return warning
+        return (
+            f"{warning} That is nearly every row, so the column is probably spelt another way: "
+            f"the training rows had values such as {text.listing(self.known[name])}."
+        )
 
 
 def _numbers(schema: Schema, name: str, column: Column, table: Table, remedy: str | None) -> Floats:
     options = table.options
     if name in schema.dates:
         remedy = remedy and f"{remedy} {_DATES}"
-        return parse_dates(column, options.date_order or schema.dates[name], remedy=remedy)
+        order, first_year = schema.dates[name], schema.first_years.get(name, FIRST_YEAR)
+        return parse_dates(
+            column, options.date_order or order, first_year=first_year, remedy=remedy
+        )
     reading = read_numbers(column, options.decimal)
     if reading.fits.any() and ("%" in reading.units) != (name in schema.percent):
         column.source.warn(
@@ -90,8 +115,38 @@ def _codes(schema: Schema, name: str, column: Column) -> Ints:
     """Return for each of the column's values its category, or -1."""
     categories = text.strings(schema.categorical[name])
     exact = text.index_in(column.texts, categories)
-    alike = text.index_in(column.keys, text.keys_of(categories, schema.options.decimal))
-    return np.where(exact >= 0, exact, alike)
+    if (exact >= 0).all():
+        return exact
+    # 4.10 is not the code 4.1, though 7 may be the code 007 that a spreadsheet has saved.
+    both = text.codes_among(pa.concat_arrays([categories, column.texts]))
+    apart = pa.concat_arrays(
+        [text.codes_among(categories), both.filter(text.matches(both, r"\.\d*[1-9]"))]
+    )
+    keys = text.keys_of(column.texts, None if column.is_typed else column.source.decimal, apart)
+    known = text.keys_of(categories, schema.options.decimal, apart)
+    alike = text.index_in(keys, known)
+    return np.where(exact >= 0, exact, np.where(alike >= 0, alike, _same_answers(keys, known)))
+
+
+def _same_answers(keys: Arrow, known: Arrow) -> Ints:
+    """If the ``known`` categories are no and yes, return which of them each key is, or -1."""
+    answers, blank = text.strings(_ANSWERS), text.among(known, text.strings(text.BLANKS))
+    theirs, ours = text.index_in(known, answers), text.index_in(keys, answers)
+    sides = theirs[~blank] % 2
+    is_pair = (theirs[~blank] >= 0).all() and len(set(sides)) == len(sides)
+    if not is_pair or not ((ours >= 0) | text.among(keys, text.strings(text.BLANKS))).all():
+        return np.full(len(keys), -1)
+    by_side = np.full(2, -1)
+    by_side[sides] = np.flatnonzero(~blank)
+    return np.where(ours >= 0, by_side[ours % 2], -1)
+
+
+def _truths_as_numbers(column: Column) -> Column:
+    """Return a column of True and False as 1 and 0, and any other as it is."""
+    if len(column.values) > len(text.BLANKS) or is_number(column.values):
+        return column
+    is_truth = text.among(column.keys, text.strings(_ANSWERS[:4]))
+    return recode(column, {"false": 0, "true": 1}) if (is_truth | column.blank).all() else column
 
 
 def encode_columns(
@@ -109,16 +164,18 @@ def encode_columns(
             schema, name, columns[name], table, None if lenient else remedy
         )
     codes = np.empty((len(table), len(schema.categorical)), np.int32)
-    unseen, examples = {}, {}
+    unseen, examples, filled = {}, {}, {}
     for index, name in enumerate(schema.categorical):
         column = columns[name]
         known = _codes(schema, name, column)
         codes[:, index] = np.append(known, -1)[column.codes]
-        if (new := (known < 0) & ~column.blank).any():
+        filled[name] = int(np.count_nonzero(column.codes >= 0))
+        if (known < 0).any() and (new := (known < 0) & ~column.blank).any():
             unseen[name] = int(column.counts[new].sum())
             examples[name] = tuple(column.texts.filter(new)[:_EXAMPLES].to_pylist())
     images = load_images(columns[schema.image], schema.image_size, folder) if schema.image else None
-    return Features(numbers, codes, images), Notes(unseen, examples)
+    usual = {name: schema.categorical[name][:_EXAMPLES] for name in unseen}
+    return Features(numbers, codes, images), Notes(unseen, examples, filled=filled, known=usual)
 
 
 def _refuse_dotted_dates(column: Column) -> None:
@@ -173,6 +230,8 @@ def _encode_new(schema: Schema, table: Table, folder: Path | None) -> tuple[Feat
             f"{'it' if len(absent) == 1 else 'them'}."
         )
     columns = {name: table.column(name) for name in schema.columns}
+    for name in set(schema.numeric) - set(schema.dates):
+        columns[name] = _truths_as_numbers(columns[name])
     for name, order in schema.dates.items():
         if order == "mdy" and not table.options.date_order:
             _refuse_dotted_dates(columns[name])

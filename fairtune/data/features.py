@@ -15,7 +15,7 @@ from fairtune.spec import StudySpec, TableOptions
 from fairtune.spec.table import DataSection, DateOrder
 from fairtune.tables import text
 from fairtune.tables.column import Column, Levels, levels_of
-from fairtune.tables.dates import read_dates
+from fairtune.tables.dates import FIRST_YEAR, first_year_of, read_dates
 from fairtune.tables.kinds import Kind, kind_of, warn_of_numbers_as_categories
 from fairtune.tables.numbers import Parsed, read_numbers
 from fairtune.tables.table import UNNAMED, Table
@@ -24,6 +24,9 @@ from fairtune.types import Bools, Floats
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|row|no|number))$|[a-z](Id|ID)$|^(?i:id[\W_])"
 )
+_PERSON_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_]))|[a-z](Id|ID)$")
+#: An identifier stands in at most this many rows on average. What repeats more is a category.
+_REPEATS = 20
 #: With fewer rows than this, a value for each row is no sign of an identifier.
 _ENOUGH = 50
 IDENTIFIER = "an identifier, with a different value in nearly every row"
@@ -36,6 +39,7 @@ class FeatureTypes:
     numeric: list[str] = field(default_factory=list)
     categorical: dict[str, tuple[str, ...]] = field(default_factory=dict)
     dates: dict[str, DateOrder | None] = field(default_factory=dict)
+    first_years: dict[str, int] = field(default_factory=dict)
     percent: list[str] = field(default_factory=list)
     #: Each with its reason.
     useless: dict[str, str] = field(default_factory=dict)
@@ -60,6 +64,16 @@ def choose_features(table: Table, data: DataSection) -> tuple[list[str], dict[st
 def counts_rows(values: Floats) -> bool:
     """Tell whether some numbers are all different, whole and close together, as row numbers are."""
     return _all_different(values) and bool(np.ptp(values) < 3 * len(values))
+
+
+def is_repeated_identifier(column: Column) -> bool:
+    """Tell whether a column seems to name people who each have a few rows."""
+    rows, distinct = int(column.counts.sum()), len(column.values)
+    return (
+        bool(_PERSON_NAME.search(column.name))
+        and max(rows / _REPEATS, _REPEATS) <= distinct < rows
+        and not text.matches(column.texts, r"^-?\d*\.\d*[1-9]\d*$").any()
+    )
 
 
 def _all_different(values: Floats) -> bool:
@@ -139,6 +153,8 @@ def _learn(types: FeatureTypes, column: Column, table: Table, asked_for: bool) -
     types.numeric.append(name)
     if kind == "date":
         types.dates[name] = order or table.options.date_order
+        if (first_year := first_year_of(column)) != FIRST_YEAR:
+            types.first_years[name] = first_year
     if "%" in reading.units:
         types.percent.append(name)
     return None
@@ -153,6 +169,11 @@ def learn_types(
         asked_for = listed or name in table.numeric or name in table.categorical
         if reason := _learn(types, column.take(train), table, asked_for):
             types.useless[name] = reason
+        elif not asked_for and is_repeated_identifier(column):
+            table.source.warn(
+                f"{name!r} looks like an identifier that repeats. If so, set `split_by` to it, so "
+                "that it is no feature and nobody is in both the training rows and the holdout."
+            )
     for reason, names in by_value(types.useless).items():
         table.source.warn(
             f"Left out as {reason}{'' if reason == IDENTIFIER else ' in the training rows'}: "
@@ -213,6 +234,7 @@ def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labe
         labels=labels,
         image_size=spec.data.image_size,
         dates=types.dates,
+        first_years=types.first_years,
         percent=tuple(types.percent),
         options=_options_for_new_rows(table, types),
     )

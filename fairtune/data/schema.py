@@ -14,7 +14,8 @@ from fairtune.errors import InputError
 from fairtune.spec import TableOptions
 from fairtune.types import Json, Task
 
-FORMAT = 1
+#: A schema without ``first_years`` is written as format 1, which had none.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Schema:
     percent: tuple[str, ...] = ()
     #: How the training table was read.
     options: TableOptions = field(default_factory=TableOptions)
+    #: For dates whose two-digit years do not start at the usual year, the first that they can mean.
+    first_years: dict[str, int] = field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -45,13 +48,17 @@ class Schema:
         content = TypeAdapter(Schema).dump_python(self, mode="json", by_alias=True)
         pairs = [[name, list(levels)] for name, levels in self.categorical.items()]
         options = self.options.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return {"format": FORMAT, **content, "categorical": pairs, "options": options}
+        if not self.first_years:
+            del content["first_years"]
+        version = FORMAT if self.first_years else 1
+        return {"format": version, **content, "categorical": pairs, "options": options}
 
     @classmethod
     def from_json(cls, content: Json) -> Schema:
         try:
             if content["format"] > FORMAT:
                 raise InputError("The model was saved by a newer fairtune. Upgrade to use it.")
+            content = {"first_years": {}} | content
             keys = {name: content[name] for name in cls.__dataclass_fields__}
             keys["categorical"] = dict(keys["categorical"])
             keys["options"] = TableOptions.model_validate(keys["options"])

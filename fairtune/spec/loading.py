@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
+import chardet
 from pydantic import ValidationError
 
 from fairtune import limits
@@ -23,6 +23,8 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 _SYNONYMS = {"lambda_": "lambda", "strength": "lambda"}
 _DEEPEST = 8
+#: UTF-16 without a mark is not among them, since chardet mistakes the byte order of tables.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
 
 
 def load_study(path: Path | str) -> StudySpec:
@@ -49,15 +51,27 @@ def name_from(stem: str) -> str:
     return re.sub(r"[^\w.-]+", "-", stem)[:100].strip(".-") or "study"
 
 
+def encoding_of(content: bytes, *others: str) -> str | None:
+    """Return which of Unicode's encodings, or of the ``others``, some text is in."""
+    found = chardet.detect(
+        content.lower(),  # in capitals, a first column named BMI has the mark of a bitmap
+        include_encodings=[*_UNICODE, *others],
+        max_bytes=len(content) + 1,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )["encoding"]
+    return found and found.replace("ascii", "utf-8")  # which it is too, whatever follows
+
+
 def _toml(content: bytes, path: Path) -> Json:
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16"]).best()
-    problem, remedy = "it is not UTF-8 text", "Save it as UTF-8."
-    if text is not None:
-        try:
-            return tomllib.loads(re.sub(r"\r\n?", "\n", str(text)))
-        except (ValueError, RecursionError) as error:
-            problem = str(error)
-            remedy = "Put text in straight quotes, give each key once, and write paths with /."
+    try:
+        text = content.decode(encoding_of(content) or "utf-8")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except UnicodeError:
+        problem, remedy = "it is not UTF-8 text", "Save it as UTF-8."
+    except (ValueError, RecursionError) as error:
+        problem = str(error)
+        remedy = "Put text in straight quotes, give each key once, and write paths with /."
     if path.suffix.lower() != ".toml":
         remedy = "If this is the data, write a study file for it with `fairtune init`."
     raise InputError(f"{path} is not valid TOML: {problem}. {remedy}")

@@ -27,7 +27,9 @@ def plain_cells(cells: Arrow) -> Arrow:
     """Return cells of any Arrow type in the nearest of ours. Types without one become text."""
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        return plain_cells(cells.cast(kind.value_type))
+        return plain_cells(cells.dictionary).take(cells.indices)
+    if getattr(kind, "extension_name", "").startswith("pandas."):  # intervals and periods
+        return series_cells(cells.to_pandas())
     if pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_(), pa.string()):
         return cells
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
@@ -42,6 +44,12 @@ def plain_cells(cells: Arrow) -> Arrow:
 
 def series_cells(series: pd.Series[Any]) -> Arrow:
     """Return a DataFrame's column as an Arrow array. Objects of mixed types become text."""
+    if series.dtype.name == "category":
+        codes = series.cat.codes.to_numpy()
+        categories = series_cells(series.cat.categories.to_series())
+        return categories.take(pa.array(codes, mask=codes < 0))
+    if series.dtype.name.startswith("Sparse"):
+        series = series.sparse.to_dense()
     try:
         cells = pa.array(series, from_pandas=True)
         if not isinstance(cells.type, pa.BaseExtensionType):

@@ -37,6 +37,8 @@ class Source:
     #: The decimal mark for a number such as 1,234, if anything in the table shows it.
     decimal: str | None = "."
     warnings: list[str] = field(default_factory=list)
+    #: For each column that can't be used, by its name, the error for whoever asks for it.
+    faults: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -68,6 +70,8 @@ class Column:
     source: Source
     #: (n,) each row's position among the source's data rows.
     positions: Ints
+    #: The values that the column had before any row was left out, if they are text.
+    all_texts: Arrow | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -83,7 +87,12 @@ class Column:
     @cached_property
     def keys(self) -> Arrow:
         """For each value, what it has in common with its other spellings."""
-        return text.keys_of(self.texts, None if self.is_typed else self.source.decimal)
+        return text.keys_of(self.texts, None if self.is_typed else self.source.decimal, self.apart)
+
+    @cached_property
+    def apart(self) -> Arrow | None:
+        """The values that are different codes, though they are equal as numbers."""
+        return None if self.all_texts is None else text.codes_among(self.all_texts)
 
     @cached_property
     def counts(self) -> Ints:
@@ -137,9 +146,24 @@ class Levels:
     counts: Ints
 
 
+def _warn_of_merged_numbers(column: Column) -> None:
+    """1 and 1.0 are how two programs write one number, but 4.1 and 4.10 may well be two codes."""
+    alike = text.lookalikes(column.texts)
+    if column.apart is not None and not len(column.apart):
+        alike = alike.filter(text.matches(alike, r"\.\d*[1-9]|^0\d"))
+        if len(alike):
+            column.source.warn(
+                f"In {column.name!r}, values such as {text.listing(alike[:2].to_pylist())} count "
+                "as one with others that are the same number. If they are different codes, "
+                "`recode` each of them to a name."
+            )
+
+
 def levels_of(column: Column) -> Levels:
     """Merge the spellings of each value. Whole numbers come first and in order, then text."""
     keys = pc.unique(column.keys)
+    if len(keys) < len(column.keys):
+        _warn_of_merged_numbers(column)
     digits = np.where(text.matches(keys, r"^\d+$"), np.asarray(pc.binary_length(keys)), 2**30)
     order = pa.table({"digits": digits, "key": keys}).sort_by(
         [("digits", "ascending"), ("key", "ascending")]
@@ -165,4 +189,5 @@ def column_from(name: str, cells: Arrow, source: Source, positions: Ints) -> Col
         empty = np.asarray(pc.binary_length(values)) == 0
     else:
         empty = np.asarray(pc.is_null(values, nan_is_null=True))
-    return Column(name, codes, values, source, positions).without(empty)
+    all_texts = values if is_text(values) else None
+    return Column(name, codes, values, source, positions, all_texts).without(empty)

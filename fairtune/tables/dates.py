@@ -5,6 +5,8 @@ pandas can't read them alike. Told that the day comes first, it still takes 01/3
 takes one exact format.
 """
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +22,9 @@ from fairtune.types import Floats
 
 #: A date with dots, in which the day usually comes first.
 DOTTED = r"^\d\d?\. ?\d\d?\."
+#: The first of the hundred years that two digits can mean: usually, and for dates long past.
+FIRST_YEAR, EARLY_FIRST_YEAR = 1969, 1930
+_BIRTH = re.compile(r"birth|born|(^|[\W_])(dob|bday)|geburt|naissance|nacimiento", re.IGNORECASE)
 _DAY_ZERO = np.datetime64("1899-12-30")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = (
@@ -91,8 +96,30 @@ def _time_of_day(parts: dict[str, Floats]) -> Floats:
     return np.where(valid, minutes / 1440, np.nan)
 
 
-def _days(year: Floats, month: Floats, day: Floats) -> Floats:
-    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
+def is_birth_date(name: str) -> bool:
+    return bool(_BIRTH.search(name))
+
+
+def first_year_of(column: Column) -> int:
+    """Return the first year that a column's two-digit years can mean, and warn if that matters.
+
+    It is the early one for births, and for years that run on from the sixties to the seventies.
+    """
+    if column.is_typed:
+        return FIRST_YEAR
+    years = _parts(text.fold(column.texts))["year"]
+    runs_on = ((years >= 59) & (years < 69)).any() and ((years >= 69) & (years < 79)).any()
+    first = EARLY_FIRST_YEAR if runs_on or is_birth_date(column.name) else FIRST_YEAR
+    if (doubtful := (years >= EARLY_FIRST_YEAR % 100) & (years < FIRST_YEAR % 100)).any():
+        column.source.warn(
+            f"{column.name!r} has two-digit years, which are read as {first} to {first + 99}. If "
+            f"that is wrong for {text.shown(column.spellings(doubtful)[0])}, write four digits."
+        )
+    return first if (years < 100).any() else FIRST_YEAR
+
+
+def _days(year: Floats, month: Floats, day: Floats, first_year: int) -> Floats:
+    year = np.where(year < 100, first_year + (year - first_year) % 100, year)
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64)
     start, end = (
         ((months + step).astype("datetime64[M]") - _DAY_ZERO).astype(np.float64) for step in (0, 1)
@@ -101,7 +128,9 @@ def _days(year: Floats, month: Floats, day: Floats) -> Floats:
     return np.where(valid, start + day - 1, np.nan)
 
 
-def read_dates(cells: Arrow, order: DateOrder | None = None) -> tuple[Parsed, DateOrder | None]:
+def read_dates(
+    cells: Arrow, order: DateOrder | None = None, first_year: int = FIRST_YEAR
+) -> tuple[Parsed, DateOrder | None]:
     """Read every cell that is a date. Also return the order of day and month that was used."""
     if pa.types.is_timestamp(cells.type):
         return Parsed(_moments(cells), np.zeros(len(cells), bool)), None
@@ -115,7 +144,7 @@ def read_dates(cells: Arrow, order: DateOrder | None = None) -> tuple[Parsed, Da
         first, then = then, first
     month = np.where(either, then, np.fmax(parts["month"], parts["name"] + 1))
     day = np.where(either, first, np.nan_to_num(parts["day"], nan=1))
-    days = _days(parts["year"], month, day) + _time_of_day(parts)
+    days = _days(parts["year"], month, day, first_year) + _time_of_day(parts)
     return Parsed(np.where(ambiguous, np.nan, days), ambiguous), order
 
 
@@ -123,10 +152,11 @@ def parse_dates(
     column: Column,
     order: DateOrder | None = None,
     *,
+    first_year: int | None = None,
     remedy: str | None = "Correct it, list it in `missing`, or set `date_order`.",
 ) -> Floats:
     """Return a column as days, with NaN where it is missing."""
-    reading, used = read_dates(column.values, order)
+    reading, used = read_dates(column.values, order, first_year or first_year_of(column))
     if reading.ambiguous.any():
         raise InputError(
             f"{column.at(column.rows_with(reading.ambiguous))}, where the day or the month could "

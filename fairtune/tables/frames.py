@@ -1,20 +1,25 @@
-"""Arrays and other tables, as the DataFrames that the reader takes."""
+"""Tables and columns in memory, of any library, as the DataFrames that the reader takes."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from fairtune.errors import InputError
 from fairtune.tables.table import find_name
 from fairtune.types import Json
 
-Tabular: TypeAlias = pd.DataFrame | ArrayLike
+#: Also a table or a column of polars or pyarrow.
+Tabular: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 #: The keywords that name columns, and may hold the columns' values instead.
 _ROLES = (
@@ -23,14 +28,58 @@ _ROLES = (
 )
 
 
+def _series(column: nw.Series[Any]) -> pd.Series[Any]:
+    if column.dtype not in (nw.Object, nw.Unknown):
+        with suppress(pa.ArrowException):  # a type that pandas lacks
+            cells = column.to_arrow()
+            is_whole = pa.types.is_integer(cells.type)  # as floats, long ones would lose digits
+            kind = pd.ArrowDtype if is_whole and cells.null_count else None
+            return pd.Series(cells.to_pandas(types_mapper=kind), name=column.name or None)
+    return pd.Series(column.to_list(), dtype=object, name=column.name or None)
+
+
+def to_pandas(values: Any) -> Any:
+    """Return another library's table or column, or a dict of columns, as pandas holds it.
+
+    Anything else is returned as it is.
+    """
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values
+    if isinstance(values, Mapping):
+        columns = {name: _by_position(column) for name, column in values.items()}
+        try:
+            return pd.DataFrame(columns)
+        except ValueError as error:
+            raise InputError(
+                f"This dict is not a table: {error}. Give each column one value a row."
+            ) from error
+    if isinstance(values, pa.Array):
+        values = pa.chunked_array([values])
+    if isinstance(values, pa.Table | pa.RecordBatch):  # its names may repeat
+        columns = dict(enumerate(map(to_pandas, values.columns)))
+        return pd.DataFrame(columns).set_axis(values.column_names, axis="columns")
+    found = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    if isinstance(found, nw.DataFrame):
+        return pd.DataFrame({column.name: _series(column) for column in found.iter_columns()})
+    return _series(found) if isinstance(found, nw.Series) else values
+
+
+def _by_position(column: Any) -> Any:
+    converted = to_pandas(column)
+    return converted.array if converted is not column and converted.ndim == 1 else column
+
+
 def as_frame(rows: Tabular) -> pd.DataFrame:
     """Return a table as a DataFrame. An array's columns are named by position, from 0."""
+    rows = to_pandas(rows)
     if isinstance(rows, pd.DataFrame):
         return rows
     if isinstance(rows, str | os.PathLike):
         raise InputError(f"{os.fspath(rows)!r} is a path. Read it into a DataFrame first.")
     try:
-        if convert := getattr(rows, "to_pandas", None):  # Arrow and Polars
+        if convert := getattr(rows, "to_pandas", None):
             return pd.DataFrame(convert())
         if hasattr(rows, "toarray"):
             raise ValueError("it is sparse")
@@ -44,12 +93,40 @@ def as_frame(rows: Tabular) -> pd.DataFrame:
         ) from error
 
 
+def _index(values: Any) -> pd.Index[Any] | None:
+    if isinstance(values, Mapping) and any(isinstance(one, pd.Series) for one in values.values()):
+        values = to_pandas(values)
+    return values.index if isinstance(values, pd.Series | pd.DataFrame) else None
+
+
+def check_indexes(arguments: Mapping[str, Any], stacklevel: int = 2) -> None:
+    """Refuse or warn of pandas arguments that are matched by position, if their indexes disagree.
+
+    ``stacklevel`` is as the caller would give it to ``warnings.warn``.
+    """
+    indexes = {name: index for name in arguments if (index := _index(arguments[name])) is not None}
+    first = next(iter(indexes), "")
+    for name, index in indexes.items():
+        other = indexes[first]
+        if len(index) != len(other) or index.equals(other):
+            continue
+        if set(index) == set(other):
+            raise InputError(
+                f"{name} has the index of {first} in another order. Reindex it to match, or "
+                "give its .to_numpy() to match the rows by position."
+            )
+        warnings.warn(
+            f"{name} and {first} have different indexes, and are matched by position. If that is "
+            f"meant, give {name} as .to_numpy(); if not, reindex it.",
+            stacklevel=stacklevel + 1,
+        )
+
+
 def columns_of(values: Tabular, role: str, rows: int) -> pd.DataFrame:
     """Return the values for a role as columns. Those without a name are named after the role."""
-    if isinstance(values, pd.Series | pd.DataFrame):
-        columns = pd.DataFrame(values)
-    else:
-        columns = pd.DataFrame(values if isinstance(values, list) else np.asarray(values))
+    values = to_pandas(values)
+    is_kept = isinstance(values, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray | list)
+    columns = pd.DataFrame(values if is_kept else np.asarray(values))  # type: ignore[arg-type]
     if len(columns) != rows:
         raise InputError(
             f"{role} has {len(columns):,} values and the table {rows:,} rows. Give one a row."
@@ -68,10 +145,12 @@ def with_columns(table: Tabular, keys: Mapping[str, Any]) -> tuple[pd.DataFrame,
     its name, so that ``target=frame["y"] > 3`` does not leave ``y`` among the features.
     """
     frame, named = as_frame(table).copy(deep=False), dict(keys)
-    taken = [str(name) for role in _ROLES for name in _names(role, keys.get(role)) or ()]
-    for role in (role for role in _ROLES if keys.get(role) is not None):
-        if (names := _names(role, keys[role])) is None:
-            names = _attach(frame, keys[role], role, taken)
+    given = {role: keys[role] for role in _ROLES if keys.get(role) is not None}
+    check_indexes({"the table": table, **given}, stacklevel=3)
+    taken = [str(name) for role in given for name in _names(role, given[role]) or ()]
+    for role, values in given.items():
+        if (names := _names(role, values)) is None:
+            names = _attach(frame, _with_name(values, table), role, taken)
         named[role] = [str(name) for name in names] if role == "sensitive" else str(names[0])
     return frame, named
 
@@ -90,14 +169,21 @@ def _names(role: str, value: Any) -> list[Any] | None:
     return None if hasattr(value, "__len__") and not isinstance(value, str) else [value]
 
 
+def _with_name(values: Tabular, table: Tabular) -> Any:
+    """Return values as pandas holds them. A column of a pyarrow table gets its name back."""
+    converted = to_pandas(values)
+    if isinstance(table, pa.Table | pa.RecordBatch) and isinstance(values, type(table.column(0))):
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if column.type == values.type and to_pandas(column).equals(converted):
+                return converted.rename(name)
+    return converted
+
+
 def _attach(frame: pd.DataFrame, values: Tabular, role: str, taken: list[str]) -> list[str]:
     columns = columns_of(values, role, len(frame))
     if columns.shape[1] != 1 and role != "sensitive":
         raise InputError(f"{role} has {columns.shape[1]} columns. Give it one.")
-    is_indexed = isinstance(values, pd.Series | pd.DataFrame)
-    if is_indexed and _is_reordered(columns.index, frame.index):
-        raise InputError(f"{role} has the table's index in another order. Reindex it to match.")
-    own = list(pd.DataFrame(values).columns) if is_indexed else []  # type: ignore[arg-type]
+    own = list(pd.DataFrame(values)) if isinstance(values, pd.Series | pd.DataFrame) else []
     names = []
     for label, column in columns.items():
         name = str(label)
@@ -107,7 +193,3 @@ def _attach(frame: pd.DataFrame, values: Tabular, role: str, taken: list[str]) -
         taken.append(name)
         names.append(name)
     return names
-
-
-def _is_reordered(index: pd.Index[Any], other: pd.Index[Any]) -> bool:
-    return not index.equals(other) and bool(index.isin(other).all())

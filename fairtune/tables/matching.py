@@ -25,13 +25,15 @@ def find_values(column: Column, values: Sequence[Value]) -> Ints:
     """Return for each of the column's values which of ``values`` it is, or -1."""
     spelt = _spelt(values)
     exact = text.index_in(column.texts, spelt)
-    return np.where(exact >= 0, exact, text.index_in(column.keys, text.keys_of(spelt)))
+    alike = text.index_in(column.keys, text.keys_of(spelt, codes=column.apart))
+    return np.where(exact >= 0, exact, alike)
 
 
 def absent_values(column: Column, values: Sequence[Value]) -> list[str]:
     """Return those of ``values`` that the column does not hold."""
     spelt = _spelt(values)
-    present = text.among(text.keys_of(spelt), column.keys) | text.among(spelt, column.texts)
+    keys = text.keys_of(spelt, codes=column.apart)
+    present = text.among(keys, column.keys) | text.among(spelt, column.texts)
     return list(spelt.filter(~present).to_pylist())
 
 

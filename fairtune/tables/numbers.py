@@ -21,7 +21,7 @@ _PLAIN = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))$"
 #: Reads as two different numbers under the two decimal marks.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = rf"{_UNIT}|[−–∞)]|-$"
-_PLACEHOLDERS = (-99, -999, -9_999, -99_999, -999_999)
+_PLACEHOLDERS = (99, 999, 9_999, 99_999, 999_999, 9_999_999)
 _SAMPLE = 2_000
 
 
@@ -128,12 +128,18 @@ def settled(column: Column, reading: Parsed, what: str, remedy: str | None) -> F
 
 
 def _warn_of_placeholder(column: Column, values: Floats) -> None:
-    """Say so if the least value is one like -9999, far below all the others."""
-    least = np.fmin.reduce(values, initial=0)
-    others = values[values > least]
-    if least in _PLACEHOLDERS and len(others) and others.min() > least / 2:
+    """Say so if the least or the greatest value is one like -9999 or 999, far from the others."""
+    least, most = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    found = {}
+    if -least in _PLACEHOLDERS:
+        others = values[values > least]
+        found[f"{least:.0f}, far below"] = len(others) and others.min() > least / 2
+    if most in _PLACEHOLDERS:
+        others = values[values < most - 3]  # surveys also use 997 and 998
+        found[f"{most:.0f}, far above"] = len(others) > 1 and abs(others).max() < most / 4
+    for what in filter(found.get, found):
         column.source.warn(
-            f"{column.name!r} holds {least:.0f}, far below its other values. "
+            f"{column.name!r} holds {what} its other values. "
             "If that means unknown, list it in `missing`."
         )
 

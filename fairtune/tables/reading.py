@@ -20,7 +20,7 @@ from fairtune.spec.table import TableOptions
 from fairtune.tables import text
 from fairtune.tables.cells import is_text, joined, series_cells, spelt
 from fairtune.tables.column import Piece, Source
-from fairtune.tables.extra_rows import ends_with_totals, extra_rows
+from fairtune.tables.extra_rows import closing_rows, extra_rows
 from fairtune.tables.formats import Block, Request, read_blocks
 from fairtune.tables.numbers import decimal_mark
 from fairtune.tables.table import UNNAMED, Table, check_options, find_name
@@ -78,7 +78,7 @@ def _usual_decimal(form: FileForm, columns: Sequence[Arrow]) -> str | None:
 
 
 def _without_extra_rows(cells: Cells, piece: Piece, source: Source) -> tuple[Cells, Piece]:
-    if piece.form.format == "parquet":
+    if piece.form.format not in ("csv", "xlsx"):
         return cells, piece
     extra = extra_rows({name: same[0] for name, same in cells.items()})
     if not extra:
@@ -97,13 +97,15 @@ def _read_file(path: Path, request: Request, whole: Source) -> Cells:
     piece = _piece(path, blocks)
     if not len(piece.lines):
         raise InputError(f"{path} is empty: it has column names but no rows. Export it again.")
-    source = Source([piece], warnings=list(blocks[0].warnings))
+    warnings = dict.fromkeys(warning for block in blocks for warning in block.warnings)
+    source = Source([piece], warnings=list(warnings))
     columns = [joined(parts) for parts in zip(*(block.cells for block in blocks), strict=True)]
     cells, piece = _without_extra_rows(_by_name(blocks[0].names, columns, source), piece, source)
     if not cells:
         raise InputError(f"{path} has no named columns. Name them in its first line.")
     whole.pieces.append(piece)
     whole.warnings += source.warnings
+    whole.faults |= blocks[-1].faults
     return cells
 
 
@@ -176,8 +178,8 @@ def read_chunks(path: Path, request: Request) -> Iterator[tuple[Block, Table]]:
         is_alike = block.form.delimiter == request.earlier.delimiter != ","
         earlier = request.earlier.decimal if is_alike else None
         decimal = shown or earlier or _usual_decimal(block.form, block.cells)
-        source = Source([_piece(path, [block])], decimal, list(block.warnings))
-        if ends_with_totals(dict(zip(block.names, block.cells, strict=True))):
+        source = Source([_piece(path, [block])], decimal, list(block.warnings), dict(block.faults))
+        if closing_rows(dict(zip(block.names, block.cells, strict=True))):
             source.warn(f"{path} seems to have a row of totals. It is scored like the others.")
         is_wanted = [name_key(text.tidy_one(name)) in wanted for name in block.names]
         columns = [joined([cells]) for cells in compress(block.cells, is_wanted)]

@@ -81,15 +81,16 @@ class Table:
     def raw(self, name: str, key: str = "A setting") -> Column:
         """Return a column before ``missing`` and ``recode``."""
         name = self.require(name, key)
+        if faulty := find_name(name, self.source.faults):
+            raise InputError(self.source.faults[faulty])
         cells, *others = self.cells[name]
         if others:
             raise InputError(
                 f"{self.source.name} has {len(others) + 1} different columns named {name!r}. "
                 "Rename one, `drop` the name, or rename all with `columns` and `header_row`."
             )
-        if len(self) < len(cells):
-            cells = cells.take(self.positions)
-        return column_from(name, cells, self.source, self.positions)
+        whole = column_from(name, cells, self.source, np.arange(len(cells)))
+        return whole.take(self.positions) if len(self) < len(cells) else whole
 
     def column(self, name: str, key: str = "A setting") -> Column:
         """Return a column with ``missing`` and then ``recode`` applied. ``key`` asked for it."""

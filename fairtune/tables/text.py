@@ -25,6 +25,8 @@ GROUPED = {
     ".": r"[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}",
     ",": r"[1-9]\d{0,2}(?:[. '’]\d{3})+",
 }
+#: Digits with letters or a second point, and no space: 4.B, V57 or 4.1.2.
+_CODE = r"^(?:\pL{1,4}[.-]?\d[\w.-]*|\d[\d.-]*\pL[\w.-]*|\d+\.\d{1,2}\.[\d.]+)$"
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -91,15 +93,34 @@ def without_separators(texts: Arrow, decimal: str) -> Arrow:
     return pc.replace_substring(replace(texts, "[. '’]", ""), ",", ".")
 
 
-def keys_of(texts: Arrow, decimal: str | None = None) -> Arrow:
-    """Return a key for each tidy text that ignores case, and is the same for 1, 01 and 1.0."""
+def keys_of(texts: Arrow, decimal: str | None = None, codes: Arrow | None = None) -> Arrow:
+    """Return a key for each tidy text that ignores case, and is the same for 1, 01 and 1.0.
+
+    Each of ``codes`` is its own key.
+    """
     keys = fold(texts)
+    if codes is not None and len(codes):
+        return pc.if_else(pc.is_in(keys, value_set=codes), keys, keys_of(texts, decimal))
     if decimal:
         separated = matches(keys, rf"^-?{number_pattern(decimal)}$") & matches(keys, r"\d[, .'’]\d")
         keys = rewrite(keys, separated, lambda some: without_separators(some, decimal))
     padded = matches(keys, r"^-?(?:0\d+(?:\.\d+)?|\d+\.\d*0)$")
     pattern = r"^(-?)0*(\d+)(?:(\.\d*[1-9])0*|\.0+)?$"
     return rewrite(keys, padded, lambda some: replace(some, pattern, r"\1\2\3"))
+
+
+def lookalikes(texts: Arrow) -> Arrow:
+    """Return those of some tidy texts that are the same number as another, like 4.1 and 4.10."""
+    numbers = pc.unique(texts.filter(matches(texts, r"^\d+(?:\.\d+)?$")))
+    keys = keys_of(numbers)
+    first = index_in(keys, keys)
+    return numbers.filter(np.bincount(first, minlength=len(keys))[first] > 1)
+
+
+def codes_among(texts: Arrow) -> Arrow:
+    """Return the texts that only look like equal numbers, as a code like 4.B among them shows."""
+    has_codes = matches(texts, _CODE) & ~matches(texts, r"^[\d.]+[eE][+-]?\d+$")
+    return lookalikes(texts) if has_codes.any() else texts[:0]
 
 
 def spell(value: object) -> str:

@@ -22,7 +22,7 @@ from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
 from fairtune.spec import GroupOptions, StudySpec, TableOptions
-from fairtune.tables.frames import Tabular, as_frame, columns_of
+from fairtune.tables.frames import Tabular, as_frame, columns_of, to_pandas
 from fairtune.tables.reading import table_from_frame
 from fairtune.training import search_space
 from fairtune.training.search_space import check_hyperparameters
@@ -39,8 +39,20 @@ _TINY_LENGTHS = {"rounds": 100, "epochs": 100}
 def needs_reader(table: Any) -> bool:
     """Tell whether a table has columns of categories, dates or text."""
     return isinstance(table, pd.DataFrame) and any(
-        kind.kind not in "biufc" for kind in table.dtypes
+        kind.kind not in "biufc" or isinstance(kind, pd.SparseDtype) for kind in table.dtypes
     )
+
+
+def plain_labels(y: Any) -> Any:
+    """Return labels in NumPy's nearest type. scikit-learn would turn nullable ones into floats."""
+    y = to_pandas(y)
+    if not isinstance(y, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray):
+        return y
+    if np.any(pd.isna(y)):
+        raise InputError("y has missing values. Leave those rows out.")
+    if isinstance(y, pd.DataFrame):
+        return np.column_stack([np.asarray(column) for _, column in y.items()])
+    return np.asarray(y)
 
 
 def named(table: Tabular, names: Sequence[str]) -> pd.DataFrame:
@@ -73,6 +85,7 @@ def learn_features(
         types.categorical,
         labels=labels,
         dates=types.dates,
+        first_years=types.first_years,
         percent=tuple(types.percent),
         options=TableOptions.model_validate({"decimal": read.source.decimal}),
     )

@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn
 import torch
@@ -17,6 +19,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from fairtune import FairClassifier, FairRegressor, InputError
+from tests.data.support import loans
 from tests.support.studies import table
 
 QUICK = {"rounds": 40, "learning_rate": 0.2}
@@ -169,3 +172,42 @@ def test_bad_settings_are_refused_by_fit(keys, message):
 def test_bad_groups_are_refused(groups, message):
     with pytest.raises(InputError, match=message):
         fitted(FairClassifier(), s=groups)
+
+
+def quick_fit(X, y, groups, **keys):
+    model = FairClassifier(hyperparameters={"rounds": 10, "learning_rate": 0.3}, **keys)
+    return model.fit(X, y, sensitive_features=groups)
+
+
+@pytest.mark.parametrize(
+    "holder", [pl.from_pandas, pa.Table.from_pandas, lambda t: dict(t.items())]
+)
+def test_other_libraries_tables_give_the_same_model(holder):
+    frame = loans(400)
+    X, whole = frame.drop(columns=["sex", "approved"]), holder(frame)
+    expected = quick_fit(X, frame.approved, frame.sex).predict_proba(X)
+    model = quick_fit(holder(X), whole["approved"], {"sex": whole["sex"]})
+    assert model.feature_names_in_.tolist() == list(X)
+    np.testing.assert_array_equal(model.predict_proba(holder(X)), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kind"), [("boolean", "b"), ("Int64", "i"), ("bool[pyarrow]", "b")]
+)
+def test_nullable_labels_keep_their_type(dtype, kind):
+    frame = loans(400)
+    X = frame[["income"]].assign(band=pd.cut(frame.age, 3))
+    model = quick_fit(X, (frame.approved == "yes").astype(dtype), frame.sex)
+    assert model.classes_.dtype.kind == model.predict(X).dtype.kind == kind
+
+
+def test_reordered_groups_are_refused():
+    frame = loans()
+    with pytest.raises(InputError, match="sensitive_features has the index of X in another order"):
+        quick_fit(frame[["age"]], frame.approved, frame.sex[::-1])
+
+
+def test_the_same_decision_for_everybody_warns():
+    frame = loans()
+    with pytest.warns(UserWarning, match="the same answer"):
+        quick_fit(frame[["age"]], frame.approved, frame.sex, threshold=0.9999)

@@ -26,7 +26,8 @@ from tests.data.support import cells_of, loaded, loans, options, read, saved
         ('a,b\n"x\ny",2\n1,2\n3', "line 5: 1 cell"),
         ('a,b\n1,2\n3,"four\n5,6\n', "line 3: a quote is not closed"),
         ('a,b\n1,"two\n3,"four"\n', "line 2: a quote is not closed"),
-        ("a,b\né,1\n".encode() + b"\xe9,2\n", "line 3: this is not utf-8.*`encoding`"),
+        (b"a,b\nx,1\n\x81,2\n", "line 3: this is not utf-8.*`encoding`"),
+        ("a,b\né,1\n".encode("utf-16-be"), "set `encoding`"),
         (bytes(range(256)) * 4, "not a table"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "cut short"),
         (b"PAR1 and no more", "damaged Parquet"),
@@ -53,12 +54,31 @@ def test_keys_settle_what_the_file_leaves_open(tmp_path):
     assert cells_of(table, "y") == ["Łódź"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
 @pytest.mark.parametrize("plain_rows", [0, 300_000])
 def test_the_encoding_is_found_however_odd_or_late_the_letters(encoding, plain_rows, tmp_path):
     content = "a,b\n" + "x,1\n" * plain_rows + "Ñ±½§°,2\n"
     table = read_table([saved(tmp_path, content.encode(encoding), "not-packed.gz")], options())
     assert table.cells["a"][0][-1].as_py() == "Ñ±½§°"
+    assert bool(table.source.warnings) == (encoding == "cp1252")
+
+
+@given(
+    first=st.sampled_from(["BMI", "MZ", "ID3", "name"]),
+    words=st.lists(st.text("ab1 é€±½×Ã©“Łж東😀", min_size=1, max_size=4), min_size=1, max_size=30),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252", "utf-16-le", "utf-16-be"]),
+)
+def test_text_is_read_as_it_was_written_or_refused(first, words, encoding, tmp_path_factory):
+    if encoding == "cp1252":  # with a letter that can't be UTF-8
+        words = [word.encode(encoding, "replace").decode(encoding) for word in [*words, "éa"]]
+    content = f"{first},n\n" + "".join(f"x{word}x,1\n" for word in words)
+    path = saved(tmp_path_factory.getbasetemp(), content.encode(encoding))
+    is_unmarked = encoding.endswith("e")
+    if is_unmarked:
+        with pytest.raises(InputError, match="`encoding`"):
+            read_table([path], options())
+    table = read_table([path], options(encoding=encoding if is_unmarked else None))
+    assert table.cells[first][0].to_pylist() == [f"x{word}x" for word in words]
     assert bool(table.source.warnings) == (encoding == "cp1252")
 
 

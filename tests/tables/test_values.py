@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 
 from fairtune import InputError
+from fairtune.tables.column import levels_of
 from fairtune.tables.dates import parse_dates
 from fairtune.tables.kinds import kind_of
 from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.reading import table_from_frame
+from fairtune.tables.table import keep_rows
 from tests.data.support import column_of, options, read
 
 
@@ -116,3 +118,50 @@ def test_typed_columns_stay_typed_and_equal_their_spellings():
     for name, parse in (("n", parse_numbers), ("at", parse_dates)):
         assert parse(typed.column(name)).tolist() == parse(spelt.column(name)).tolist()
     assert typed.column("ok").keys == spelt.column("ok").keys
+
+
+def test_codes_that_look_like_equal_numbers_stay_apart(tmp_path):
+    content = "unit,n\n4.1,1\n4.10,2\n4.B,3\n07,4\n7,5\n"
+    assert len(levels_of(read(tmp_path, content).column("unit")).names) == 5
+    table = keep_rows(read(tmp_path, content, keep={"unit": ["4.10"]}))[0]
+    assert table.positions.tolist() == [1]
+    table = keep_rows(read(tmp_path, content, keep={"n": {"max": 2}}))[0]
+    assert levels_of(table.column("unit")).names == ["4.1", "4.10"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "warns"), [(["1", "1.0", "3 or more"], False), (["4.1", "4.10", "4.2"], True)]
+)
+def test_equal_numbers_without_a_code_beside_them_are_one_level(cells, warns):
+    column = column_of(cells)
+    assert len(levels_of(column).names) == 2
+    assert bool(column.source.warnings) == warns
+
+
+@pytest.mark.parametrize(
+    ("name", "years", "expected"),
+    [
+        ("born", ["55", "05"], [1955, 2005]),
+        ("hired", ["65", "72", "20"], [1965, 1972, 2020]),
+        ("due", ["55", "25"], [2055, 2025]),
+    ],
+)
+def test_two_digit_years_get_their_century_and_a_warning(name, years, expected):
+    table = table_from_frame(pd.DataFrame({name: [f"03/14/{y}" for y in years]}), options())
+    days = pd.to_datetime(parse_dates(table.column(name)), unit="D", origin="1899-12-30")
+    assert days.year.tolist() == expected
+    assert "two-digit years" in table.source.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "warns"),
+    [
+        ([1, 5, 998, 999], True),
+        ([30, 80, -999], True),
+        ([20, 60, 99], False),
+        ([5, 700, 999], False),
+    ],
+)
+def test_a_placeholder_far_from_the_other_numbers_gets_a_warning(cells, warns):
+    parse_numbers(column := column_of(cells))
+    assert bool(column.source.warnings) == warns

@@ -2,28 +2,31 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-import charset_normalizer
 from xopen import xopen
 
 from fairtune import limits
 from fairtune.errors import InputError
+from fairtune.spec.loading import encoding_of
+from fairtune.tables.formats import archive
 from fairtune.tables.formats.raw import Request
 
 _STEP = 2**20
-#: The bytes up to and including the first that are not ASCII, in fours, so no character is cut.
-_SAMPLE = re.compile(rb"(?:[\0-\x7f]{4})*+(?:.{4})*?(?:..[\0-\x7f]{2}|.{0,3}\Z)", re.DOTALL)
-_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
+#: How many steps of a file show its encoding.
+_SAMPLE = 32
 
 
 @contextmanager
 def _unpacked(path: Path) -> Iterator[BinaryIO]:
+    if archive.is_zip(path):
+        with archive.open_table(path) as stream:
+            yield stream
+        return
     with io.FileIO(path) as stored:
         stored.name = ""  # or xopen would believe a name such as x.gz over the content
         with xopen(io.BufferedReader(stored), "rb", threads=0) as stream:
@@ -54,27 +57,14 @@ def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
 
 
 def find_encoding(path: Path, request: Request) -> str:
-    """Return the encoding of a file: UTF-8, UTF-16 or UTF-32, or else ``request.legacy``."""
-    # charset-normalizer tells unmarked UTF-16 only by the look of its letters, and by that test it
-    # also takes some UTF-8 tables for Windows-1252. So that test is off, and zero bytes tell.
-    start = next(_chunks(path, request.whole), b"")[:4096]
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > max(len(start) / 4, 10 * min(even, odd)) and start[0] < 0xFE:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    rest = dropwhile(bytes.isascii, _chunks(path, request.whole))
-    telling = b"".join(islice(rest, 2))
-    match = charset_normalizer.from_bytes(
-        next(_SAMPLE.finditer(telling))[0],
-        cp_isolation=["utf_8", "utf_16", "utf_32", codecs.lookup(request.legacy).name],
-        steps=1,
-        chunk_size=0,
-        preemptive_behaviour=False,
-    ).best()
-    name = codecs.lookup(match.encoding).name if match else "utf-8"
-    name = name if name.startswith("utf") else request.legacy
-    if len(_CONTROL.findall(start.decode(name, "ignore"))) > max(len(start) / 20, 4):
-        raise InputError(f"{path} is not a table. Save it as CSV, TSV, Parquet or xlsx.")
-    return "utf-8-sig" if match and match.bom and name == "utf-8" else name
+    """Return the encoding of a file: one of Unicode's, or else ``request.legacy``."""
+    sample = b"".join(islice(_chunks(path, request.whole), _SAMPLE))
+    if encoding := encoding_of(sample, request.legacy):
+        return encoding
+    raise InputError(
+        f"{path} is not a table in a form that fairtune reads. Save it as CSV, Parquet or xlsx; "
+        "or, if it is text, set `encoding`."
+    )
 
 
 def count_lines(path: Path, encoding: str, whole: bool) -> int:

@@ -23,7 +23,8 @@ from fairtune import limits
 from fairtune.errors import InputError
 from fairtune.results.data import FileForm
 from fairtune.tables import text
-from fairtune.tables.formats.decoding import count_lines, find_encoding, open_text
+from fairtune.tables.extra_rows import closing_warning, is_closing
+from fairtune.tables.formats.decoding import open_text
 from fairtune.tables.formats.header import (
     HEAD,
     Header,
@@ -175,39 +176,41 @@ def _count_empty_rows(block: str, delimiter: str) -> int:
     return len(re.findall(rf'(?m)^[ "]*{mark}[ "{mark}]*$', block))
 
 
+def _wrong_width(record: Record, header: Header, source: str) -> InputError:
+    names = f"the header on line {header.line}" if header.line else "`columns`"
+    return InputError(
+        f"{source}, line {record.line}: {text.counted(len(record.cells), 'cell')} where {names} "
+        f"has {len(header.names)}. Complete or remove the line, quote cells that hold the "
+        "delimiter, or set `delimiter`, `header_row` or `comment`."
+    )
+
+
 def _careful_cells(
-    records: Iterable[Record], header: Header, source: str
+    records: Iterable[Record], header: Header, source: str, closing: list[Record]
 ) -> tuple[list[Arrow], Ints]:
+    """Return the rows' columns. Short lines that no data follows are added to ``closing``."""
     width = len(header.names)
     rows, lines = [], []
-    for line, cells in records:
-        if len(cells) != width:
-            names = f"the header on line {header.line}" if header.line else "`columns`"
-            raise InputError(
-                f"{source}, line {line}: {text.counted(len(cells), 'cell')} where {names} has "
-                f"{width}. Complete or remove the line, quote cells that hold the delimiter, or "
-                "set `delimiter`, `header_row` or `comment`."
-            )
-        rows.append(cells)
-        lines.append(line)
+    for record in records:
+        if len(record.cells) < width and is_closing(record.cells, is_short=True):
+            closing.append(record)
+        elif len(record.cells) != width or (closing and not is_closing(record.cells)):
+            raise _wrong_width([*closing, record][0], header, source)
+        else:
+            rows.append(record.cells)
+            lines.append(record.line)
     columns = zip(*rows, strict=True) if rows else [()] * width
     return [text.strings(column) for column in columns], np.array(lines, np.int64)
 
 
-def read_blocks(path: Path, request: Request) -> Iterator[Block]:
+def read_blocks(path: Path, request: Request, encoding: str, line_count: int) -> Iterator[Block]:
     source = str(path)
-    encoding = request.options.encoding or find_encoding(path, request)
-    line_count = count_lines(path, encoding, request.whole)
     with open_text(path, encoding) as stream:
         delimiter, header = _layout(stream, source, request)
     form = FileForm(
         format="csv", encoding=encoding, delimiter=delimiter, header_row=header.line or None
     )
-    warnings = list(header.warnings)
-    if not request.options.encoding and not encoding.startswith("utf"):
-        name = "Windows-1252" if encoding == "cp1252" else encoding
-        doubt = f"{path} is not UTF-8, so it was read as {name}."
-        warnings.insert(0, f"{doubt} If letters look wrong, set `encoding`.")
+    closing: list[Record] = []
     if request.whole:
         limits.enforce_shape(line_count - 1, len(header.names), source)
     parser = _Parser(source, delimiter, request.comment)
@@ -220,7 +223,7 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
         block = _next_block(stream).lstrip("\ufeff")
         while True:
             count = block.count("\n") + (not block.endswith("\n"))
-            cells = _quick_cells(block, parser, len(header.names))
+            cells = None if closing else _quick_cells(block, parser, len(header.names))
             if cells and len(cells[0]) == count:
                 cells, lines = _without_empty_rows(cells, parser.line + 1 + np.arange(count))
                 if len(lines) < count:
@@ -228,10 +231,16 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
                 parser.line += count
             else:
                 records = parser.records(chain(io.StringIO(block), stream), parser.line + count)
-                cells, lines = _careful_cells(records, header, source)
-            skipped = request.on_empty_rows(source) if parser.empty_rows else []
-            yield Block(header.names, cells, lines, form, warnings + skipped)
-            if not (block := _next_block(stream)):
+                cells, lines = _careful_cells(records, header, source, closing)
+            warnings = list(header.warnings)
+            if parser.empty_rows:
+                warnings += request.on_empty_rows(source)
+            block = _next_block(stream)
+            if closing and not block:
+                line, (words, *_) = closing[0]
+                warnings.append(closing_warning(f"{source}, line {line}", words, len(closing)))
+            yield Block(header.names, cells, lines, form, warnings)
+            if not block:
                 return
 
 

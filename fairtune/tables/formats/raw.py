@@ -1,7 +1,9 @@
 """What each file format yields: blocks of cells that nothing has interpreted yet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from chardet.registry import lookup_encoding
 
 from fairtune.results.data import FileForm
 from fairtune.spec.table import TableOptions
@@ -28,7 +30,7 @@ class Request:
     @property
     def legacy(self) -> str:
         """The encoding of a file that is not in one of Unicode's."""
-        return self.earlier.encoding or "cp1252"
+        return lookup_encoding(self.earlier.encoding or "") or "cp1252"
 
     def on_empty_rows(self, source: str) -> list[str]:
         """Return the warning for a file with empty rows, where answers go row for row."""
@@ -49,3 +51,5 @@ class Block:
     lines: Ints
     form: FileForm
     warnings: Sequence[str] = ()
+    #: For each column that can't be used, by its name, the error for whoever asks for it.
+    faults: Mapping[str, str] = field(default_factory=dict)

@@ -1,8 +1,9 @@
 """Excel workbooks."""
 
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from fairtune import limits
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import FileForm
 from fairtune.tables import text
-from fairtune.tables.formats.header import HEAD, Record, find_header, most_named
+from fairtune.tables.formats.header import HEAD, Header, Record, find_header, most_named
 from fairtune.tables.formats.raw import Block, Request
 from fairtune.tables.text import Arrow
 
@@ -49,11 +50,54 @@ def _is_comment(cells: Sequence[str], request: Request) -> bool:
     return bool(comment and cells[0].lstrip().startswith(comment))
 
 
-def _records(sheet: Any, source: str, request: Request) -> Iterator[Record]:
+class _Formulas:
+    """Finds the formulas that have no stored value, as programs other than spreadsheets write them.
+
+    openpyxl gives values or formulas, so the sheet is read a second time, as far as need be.
+    """
+
+    def __init__(self, load_sheet: Callable[[], Any]) -> None:
+        self._load_sheet, self._line = load_sheet, 0
+        #: For each column that has one, by its index, the last such cell.
+        self.found: dict[int, Any] = {}
+
+    @cached_property
+    def _rows(self) -> Iterator[Sequence[Any]]:
+        sheet = self._load_sheet()
+        sheet.reset_dimensions()
+        return iter(sheet.iter_rows())
+
+    def look_at(self, line: int, row: Sequence[Any]) -> None:
+        blanks = [
+            index
+            for index, cell in enumerate(row)
+            if cell.value is None and cell.data_type == "n" and hasattr(cell, "coordinate")
+        ]
+        if blanks:
+            written = next(islice(self._rows, line - self._line - 1, None))
+            self._line = line
+            self.found |= {at: written[at] for at in blanks if written[at].data_type == "f"}
+
+    def faults(self, header: Header, source: str) -> dict[str, str]:
+        return {
+            text.tidy_one(header.names[index]): (
+                f"{source}, cell {cell.coordinate}: column {header.names[index]!r} has a formula "
+                "with no stored value. Open the workbook in a spreadsheet and save it again."
+            )
+            for index, cell in self.found.items()
+            if cell.row > header.line and index < len(header.names)
+        }
+
+
+def _records(
+    sheet: Any, source: str, request: Request, formulas: _Formulas | None = None
+) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly
-    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+    for line, row in enumerate(sheet.iter_rows(), 1):
         limits.enforce(line, _SHEET_ROWS, "rows in a sheet", source, "Save it as CSV.")
-        cells = list(map(_cell, values))
+        if formulas:
+            formulas.look_at(line, row)
+        cells = [_cell(cell.value) for cell in row]
         while cells and not cells[-1].strip():
             cells.pop()
         if cells and not _is_comment(cells, request):
@@ -93,9 +137,10 @@ def _padded(record: Record, width: int, source: str) -> Sequence[str]:
     return [*record.cells, *[""] * (width - len(record.cells))]
 
 
-def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
-    sheet = _choose_sheet(book, request, source)
-    records = _records(sheet, source, request)
+def _blocks(load: Callable[..., Any], request: Request, source: str) -> Iterator[Block]:
+    sheet = _choose_sheet(load(data_only=True), request, source)
+    formulas = _Formulas(lambda: load(data_only=False)[sheet.title])
+    records = _records(sheet, source, request, formulas)
     head = list(islice(records, HEAD + (request.options.header_row or 0)))
     header = find_header(head, request, source)
     form = FileForm(format="xlsx", sheet=sheet.title, header_row=header.line or None)
@@ -108,7 +153,8 @@ def _blocks(book: Any, request: Request, source: str) -> Iterator[Block]:
         cells = [_column([row[index] for row in rows]) for index in range(width)]
         lines = np.array([record.line for record in block], np.int64)
         skipped = request.on_empty_rows(source) if (np.diff(lines) > 1).any() else []
-        yield Block(header.names, cells, lines, form, [*header.warnings, *skipped])
+        warnings = [*header.warnings, *skipped]
+        yield Block(header.names, cells, lines, form, warnings, formulas.faults(header, source))
         if len(block) < size:
             return
 
@@ -122,15 +168,18 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
             size = sum(entry.file_size for entry in archive.infolist())
         limits.enforce(size, limits.WORKBOOK_BYTES, "bytes, unpacked", source, "Save it as CSV.")
         limits.enforce_size(size, path.stat().st_size, source)
-        with (
-            path.open("rb") as stream,
-            closing(openpyxl.load_workbook(stream, read_only=True, data_only=True)) as book,
-        ):
-            yield from _blocks(book, request, source)
+        with ExitStack() as stack:
+
+            def load(*, data_only: bool) -> Any:
+                stream = stack.enter_context(path.open("rb"))
+                book = openpyxl.load_workbook(stream, read_only=True, data_only=data_only)
+                return stack.enter_context(closing(book))
+
+            yield from _blocks(load, request, source)
     except InputError:
         raise
     except Exception as error:  # openpyxl lets out whatever its XML and zip readers raise
         raise InputError(
-            f"{path} is not an xlsx workbook that can be read ({error}). If it is a zip archive, "
-            "unpack it; if not, save it again as xlsx or CSV."
+            f"{path} is not an xlsx workbook that can be read ({error}). Save it again as xlsx or "
+            "CSV."
         ) from error

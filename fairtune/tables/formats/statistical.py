@@ -1,0 +1,76 @@
+"""The files of Stata, SAS and SPSS. A value that has a label is read as its label."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairtune import limits
+from fairtune.errors import InputError
+from fairtune.results.data import FileForm
+from fairtune.tables.cells import joined, series_cells
+from fairtune.tables.formats.raw import Block, Request
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _pyreadstat(path: Path) -> Any:
+    try:
+        import pyreadstat
+    except ImportError:
+        raise InputError(
+            f"Reading {path} needs pyreadstat. Run `pip install 'fairtune[readstat]'`, or save the "
+            "table as CSV."
+        ) from None
+    return pyreadstat
+
+
+def _stata(path: Path, encoding: str | None) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.read_stata(path, compression=None)
+
+
+def _sas(path: Path, encoding: str | None) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.read_sas(path, format="sas7bdat", encoding=encoding or "infer", compression=None)
+
+
+def _sas_transport(path: Path, encoding: str | None) -> Any:
+    return _pyreadstat(path).read_xport(path, encoding=encoding)[0]  # pandas reads 0 as 5e-79
+
+
+def _spss(path: Path, encoding: str | None) -> Any:
+    return _pyreadstat(path).read_sav(path, encoding=encoding, apply_value_formats=True)[0]
+
+
+_READERS: dict[str, Callable[[Path, str | None], pd.DataFrame]] = {
+    "dta": _stata,
+    "sas7bdat": _sas,
+    "xpt": _sas_transport,
+    "sav": _spss,
+}
+
+
+def read_blocks(form: str, path: Path, request: Request) -> Iterator[Block]:
+    """Read a file of this ``form``, which is its usual suffix, as one block."""
+    size = path.stat().st_size
+    limits.enforce_size(size, size, str(path))
+    try:
+        frame = _READERS[form](path, request.options.encoding)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the readers let out whatever their parsing raises
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{path} is a .{form} file that can't be read ({cause}). Copy it again, or save it as "
+            "CSV."
+        ) from error
+    cells = [joined([series_cells(column)]).combine_chunks() for _, column in frame.items()]
+    names = list(map(str, frame.columns))
+    yield Block(names, cells, np.arange(len(frame)) + 1, FileForm(format=form))
