@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint torchsort
+.PHONY: install demo test lint floors torchsort
 
 install: $(VENV)/.installed
 
@@ -18,6 +18,19 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every dependency at the least version that pyproject.toml allows, in an environment of its own.
+# `make floors TORCH=torch==2.13.0` tries another PyTorch in place of its floor.
+FLOORS := $(shell sed -nE '/^dependencies/,/^]/s/ *"([^>]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml)
+TORCH ?= $(filter torch==%,$(FLOORS))
+FLOOR_TESTS ?= tests/tables tests/data tests/spec tests/metrics tests/store tests/dashboard \
+	tests/compatibility/test_formats.py tests/api/test_estimators.py tests/cli/test_audit.py
+
+floors:
+	$(PYTHON) -m venv --clear $(VENV)/floors
+	$(VENV)/floors/bin/pip install --quiet --only-binary :all: \
+		$(filter-out torch==%,$(FLOORS)) $(TORCH) --editable ".[dev]"
+	$(VENV)/floors/bin/pytest -m "not browser" $(FLOOR_TESTS)
 
 # For the CPU. Its build fails if it finds nvcc on a machine without a GPU, hence the short PATH.
 torchsort: $(VENV)/.installed-dev
