@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import json
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
@@ -25,6 +26,15 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def read_only_notice(edit_notes: bool) -> str:
+    if edit_notes:
+        return "Read-only, except for notes: studies can't be created, renamed or deleted here."
+    return (
+        "Read-only: studies can't be created, renamed or deleted here. "
+        "To edit notes, start the dashboard with --edit-notes."
+    )
 
 
 def answer(
@@ -58,8 +68,9 @@ class Guard:
             why = "Without a password, the dashboard answers only as localhost or 127.0.0.1."
             return answer(start, HTTPStatus.FORBIDDEN, why)
         if not self._allows(environ["REQUEST_METHOD"], environ["PATH_INFO"]):
-            why = "The dashboard is read-only."
-            return answer(start, HTTPStatus.METHOD_NOT_ALLOWED, why, ("Allow", "GET, HEAD"))
+            headers = [("Content-Type", "application/json"), ("Allow", "GET, HEAD")]
+            start("405 Method Not Allowed", headers)
+            return [json.dumps({"reason": read_only_notice(self._edit_notes)}).encode()]
         environ.setdefault("HTTP_ACCEPT_ENCODING", "")  # optuna-dashboard fails without it
         return self._app(environ, start)
 

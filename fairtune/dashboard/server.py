@@ -8,7 +8,8 @@ from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
 from fairtune.dashboard.app import pages
-from fairtune.dashboard.guard import Guard, is_loopback
+from fairtune.dashboard.guard import Guard, is_loopback, read_only_notice
+from fairtune.dashboard.repairs import Repaired
 from fairtune.errors import InputError
 from fairtune.store import Store
 
@@ -64,7 +65,8 @@ class Server(ThreadingMixIn, WSGIServer):
 
 def listening(store: Store, address: Address, *, edit_notes: bool = False) -> Server:
     """Return a bound server. Use it in ``with``, and call its ``serve_forever``."""
-    app = Guard(pages(store), password=address.password or None, edit_notes=edit_notes)
+    repaired = Repaired(pages(store), read_only_notice(edit_notes))
+    app = Guard(repaired, password=address.password or None, edit_notes=edit_notes)
     try:
         server = Server(address.host, address.port)
     except OSError as error:

@@ -85,7 +85,7 @@ def test_a_study_does_not_show_the_columns_of_a_deleted_one(serve, store, monkey
 
 def test_notes_alone_can_be_edited_on_request(serve):
     ask = serve(edit_notes=True)
-    assert ask("/api/studies/1/note", "PUT", {"body": "Seen.", "version": 2}).status == 204
+    assert ask("/api/studies/1/note", "PUT", {"body": "Seen.", "version": 2}).status == 200
     assert json.loads(ask("/api/studies/1").body)["note"]["body"] == "Seen."
     assert ask("/api/studies/1", "DELETE").status == 405
 
