@@ -1,17 +1,20 @@
 """Writing output so that a full disk or a kill leaves the earlier files whole."""
 
+import glob
 import json
 import math
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from fairtune.errors import FairtuneError, InputError
 
+_LOCK = "in-use"
 _WRONG_PLACE = (
     FileExistsError,
     FileNotFoundError,
@@ -60,8 +63,30 @@ def explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+@contextmanager
+def temporary_folder(beside: Path | None = None) -> Iterator[Path]:
+    """Yield a private folder beside a path, or else among the system's temporary files.
+
+    It is locked while in use, so those that a killed process left there can be told, and removed.
+    """
+    from filelock import FileLock
+
+    beside = beside or Path(tempfile.gettempdir(), "fairtune")
+    beside.parent.mkdir(parents=True, exist_ok=True)
+    for left in beside.parent.glob(f".{glob.escape(beside.name)}.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError, NotImplementedError):  # it is in use, or is another user's
+            if left.is_symlink() or not left.is_dir():
+                left.unlink()
+                continue
+            FileLock(left / _LOCK).acquire(blocking=False).lock.release()
+            shutil.rmtree(left)
+    folder = beside.with_name(f".{beside.name}.{uuid.uuid4().hex[:8]}.tmp")
+    with ExitStack() as stack:
+        folder.mkdir(mode=0o700)
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(OSError, NotImplementedError):  # some network file systems have no locks
+            stack.enter_context(FileLock(folder / _LOCK))
+        yield folder
 
 
 @contextmanager
@@ -82,14 +107,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield stream
             return
         path = path.resolve()
-        draft = _beside(path)
-        try:
-            with _durable(draft) as stream:
+        with temporary_folder(path) as draft:
+            with _durable(draft / "new") as stream:
                 yield stream
-            draft.replace(path)
-        finally:
-            if draft.exists():
-                draft.unlink()
+            (draft / "new").replace(path)
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes], *, remove: tuple[str, ...] = ()) -> None:
@@ -98,19 +119,13 @@ def write_folder(folder: Path, files: Mapping[str, bytes], *, remove: tuple[str,
     Everything is on disk before the first earlier file is replaced, and entries move in the order
     given. A subfolder is replaced whole, and those named in ``remove`` are deleted.
     """
-    with explained(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        draft = _beside(folder / "draft")
-        draft.mkdir()
-        try:
-            for name, content in files.items():
-                with _durable(draft / "new" / name) as stream:
-                    stream.write(content)
-            written = dict.fromkeys(Path(name).parts[0] for name in files)
-            for entry in {**dict.fromkeys(remove), **written}:
-                if (folder / entry).is_dir():
-                    (folder / entry).rename(draft / f"old-{entry}")
-                if entry in written:
-                    (draft / "new" / entry).replace(folder / entry)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+    with explained(folder), temporary_folder(folder / "draft") as draft:
+        for name, content in files.items():
+            with _durable(draft / "new" / name) as stream:
+                stream.write(content)
+        written = dict.fromkeys(Path(name).parts[0] for name in files)
+        for entry in {**dict.fromkeys(remove), **written}:
+            if (folder / entry).is_dir():
+                (folder / entry).rename(draft / f"old-{entry}")
+            if entry in written:
+                (draft / "new" / entry).replace(folder / entry)

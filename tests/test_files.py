@@ -1,12 +1,15 @@
 import resource
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from fairtune.errors import FairtuneError, InputError
-from fairtune.files import replacing, to_json, write_folder
+from fairtune.files import replacing, temporary_folder, to_json, write_folder
+from tests.support import ROOT
 
 
 @contextmanager
@@ -48,6 +51,35 @@ def test_a_subfolder_is_replaced_whole_and_other_files_stay(tmp_path):
     assert contents(tmp_path) == {"model/a": b"2", "mine.txt": b"1"}
     write_folder(tmp_path, {}, remove=("model",))
     assert contents(tmp_path) == {"mine.txt": b"1"}
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib, signal, sys
+from fairtune.files import replacing, temporary_folder, write_folder
+folder = pathlib.Path(sys.argv[1])
+os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
+with temporary_folder(), replacing(folder / "out.csv"):
+    write_folder(folder, {"result.json": b"half"})
+"""
+
+
+def test_a_rerun_removes_what_a_killed_run_left(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path], cwd=ROOT, check=False)
+    assert len(list(tmp_path.iterdir())) == 3
+    (tmp_path / ".out.csv.mine.tmp").write_bytes(b"mine")
+    with temporary_folder(), replacing(tmp_path / "out.csv"):
+        write_folder(tmp_path, {"result.json": b"whole"})
+    assert {p.name for p in tmp_path.iterdir()} == {".out.csv.mine.tmp", "out.csv", "result.json"}
+
+
+def test_the_draft_of_a_live_writer_is_left_alone(tmp_path):
+    with replacing(tmp_path / "out.csv") as slow:
+        slow.write(b"slow")
+        with replacing(tmp_path / "out.csv") as quick:
+            quick.write(b"quick")
+    assert contents(tmp_path) == {"out.csv": b"slow"}
 
 
 def test_a_place_that_is_not_a_folder_is_bad_input(tmp_path):
