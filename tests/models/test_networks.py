@@ -100,9 +100,9 @@ def test_pretrained_weights_come_from_a_local_file_or_fail_clearly(tmp_path, mon
     source.fc = torch.nn.Linear(512, 1000)
     monkeypatch.setenv("FAIRTUNE_RESNET18_WEIGHTS", str(tmp_path / "weights"))
     with pytest.raises(FairtuneError, match="FAIRTUNE_RESNET18_WEIGHTS"):
-        load_pretrained(module, 64)
+        load_pretrained(module)
     safetensors.torch.save_file(source.state_dict(), tmp_path / "weights")
-    load_pretrained(module, 64)
+    load_pretrained(module)
     assert torch.equal(module.layer4[1].conv2.weight, source.layer4[1].conv2.weight)
     assert module.fc.out_features == 1
 

@@ -14,7 +14,6 @@ from fairtune.errors import FairtuneError
 _WEIGHTS = "timm/resnet18.a1_in1k"
 #: Names a local copy of those weights, for a worker that can't reach the model hub.
 _LOCAL = "FAIRTUNE_RESNET18_WEIGHTS"
-_PRETRAINED_WIDTH = 64
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Conv2d:
@@ -57,10 +56,8 @@ class ResNet18(nn.Sequential):
         self.fc = nn.Linear(inputs, 1)
 
 
-def load_pretrained(module: nn.Module, width: int) -> None:
+def load_pretrained(module: nn.Module) -> None:
     """Give every layer but the last its ImageNet weights."""
-    if width != _PRETRAINED_WIDTH:
-        raise FairtuneError(f"model.pretrained needs width = {_PRETRAINED_WIDTH}. Remove one.")
     try:
         weights = safetensors.torch.load_file(os.environ.get(_LOCAL) or _download())
     except (OSError, safetensors.SafetensorError) as error:
