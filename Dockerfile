@@ -1,6 +1,7 @@
 # Two images: `cpu`, the default, and `gpu`, which adds torchsort with its CUDA kernels.
 
 # torchsort compiles only against the major version of CUDA that PyTorch was built with.
+# CUDA 13 needs NVIDIA driver 580 or later on the host.
 ARG CUDA=13.0.2
 
 FROM nvidia/cuda:${CUDA}-devel-ubuntu24.04 AS gpu-build

@@ -30,6 +30,8 @@ x-fairtune: &fairtune
 x-tool: &tool
   <<: *fairtune
   profiles: [tools]
+  # `up --build` skips services of other profiles, which would leave these on older code.
+  pull_policy: build
   user: ${FAIRTUNE_USER:-1000:1000}
   working_dir: /project
   volumes:
@@ -68,6 +70,7 @@ services:
   gpu-worker:
     <<: *fairtune
     profiles: [gpu]
+    pull_policy: build
     build:
       context: .
       target: gpu

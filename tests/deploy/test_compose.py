@@ -77,6 +77,11 @@ def test_postgres_lasts_and_workers_scale(services):
     assert "torchsort" in stage(f"{services['gpu-worker']['build']['target']}-build")
 
 
+def test_services_that_up_does_not_build_are_built_when_they_run(services):
+    policies = {name: one.get("pull_policy") for name, one in services.items() if "profiles" in one}
+    assert policies == dict.fromkeys(["submit", "cli", "gpu-worker"], "build")
+
+
 def test_the_build_context_holds_what_the_dockerfile_copies():
     lines = re.findall(r"^COPY (?!--from)(.*) \S+$", DOCKERFILE, re.M)
     copied = {name for line in lines for name in line.split()}
