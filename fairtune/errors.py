@@ -1,7 +1,11 @@
 """The errors that reach users. Each message names the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+#: PyTorch, LightGBM and the operating system raise errors of their own kinds.
+_NO_MEMORY = re.compile(r"(?i)can(no|')t allocate memory|out of memory|bad[_ ]alloc")
 
 
 class FairtuneError(Exception):
@@ -18,6 +22,18 @@ class InputError(FairtuneError, ValueError):
 
 class DivergedError(FairtuneError):
     """Training produced values that are not finite."""
+
+
+def memory_error(error: BaseException) -> FairtuneError | None:
+    """Return an error with a remedy if ``error`` is for lack of memory, in whichever library."""
+    if isinstance(error, FairtuneError):
+        return None
+    if not isinstance(error, MemoryError) and not _NO_MEMORY.search(str(error)):
+        return None
+    return FairtuneError(
+        "Out of memory. Use fewer --workers, fewer rows or columns (`keep`, `drop`), a smaller "
+        "`batch_size`, or a machine with more memory."
+    )
 
 
 def suggest(word: str, known: Iterable[str], *, most: int = 12) -> str:

@@ -6,6 +6,7 @@ loses it therefore loses every write made under it, Optuna's included.
 
 import logging
 import re
+import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -37,6 +38,10 @@ _REMEDIES = {
     "database .* does not exist": "Check its name, or create it with `createdb`.",
     "invalid .*(option|value|port)|invalid dsn": "Correct the URL.",
     "not a database": "Choose another file.",
+    "malformed": "The file is truncated or damaged. Copy it again, or restore a backup.",
+    "has no equivalent in encoding": (
+        "Give the study a name in plain letters, or use a database made with `createdb -E UTF8`."
+    ),
     "unable to open database|readonly database": "Check that its folder exists and is writable.",
     "permission denied for": "Grant that user the right to create and change tables there.",
 }
@@ -53,6 +58,11 @@ class Database:
         self.url = url
         self.shown = address.shown(url)
         self.is_postgres = url.drivername != "sqlite"
+        if not self.is_postgres and sqlite3.sqlite_version_info < (3, 24):
+            raise StorageError(
+                f"fairtune needs SQLite 3.24, and this Python has {sqlite3.sqlite_version}. "
+                "Use a newer build of Python, or a Postgres storage."
+            )
         self.timing = Timing.from_environment()
         #: Seconds for which a transaction is tried again while the storage is away or locked.
         self.patience = 60.0
@@ -72,6 +82,7 @@ class Database:
             return {"connect_args": {"timeout": _ATTEMPT, "isolation_level": None}}
         defaults = {
             "application_name": "fairtune",
+            "client_encoding": "UTF8",
             "connect_timeout": _ATTEMPT,
             # Notice within a minute that the network has gone, instead of within hours.
             "keepalives_idle": 15,
@@ -190,6 +201,16 @@ def clock(connection: sa.Connection) -> sa.ColumnElement[float]:
     if connection.dialect.name == "postgresql":
         return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double())
     return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double())
+
+
+def storable(connection: sa.Connection, message: str) -> str:
+    """Return a message with the characters that the database's encoding lacks as escapes."""
+    if connection.dialect.name != "postgresql":
+        return message
+    # SQL_ASCII stores any bytes. The repertoires of the other encodings share only ASCII.
+    if connection.connection.get_parameter_status("server_encoding") in ("UTF8", "SQL_ASCII"):
+        return message
+    return message.replace("λ", "lambda").encode("ascii", "backslashreplace").decode()
 
 
 def database_error(error: BaseException | None) -> DBAPIError | None:

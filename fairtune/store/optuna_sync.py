@@ -142,7 +142,7 @@ class StageStudy:
         insert = _trials.insert().values(
             study_id=study_id, number=number, state=TrialState.RUNNING, datetime_start=now
         )
-        trial_id = self._connection.execute(insert.returning(_trials.c.trial_id)).scalar_one()
+        trial_id = self._connection.execute(insert).inserted_primary_key_rows[0][0]
         rows = [
             {
                 "trial_id": trial_id,

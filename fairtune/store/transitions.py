@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
-from fairtune.store.database import clock
+from fairtune.store.database import clock, storable
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.schedule import MOST_LOSSES, FailedStage, Step, next_step
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
@@ -43,8 +43,8 @@ def start(connection: sa.Connection, job: Row, step: Step, worker: str, choice: 
         )
     values = {"id": uuid.uuid4().hex, "job": job.id, "worker": worker, "state": "RUNNING"}
     values |= {"kind": step.kind, "stage": step.stage, "slot": step.slot, "number": number}
-    insert = tasks.insert().values(started_at=clock(connection)).returning(tasks)
-    return connection.execute(insert, values | choice).one()
+    connection.execute(tasks.insert().values(started_at=clock(connection)), values | choice)
+    return connection.execute(sa.select(tasks).filter_by(id=values["id"])).one()
 
 
 def choice_of(task: Row) -> Json:
@@ -61,6 +61,8 @@ def end(connection: sa.Connection, job: Row, task: Row, state: str, **columns: A
             task.number, state, columns.get("value"), attrs, columns.get("artifact")
         )
         columns["attrs"] = {"slot": task.slot, **attrs}
+    if "error" in columns:
+        columns["error"] = storable(connection, columns["error"])
     update = tasks.update().where(tasks.c.id == task.id).values(ended_at=clock(connection))
     connection.execute(update, {"state": state, **columns})
 
@@ -102,6 +104,7 @@ def stop(connection: sa.Connection, job_id: str, state: str, error: str | None =
         return False
     for task in running_tasks(connection, tasks.c.job == job.id):
         end(connection, job, task, "FAIL", error=f"Stopped: the study is now {state}.")
+    error = error and storable(connection, error)
     update_job(connection, job, state=state, error=error, ready=False, running=0)
     return True
 

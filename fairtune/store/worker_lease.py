@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from fairtune.errors import FairtuneError
+from fairtune.errors import FairtuneError, memory_error
 from fairtune.files import plain
 from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
 from fairtune.store import blobs, transitions
@@ -68,6 +68,7 @@ class _ProposalError(Exception):
 
 def error_text(error: BaseException) -> str:
     """Return an exception as a short text that any database can hold."""
+    error = memory_error(error) or error
     text = str(error) if isinstance(error, FairtuneError) else f"{type(error).__name__}: {error}"
     return text[:_LONGEST_ERROR].replace("\0", "").encode(errors="replace").decode()
 

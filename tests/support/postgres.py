@@ -73,10 +73,10 @@ class Cluster:
     def url(self, database, password=PASSWORD):
         return f"postgresql://fairtune:{quote(password, safe='')}@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         """Create an empty database and return its URL."""
         name = f"test_{uuid.uuid4().hex}"
-        self.query(f"CREATE DATABASE {name}")
+        self.query(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'")
         return self.url(name)
 
     def query(self, statement):
