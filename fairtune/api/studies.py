@@ -34,6 +34,11 @@ if TYPE_CHECKING:
 Progress = Callable[[JobStatus], None]
 
 
+def _names_files(value: object) -> bool:
+    listed = value if isinstance(value, list | tuple) else [value]
+    return all(isinstance(one, str | os.PathLike) for one in listed)
+
+
 @dataclass(frozen=True)
 class Study:
     """A study that has been read and checked, and is ready to submit."""
@@ -53,11 +58,13 @@ class Study:
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
-        from fairtune.tables.frames import holds_text, with_columns
+        from fairtune.tables.frames import as_frame, holds_text, with_columns
 
         frame, keys = with_columns(table, keys)
+        more = None if _names_files(keys.get("unlabelled", [])) else keys.pop("unlabelled")
         spec = study_from_keywords(**keys)
-        read = partial(dataset_from_frame, frame=frame)
+        more = None if more is None else as_frame(more)
+        read = partial(dataset_from_frame, frame=frame, unlabelled=more)
         study = cls.of(spec, read(spec), text_labels=holds_text(frame, spec.data.target))
         return study._known_as_first_released(spec, read)
 
@@ -149,7 +156,8 @@ def tune(
         on_progress: Called with the study's status as it goes.
         **keys: Any key of the study file, such as ``target``, ``favourable``, ``sensitive``,
             ``metric`` and ``limit``. Write ``lambda_`` for ``lambda``. An array may stand in
-            place of a column's name, as in ``target=y, sensitive=s``.
+            place of a column's name, as in ``target=y, sensitive=s``, and ``unlabelled`` may be a
+            DataFrame.
     """
     study = Study.from_frame(frame, **keys)
     for note in study.warnings:

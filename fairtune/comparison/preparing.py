@@ -62,6 +62,8 @@ class PreparedComparison:
         first = next(datasets)
         check_hyperparameters(spec, len(first.train))
         notes = [*first.warnings, *notes]
+        if spec.data.unlabelled:
+            notes.append("A comparison uses the labelled rows alone, and not data.unlabelled.")
         about = About(summary=first.summary, warnings=notes)
         origin = {"command": command, "study_file": to_toml(spec)}
         job = submission(spec, design, itertools.chain([first], datasets), about, origin)

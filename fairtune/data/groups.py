@@ -1,19 +1,21 @@
 """Sensitive columns as groups: each on its own, and all of them combined."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from fairtune import limits
+from fairtune.data.group_columns import estimated_groups, flagged_groups
 from fairtune.data.labels import punctuation_twins, refuse_twins
+from fairtune.data.targeting import as_its_parts, targeted, with_reference
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import JOIN, Sensitive
 from fairtune.spec.fairness import GroupOptions
+from fairtune.spec.table import GroupColumns, by_name
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
-from fairtune.tables.numbers import parse_numbers, read_numbers
+from fairtune.tables.numbers import parse_numbers, parse_weights, read_numbers
 from fairtune.tables.table import Table
 from fairtune.types import Bools, Floats, Ints
 
@@ -24,7 +26,16 @@ _CONTINUOUS = "list it in `continuous` and cut it with `bins`"
 
 
 def group_sizes(attribute: Sensitive) -> Ints:
+    """Return each group's rows: for estimated groups, the number to be expected."""
+    if attribute.probabilities is not None:
+        return np.asarray(np.nansum(attribute.probabilities, axis=0).round(), np.int64)
     return np.bincount(attribute.codes + 1, minlength=len(attribute.groups) + 1)[1:]
+
+
+def unknown_rows(attribute: Sensitive) -> Bools:
+    if attribute.probabilities is None:
+        return attribute.codes < 0
+    return np.isnan(attribute.probabilities[:, 0])
 
 
 def _refuse_measurements(column: Column, groups: int) -> None:
@@ -36,7 +47,8 @@ def _refuse_measurements(column: Column, groups: int) -> None:
         raise InputError(
             f"The sensitive column {column.name!r} holds numbers from 0 to 1. Estimated "
             "probabilities of group membership are not groups: rates and bounds taken from them "
-            f"would be biased. Use each person's recorded group. If it is a measure, {_CONTINUOUS}."
+            "would be biased. Name the column in `group_probabilities`, which allows for that, or "
+            "use each person's recorded group."
         )
     remedy = f"If it is a measure, {_CONTINUOUS}." if all_numbers else "Merge some with `recode`."
     limits.enforce(groups, limits.GROUPS, "groups", f"The sensitive column {column.name!r}", remedy)
@@ -102,6 +114,19 @@ def continuous_groups(
     return attribute
 
 
+def cut_probabilities(table: Table, names: Sequence[str], options: GroupOptions) -> list[str]:
+    """Return the sensitive columns that are cut into bins, though they seem to be probabilities."""
+    found = []
+    for name in (one for one in names if options.is_continuous(one) and options.bins_of(one)):
+        column = table.column(name)
+        reading = read_numbers(column, table.options.decimal)
+        values = reading.values[np.isfinite(reading.values)]
+        most = 100 if "%" in reading.units else 1
+        if len(values) and values.min() >= 0 and values.max() <= most and (values % most).any():
+            found.append(column.name)
+    return found
+
+
 def combine(attributes: Sequence[Sensitive]) -> Sensitive:
     """Return the combinations that occur. A row is unknown if any of its values is."""
     known = np.logical_and.reduce([attribute.codes >= 0 for attribute in attributes])
@@ -119,65 +144,68 @@ def combine(attributes: Sequence[Sensitive]) -> Sensitive:
     )
 
 
-def _targeted(attribute: Sensitive, least_share: float, table: Table) -> Sensitive:
-    """Put the groups in the target that are large enough. There must be two."""
-    name, groups = attribute.name, attribute.groups
-    if len(groups) < 2:
-        held = f"only one group, {text.shown(groups[0])}" if groups else "no groups"
-        raise InputError(
-            f"The sensitive column {name!r} of {table.source.name} has {held}, and fairness "
-            "compares two or more. Choose another column, or check `keep`, `recode` and `missing`."
-        )
-    if attribute.values is not None:
-        return attribute
-    large = group_sizes(attribute) / len(table) >= least_share
-    if large.sum() < 2:
-        raise InputError(
-            f"`min_group_share` of {least_share:g} leaves fewer than two groups of {name!r} to "
-            "compare. Lower it, or merge small groups with `recode`."
-        )
-    if small := [group for group, kept in zip(groups, large, strict=True) if not kept]:
-        table.source.warn(
-            f"Groups of {name!r} with under {100 * least_share:g}% of the rows are reported but "
-            f"left out of the target: {text.listing(small)}."
-        )
-    return replace(attribute, in_target=tuple(large.tolist()))
-
-
 def single_attributes(
-    table: Table, names: Sequence[str], options: GroupOptions, fit: Bools | None = None
+    table: Table,
+    names: Sequence[str],
+    options: GroupOptions,
+    fit: Bools | None = None,
+    columns: GroupColumns | None = None,
 ) -> list[Sensitive]:
-    """Return each column's groups, all of them in the target."""
-    columns = [table.column(name, "`sensitive`") for name in names]
-    return [
-        continuous_groups(column, options.bins_of(column.name), table.options.decimal, fit)
-        if options.is_continuous(column.name)
-        else categorical_groups(column)
-        for column in columns
-    ]
+    """Return each attribute's groups, all of them in the target and none the reference."""
+    by_group = columns or GroupColumns()
+
+    def read(name: str) -> Sensitive:
+        flags = by_name(by_group.group_columns, name)
+        if probabilities := by_name(by_group.group_probabilities, name):
+            return estimated_groups(table, name, probabilities, flags)
+        if flags:
+            return flagged_groups(table, name, flags)
+        column = table.column(name, "`sensitive`")
+        if not options.is_continuous(column.name):
+            return categorical_groups(column)
+        return continuous_groups(column, options.bins_of(column.name), table.options.decimal, fit)
+
+    return list(map(read, names))
 
 
 def sensitive_attributes(
-    table: Table, names: Sequence[str], options: GroupOptions, fit: Bools | None = None
+    table: Table,
+    names: Sequence[str],
+    options: GroupOptions,
+    fit: Bools | None = None,
+    columns: GroupColumns | None = None,
+    weight: str | None = None,
 ) -> tuple[Sensitive, ...]:
-    """Return an attribute for each column and then, for two or more, one for their combination.
+    """Return each attribute and then, for two or more that are recorded, their combination.
 
-    ``fit`` are the rows from which cuts may be learnt; by default all.
+    Args:
+        table: The rows.
+        names: The attributes.
+        options: How they become groups, and which of those the target covers.
+        fit: The rows from which cuts may be learnt; by default all.
+        columns: The attributes that have a column for each group.
+        weight: The column of weights by which a group's share is judged.
     """
-    share = options.min_group_share
-    singles = [
-        _targeted(one, share, table) for one in single_attributes(table, names, options, fit)
-    ]
+    weights = parse_weights(table.column(weight), table.options.decimal) if weight else None
+    if weights is not None and not weights.any():
+        raise InputError(f"Every row has weight 0 in {weight!r}. Correct it.")
+
+    def large(attribute: Sensitive) -> Sensitive:
+        return targeted(attribute, options.min_group_share, table.source, weights, weight)
+
+    read = single_attributes(table, names, options, fit, columns)
+    named = [with_reference(one, options) for one in read]
+    singles = tuple(map(large, named))
     for attribute in singles:
-        if unknown := int((attribute.codes < 0).sum()):
+        if unknown := int(unknown_rows(attribute).sum()):
             table.source.warn(
                 f"{attribute.name!r} is unknown in {text.counted(unknown)}. Such rows are counted, "
                 "but take no part in its groups or in the target."
             )
-    if len(singles) == 1:
-        if options.intersect:
-            table.source.warn("`intersect` has nothing to combine: there is one sensitive column.")
-        return tuple(singles)
+    if len(singles) == 1 and options.intersect:
+        table.source.warn("`intersect` has nothing to combine: there is one sensitive column.")
+    if len(singles) == 1 or any(one.probabilities is not None for one in singles):
+        return singles
     combined = combine(singles)
     if options.intersect:
         limits.enforce(
@@ -187,8 +215,8 @@ def sensitive_attributes(
             f"The combination {combined.name!r}",
             "Merge groups with `recode`, or remove `intersect`.",
         )
-        return (*singles, _targeted(combined, share, table))
+        return (*singles, large(as_its_parts(combined, named)))
     if len(combined.groups) > limits.COMBINED_GROUPS:
         table.source.warn(f"{combined.name!r} has too many combinations to be reported.")
-        return tuple(singles)
+        return singles
     return (*singles, combined)

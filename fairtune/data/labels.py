@@ -112,7 +112,7 @@ def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
     if spec.task == "regression":
         return None
     favourable, other = labels.sides()
-    source, share = labels.column.source, float(labels.values.mean())
+    source, share = labels.column.source, float(np.nanmean(labels.values))
     if isinstance(spec.data.favourable, list) and len(other) > 1:
         source.warn(
             f"The target has more than two labels. Favourable: {text.listing(favourable)}. "
@@ -129,7 +129,7 @@ def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
         favourable=favourable[:_MOST_LABELS],
         other=other[:_MOST_LABELS],
         distinct={"favourable": len(favourable), "other": len(other)},
-        favourable_rows=int(labels.values.sum()),
+        favourable_rows=int(np.nansum(labels.values)),
     )
 
 

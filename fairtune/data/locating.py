@@ -62,22 +62,44 @@ def _download(url: str, sha256: str, name: str) -> Path:
     return Path(found)
 
 
+def _find(written: str, base: Path) -> Path | None:
+    return next((one for one in _places(written, base) if os.path.exists(one)), None)  # noqa: PTH110
+
+
+def _checked(path: Path | None, key: str, written: str, base: Path, earlier: list[Path]) -> Path:
+    if path is None:
+        places = " or ".join(map(str, _places(written, base)))
+        raise InputError(
+            f"{key} names {written!r}, which does not exist at {places}. Correct it, or set "
+            "FAIRTUNE_DATA to its folder."
+        )
+    if any(map(path.samefile, earlier)):
+        raise InputError(f"{key} leads to {path} twice. List each file once.")
+    return path
+
+
 def locate(data: DataSection, base: Path) -> list[Path]:
     """Return the file for each entry of ``data.path``."""
     if not data.path:
         raise InputError("data.path is missing. Set it to the table's file.")
     paths: list[Path] = []
     for index, written in enumerate(data.path):
-        places = _places(written, base)
-        path = next((place for place in places if os.path.exists(place)), None)  # noqa: PTH110
+        path = _find(written, base)
         if path is None and data.url:
-            path = _download(data.url[index], data.sha256[index].lower(), places[0].name)
-        if path is None:
+            path = _download(data.url[index], data.sha256[index].lower(), Path(written).name)
+        paths.append(_checked(path, "data.path", written, base, paths))
+    return paths
+
+
+def locate_unlabelled(data: DataSection, base: Path, labelled: list[Path]) -> list[Path]:
+    """Return the file for each entry of ``data.unlabelled``."""
+    paths: list[Path] = []
+    for written in data.unlabelled or ():
+        path = _find(written, base)
+        if path is not None and any(map(path.samefile, labelled)):
             raise InputError(
-                f"data.path names {written!r}, which does not exist at "
-                f"{' or '.join(map(str, places))}. Correct it, or set FAIRTUNE_DATA to its folder."
+                f"{path} is in both data.path and data.unlabelled. Remove it from the latter: the "
+                "rows of data.path that have no outcome take part as they are."
             )
-        if any(path.samefile(earlier) for earlier in paths):
-            raise InputError(f"data.path leads to {path} twice. List each file once.")
-        paths.append(path)
+        paths.append(_checked(path, "data.unlabelled", written, base, paths))
     return paths

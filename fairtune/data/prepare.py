@@ -10,25 +10,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fairtune.data import groups
+from fairtune.data.copies import copies_among
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.encoding import encode_columns
 from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.labels import describe_labels
-from fairtune.data.locating import describe_files, locate
+from fairtune.data.locating import describe_files, locate, locate_unlabelled
 from fairtune.data.parts import cut, strata_of, with_cluster_sizes
 from fairtune.data.schema import Schema
+from fairtune.data.screening import GIVES_AWAY, predictors_of
 from fairtune.data.shares import combinations, plan_shares
 from fairtune.data.splits import Split, split_rows
+from fairtune.data.stakes import incumbent_of, payoffs_of
 from fairtune.data.summary import describe_groups
+from fairtune.data.unlabelled import read_unlabelled, with_unlabelled
 from fairtune.data.usable import Usable, usable_rows
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import DataSummary, FileSummary, PartSizes
 from fairtune.spec import StudySpec
-from fairtune.tables import text
+from fairtune.spec.table import DataSection
 from fairtune.tables.column import Column
-from fairtune.tables.numbers import parse_numbers, parse_weights
+from fairtune.tables.numbers import parse_weights
 from fairtune.tables.reading import read_table, table_from_frame
 from fairtune.tables.table import Table, check_options
 from fairtune.types import Floats, Ints
@@ -39,35 +43,85 @@ if TYPE_CHECKING:
 _LABEL_STRATA = 5
 
 
+def _wanted(data: DataSection) -> list[str]:
+    return [name for _, name in data.roles()] + data.drop + (data.features or [])
+
+
 def load_dataset(spec: StudySpec, base: Path, *, plain: bool = False) -> Dataset:
     """Read a study's files, which are relative to ``base`` or else to ``$FAIRTUNE_DATA``."""
-    data = spec.data
-    wanted = [name for _, name in data.roles()] + data.drop + (data.features or [])
-    table = read_table(locate(data, base), data, wanted)
-    files = describe_files(table.source)
+    data, paths = spec.data, locate(spec.data, base)
+    table = read_table(paths, data, _wanted(data))
+    files, more = describe_files(table.source), None
     for file, expected in zip(files, data.sha256, strict=False):
         if file.sha256 != expected.lower():
             table.source.warn(f"{file.name} is not the file that data.sha256 describes.")
-    return prepare(spec, table, files, plain=plain)
+    if data.unlabelled and not plain:
+        more = read_unlabelled(locate_unlabelled(data, base, paths), data, _wanted(data))
+        files += describe_files(more.source)
+    return prepare(spec, table, files, more, plain=plain)
 
 
-def dataset_from_frame(spec: StudySpec, frame: pd.DataFrame, *, plain: bool = False) -> Dataset:
-    """Prepare a DataFrame, which is left unchanged. A ``category`` dtype is honoured."""
-    table = table_from_frame(frame, spec.data)
+def dataset_from_frame(
+    spec: StudySpec,
+    frame: pd.DataFrame,
+    unlabelled: pd.DataFrame | None = None,
+    *,
+    plain: bool = False,
+) -> Dataset:
+    """Prepare DataFrames, which are left unchanged. A ``category`` dtype is honoured."""
+    data = spec.data
+    table, more = table_from_frame(frame, data), None
     if not len(table) or not table.names:
         raise InputError("The DataFrame is empty. Give it rows and named columns.")
     check_options(table)
     coded = [str(name) for name, dtype in frame.dtypes.items() if str(dtype) == "category"]
     coded = [name for name in coded if table.find(name) not in table.numeric]
-    options = spec.data.model_copy(update={"categorical": spec.data.categorical + coded})
-    return prepare(spec, replace(table, options=options), plain=plain)
+    table = replace(
+        table, options=data.model_copy(update={"categorical": data.categorical + coded})
+    )
+    if data.unlabelled and not plain:
+        more = read_unlabelled(locate_unlabelled(data, Path(), []), data, _wanted(data))
+    elif unlabelled is not None and len(unlabelled) and not plain:
+        more = table_from_frame(unlabelled, data, decimal=table.source.decimal)
+        more.source.pieces[0] = replace(more.source.pieces[0], name="the unlabelled DataFrame")
+    return prepare(spec, table, (), more, plain=plain)
 
 
-def _refuse_one_outcome(spec: StudySpec, values: Floats, where: str, remedy: str) -> None:
+def _features(spec: StudySpec, table: Table) -> tuple[list[str], dict[str, str]]:
+    """Return the columns that the study offers a model, and why each of the others is not one."""
+    offered, ignored = choose_features(table, spec.data)
+    payoffs = spec.model.payoff.columns if spec.model.payoff else []
+    barred = {table.find(name): "in data.sensitive" for name in spec.data.sensitive}
+    barred |= {table.require(name, "model.payoff"): "in model.payoff" for name in payoffs}
+    ignored |= {name: barred[name] for name in offered if name in barred}
+    offered = [name for name in offered if name not in barred]
+    if spec.model.start_from and spec.data.incumbent:
+        offered.append(table.require(spec.data.incumbent, "data.incumbent"))
+    return offered, ignored
+
+
+def _needed_without_a_label(data: DataSection, features: Sequence[str]) -> list[str]:
+    spared = ("data.target", "data.incumbent", "data.split")
+    roles = [name for key, name in data.roles() if key not in spared]
+    return [*features, *roles, *(name for name in data.keep if name != data.target)]
+
+
+def _refuse_one_outcome(spec: StudySpec, labels: Floats, where: str, remedy: str) -> None:
+    if not len(values := labels[~np.isnan(labels)]):
+        raise InputError(f"The target {spec.data.target!r} has no values in {where}. {remedy}")
     if values.min() == values.max():
         side = "all are favourable" if values[0] else "none is favourable"
         held = "one value" if spec.task == "regression" else f"one class ({side})"
         raise InputError(f"The target {spec.data.target!r} has only {held} in {where}. {remedy}")
+
+
+def _refuse_unfit_parts(spec: StudySpec, parts: Mapping[str, Rows]) -> None:
+    for name, part in parts.items():
+        if part.weights is not None and not part.weights.any():
+            raise InputError(f"Every {name} row has weight 0 in {spec.data.weight!r}. Correct it.")
+        if name != "holdout" or np.isnan(part.labels).all():
+            remedy = "Use more rows with each outcome, or change the split."
+            _refuse_one_outcome(spec, part.labels, f"the {name} part", remedy)
 
 
 def _strata(spec: StudySpec, attributes: Sequence[Sensitive], labels: Floats) -> Ints:
@@ -80,78 +134,89 @@ def _strata(spec: StudySpec, attributes: Sequence[Sensitive], labels: Floats) ->
     return combinations([*(one.codes for one in attributes), kinds])
 
 
-def _incumbent(spec: StudySpec, table: Table) -> Floats | None:
-    if not spec.data.incumbent:
-        return None
-    column = table.column(spec.data.incumbent)
-    scores = parse_numbers(column, spec.data.decimal)
-    if not (known := np.isfinite(scores)).any():
-        raise InputError(f"data.incumbent {column.name!r} has no scores. Choose another column.")
-    if not known.all():
-        table.source.warn(f"The incumbent has no score in {text.counted(int((~known).sum()))}.")
-    return np.where(known, -scores if spec.data.incumbent_lower_is_favourable else scores, np.nan)
+def _split(
+    spec: StudySpec, usable: Usable, weights: Floats | None, *, planned: bool
+) -> tuple[Split, tuple[Sensitive, ...]]:
+    """Split the rows, and return their groups too."""
+    table, labels, data = usable.table, usable.labels.values, spec.data
+    read = (table, data.sensitive, spec.fairness)
+    if planned:  # the plan needs the groups, so their cuts come from every row
+        sensitive = groups.sensitive_attributes(*read, None, data, data.weight)
+        strata = _strata(spec, sensitive[: len(data.sensitive)], labels)
+        plan = plan_shares(spec, sensitive, labels, weights)
+        return split_rows(table, data, strata, plan=plan), sensitive
+    strata = _strata(spec, groups.single_attributes(*read, None, data), labels)
+    split = split_rows(table, data, strata, times=usable.times, optional=np.isnan(labels))
+    return split, groups.sensitive_attributes(*read, split.marks("train"), data, data.weight)
 
 
 def _fingerprint(
     spec: StudySpec, table: Table, columns: Mapping[str, Column], schema: Schema, rows: Rows
 ) -> str:
-    data, fingerprint = spec.data, Fingerprint(len(table))
+    """Only the labelled rows count, so that adding others does not make a table new."""
+    data, labelled = spec.data, ~np.isnan(rows.labels)
+    table, aside = table.take(labelled), (data.split_by, data.split_time, data.incumbent)
+    fingerprint = Fingerprint(len(table))
     for index, name in enumerate(schema.numeric):
-        if name not in (data.split_by, data.split_time):
-            fingerprint.add_numbers(name, rows.features.numbers[:, index])
+        if name not in aside:
+            fingerprint.add_numbers(name, rows.features.numbers[labelled, index])
     for name, column in columns.items():
-        if name not in (*schema.numeric, data.split_by, data.split_time):
-            fingerprint.add(column)
-    for name in filter(None, (data.target, *data.sensitive, data.weight)):
+        if name not in (*schema.numeric, *aside):
+            fingerprint.add(column.take(labelled))
+    sensitive = (name for _, name in data.group_roles(data.sensitive))
+    for name in filter(None, (data.target, *sensitive, data.weight)):
         fingerprint.add(table.column(name))
     return fingerprint.hexdigest()
 
 
-def _refuse_unfit_parts(spec: StudySpec, parts: Mapping[str, Rows]) -> None:
-    for name, part in parts.items():
-        if part.weights is not None and not part.weights.any():
-            raise InputError(f"Every {name} row has weight 0 in {spec.data.weight!r}. Correct it.")
-        if name != "holdout":
-            remedy = "Use more rows with each outcome, or change the split."
-            _refuse_one_outcome(spec, part.labels, f"the {name} part", remedy)
-
-
-def _split(
-    spec: StudySpec, usable: Usable, weights: Floats | None, *, planned: bool
-) -> tuple[Split, tuple[Sensitive, ...]]:
-    """Split the rows, and return their groups too."""
-    table, labels, names = usable.table, usable.labels.values, spec.data.sensitive
-    if planned:  # the plan needs the groups, so their cuts come from every row
-        sensitive = groups.sensitive_attributes(table, names, spec.fairness)
-        plan = plan_shares(spec, sensitive, labels, weights)
-        strata = _strata(spec, sensitive[: len(names)], labels)
-        return split_rows(table, spec.data, strata, None, plan), sensitive
-    strata = _strata(spec, groups.single_attributes(table, names, spec.fairness), labels)
-    split = split_rows(table, spec.data, strata, usable.times, None)
-    return split, groups.sensitive_attributes(table, names, spec.fairness, split.marks("train"))
+def _with_findings(spec: StudySpec, dataset: Dataset, rows: Rows, split: Split) -> Dataset:
+    """Add the leaks and copies. A user's own split may well repeat its training rows."""
+    tested = split.marks("holdout") | spec.data.is_split_at_random
+    findings = {
+        "leaks": [one for one in predictors_of(dataset) if one.strength >= GIVES_AWAY],
+        "copies": copies_among(rows, tested),
+    }
+    return replace(dataset, summary=dataset.summary.model_copy(update=findings))
 
 
 def prepare(
-    spec: StudySpec, table: Table, files: Sequence[FileSummary] = (), *, plain: bool = False
+    spec: StudySpec,
+    table: Table,
+    files: Sequence[FileSummary] = (),
+    unlabelled: Table | None = None,
+    *,
+    plain: bool = False,
 ) -> Dataset:
     """Filter, split and encode a table. All that a model sees is learnt from the training rows.
 
-    ``plain`` parts have the same shares of every group, and know nothing of the whole table.
+    ``plain`` parts hold labelled rows alone, have the same shares of every group, and know nothing
+    of the whole table.
     """
-    data = spec.data
+    data, payoff = spec.data, spec.model.payoff
     table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.directions])
-    offered, ignored = choose_features(table, data)
-    usable = usable_rows(spec, table)
+    offered, ignored = _features(spec, table)
+    if unlabelled is not None:
+        needed = _needed_without_a_label(data, offered)
+        table = with_unlabelled(table, unlabelled, data.target, needed)
+    usable = usable_rows(spec, table, labelled_only=True)
     table, labels = usable.table, usable.labels
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
     weights = parse_weights(table.column(data.weight), data.decimal) if data.weight else None
-    stratified = data.is_split_at_random and spec.target.kind.takes_weights and not plain
-    planned = stratified and data.split_shares == "auto"
-    split, sensitive = _split(spec, usable, weights, planned=planned)
+    incumbent = incumbent_of(spec, table)
+    stratified = data.is_split_at_random and spec.target.kind.takes_weights
+    stratified &= not (plain or data.group_probabilities)
+    split, sensitive = _split(
+        spec, usable, weights, planned=stratified and data.split_shares == "auto"
+    )
     train = split.marks("train")
     columns = {name: table.column(name) for name in offered}
     types = learn_types(table, columns, train, listed=data.features is not None)
+    if spec.model.start_from and data.incumbent not in types.numeric:
+        raise InputError(
+            f"model.start_from needs a score that varies, and {data.incumbent!r} is "
+            f"{types.useless.get(str(data.incumbent), 'read as categories')}. Check data.incumbent."
+        )
     schema = build_schema(spec, table, types, labels.take(train))
     if data.image:
         columns[data.image] = table.column(data.image)
@@ -162,7 +227,8 @@ def prepare(
         sensitive,
         weights,
         split.clusters,
-        _incumbent(spec, table),
+        incumbent,
+        payoffs=payoffs_of(table, payoff, labels.values) if payoff else None,
     )
     rows = rows if plain else with_cluster_sizes(rows)
     parts = cut(rows, split, strata_of(rows, split) if stratified else None)
@@ -174,6 +240,7 @@ def prepare(
         rows_unlabelled=int(np.isnan(labels.values).sum()),
         rows_dropped=sum(usable.dropped.values()),
         dropped=usable.dropped,
+        unlabelled=usable.unlabelled,
         fingerprint=_fingerprint(spec, table, columns, schema, rows),
         task=spec.task,
         target=data.target,
@@ -184,11 +251,12 @@ def prepare(
         dates=list(schema.dates),
         ignored=ignored | types.useless,
         sensitive=data.sensitive,
-        **describe_groups(rows, split),
+        **describe_groups(spec, table, rows, split),
         weight=data.weight,
         files=list(files),
     )
     positions = {name: table.positions[split.marks(name)] for name in PARTS}
-    return Dataset(
+    dataset = Dataset(
         schema, **parts, positions=positions, summary=summary, warnings=tuple(table.source.warnings)
     )
+    return dataset if plain else _with_findings(spec, dataset, rows, split)

@@ -117,10 +117,20 @@ def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Proxy]:
     return sorted(found, key=lambda one: (-one.auc, one.feature))[:_LISTED]
 
 
+def _sample(rows: Rows) -> Rows:
+    return rows.take(np.random.default_rng(0).permutation(len(rows))[:_ROWS])
+
+
+def predictors_of(dataset: Dataset) -> list[Predictor]:
+    """Return the features that say most about the target, the strongest first."""
+    rows = _sample(dataset.train.take(~np.isnan(dataset.train.labels)))
+    return _predictors(dict(_features(dataset, rows)), rows)
+
+
 def screen(dataset: Dataset) -> Screening:
     """Return the features that say most about the target, and about each sensitive column."""
-    rows = dataset.train.take(np.random.default_rng(0).permutation(len(dataset.train))[:_ROWS])
+    rows = _sample(dataset.train)
     features = dict(_features(dataset, rows))
     singles = [one for one in rows.sensitive if one.name in dataset.summary.sensitive]
     proxies = [proxy for attribute in singles for proxy in _proxies(features, attribute)]
-    return Screening(_predictors(features, rows), proxies)
+    return Screening(predictors_of(dataset), proxies)

@@ -30,14 +30,26 @@ class Split:
         return np.equal(self.parts, PARTS.index(part))
 
 
-def _from_column(column: Column) -> Ints:
+def _from_column(column: Column, optional: Bools | None) -> Ints:
+    """Return -1 for the ``optional`` rows that have no value."""
     parts = np.append(text.index_in(column.keys, text.strings(PARTS)), -1)[column.codes]
-    if (parts < 0).any():
+    bad = parts < 0
+    if optional is not None:
+        bad &= ~(optional & (column.without(column.blank).codes < 0))
+    if bad.any():
         raise InputError(
-            f"{column.at(parts < 0)}, but data.split needs train, validation or holdout in every "
+            f"{column.at(bad)}, but data.split needs train, validation or holdout in every "
             "row. Rename other values with `recode`, or leave their rows out with `keep`."
         )
     return parts
+
+
+def _filled(parts: Ints, clusters: Ints | None, random: np.random.Generator) -> Ints:
+    """Put each row without a part in that of its cluster, or else in that of a random row."""
+    units, given = np.arange(len(parts)) if clusters is None else clusters, parts >= 0
+    drawn = random.choice(parts[given], units.max() + 1)
+    drawn[units[given]] = parts[given]
+    return np.where(given, parts, drawn[units])
 
 
 def _stratified(strata: Ints, shares: Sequence[float], random: np.random.Generator) -> Ints:
@@ -108,13 +120,17 @@ def _refuse_straddling(column: Column, clusters: Ints, parts: Ints) -> None:
         )
 
 
-def _as_given(table: Table, data: DataSection, strata: Ints, times: Floats | None) -> Split:
+def _as_given(
+    table: Table, data: DataSection, strata: Ints, times: Floats | None, optional: Bools | None
+) -> Split:
     random, shares = np.random.default_rng(data.split_seed), data.shares
     by = table.column(data.split_by, "data.split_by") if data.split_by else None
     clusters = None if by is None else _clusters(by)
     summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=data.split_by)
     if data.split:
-        parts = _from_column(table.column(data.split, "data.split"))
+        parts = _filled(
+            _from_column(table.column(data.split, "data.split"), optional), clusters, random
+        )
         summary = SplitSummary(kind="column", column=data.split, by=data.split_by)
         if by is not None and clusters is not None:
             _refuse_straddling(by, clusters, parts)
@@ -135,14 +151,20 @@ def _as_given(table: Table, data: DataSection, strata: Ints, times: Floats | Non
 
 
 def split_rows(
-    table: Table, data: DataSection, strata: Ints, times: Floats | None, plan: Floats | None
+    table: Table,
+    data: DataSection,
+    strata: Ints,
+    *,
+    plan: Floats | None = None,
+    times: Floats | None = None,
+    optional: Bools | None = None,
 ) -> Split:
     """Split by the ``plan`` of ``plan_shares``, or without one as ``data`` says.
 
-    Only a random split looks at ``strata``.
+    Only a random split looks at ``strata``. ``optional`` rows may lack a value of ``data.split``.
     """
     if plan is None:
-        split = _as_given(table, data, strata, times)
+        split = _as_given(table, data, strata, times, optional)
     else:
         split = _as_planned(strata, plan, data.split_seed)
     sizes = np.bincount(split.parts, minlength=len(PARTS))

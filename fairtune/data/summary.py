@@ -6,10 +6,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fairtune.data.dataset import PARTS, Rows
-from fairtune.data.groups import group_sizes
+from fairtune.data.groups import cut_probabilities, group_sizes, unknown_rows
 from fairtune.data.splits import Split
+from fairtune.data.targeting import protected_groups
+from fairtune.metrics.groups import empty_combinations
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import PartSizes
+from fairtune.spec import StudySpec
+from fairtune.tables.table import Table
 
 Figure = TypeVar("Figure")
 
@@ -23,13 +27,13 @@ def _part_sizes(attribute: Sensitive, split: Split) -> list[PartSizes]:
     return [PartSizes(**dict(zip(PARTS, row, strict=True))) for row in sizes.tolist()]
 
 
-def describe_groups(rows: Rows, split: Split) -> dict[str, Any]:
+def describe_groups(spec: StudySpec, table: Table, rows: Rows, split: Split) -> dict[str, Any]:
     """Return the fields of a ``DataSummary`` that are about the groups of a whole table."""
-    sensitive = rows.sensitive
+    sensitive, options = rows.sensitive, spec.fairness
     targeted = [one for one in sensitive if one.targeted]
     return {
         "groups": {one.name: by_group(one, group_sizes(one).tolist()) for one in sensitive},
-        "unknown": {one.name: int((one.codes < 0).sum()) for one in sensitive},
+        "unknown": {one.name: int(unknown_rows(one).sum()) for one in sensitive},
         "targeted": [one.name for one in targeted],
         "left_out": {
             one.name: list(compress(one.groups, np.logical_not(one.in_target)))
@@ -37,5 +41,19 @@ def describe_groups(rows: Rows, split: Split) -> dict[str, Any]:
             if not all(one.in_target)
         },
         "continuous": [one.name for one in sensitive if one.values is not None],
+        "group_shares": {
+            one.name: by_group(one, one.shares(rows.weights).tolist()) for one in sensitive
+        },
         "group_parts": {one.name: by_group(one, _part_sizes(one, split)) for one in targeted},
+        "empty_combinations": empty_combinations(sensitive),
+        "reference": {
+            one.name: one.groups[one.reference] for one in targeted if one.reference is not None
+        },
+        "protected": {
+            one.name: [one.groups[group] for group in protected_groups(one, options)]
+            for one in targeted
+            if options.protected_of(one.name)
+        },
+        "estimated": [one.name for one in sensitive if one.probabilities is not None],
+        "cut_probabilities": cut_probabilities(table, spec.data.sensitive, options),
     }

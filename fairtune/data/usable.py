@@ -4,47 +4,75 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairtune.data.groups import group_sizes, single_attributes, unknown_rows
 from fairtune.data.labels import Labels, match_labels, regression_labels
 from fairtune.errors import InputError
+from fairtune.metrics.outcomes import Sensitive
 from fairtune.spec import StudySpec
 from fairtune.tables import text
 from fairtune.tables.kinds import parse_ordered
+from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.table import Table, keep_rows
-from fairtune.types import Floats
+from fairtune.types import Bools, Floats
 
 
 @dataclass(frozen=True)
 class Usable:
     table: Table
+    #: NaN for a row that takes part without an outcome.
     labels: Labels
     times: Floats | None
     #: How many of the others there were, by reason.
     dropped: dict[str, int]
+    #: By attribute and group, the rows without an outcome, whether or not they take part.
+    unlabelled: dict[str, dict[str, int]]
 
 
-def usable_rows(spec: StudySpec, table: Table) -> Usable:
+def _labels(spec: StudySpec, table: Table) -> Labels:
     data = spec.data
-    table, dropped = keep_rows(table)
     target = table.column(data.target)
     if data.favourable is None:
-        labels = regression_labels(target, data, stated=target.name in table.numeric)
-    else:
-        labels = match_labels(target, data.favourable, data)
+        return regression_labels(target, data, stated=target.name in table.numeric)
+    return match_labels(target, data.favourable, data)
+
+
+def _can_take_part(spec: StudySpec, table: Table, attributes: list[Sensitive]) -> Bools:
+    """Mark the rows that are of use without an outcome: those with a group, and a weight."""
+    if spec.target.kind.needs_labels:
+        return np.zeros(len(table), bool)
+    useful = ~np.logical_and.reduce(list(map(unknown_rows, attributes)))
+    if spec.data.weight:
+        useful &= ~np.isnan(parse_numbers(table.column(spec.data.weight), spec.data.decimal))
+    return np.asarray(useful)
+
+
+def usable_rows(spec: StudySpec, table: Table, *, labelled_only: bool) -> Usable:
+    data = spec.data
+    table, dropped = keep_rows(table)
+    labels = _labels(spec, table)
     times = parse_ordered(table.column(data.split_time), data) if data.split_time else None
+    labelled = np.isfinite(labels.values)
+    wanted, unlabelled = labelled, {}
+    if not (labelled_only or labelled.all()):
+        attributes = single_attributes(table, data.sensitive, spec.fairness, columns=data)
+        wanted = labelled | _can_take_part(spec, table, attributes)
+        for one in attributes:
+            sizes = group_sizes(one.take(~labelled)).tolist()
+            unlabelled[one.name] = dict(zip(one.groups, sizes, strict=True))
     usable = np.ones(len(table), bool)
-    for what, name, values in (
-        ("target", data.target, labels.values),
-        ("split_time", data.split_time, times),
+    for what, name, known in (
+        ("target", data.target, wanted),
+        ("split_time", data.split_time, wanted if times is None else np.isfinite(times)),
     ):
-        if values is not None and (count := int((usable & ~np.isfinite(values)).sum())):
-            usable &= np.isfinite(values)
+        if count := int((usable & ~known).sum()):
+            usable = usable & known
             dropped[f"missing {what}"] = count
             table.source.warn(
                 f"Dropped {text.counted(count)} where the {what} {name!r} is missing."
             )
-        if not usable.any():
+        if not (usable & labelled).any():
             raise InputError(
                 f"Column {name!r} of {table.source.name} has no values. Choose another {what}."
             )
     times = None if times is None else times[usable]
-    return Usable(table.take(usable), labels.take(usable), times, dropped)
+    return Usable(table.take(usable), labels.take(usable), times, dropped, unlabelled)

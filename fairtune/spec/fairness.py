@@ -1,5 +1,6 @@
 """The ``[fairness]`` section: the target, the groups that it covers, and the penalties."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -10,6 +11,7 @@ from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.penalties.protocol import Options
 from fairtune.spec.rules import RULES
 from fairtune.spec.section import COLUMNS, Section, Texts, expecting, name_key
+from fairtune.spec.table import GroupColumns, SomeValues, Value, by_name
 
 if TYPE_CHECKING:
     _MetricName = str
@@ -41,6 +43,18 @@ class GroupOptions(Section):
     bins: Bins | dict[str, Bins] | None = expecting(
         f"a number of groups from 2 to {limits.GROUPS}, or cuts, such as {{ age = [40] }}"
     )
+    reference: dict[str, Value] | None = expecting(
+        'a group by attribute, such as { race = "White" }'
+    )
+    protected: dict[str, SomeValues] | None = expecting(
+        'groups by attribute, such as { race = ["Black", "Hispanic"] }'
+    )
+
+    def reference_of(self, attribute: str) -> Value | None:
+        return by_name(self.reference, attribute)
+
+    def protected_of(self, attribute: str) -> list[Value]:
+        return by_name(self.protected, attribute) or []
 
     def is_continuous(self, column: str) -> bool:
         return name_key(column) in map(name_key, self.continuous)
@@ -49,7 +63,7 @@ class GroupOptions(Section):
         """Return how a continuous column is cut, or ``None`` if it is used directly."""
         if not isinstance(self.bins, dict):
             return self.bins
-        return {name_key(name): bins for name, bins in self.bins.items()}.get(name_key(column))
+        return by_name(self.bins, column)
 
     @model_validator(mode="after")
     def _cuts_only_continuous_columns(self) -> Self:
@@ -60,6 +74,16 @@ class GroupOptions(Section):
         for name in self.bins if isinstance(self.bins, dict) else ():
             if not self.is_continuous(name):
                 raise ValueError(f"fairness.bins cuts {name!r}. Add it to fairness.continuous.")
+        return self
+
+    @model_validator(mode="after")
+    def _protects_against_a_reference(self) -> Self:
+        for name in self.protected or ():
+            if self.reference_of(name) is None:
+                raise ValueError(
+                    f"fairness.protected needs a group of {name!r} to compare with. Name it in "
+                    "fairness.reference."
+                )
         return self
 
 
@@ -97,6 +121,42 @@ class FairnessSection(GroupOptions):
             ties=self.ties,
             soft_rank=self.soft_rank,
         )
+
+    def check_groups(self, sensitive: Sequence[str], columns: GroupColumns) -> None:
+        """Raise ``ValueError`` unless this target can be judged on the ``sensitive`` attributes."""
+        estimated = list(columns.group_probabilities or ())
+        for key, names in (
+            ("fairness.reference", self.reference),
+            ("data.group_columns", columns.group_columns),
+            ("data.group_probabilities", estimated),
+        ):
+            for name in names or ():
+                if name_key(name) not in map(name_key, sensitive):
+                    raise ValueError(
+                        f"{key} names {name!r}, which is not in data.sensitive. "
+                        + suggest(name, sensitive)
+                    )
+                if key != "fairness.reference" and self.is_continuous(name):
+                    raise ValueError(
+                        f"{name!r} is in both {key} and fairness.continuous. Remove one."
+                    )
+        kind = FAIRNESS_METRICS[self.metric]
+        if self.reference and not kind.takes_reference:
+            raise ValueError(
+                f"fairness.metric {self.metric} does not compare pairs of groups. Remove "
+                "fairness.reference, or use another metric."
+            )
+        if estimated and not kind.takes_probabilities:
+            able = (name for name, one in FAIRNESS_METRICS.items() if one.takes_probabilities)
+            raise ValueError(
+                f"fairness.metric {self.metric} can't be estimated from data.group_probabilities. "
+                f"Use recorded groups, or one of {', '.join(able)}."
+            )
+        if estimated and self.intersect and len(sensitive) > 1:
+            raise ValueError(
+                f"fairness.intersect can't combine the estimated groups of {estimated[0]!r} with "
+                "others. Remove it, or give a probability for each combination as one attribute."
+            )
 
     @model_validator(mode="before")
     @classmethod

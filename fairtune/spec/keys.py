@@ -1,5 +1,6 @@
 """The keys of a study file, and the message for one that is wrong."""
 
+import re
 import reprlib
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -18,6 +19,7 @@ SECTIONS: dict[str, type[Section]] = {
     "model": ModelSection,
     "search": SearchSection,
 }
+_LITERAL = re.compile(r"\s*([-+]?[\d.]+(e[-+]?\d+)?|true|false)\s*", re.IGNORECASE)
 
 
 def _fields(section: type[Section]) -> dict[str, FieldInfo]:
@@ -88,6 +90,9 @@ def explain(failure: ValidationError, section: type[Section], keys: Mapping[str,
             return 'there is no target. Under [fairness], set limit = 0.05 or rule = "four-fifths".'
         return f"{dotted(home, key)} is missing. Set it to {expected}."
     found = f"{dotted(home, key)} is {reprlib.repr(keys[key])}"
+    is_quoted = isinstance(keys[key], str) and _LITERAL.fullmatch(keys[key])
+    if is_quoted and error["type"] in ("float_type", "int_type", "bool_type"):
+        return f"{found}, which the quotes make text. Remove them."
     if expected:
         return f"{found}, but it must be {expected}."
     choices = _choices(fields[key].annotation)

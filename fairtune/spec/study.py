@@ -132,7 +132,7 @@ class StudySpec(Section):
 
     def settings(self) -> Json:
         """Return what identifies the study: every key but those that say where its files are."""
-        places = {"data": {"path", "url", "sha256"}}
+        places = {"data": {"path", "url", "sha256", "unlabelled"}}
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=places)
 
     @model_validator(mode="after")
@@ -160,6 +160,23 @@ class StudySpec(Section):
             raise ValueError(
                 f"fairness.metric {metric} has no weighted form. Remove data.weight, or use ks_gap."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _has_the_columns_that_its_keys_need(self) -> Self:
+        data, payoff = self.data, self.model.payoff
+        self.fairness.check_groups(data.sensitive, data)
+        if self.model.start_from and not data.incumbent:
+            raise ValueError(
+                "model.start_from corrects the incumbent's score. Name its column in "
+                "data.incumbent."
+            )
+        if self.model.start_from and data.image:
+            raise ValueError("model.start_from can't be used with data.image. Remove one.")
+        if payoff and self.task == "regression":
+            raise ValueError("model.payoff needs labels. Set data.favourable, or remove it.")
+        if payoff:
+            refuse_shared(payoff.columns, "model.payoff", data.features or [], "data.features")
         return self
 
     @model_validator(mode="after")

@@ -1,7 +1,8 @@
 """The ``[data]`` section: how a table is read, and what its columns are for."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -24,6 +25,7 @@ Value = str | bool | int | float
 Values = Annotated[list[Value], BeforeValidator(listed)]
 SomeValues = Annotated[list[Value], Field(min_length=1), BeforeValidator(listed)]
 DateOrder = Literal["dmy", "mdy"]
+Setting = TypeVar("Setting")
 
 _Date = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d")]
 _Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
@@ -105,7 +107,48 @@ class TableOptions(Section):
         return self
 
 
-class DataSection(TableOptions):
+_ColumnsByGroup = Annotated[dict[Text, Text], Field(min_length=1, max_length=limits.GROUPS)]
+
+
+def by_name(settings: Mapping[str, Setting] | None, name: str) -> Setting | None:
+    """Return the setting for a column or an attribute, however its name is spelt."""
+    return {name_key(key): one for key, one in (settings or {}).items()}.get(name_key(name))
+
+
+class GroupColumns(Section):
+    """Sensitive attributes that have a column for each group."""
+
+    group_columns: dict[str, _ColumnsByGroup] | None = expecting(
+        'a 0/1 column by attribute and group, such as { race = { Black = "b", White = "w" } }'
+    )
+    group_probabilities: dict[str, _ColumnsByGroup] | None = expecting(
+        'a column by attribute and group, such as { race = { Black = "p_b", White = "p_w" } }'
+    )
+
+    def group_roles(self, sensitive: Sequence[str]) -> list[tuple[str, str]]:
+        """Return the key and the column for each column that the ``sensitive`` groups need."""
+        roles: list[tuple[str, str]] = []
+        for name in sensitive:
+            roles += [
+                (key, column)
+                for key in GroupColumns.model_fields
+                for column in (by_name(getattr(self, key), name) or {}).values()
+            ] or [("sensitive", name)]
+        return roles
+
+    @model_validator(mode="after")
+    def _records_the_estimated_groups(self) -> Self:
+        for name, estimated in (self.group_probabilities or {}).items():
+            flags = by_name(self.group_columns, name)
+            if flags and (unflagged := [group for group in estimated if group not in flags]):
+                raise ValueError(
+                    f"data.group_probabilities has the group {unflagged[0]!r} of {name!r}, and "
+                    "data.group_columns does not. Give both the same groups."
+                )
+        return self
+
+
+class DataSection(TableOptions, GroupColumns):
     #: Empty for a study of a DataFrame.
     path: Texts = expecting("a file's path, or a list of them", [])
     url: Annotated[list[_Url], BeforeValidator(listed)] = expecting(
@@ -113,6 +156,9 @@ class DataSection(TableOptions):
     )
     sha256: Annotated[list[_Sha256], BeforeValidator(listed)] = expecting(
         "64 hexadecimal digits for each path", []
+    )
+    unlabelled: Annotated[Texts, Field(min_length=1)] | None = expecting(
+        "a file's path, or a list of them"
     )
     target: Text = Field(description=A_COLUMN)
     favourable: SomeValues | ValueRange | None = expecting(
@@ -153,7 +199,7 @@ class DataSection(TableOptions):
         single = ("weight", "incumbent", "image", "split", "split_by", "split_time")
         return [
             ("data.target", self.target),
-            *(("data.sensitive", name) for name in self.sensitive),
+            *((f"data.{key}", name) for key, name in self.group_roles(self.sensitive)),
             *((f"data.{key}", getattr(self, key)) for key in single if getattr(self, key)),
         ]
 
@@ -168,6 +214,9 @@ class DataSection(TableOptions):
                 places = f"twice in {key}" if earlier == key else f"in both {earlier} and {key}"
                 raise ValueError(f"{name!r} is {places}. Remove one.")
             taken[name_key(name)] = key
+        if len(set(map(name_key, self.sensitive))) < len(self.sensitive):
+            raise ValueError("data.sensitive lists a name twice. Remove one.")
+        taken |= dict.fromkeys(map(name_key, self.sensitive), "data.sensitive")
         for name in self.features or ():
             if role := taken.get(name_key(name)):
                 raise ValueError(

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairtune.data.copies import copies_warning
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics import reachable
 from fairtune.metrics.assessment import listed
 from fairtune.models.problem import DecisionRule
 from fairtune.spec.study import StudySpec
-from fairtune.study.copies import copies_warning
 from fairtune.training.search_space import check_hyperparameters
 
 
@@ -19,8 +19,8 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     rule = DecisionRule.of(spec)
     rate = rule.selection_rate if rule.threshold is None else None
     doubts = reachable(spec.target, dataset.holdout, 1.0, rate)
-    if copies := copies_warning(dataset):
-        doubts.append(copies)
+    if copies := dataset.summary.copies:
+        doubts.append(copies_warning(copies))
     return doubts if spec.data.is_split_at_random else [*doubts, *_unseen_groups(spec, dataset)]
 
 

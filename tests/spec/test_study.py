@@ -58,7 +58,7 @@ def test_a_bad_file_is_explained(content, message, tmp_path):
     [
         *(
             ({"limit": bad}, "limit is .* must be above 0")
-            for bad in (0, 1, -1, 80, True, "0.1", np.nan)
+            for bad in (0, 1, -1, 80, True, "tight", np.nan)
         ),
         ({"confidence": 95}, "confidence"),
         ({"metric": "dp-gap"}, "Did you mean 'dp_gap'"),
@@ -79,6 +79,8 @@ def test_a_bad_file_is_explained(content, message, tmp_path):
         ({"numeric": "a", "categorical": "a"}, "in both"),
         ({"split": "p", "split_time": "t"}, "both decide the split"),
         ({"split_shares": [0.6, 0.2, 0.3]}, "add up to 1.1"),
+        ({"limit": "0.15"}, "quotes make text"),
+        ({"intersect": "true"}, "quotes make text"),
         ({"url": "https://example.org/t.csv"}, "needs data.sha256"),
         ({"url": "file:///t.csv", "sha256": "0" * 64}, "http or https"),
         ({"encoding": "rot13"}, "not an encoding"),

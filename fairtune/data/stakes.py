@@ -1,0 +1,51 @@
+"""The columns of numbers that are neither features nor labels: payoffs and the incumbent."""
+
+import numpy as np
+
+from fairtune.errors import InputError
+from fairtune.spec import StudySpec
+from fairtune.spec.study import Payoff
+from fairtune.tables import text
+from fairtune.tables.numbers import parse_numbers
+from fairtune.tables.table import Table
+from fairtune.types import Bools, Floats
+
+
+def _payoff(table: Table, payoff: float | str, labelled: Bools) -> Floats | float:
+    if not isinstance(payoff, str):
+        return payoff
+    column = table.column(payoff, "model.payoff")
+    values = parse_numbers(column, table.options.decimal)
+    if (blank := labelled & ~np.isfinite(values)).any():
+        raise InputError(
+            f"{column.at(blank)}, but model.payoff needs a number in every row that has an "
+            f"outcome, and {text.counted(int(blank.sum()))} lack one. Fill in the blanks, with 0 "
+            "where nothing is at stake, or leave such rows out with `keep`."
+        )
+    return values
+
+
+def payoffs_of(table: Table, payoff: Payoff, labels: Floats) -> Floats:
+    """Return what selecting each row earns, and NaN for a row without a label."""
+    labelled = ~np.isnan(labels)
+    good, bad = (_payoff(table, one, labelled) for one in (payoff.good, payoff.bad))
+    return np.where(labelled, np.where(labels == 1, good, bad), np.nan)
+
+
+def incumbent_of(spec: StudySpec, table: Table) -> Floats | None:
+    """Return the incumbent's scores, turned so that higher is favourable; NaN where missing."""
+    if not spec.data.incumbent:
+        return None
+    column = table.column(spec.data.incumbent)
+    scores = parse_numbers(column, spec.data.decimal)
+    if not (known := np.isfinite(scores)).any():
+        raise InputError(f"data.incumbent {column.name!r} has no scores. Choose another column.")
+    if not known.all():
+        lacking = f"no score in {text.counted(int((~known).sum()))}"
+        if spec.model.start_from:
+            raise InputError(
+                f"{column.at(~known)}. The incumbent has {lacking}, and model.start_from corrects "
+                "each row's score. Score those rows, or leave them out with `keep`."
+            )
+        table.source.warn(f"The incumbent has {lacking}.")
+    return np.where(known, -scores if spec.data.incumbent_lower_is_favourable else scores, np.nan)
