@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from fairtune.api.results import Result
 from fairtune.data.dataset import Dataset
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.screening import screen
-from fairtune.files import write_folder
+from fairtune.files import temporary_folder, write_folder
 from fairtune.jobs import Submission
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
@@ -131,8 +130,8 @@ def storage_or_scratch(storage: str | None) -> Iterator[str]:
     if storage is not None:
         yield storage
         return
-    with tempfile.TemporaryDirectory(prefix="fairtune-") as scratch:
-        yield f"sqlite:///{Path(scratch, 'fairtune.db')}"
+    with temporary_folder() as scratch:
+        yield f"sqlite:///{scratch / 'fairtune.db'}"
 
 
 def tune(

@@ -52,6 +52,11 @@ class PreparedComparison:
             raise InputError(
                 f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path."
             )
+        if spec.fairness.max_utility_loss:
+            raise InputError(
+                "A comparison holds every penalty to one limit. Set fairness.limit in place of "
+                "fairness.max_utility_loss."
+            )
         design, notes = design_of(spec, _names(penalties), **options)
         specs, command = split_specs(spec, design.splits), None
         if isinstance(source, pd.DataFrame):

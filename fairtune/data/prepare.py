@@ -198,7 +198,7 @@ def prepare(
     if unlabelled is not None:
         needed = _needed_without_a_label(data, offered)
         table = with_unlabelled(table, unlabelled, data.target, needed)
-    usable = usable_rows(spec, table, labelled_only=True)
+    usable = usable_rows(spec, table, labelled_only=plain)
     table, labels = usable.table, usable.labels
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)

@@ -8,15 +8,18 @@ from pydantic import AfterValidator, Field, model_validator
 from fairtune import limits
 from fairtune.errors import suggest
 from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.metrics.target import Target
 from fairtune.penalties.protocol import Options
 from fairtune.spec.rules import RULES
-from fairtune.spec.section import COLUMNS, Section, Texts, expecting, name_key
+from fairtune.spec.section import COLUMNS, Positive, Section, Texts, expecting, name_key
 from fairtune.spec.table import GroupColumns, SomeValues, Value, by_name
 
 if TYPE_CHECKING:
     _MetricName = str
 else:
     _MetricName = Literal[*FAIRNESS_METRICS]
+
+NO_TARGET = 'there is no target. Under [fairness], set limit = 0.05 or rule = "four-fifths".'
 
 
 def _rising(cuts: list[float]) -> list[float]:
@@ -93,12 +96,15 @@ class FairnessSection(GroupOptions):
 
     rule: str | None = expecting(f"one of {', '.join(RULES)}")
     metric: _MetricName = "dp_gap"
-    limit: float = Field(
+    #: ``None`` only with ``max_utility_loss``.
+    limit: float | None = Field(
+        default=None,
         gt=0,
         lt=1,
         description="above 0 and below 1, such as 0.05 for a gap or 0.8 for impact_ratio "
         "(no sample can confirm exact parity, and every model meets the other extreme)",
     )
+    max_utility_loss: Positive | None = expecting("above 0, in the utility's units, such as 0.01")
     confidence: float = expecting("above 0.5 and below 1, such as 0.95", 0.95, gt=0.5, lt=1)
     #: ``None`` is the default: those of CS and CvM that can serve the study.
     penalty: Annotated[Texts, Field(min_length=1)] | None = expecting(
@@ -110,6 +116,12 @@ class FairnessSection(GroupOptions):
     power: Literal["squared", "absolute"] = "squared"
     ties: Literal["averaged", "literal"] = "averaged"
     soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
+
+    @property
+    def target(self) -> Target:
+        """With ``max_utility_loss`` its limit is provisional, until the search has found one."""
+        limit = self.limit or FAIRNESS_METRICS[self.metric].starting_limit
+        return Target(self.metric, limit, self.confidence)
 
     def options(self) -> Options:
         """Return the penalties' variants, with the default smoothing."""
@@ -184,6 +196,13 @@ class FairnessSection(GroupOptions):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.limit is None and self.max_utility_loss is None:
+            raise ValueError(NO_TARGET)
+        if self.limit is not None and self.max_utility_loss is not None:
+            raise ValueError(
+                f"fairness.max_utility_loss and fairness.{'rule' if self.rule else 'limit'} both "
+                "set the limit. Remove one."
+            )
         allowed = RULES[self.rule].min_group_share if self.rule else 0
         if 0 < allowed < self.min_group_share:
             raise ValueError(

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from fairtune.errors import suggest
+from fairtune.spec.fairness import NO_TARGET
 from fairtune.spec.section import Section
 from fairtune.spec.study import DataSection, FairnessSection, ModelSection, SearchSection, StudySpec
 
@@ -68,7 +69,10 @@ def explain(failure: ValidationError, section: type[Section], keys: Mapping[str,
     # A misspelt key is also a missing one, and our own validators word things best.
     errors = sorted(
         failure.errors(),
-        key=lambda error: (error["type"] == "missing", error["type"] != "value_error"),
+        key=lambda error: (
+            error["type"] == "missing" or NO_TARGET in error["msg"],
+            error["type"] != "value_error",
+        ),
     )
     error, home = errors[0], ""
     path = [str(part) for part in error["loc"]]
@@ -86,8 +90,6 @@ def explain(failure: ValidationError, section: type[Section], keys: Mapping[str,
         return f"{key} must be a section, which starts with the line [{key}]."
     expected = fields[key].description
     if key not in keys:
-        if key == "limit":
-            return 'there is no target. Under [fairness], set limit = 0.05 or rule = "four-fifths".'
         return f"{dotted(home, key)} is missing. Set it to {expected}."
     found = f"{dotted(home, key)} is {reprlib.repr(keys[key])}"
     is_quoted = isinstance(keys[key], str) and _LITERAL.fullmatch(keys[key])

@@ -124,7 +124,7 @@ class StudySpec(Section):
 
     @property
     def target(self) -> Target:
-        return Target(self.fairness.metric, self.fairness.limit, self.fairness.confidence)
+        return self.fairness.target
 
     @property
     def utility(self) -> UtilityName:

@@ -18,7 +18,7 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     check_hyperparameters(spec, len(dataset.train))
     rule = DecisionRule.of(spec)
     rate = rule.selection_rate if rule.threshold is None else None
-    doubts = reachable(spec.target, dataset.holdout, 1.0, rate)
+    doubts = reachable(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
     return doubts if spec.data.is_split_at_random else [*doubts, *_unseen_groups(spec, dataset)]

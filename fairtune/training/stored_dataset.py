@@ -87,13 +87,25 @@ def _split_csv(dataset: Dataset) -> bytes:
 class StoredDataset:
     """A study's table, or one ``split`` of a comparison's. Each piece is read when it is needed."""
 
-    def __init__(self, storage: JobStorage, split: int | None = None, looks: int = 1) -> None:
+    def __init__(
+        self,
+        storage: JobStorage,
+        split: int | None = None,
+        looks: int = 1,
+        limit: float | None = None,
+    ) -> None:
+        """``limit`` is the one that was found for a study with ``max_utility_loss``."""
+        self._limit = limit
         self.storage, self.split, self._looks = storage, split, looks
 
     @cached_property
     def spec(self) -> StudySpec:
         settings = self.storage.settings if self.split is None else self.storage.settings["study"]
-        return parse_study(settings, source=f"the stored study {self.storage.name!r}")
+        spec = parse_study(settings, source=f"the stored study {self.storage.name!r}")
+        if self._limit is None:
+            return spec
+        found = spec.fairness.model_copy(update={"limit": self._limit, "max_utility_loss": None})
+        return spec.model_copy(update={"fairness": found})
 
     @cached_property
     def about(self) -> About:

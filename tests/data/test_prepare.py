@@ -109,17 +109,19 @@ def test_more_labels_are_the_favourable_ones_against_the_rest():
 def test_dropped_rows_are_counted_and_keep_their_positions(tmp_path):
     frame = FRAME.assign(approved=FRAME.approved.mask(ROWS < 2).mask(ROWS == 2, "NA"))
     content = "# note\n" + frame.to_csv(index=False).replace("\n", "\n\n# note\n", 9)
-    dataset = loaded(saved(tmp_path, content), comment="#", keep={"age": {"max": 60}})
+    dataset = loaded(
+        saved(tmp_path, content), comment="#", keep={"age": {"max": 60}}, metric="eo_gap"
+    )
     used = np.sort(np.concatenate(list(dataset.positions.values())))
     assert list(used) == list(ROWS[(ROWS > 2) & (FRAME.age <= 60)])
     assert dataset.summary.rows_dropped == 200 - len(used)
     assert dataset.summary.dropped["outside keep for age"] == (FRAME.age > 60).sum()
 
 
-def test_a_regression_keeps_its_units_and_drops_missing_targets():
+def test_a_regression_keeps_its_units():
     dataset = prepared(FRAME, target="income", favourable=None)
     assert (dataset.schema.task, dataset.schema.labels) == ("regression", None)
-    assert list(in_order(dataset, lambda rows: rows.labels)) == list(FRAME.income.dropna())
+    np.testing.assert_array_equal(in_order(dataset, lambda rows: rows.labels), FRAME.income)
 
 
 def test_useless_columns_are_left_out_with_reasons(monkeypatch):

@@ -79,6 +79,8 @@ def test_a_bad_file_is_explained(content, message, tmp_path):
         ({"numeric": "a", "categorical": "a"}, "in both"),
         ({"split": "p", "split_time": "t"}, "both decide the split"),
         ({"split_shares": [0.6, 0.2, 0.3]}, "add up to 1.1"),
+        ({"max_utility_loss": 0.01}, "fairness.limit both set the limit"),
+        ({"limit": None, "rule": "four-fifths", "max_utility_loss": 0.01}, "rule both set"),
         ({"limit": "0.15"}, "quotes make text"),
         ({"intersect": "true"}, "quotes make text"),
         ({"url": "https://example.org/t.csv"}, "needs data.sha256"),
