@@ -130,11 +130,11 @@ def _codes(schema: Schema, name: str, column: Column) -> Ints:
 
 def _same_answers(keys: Arrow, known: Arrow) -> Ints:
     """If the ``known`` categories are no and yes, return which of them each key is, or -1."""
-    answers, blank = text.strings(_ANSWERS), text.among(known, text.strings(text.BLANKS))
+    answers, blank = text.strings(_ANSWERS), text.is_blank(known)
     theirs, ours = text.index_in(known, answers), text.index_in(keys, answers)
     sides = theirs[~blank] % 2
     is_pair = (theirs[~blank] >= 0).all() and len(set(sides)) == len(sides)
-    if not is_pair or not ((ours >= 0) | text.among(keys, text.strings(text.BLANKS))).all():
+    if not is_pair or not ((ours >= 0) | text.is_blank(keys)).all():
         return np.full(len(keys), -1)
     by_side = np.full(2, -1)
     by_side[sides] = np.flatnonzero(~blank)
@@ -145,8 +145,9 @@ def _truths_as_numbers(column: Column) -> Column:
     """Return a column of True and False as 1 and 0, and any other as it is."""
     if len(column.values) > len(text.BLANKS) or is_number(column.values):
         return column
-    is_truth = text.among(column.keys, text.strings(_ANSWERS[:4]))
-    return recode(column, {"false": 0, "true": 1}) if (is_truth | column.blank).all() else column
+    words = {spelling.lower() for spelling in column.spellings(~column.blank)}
+    is_truth = words & {"false", "true"} and words <= set(_ANSWERS[:4])
+    return recode(column, {"false": 0, "true": 1}) if is_truth else column
 
 
 def encode_columns(

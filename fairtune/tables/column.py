@@ -103,7 +103,7 @@ class Column:
         """For each value, whether it is one of the usual words for "no value"."""
         if self.is_typed:
             return np.zeros(len(self.values), bool)
-        return text.among(pc.ascii_lower(self.values), text.strings(text.BLANKS))
+        return text.is_blank(self.values)
 
     def per_row(self, per_value: Floats) -> Floats:
         """Spread a number for each value over the rows, with NaN where the cell is missing."""

@@ -17,7 +17,6 @@ from fairtune.types import Bools, Floats
 
 _CODES = "usd|eur|gbp|jpy|cny|chf|cad|aud|nzd|inr|brl|mxn|sek|nok|dkk|pln|czk|zar"
 _UNIT = rf"(?:%|(?:us|r|a|c|au|ca|nz|hk)?\p{{Sc}}|{_CODES}|kr\.?|zł|kč)"
-_PLAIN = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?i:inf|infinity))$"
 #: Reads as two different numbers under the two decimal marks.
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = rf"{_UNIT}|[−–∞)]|-$"
@@ -49,6 +48,10 @@ def _bare(texts: Arrow) -> Arrow:
     return text.replace(texts, r"^\( ?(.*?) ?\)$|^([\d., '’]*\d)-$", r"-\1\2")
 
 
+def _undecorated(folded: Arrow) -> Arrow:
+    return text.rewrite(folded, text.matches(folded, _DECORATED), _bare)
+
+
 def _fitting(bare: Arrow) -> dict[str, Bools]:
     """Tell for each decimal mark which texts are numbers under it."""
     return {
@@ -59,29 +62,50 @@ def _fitting(bare: Arrow) -> dict[str, Bools]:
     }
 
 
-def _evidence(bare: Arrow, fitting: dict[str, Bools]) -> str | None:
-    """Return the decimal mark under which more of the values are numbers.
+def _either(bare: Arrow) -> Bools:
+    return text.matches(bare, _EITHER)
 
-    One or two values do not outweigh many like 52,000, since they may be slips.
+
+def _evidence(lead: int, either: int) -> str | None:
+    """Return the decimal mark under which more values are numbers. The point has this ``lead``.
+
+    One or two values do not outweigh many like 52,000 that fit ``either``, since they may be slips.
     """
-    lead = int(fitting["."].sum()) - int(fitting[","].sum())
-    if not lead or (abs(lead) <= 2 and text.matches(bare, _EITHER).sum() >= 10):
+    if not lead or (abs(lead) <= 2 and either >= 10):
         return None
     return "." if lead > 0 else ","
 
 
 def decimal_mark(columns: Iterable[Arrow]) -> str | None:
     """Return the decimal mark that the first rows of some columns of raw cells show, if any."""
-    votes: Counter[str | None] = Counter()
-    for cells in filter(is_text, columns):
-        sample = pc.unique(cells[:_SAMPLE]).drop_null()
-        sample = sample.filter(text.matches(sample, r"\d[.,]\d"))
-        if len(sample):
-            bare = _bare(text.fold(text.tidy(sample)))
-            fitting = _fitting(bare)
-            if (fitting["."] | fitting[","]).mean() > 0.9:
-                votes[_evidence(bare, fitting)] += 1
+    samples = [pc.unique(cells[:_SAMPLE]).drop_null() for cells in filter(is_text, columns)]
+    if not samples:
+        return None
+    # All columns are matched at once, since compiling a pattern costs more than using it.
+    texts = pa.concat_arrays(samples)
+    column = np.repeat(np.arange(len(samples)), list(map(len, samples)))
+    marked = text.matches(texts, r"\d[.,]\d")
+    texts, column = texts.filter(marked), column[marked]
+    bare = _undecorated(text.fold(text.tidy(texts)))
+    fitting = _fitting(bare)
+    sizes, fits, points, commas, either = (
+        np.bincount(column, chosen, len(samples))
+        for chosen in (None, fitting["."] | fitting[","], *fitting.values(), _either(bare))
+    )
+    numeric = fits > 0.9 * sizes
+    votes = Counter(map(_evidence, (points - commas)[numeric], either[numeric]))
     return None if votes["."] == votes[","] else max(".,", key=votes.__getitem__)
+
+
+def _plain_numbers(column: Column) -> Floats | None:
+    """Return a column's values if they are all blanks or numbers as Python writes them."""
+    values = np.full(len(column.values), np.nan)
+    try:
+        numbers = np.asarray(column.texts.filter(~column.blank).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    values[~column.blank] = numbers
+    return None if np.isnan(numbers).any() else values
 
 
 def read_numbers(column: Column, decimal: str | None = None) -> Parsed:
@@ -92,15 +116,14 @@ def read_numbers(column: Column, decimal: str | None = None) -> Parsed:
         return Parsed(np.asarray(column.values, np.float64), nothing)
     if column.is_typed:
         return Parsed(values, nothing)
-    plain = text.matches(column.texts, _PLAIN)
-    if (plain | column.blank).all() and (decimal or column.source.decimal) == ".":
-        values[plain] = np.asarray(column.texts.filter(plain).cast(pa.float64()))
-        return Parsed(values, nothing)
+    if (decimal or column.source.decimal) == "." and (plain := _plain_numbers(column)) is not None:
+        return Parsed(plain, nothing)
     folded = text.fold(column.texts)
-    bare = text.rewrite(folded, text.matches(folded, _DECORATED), _bare)
+    bare = _undecorated(folded)
     fitting = _fitting(bare)
-    mark = decimal or _evidence(bare, fitting) or column.source.decimal
-    ambiguous = nothing if mark else text.matches(bare, _EITHER)
+    lead, either = int(fitting["."].sum()) - int(fitting[","].sum()), _either(bare)
+    mark = decimal or _evidence(lead, int(either.sum())) or column.source.decimal
+    ambiguous = nothing if mark else either
     fits = fitting[mark or "."] & ~ambiguous
     values[fits] = np.asarray(
         text.without_separators(bare.filter(fits), mark or ".").cast(pa.float64())

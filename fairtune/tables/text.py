@@ -27,6 +27,7 @@ GROUPED = {
 }
 #: Digits with letters or a second point, and no space: 4.B, V57 or 4.1.2.
 _CODE = r"^(?:\pL{1,4}[.-]?\d[\w.-]*|\d[\d.-]*\pL[\w.-]*|\d+\.\d{1,2}\.[\d.]+)$"
+_BLANKS = pa.array(BLANKS)
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]")
 
 
@@ -70,7 +71,8 @@ def tidy_one(text: str) -> str:
 
 def tidy(texts: Arrow) -> Arrow:
     texts = pc.ascii_trim_whitespace(texts)
-    return rewrite(texts, matches(texts, r"[^ -~]|  "), _each(tidy_one))
+    untidy = pc.or_(pc.invert(pc.ascii_is_printable(texts)), pc.match_substring(texts, "  "))
+    return rewrite(texts, np.asarray(untidy.fill_null(False)), _each(tidy_one))
 
 
 def fold(texts: Arrow) -> Arrow:
@@ -78,6 +80,11 @@ def fold(texts: Arrow) -> Arrow:
     unusual = ~np.asarray(pc.string_is_ascii(texts))
     folded = _each(lambda text: unicodedata.normalize("NFKC", text).casefold())
     return rewrite(pc.ascii_lower(texts), unusual, folded)
+
+
+def is_blank(texts: Arrow) -> Bools:
+    """Tell which of some tidy texts are among ``BLANKS``."""
+    return among(pc.ascii_lower(texts), _BLANKS)
 
 
 def number_pattern(decimal: str) -> str:

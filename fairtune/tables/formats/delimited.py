@@ -220,7 +220,7 @@ def read_blocks(path: Path, request: Request, encoding: str, line_count: int) ->
         if header.line:
             parser.line = sum(1 for _ in islice(stream, header.line - 1))
             next(parser.records(line.lstrip("\ufeff") for line in stream), None)
-        block = _next_block(stream).lstrip("\ufeff")
+        block = _next_block(stream, header).lstrip("\ufeff")
         while True:
             count = block.count("\n") + (not block.endswith("\n"))
             cells = None if closing else _quick_cells(block, parser, len(header.names))
@@ -235,7 +235,7 @@ def read_blocks(path: Path, request: Request, encoding: str, line_count: int) ->
             warnings = list(header.warnings)
             if parser.empty_rows:
                 warnings += request.on_empty_rows(source)
-            block = _next_block(stream)
+            block = _next_block(stream, header)
             if closing and not block:
                 line, (words, *_) = closing[0]
                 warnings.append(closing_warning(f"{source}, line {line}", words, len(closing)))
@@ -244,5 +244,6 @@ def read_blocks(path: Path, request: Request, encoding: str, line_count: int) ->
                 return
 
 
-def _next_block(stream: TextIO) -> str:
-    return stream.read(_BLOCK) + stream.readline()
+def _next_block(stream: TextIO, header: Header) -> str:
+    """Each column of a block has a fixed cost, so a wide table gets larger blocks."""
+    return stream.read(_BLOCK * min(1 + len(header.names) // 200, 8)) + stream.readline()

@@ -36,9 +36,13 @@ def usual_width(records: Sequence[Record]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
 
 
+def _keys(record: Record) -> set[str]:
+    return {name_key(text.tidy_one(cell)) for cell in record.cells}
+
+
 def _named(record: Record, names: Sequence[str]) -> int:
     """Count the ``names`` that are in a record."""
-    return len({name_key(text.tidy_one(cell)) for cell in record.cells} & {*map(name_key, names)})
+    return len(_keys(record) & {*map(name_key, names)})
 
 
 def most_named(records: Sequence[Record], wanted: Sequence[str]) -> int:
@@ -47,7 +51,7 @@ def most_named(records: Sequence[Record], wanted: Sequence[str]) -> int:
 
 
 def _filled(record: Record) -> int:
-    return sum(bool(cell.strip()) for cell in record.cells)
+    return sum(map(bool, map(str.strip, record.cells)))
 
 
 def looks_like_data(cells: Sequence[str]) -> bool:
@@ -57,10 +61,14 @@ def looks_like_data(cells: Sequence[str]) -> bool:
 
 def _likeliest(records: Sequence[Record], wanted: Sequence[str]) -> Record:
     """Return the first well-filled record among those that have the most of the wanted names."""
-    full = max(map(_filled, records))
-    return max(
-        records[:_TOP], key=lambda record: (_named(record, wanted), _filled(record) > 0.6 * full)
-    )
+    full, keys = max(map(_filled, records)), {*map(name_key, wanted)}
+    best, most = records[0], (-1, False)
+    for record in records[:_TOP]:
+        if (found := (len(_keys(record) & keys), _filled(record) > 0.6 * full)) > most:
+            best, most = record, found
+        if most == (len(keys), True):
+            break
+    return best
 
 
 def find_header(records: Sequence[Record], request: Request, source: str) -> Header:
