@@ -26,6 +26,8 @@ from fairtune.training import fitting
 from fairtune.types import Floats, Task
 from fairtune.workers import devices
 
+#: The keys of ``[search]`` that are among the ``params`` which ``calibrate`` gives.
+_SMOOTHING = ("bandwidth", "epsilon")
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
@@ -129,6 +131,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"penalty is {self.penalty!r}. Give one penalty's name.")
         if self.continuous and not find_metric(self.metric).takes_continuous:
             raise InputError('With continuous=True, set metric="cvm" and penalty="cvm".')
+        given = self.hyperparameters or {}
         return study_from_keywords(
             target="y",
             favourable=1 if self._task == "classification" else None,
@@ -140,7 +143,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             family=self.family,
             threshold=self.threshold,
             selection_rate=self.selection_rate,
-            model=dict(self.hyperparameters or {}),
+            model={key: value for key, value in given.items() if key not in _SMOOTHING},
+            search={key: value for key, value in given.items() if key in _SMOOTHING},
         )
 
     def _seed(self) -> int:
@@ -186,7 +190,8 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         strength: λ. 0 trains without the penalty.
         metric: The kind of parity that the penalty aims at, as in a study file.
         family: ``trees``, ``mlp`` or an installed plug-in.
-        hyperparameters: Values for the family's keys of ``[model]``, and ``monotone``.
+        hyperparameters: Values for the family's keys of ``[model]``, ``monotone``, and the
+            penalty's ``bandwidth`` or ``epsilon``.
         threshold: The probability above which a row gets ``pos_label``; by default 0.5.
         selection_rate: Sets the threshold so that this share of rows does.
         pos_label: The favourable label; by default the second of ``classes_``.

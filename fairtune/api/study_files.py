@@ -90,7 +90,8 @@ def init(
     Args:
         data: The table's file, or several with the same columns.
         target: The column to predict; its number, in a file without a header.
-        sensitive: The sensitive column, or several.
+        sensitive: The sensitive column, or several; also an attribute, such as ``race``, that
+            the table holds as 0/1 flags.
         output: The study file to write; by default it is named after the table.
         overwrite: Whether to replace a file that is there.
         **keys: Flat keys of a study, such as ``limit``, ``delimiter`` or ``favourable``, which is
@@ -107,7 +108,7 @@ def init(
         "path": [_relative(path, output.parent) for path in paths],
         "target": target,
         "sensitive": [sensitive] if isinstance(sensitive, str) else list(sensitive),
-    } | {key: value for key, value in keys.items() if value not in (None, [])}
+    } | {key: value for key, value in keys.items() if value not in (None, [], {})}
     draft, warnings = draft_study(paths, given)
     content = draft.to_toml()
     spec = parse_study(tomllib.loads(content), source=str(output))

@@ -9,8 +9,27 @@ import typer
 from fairtune.cli import common, flags
 from fairtune.cli.common import say, say_table
 from fairtune.cli.reading import Reading, Tables, with_reading
+from fairtune.errors import InputError
 
 commands = typer.Typer()
+
+
+def _by_name(written: list[str] | None, flag: str, form: str, once: bool = False) -> dict[str, Any]:
+    """Return the values of ``NAME=VALUE`` flags: a list for each name, or ``once``, the one."""
+    found: dict[str, Any] = {}
+    for item in written or ():
+        name, sign, value = item.partition("=")
+        if not (name and sign and value) or (once and name in found):
+            raise InputError(f"{flag} {item!r} does not fit. Give {form}{', once each' * once}.")
+        found[name] = value if once else [*found.get(name, ()), value]
+    return found
+
+
+def _number_or_column(written: str) -> float | str:
+    try:
+        return float(written)
+    except ValueError:
+        return written
 
 
 @commands.command()
@@ -21,7 +40,10 @@ def init(
         str, typer.Option(metavar="COL", help="The column to predict; its number, if no header.")
     ],
     sensitive: Annotated[
-        list[str], typer.Option(metavar="COL", help="A sensitive column. Repeatable.")
+        list[str],
+        typer.Option(
+            metavar="COL", help="A sensitive column, or an attribute held as flags. Repeatable."
+        ),
     ],
     favourable: Annotated[
         list[str] | None,
@@ -42,6 +64,31 @@ def init(
         list[str] | None,
         typer.Option(metavar="VALUE", help="A cell that means unknown. Repeatable."),
     ] = None,
+    categorical: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column whose numbers are codes. Repeatable."),
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=GROUP", help="Compare each group with this one. Repeatable."),
+    ] = None,
+    protected: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=GROUP", help="Only such groups are in the target. Repeatable."),
+    ] = None,
+    min_group_share: Annotated[
+        float | None, typer.Option(metavar="X", help="Smaller groups are left out of the target.")
+    ] = None,
+    selection_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="The share of rows to select.")
+    ] = None,
+    utility: Annotated[
+        str | None, typer.Option(metavar="U", help="What to maximise, such as auc or profit.")
+    ] = None,
+    payoff: Annotated[
+        list[str] | None,
+        typer.Option(metavar="good=X|bad=X", help="What selecting such a row earns. Give both."),
+    ] = None,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
@@ -49,7 +96,19 @@ def init(
     """Write a commented study file for a table, with the guesses filled in."""
     from fairtune.api import study_files
 
-    keys: dict[str, Any] = {"favourable": favourable, "missing": missing, **reading}
+    payoffs = _by_name(payoff, "--payoff", "good=X or bad=X", once=True)
+    keys: dict[str, Any] = {
+        "favourable": favourable,
+        "missing": missing,
+        "categorical": categorical,
+        "reference": _by_name(reference, "--reference", "COL=GROUP", once=True),
+        "protected": _by_name(protected, "--protected", "COL=GROUP"),
+        "min_group_share": min_group_share,
+        "selection_rate": selection_rate,
+        "utility": utility,
+        "payoff": {label: _number_or_column(one) for label, one in payoffs.items()},
+        **reading,
+    }
     with flags.naming(keys):
         written = study_files.init(
             data,

@@ -8,19 +8,22 @@ from pathlib import Path
 import numpy as np
 
 from fairtune.data.dataset import Dataset
-from fairtune.data.features import counts_rows
+from fairtune.data.features import counts_rows, is_repeated_identifier
 from fairtune.data.labels import RARE, punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
+from fairtune.data.protected import Holders, attribute_named, protected_columns
 from fairtune.data.screening import SUSPECT, Screening, screen
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.metrics.fairness.rates import DP_GAP
 from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.results.data import DataSummary, by_value
 from fairtune.spec import TableOptions, parse_section, study_from_keywords
+from fairtune.spec.section import listed
+from fairtune.spec.table import GroupColumns
 from fairtune.spec.template import Draft
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
-from fairtune.tables.dates import read_dates
+from fairtune.tables.dates import is_birth_date, read_dates
 from fairtune.tables.formats import Request, read_blocks
 from fairtune.tables.kinds import kind_of
 from fairtune.tables.numbers import read_numbers
@@ -34,6 +37,7 @@ _CODE_NAME = re.compile(
 _COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|score", re.I)
 _PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
 _POSITION = re.compile(r"(?:column_)?([1-9]\d*)")
+_ROLES = ("target", "weight", "incumbent", "image", "split", "split_by", "split_time")
 _MOST_GROUPS = 20
 _BINS = 4
 
@@ -48,9 +52,11 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
             draft.set("limit", _metric(draft).starting_limit, reason)
     _name_by_position(draft, paths[0], _options(draft))
     table = read_table(paths, _options(draft), [draft.keys["target"], *draft.keys["sensitive"]])
+    _keep_out_protected(draft, table)
+    _keep_out_identifiers(draft, table)
     _guess_reading(draft, table)
     spec = study_from_keywords(**draft.keys)
-    dataset = prepare(spec, replace(table, options=spec.data))
+    dataset = prepare(spec, replace(table, options=spec.data), plain=True)
     screening = screen(dataset)
     _guess_columns(draft, dataset, screening)
     _guess_decision(draft, dataset.summary)
@@ -81,6 +87,70 @@ def _name_by_position(draft: Draft, path: Path, options: TableOptions) -> None:
     draft.set("columns", columns, "The file has no header. Give the columns their real names here.")
     target, *sensitive = (_POSITION.sub(r"column_\1", name) for name in wanted)
     draft.keys |= {"target": target, "sensitive": sensitive}
+
+
+def _held_by_group(draft: Draft) -> dict[str, dict[str, str]]:
+    """Return the sensitive attributes that have a column for each group."""
+    held: dict[str, dict[str, str]] = {}
+    for key in GroupColumns.model_fields:
+        held |= draft.keys.get(key, {})
+    return held
+
+
+def _offered(draft: Draft, table: Table) -> list[str]:
+    """Return the columns that would be features as the draft stands."""
+    keys = draft.keys
+    taken = [*keys["sensitive"], *listed(keys.get("drop", []))]
+    taken += [keys[key] for key in _ROLES if key in keys]
+    taken += [name for columns in _held_by_group(draft).values() for name in columns.values()]
+    found = set(map(table.find, taken))
+    return [name for name, cells in table.cells.items() if name not in found and len(cells) == 1]
+
+
+def _name_groups(draft: Draft, name: str, holders: Holders) -> None:
+    for key, columns, what in (
+        ("group_columns", holders.flags, "0/1 flags"),
+        ("group_probabilities", holders.probabilities, "probabilities"),
+    ):
+        if columns:
+            reason = f"{name!r} is held as {what}. Check the groups' names."
+            draft.set(key, draft.keys.get(key, {}) | {name: columns}, reason)
+            return
+
+
+def _keep_out_protected(draft: Draft, table: Table) -> None:
+    """Find the columns of a sensitive attribute that is no column, and drop the others' columns."""
+    found = protected_columns(table, _offered(draft, table))
+    for name in draft.keys["sensitive"]:
+        holders = found.get(attribute_named(name) or "")
+        if holders and not table.find(name) and name not in _held_by_group(draft):
+            _name_groups(draft, name, holders)
+    if "features" in draft.keys:
+        return
+    offered, flags = _offered(draft, table), {}
+    for attribute, holders in found.items():
+        names = [name for name in holders.columns if name in offered]
+        draft.extend("drop", names, f"{text.listing(names)}: {attribute}, a protected attribute.")
+        if holders.flags and set(holders.flags.values()) <= set(names):
+            flags[attribute] = holders.flags
+    if flags:
+        draft.suggest(
+            "group_columns",
+            flags,
+            f"To compare groups by {' or '.join(flags)}, list it in `sensitive` and move its flags "
+            "here from `drop`.",
+        )
+
+
+def _keep_out_identifiers(draft: Draft, table: Table) -> None:
+    if "features" in draft.keys:
+        return
+    stated = {*table.numeric, *table.categorical}
+    names = [name for name in _offered(draft, table) if name not in stated]
+    if names := [name for name in names if is_repeated_identifier(table.column(name))]:
+        draft.extend("drop", names, f"{text.listing(names)}: an identifier that repeats.")
+        reason = "Keeps each one's rows in one part, so that the holdout has only new people."
+        draft.suggest("split_by", names[0], reason)
 
 
 def _is_a_measure(column: Column, table: Table) -> bool:
@@ -116,17 +186,16 @@ def _merge_twins(draft: Draft, columns: Sequence[Column]) -> None:
 def _guess_reading(draft: Draft, table: Table) -> None:
     """Add the keys without which the table would be refused or misread."""
     target = table.column(draft.keys["target"], "--target")
-    sensitive = [table.column(name, "--sensitive") for name in draft.keys["sensitive"]]
+    own = [name for name in draft.keys["sensitive"] if name not in _held_by_group(draft)]
+    sensitive = [table.column(name, "--sensitive") for name in own]
     repeated = [name for name, cells in table.cells.items() if len(cells) > 1]
     draft.extend("drop", repeated, f"Several columns share the name {text.listing(repeated)}.")
-    roles = {column.name for column in (target, *sensitive)}
     strays, unknown = [], any("?" in one.spellings(one.blank) for one in sensitive)
-    for name in table.names:
-        if name not in roles and name not in repeated:
-            column = table.column(name)
-            unknown = unknown or "?" in column.spellings(column.blank)
-            if _has_strays(column, table):
-                strays.append(name)
+    for name in _offered(draft, table):
+        column = table.column(name)
+        unknown = unknown or "?" in column.spellings(column.blank)
+        if name not in table.categorical and _has_strays(column, table):
+            strays.append(name)
     if unknown and "missing" not in draft.keys:
         draft.set("missing", ["?"], "A cell that holds '?' counts as not known.")
     draft.extend(
@@ -200,12 +269,8 @@ def _guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None
             codes,
             f"{text.listing(codes)} may be codes, not amounts. List those that are.",
         )
-    if schema.dates:
-        draft.suggest(
-            "split_time",
-            next(iter(schema.dates)),
-            "Trains on the oldest rows and tests on the newest.",
-        )
+    if dates := [name for name in schema.dates if not is_birth_date(name)]:
+        draft.suggest("split_time", dates[0], "Trains on the oldest rows and tests on the newest.")
 
 
 def _guess_decision(draft: Draft, summary: DataSummary) -> None:
@@ -213,14 +278,11 @@ def _guess_decision(draft: Draft, summary: DataSummary) -> None:
     if summary.labels is None:
         return
     share = summary.labels.favourable_rows / summary.rows
-    if min(share, 1 - share) < RARE:
-        draft.set(
-            "utility",
-            "auc",
-            f"One label is rare ({share:.1%} are favourable), so accuracy says little.",
-        )
-        draft.set(
-            "selection_rate",
-            usual_rate(share),
-            "The share to select. Set it to what you would really select.",
-        )
+    if min(share, 1 - share) >= RARE or "payoff" in draft.keys:
+        return
+    if "utility" not in draft.keys:
+        reason = f"One label is rare ({share:.1%} are favourable), so accuracy says little."
+        draft.set("utility", "auc", reason)
+    if not {"selection_rate", "threshold"} & draft.keys.keys():
+        reason = "The share to select. Set it to what you would really select."
+        draft.set("selection_rate", usual_rate(share), reason)

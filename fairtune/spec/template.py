@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fairtune.spec.keys import HOMES, SECTIONS
+from fairtune.spec.section import listed
 from fairtune.spec.writing import toml_value
 from fairtune.types import Json
 
@@ -25,6 +26,7 @@ _SHOWN: dict[str, tuple[Any, str]] = {
     "rule": ("four-fifths", 'or "nyc-ll144"; in place of metric and limit'),
     "metric": ("dp_gap", "dp_gap, impact_ratio, eo_gap, eodds_gap, ks_gap or cvm"),
     "limit": (0.8, "a floor for impact_ratio, a ceiling for the others"),
+    "reference": ({"race": "White"}, "compares each group with this one"),
     "confidence": (0.95, ""),
     "intersect": (True, "the target also covers combinations of the sensitive columns"),
     "min_group_share": (0.02, "smaller groups are reported but left out of the target"),
@@ -81,7 +83,7 @@ class Draft:
 
     def extend(self, key: str, names: Sequence[str], reason: str) -> None:
         if names:
-            self.set(key, list(dict.fromkeys([*self.keys.get(key, []), *names])), reason)
+            self.set(key, list(dict.fromkeys([*listed(self.keys.get(key, [])), *names])), reason)
 
     def explain(self, key: str, reason: str) -> None:
         self.reasons.setdefault(key, []).append(reason)

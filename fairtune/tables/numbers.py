@@ -21,6 +21,7 @@ _UNIT = rf"(?:%|(?:us|r|a|c|au|ca|nz|hk)?\p{{Sc}}|{_CODES}|kr\.?|zł|kč)"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _DECORATED = rf"{_UNIT}|[−–∞)]|-$"
 _PLACEHOLDERS = (99, 999, 9_999, 99_999, 999_999, 9_999_999)
+#: The rows that show the decimal mark. A table of over 100 columns needs fewer.
 _SAMPLE = 2_000
 
 
@@ -78,7 +79,9 @@ def _evidence(lead: int, either: int) -> str | None:
 
 def decimal_mark(columns: Iterable[Arrow]) -> str | None:
     """Return the decimal mark that the first rows of some columns of raw cells show, if any."""
-    samples = [pc.unique(cells[:_SAMPLE]).drop_null() for cells in filter(is_text, columns)]
+    columns = list(filter(is_text, columns))
+    rows = _SAMPLE * 100 // min(max(len(columns), 100), 1_000)
+    samples = [pc.unique(cells[:rows]).drop_null() for cells in columns]
     if not samples:
         return None
     # All columns are matched at once, since compiling a pattern costs more than using it.

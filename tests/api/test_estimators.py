@@ -211,3 +211,15 @@ def test_the_same_decision_for_everybody_warns():
     frame = loans()
     with pytest.warns(UserWarning, match="the same answer"):
         quick_fit(frame[["age"]], frame.approved, frame.sex, threshold=0.9999)
+
+
+def test_hyperparameters_take_the_penaltys_smoothing():
+    frame = loans(400)
+    X = frame[["income", "age"]]
+    narrow, wide = (
+        FairClassifier(family="mlp", hyperparameters={"epochs": 2, "bandwidth": bandwidth})
+        .fit(X, frame.approved, sensitive_features=frame.sex)
+        .predict_proba(X)
+        for bandwidth in (0.05, 1.0)
+    )
+    assert not np.array_equal(narrow, wide)

@@ -103,6 +103,39 @@ def test_init_guesses_for_an_untidy_table():
     assert any("'paid' alone gives away" in warning for warning in checked["warnings"])
 
 
+def test_init_finds_flags_and_needs_no_editing():
+    race = np.resize(["white", "black", "white", "asian"], len(FRAME))
+    FRAME.assign(
+        **{f"is_{group}": (race == group) * 1 for group in ("black", "white", "asian")},
+        hispanic=ROWS % 5 == 0,
+        born=np.resize(["1970-01-02", "1981-03-04"], len(FRAME)),
+        branch=ROWS % 7,
+        id_client=ROWS // 3 * 977,
+    ).to_csv("loans.csv", index=False)
+    flags = (
+        "--sensitive race --reference race=White --protected race=Black --categorical branch "
+        "--min-group-share 0.02 --selection-rate 0.8 --utility profit --payoff good=1 "
+        "--payoff bad=-5"
+    )
+    keys, checked = written("loans.csv", *ROLES, *flags.split())
+    data = keys["data"]
+    assert data["group_columns"] == {
+        "race": {"Black": "is_black", "White": "is_white", "Asian": "is_asian"}
+    }
+    assert set(data["drop"]) == {"age", "born", "hispanic", "id_client"}
+    assert data["categorical"] == ["branch"]
+    assert keys["fairness"]["reference"] == {"race": "White"}
+    assert keys["model"] == {
+        "selection_rate": 0.8,
+        "utility": "profit",
+        "payoff": {"good": 1, "bad": -5},
+    }
+    assert set(checked["data"]["groups"]["race"]) == {"Black", "White", "Asian"}
+    content = Path("loans.toml").read_text()
+    assert '# split_by = "id_client"' in content
+    assert "split_time" not in content
+
+
 def test_init_on_a_file_without_a_header():
     FRAME.to_csv("bare.csv", index=False, header=False)
     with pytest.raises(InputError, match=r"looks like data.*--columns"):

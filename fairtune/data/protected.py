@@ -1,0 +1,163 @@
+"""Recognising the columns that hold a protected attribute, by their names and their values."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fairtune.tables import text
+from fairtune.tables.column import Column
+from fairtune.tables.numbers import read_numbers
+from fairtune.tables.table import Table
+
+
+@dataclass(frozen=True)
+class _Attribute:
+    """Patterns for the words of a name, which are in lower case with spaces between them."""
+
+    #: Words that name the attribute whatever stands beside them.
+    sure: str
+    #: Words that name it only beside neutral ones: "age", but not "account age".
+    likely: str = "$^"
+    #: Its groups, which also need neutral neighbours: "is white", but not "white collar".
+    groups: str = "$^"
+
+
+_ATTRIBUTES = {
+    "sex": _Attribute(
+        "sex|gender|geschlecht|sexe|sexo", groups="(fe)?male|(wo)?m[ae]n|non ?binary|transgender"
+    ),
+    "race": _Attribute(
+        "race|racial",
+        r"rac( \d+ p)?|skin colou?r",
+        "white|black|asian|caucasian|african( american)?|(american|am) ?ind(ian)?|aian|alaskan?"
+        "( native)?|native (american|hawaiian)|(pacific )?islander|nh ?o?pi|hi ?pac|aa?pi|"
+        "indigenous|multi ?racial|minority",
+    ),
+    "ethnicity": _Attribute(r"ethnic\w*|ancestry|caste", "hisp", "hispanic|latin[oax]"),
+    "age": _Attribute(
+        "dob|yob|birth ?(date|day|year)|(date|year) of birth",
+        r"age[dp]?|age ?([gl][te]e?|over|under|above|below)|born|alter|edad",
+        r"(over|under) [1-7]\d|elderly",
+    ),
+    "birthplace": _Attribute(
+        "birth ?(place|country)|(place|country) of birth|native country|national origin|"
+        r"nationality|nativity|citizen\w*|immigra\w+|foreign (born|worker)",
+        "pobp?|country of origin",
+    ),
+    "religion": _Attribute(
+        r"religio\w+",
+        "faith|creed",
+        "christian|catholic|protestant|muslim|jewish|hindu|buddhist|sikh|atheist",
+    ),
+    "disability": _Attribute(r"disabilit\w+|handicap\w*", groups="disabled"),
+}
+#: Words that say whose attribute it is, or how it is recorded.
+_WHOSE = (
+    "co|applicant|borrower|customer|client|employee|candidate|person|patient|student|defendant|"
+    "derived|reported|self|is|flag|dummy|indicator|code|p|pr|prob|probability|bif?sg"
+)
+_NEUTRAL = (
+    rf"{_WHOSE}|non|not|or|and|of|in|at|to|plus|only|alone|other|group|cat|category|band|bin|"
+    r"bucket|range|years?|yrs|std|scaled|hire|application|\d+"
+)
+_FLAG_VALUES = ("0", "1", "false", "true", "no", "yes")
+#: A column with more values than this is not known by them.
+_FEW = 30
+
+
+@dataclass
+class Holders:
+    """The columns that hold one attribute."""
+
+    columns: list[str] = field(default_factory=list)
+    #: Those of them that are 0/1 flags, and those that are probabilities, by group.
+    flags: dict[str, str] = field(default_factory=dict)
+    probabilities: dict[str, str] = field(default_factory=dict)
+
+
+def _words(name: str) -> str:
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", parted)).lower()
+
+
+def _without(words: str, pattern: str) -> str:
+    return " ".join(re.sub(rf"\b(?:{pattern})\b", " ", words).split())
+
+
+def attribute_named(name: str) -> str | None:
+    """Return the attribute that a name speaks of, itself or through one of its groups."""
+    words = _words(name)
+    for attribute, known in _ATTRIBUTES.items():
+        if _without(words, known.sure) != words:
+            return attribute
+    for attribute, known in _ATTRIBUTES.items():
+        rest = _without(words, f"{known.groups}|{known.likely}")
+        if rest != words and not _without(rest, f"{_NEUTRAL}|[gl][te]e?|over|under|hispanic"):
+            return attribute
+    return None
+
+
+def _attribute_shown(column: Column) -> str | None:
+    """Return the attribute whose groups most of a column's values are."""
+    if column.is_typed or len(column.values) > _FEW:
+        return None
+    values = list(map(_words, column.texts.to_pylist()))
+    for attribute, known in _ATTRIBUTES.items():
+        groups = [words for words in values if re.fullmatch(known.groups, words)]
+        rows = column.counts[np.isin(values, groups)].sum()
+        is_telling = len(set(groups)) > 1 and set(groups) != {"white", "black"}  # as cars are
+        if is_telling and rows > column.counts.sum() / 2:
+            return attribute
+    return None
+
+
+def _group(name: str, attribute: str) -> str:
+    """Return the group that a column of flags or probabilities is about, or "" if none."""
+    known = _ATTRIBUTES[attribute]
+    group = _without(_words(name), f"{known.sure}|{known.likely}|{_WHOSE}")
+    return name if attribute == "age" and group else group.capitalize()
+
+
+def _add(holders: Holders, column: Column, attribute: str) -> None:
+    holders.columns.append(column.name)
+    group = _group(column.name, attribute)
+    if not group or not len(column.values) or "co" in _words(column.name).split():
+        return
+    if (text.among(column.keys, text.strings(_FLAG_VALUES)) | column.blank).all():
+        holders.flags.setdefault(group, column.name)
+        return
+    values = read_numbers(column).values[~column.blank]
+    if attribute != "age" and ((values >= 0) & (values <= 1)).all():
+        holders.probabilities.setdefault(group, column.name)
+
+
+def _exclude_each_other(table: Table, names: list[str]) -> bool:
+    columns = [table.column(name) for name in names]
+    is_set = (
+        one.rows_with(text.among(one.keys, text.strings(_FLAG_VALUES[1::2]))) for one in columns
+    )
+    return bool(np.max(sum(is_set)) <= 1)
+
+
+def protected_columns(table: Table, names: list[str]) -> dict[str, Holders]:
+    """Return for each protected attribute which of the columns ``names`` hold it."""
+    found: dict[str, Holders] = {}
+    for name in names:
+        column = table.column(name)
+        if attribute := attribute_named(name):
+            _add(found.setdefault(attribute, Holders()), column, attribute)
+        elif attribute := _attribute_shown(column):
+            found.setdefault(attribute, Holders()).columns.append(name)
+    race, ethnicity = found.get("race"), found.get("ethnicity")
+    if race and ethnicity:  # many tables count Hispanic people among the races
+        if race.probabilities and len(ethnicity.probabilities) == 1:
+            race.probabilities |= ethnicity.probabilities
+        flags = race.flags | ethnicity.flags
+        if (
+            race.flags
+            and len(ethnicity.flags) == 1
+            and _exclude_each_other(table, [*flags.values()])
+        ):
+            race.flags = flags
+    return found
