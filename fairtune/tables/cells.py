@@ -49,7 +49,7 @@ def series_cells(series: pd.Series[Any]) -> Arrow:
         categories = series_cells(series.cat.categories.to_series())
         return categories.take(pa.array(codes, mask=codes < 0))
     if series.dtype.name.startswith("Sparse"):
-        series = series.sparse.to_dense()
+        series = series.astype(object)
     try:
         cells = pa.array(series, from_pandas=True)
         if not isinstance(cells.type, pa.BaseExtensionType):

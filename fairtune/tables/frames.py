@@ -28,7 +28,7 @@ _ROLES = (
 )
 
 
-def _series(column: nw.Series[Any]) -> pd.Series[Any]:
+def _series(column: Any) -> pd.Series[Any]:
     if column.dtype not in (nw.Object, nw.Unknown):
         with suppress(pa.ArrowException):  # a type that pandas lacks
             cells = column.to_arrow()
@@ -85,7 +85,7 @@ def as_frame(rows: Tabular) -> pd.DataFrame:
             raise ValueError("it is sparse")
         if isinstance(rows, pd.Series | np.ndarray) and rows.ndim < 2 and rows.dtype.kind != "V":
             raise ValueError("it has one dimension")
-        return pd.DataFrame(rows)  # type: ignore[arg-type]
+        return pd.DataFrame(rows)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"This {type(rows).__name__} is not a table: {str(error).rstrip('.')}. "
@@ -126,7 +126,7 @@ def columns_of(values: Tabular, role: str, rows: int) -> pd.DataFrame:
     """Return the values for a role as columns. Those without a name are named after the role."""
     values = to_pandas(values)
     is_kept = isinstance(values, pd.Series | pd.DataFrame | pd.api.extensions.ExtensionArray | list)
-    columns = pd.DataFrame(values if is_kept else np.asarray(values))  # type: ignore[arg-type]
+    columns = pd.DataFrame(values if is_kept else np.asarray(values))
     if len(columns) != rows:
         raise InputError(
             f"{role} has {len(columns):,} values and the table {rows:,} rows. Give one a row."

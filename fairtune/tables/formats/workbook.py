@@ -62,7 +62,7 @@ class _Formulas:
         self.found: dict[int, Any] = {}
 
     @cached_property
-    def _rows(self) -> Iterator[Sequence[Any]]:
+    def _rows(self) -> Any:
         sheet = self._load_sheet()
         sheet.reset_dimensions()
         return iter(sheet.iter_rows())
