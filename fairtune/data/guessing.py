@@ -47,7 +47,7 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     draft = Draft(keys)
     if "rule" not in keys:
         keys.setdefault("metric", DP_GAP.name)
-        if "limit" not in keys:
+        if "limit" not in keys and "max_utility_loss" not in keys:
             reason = "Only a starting point. Set the limit that you must meet."
             draft.set("limit", _metric(draft).starting_limit, reason)
     _name_by_position(draft, paths[0], _options(draft))

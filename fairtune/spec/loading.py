@@ -150,15 +150,21 @@ def with_keys(spec: StudySpec, keys: Mapping[str, Any]) -> StudySpec:
     """Return ``spec`` with some flat or dotted keys changed. ``None`` restores a default.
 
     A new rule replaces the earlier metric and limit, and a new metric or limit replaces a rule
-    that it contradicts.
+    that it contradicts. A limit and ``max_utility_loss`` replace each other.
     """
     source = f"Study {spec.name}"
     placed = _place(keys, source)
     study = spec.model_dump(by_alias=True, exclude_none=True)
     fairness = study["fairness"]
     changed = {key: value for (home, key), value in placed.items() if home == "fairness"}
+    if changed.get("rule") or changed.get("limit") is not None:
+        fairness.pop("max_utility_loss", None)
+    if changed.get("max_utility_loss") is not None:
+        fairness.pop("limit", None)
+        fairness.pop("rule", None)
     if changed.get("rule"):
-        del fairness["metric"], fairness["limit"]
+        del fairness["metric"]
+        fairness.pop("limit", None)
         for key in ("intersect", "min_group_share"):
             if not fairness[key]:
                 del fairness[key]
