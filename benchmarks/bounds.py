@@ -6,17 +6,19 @@ and each should happen in at most 5% of the runs. Exits 1 if one happens signifi
 
 import argparse
 import sys
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import binom
 
-from benchmarks.populations import Clusters, Continuous, Groups
-from fairtune.metrics import Target, assess
+from benchmarks.populations import Clusters, Continuous, Estimated, Groups, LargeClusters
+from fairtune.metrics import Target
+from fairtune.metrics.assessment import judge
 
 TWO, FIVE = (1400, 600), (1000, 500, 300, 150, 50)
-CLEAR = (0.35, 0.6)
+CLEAR, MANY = (0.35, 0.6), (8000, 2000)
 
-CASES: list[tuple[str, str, Groups | Continuous]] = [
+CASES: list[tuple[str, str, Groups | Continuous | Estimated | LargeClusters]] = [
     ("cvm", "two groups, near independence", Groups(TWO, (0.46, 0.54))),
     ("cvm", "two groups", Groups(TWO, CLEAR)),
     ("cvm", "five groups", Groups(FIVE, (0.5, 0.4, 0.6, 0.45, 0.2))),
@@ -39,7 +41,39 @@ CASES: list[tuple[str, str, Groups | Continuous]] = [
     ("dp_gap", "50 shared clusters", Groups(TWO, (0.2, 0.3), Clusters(50, "shared"))),
     ("dp_gap", "50 opposed clusters", Groups(TWO, (0.3, 0.5), Clusters(50, "opposed"))),
     ("impact_ratio", "50 shared clusters", Groups(TWO, (0.24, 0.3), Clusters(50, "shared"))),
+    ("cvm", "rare decisions", Groups((1960, 40), (0.01, 0.3), scores="decisions")),
+    ("dp_gap", "5,000 clusters, 0.2% of them large", LargeClusters(5000)),
+    ("smd", "two groups", Groups(TWO, CLEAR)),
+    ("smd", "five groups", Groups(FIVE, (0.5, 0.4, 0.6, 0.45, 0.2))),
+    ("smd", "skewed scores, a 50-row group", Groups((1950, 50), (0.6, 0.45), scores="skewed")),
+    ("smd", "informative weights", Groups(TWO, CLEAR, weights="informative")),
+    ("smd", "50 opposed clusters", Groups(TWO, CLEAR, Clusters(50, "opposed"))),
+    ("impact_ratio", "a reference that does worse", Groups(TWO, (0.3, 0.36), reference=0)),
+    ("impact_ratio", "estimated groups", Estimated(MANY, (0.8, 0.64))),
+    (
+        "dp_gap",
+        "three estimated groups, low rates",
+        Estimated((1500, 300, 200), (0.15, 0.15, 0.05)),
+    ),
+    ("smd", "estimated groups", Estimated(MANY, (0.6, 0.48))),
 ]
+#: The linear estimate's assumption fails, so passes are expected. Recorded groups should stop them.
+MISLED = {
+    "scores lean on the probabilities": Estimated((16_000, 4000), (0.7, 0.35), lean=0.8),
+    "the probabilities are too bold": Estimated((16_000, 4000), (0.7, 0.53), 3, boldness=3),
+}
+
+
+def misled(runs: int) -> None:
+    print("| case | true ratio | passes at 0.8 | with a tenth recorded |")
+    print("| --- | ---: | ---: | ---: |")
+    target = Target("impact_ratio", 0.8)
+    for name, population in MISLED.items():
+        random, cells = np.random.default_rng(0), []
+        for one in (population, replace(population, recorded=0.1)):
+            passes = [judge(target, one.draw(random)).passed for _ in range(runs)]
+            cells.append(f"{np.mean(passes):.1%}")
+        print(f"| {name} | {population.truth(target.metric):.3f} | {' | '.join(cells)} |")
 
 
 def main() -> int:
@@ -56,7 +90,7 @@ def main() -> int:
         if options.only not in f"{metric} {name}":
             continue
         random, target = np.random.default_rng(seed), Target(metric, population.truth(metric))
-        found = [assess(target, population.draw(random)) for _ in range(options.runs)]
+        found = [judge(target, population.draw(random)) for _ in range(options.runs)]
         passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)
         bound = np.median([a.bound for a in found if a.bound is not None])
         print(
@@ -65,6 +99,9 @@ def main() -> int:
             flush=True,
         )
         failed |= max(passed, broken) > most
+    if options.only in "misled":
+        print()
+        misled(options.runs)
     return int(failed)
 
 

@@ -1,135 +1,134 @@
 """How often is a model confirmed, rightly and wrongly? ``python -m benchmarks.confirmation``
 
-The first table runs ``confirm`` on known populations. With the candidate exactly on the limit, at
-most 67 of 1,000 runs may be confirmed; with two groups and a candidate three standard errors
-inside it, at least 850 must be. Exits 1 otherwise.
-
-The second table compares ``choose_sequence`` with simpler ways of choosing, on simulated searches.
+Each draw is a whole table from a known population, split as a study splits it and tested as a study
+tests it. On the limit, no setting may be confirmed more often than a true rate of 5% explains.
+Three standard errors inside it, 85% of the draws must be. Exits 1 otherwise.
 """
 
+import argparse
 import sys
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import binom
 
-from benchmarks.populations import Groups
-from fairtune.metrics import Target
+from benchmarks.populations import Applicants, Groups
+from fairtune.data.dataset import Features, Rows
+from fairtune.data.parts import cut, strata_of
+from fairtune.data.shares import plan_shares
+from fairtune.data.splits import split_rows
+from fairtune.metrics import Outcomes, Target
+from fairtune.metrics.assessment import judge
+from fairtune.metrics.strata import Strata
+from fairtune.spec import StudySpec
 from fairtune.study.candidates import Candidate
-from fairtune.study.confirmation import choose_sequence, confirm
-from fairtune.types import Floats
+from fairtune.study.confirmation import confirm
+from fairtune.tables.reading import table_from_frame
 
-RUNS, MOST_FALSE, FEWEST_TRUE = 1000, 67, 850
-TWO, FIVE, RARE = (6500, 3250), (5000, 2500, 1200, 600, 300), (2000, 100)
-
-ON_THE_LIMIT: list[tuple[str, str, Groups]] = [
-    ("dp_gap", "two groups", Groups(TWO, (0.20, 0.15))),
-    ("dp_gap", "five unequal groups", Groups(FIVE, (0.30, 0.25, 0.25, 0.25, 0.20))),
-    ("dp_gap", "100-row group below, low rates", Groups(RARE, (0.12, 0.07))),
-    ("dp_gap", "100-row group above, low rates", Groups(RARE, (0.02, 0.07))),
-    ("impact_ratio", "two groups", Groups(TWO, (0.20, 0.16))),
-    ("impact_ratio", "five unequal groups", Groups(FIVE, (0.50, 0.45, 0.45, 0.45, 0.40))),
-    ("impact_ratio", "100-row group below, low rates", Groups(RARE, (0.15, 0.06))),
-    ("impact_ratio", "100-row group above, low rates", Groups(RARE, (0.05, 0.125))),
+TWO, SMALL, FIVE = (3000, 1500), (3000, 300), (3000, 1000, 600, 400, 300)
+PLAIN = Applicants(Groups(TWO, (0.3, 0.2)))
+ON_THE_LIMIT: list[tuple[str, str, Applicants]] = [
+    ("dp_gap", "two groups", PLAIN),
+    ("impact_ratio", "five groups", Applicants(Groups(FIVE, (0.5, 0.47, 0.47, 0.47, 0.35)))),
+    ("impact_ratio", "a 300-row group", Applicants(Groups(SMALL, (0.3, 0.2)), noise=0.2)),
+    ("dp_gap", "a 300-row group, rare labels", Applicants(Groups(SMALL, (0.06, 0.16)), 1.5)),
+    ("impact_ratio", "80% unlabelled", Applicants(Groups(TWO, (0.5, 0.4)), unlabelled=0.8)),
+    (
+        "impact_ratio",
+        "no labels for low scores",
+        Applicants(Groups(TWO, (0.5, 0.4)), refused_under=0),
+    ),
+    ("dp_gap", "informative weights", Applicants(Groups(TWO, (0.4, 0.3), weights="informative"))),
+    ("eo_gap", "a 300-row group", Applicants(Groups(SMALL, (0.5, 0.25)))),
+    ("ks_gap", "a 300-row group", Applicants(Groups(SMALL, (0.65, 0.35)))),
+    (
+        "smd",
+        "a 300-row group, half unlabelled",
+        Applicants(Groups(SMALL, (0.5, 0.38)), unlabelled=0.5),
+    ),
 ]
+#: The standard error of ``PLAIN``'s gap in its holdout, and a sequence's steps in such errors.
+ERROR, STEPS = 0.022, np.linspace(-3, 1.35, 30)
 
 
-def count_confirmed(target: Target, population: Groups, seed: int) -> int:
-    random = np.random.default_rng(seed)
-    only = [Candidate("only", 0.0, population.truth(target.metric), chance=1.0, origin=None)]
-    verdicts = (confirm(target, only, lambda _: population.draw(random)) for _ in range(RUNS))
-    return sum(confirmation.verdict == "confirmed" for confirmation in verdicts)
+class Splitter:
+    """Splits tables as a study with this target does by default."""
+
+    def __init__(self, target: Target) -> None:
+        data = {"target": "y", "favourable": 1, "sensitive": ["group"]}
+        fairness = {"metric": target.metric, "limit": target.limit}
+        self.spec = StudySpec.model_validate({"name": "b", "data": data, "fairness": fairness})
+        self._table = table_from_frame(pd.DataFrame({"y": [0, 1]}), self.spec.data)
+
+    def holdout(self, table: Outcomes) -> Outcomes:
+        assert table.labels is not None
+        count, task = len(table.scores), table.task
+        features = Features(
+            table.scores[:, None].astype(np.float32), np.empty((count, 0), np.int32)
+        )
+        rows = Rows(task, features, table.labels, table.sensitive, table.weights)
+        plan = plan_shares(self.spec, rows.sensitive, rows.labels, rows.weights)
+        strata = Strata.of(rows.sensitive, rows.labels, task, rows.weights).codes
+        split = split_rows(self._table, self.spec.data, strata, None, plan)
+        holdout = cut(rows, split, strata_of(rows, split))["holdout"]
+        return holdout.outcomes(holdout.features.numbers[:, 0], 0.0)
 
 
-def limit_beyond(metric: str, population: Groups, errors: float) -> float:
-    """Return the limit that lies so many standard errors beyond two groups' true value."""
-    rates, truth = np.array(population.rates), population.truth(metric)
-    variances = rates * (1 - rates) / np.array(population.sizes)
-    if metric == "impact_ratio":
-        return float(truth - errors * truth * np.sqrt(np.sum(variances / rates**2)))
-    return float(truth + errors * np.sqrt(variances.sum()))
+def confirmed(target: Target, population: Applicants, runs: int, seed: int) -> tuple[int, float]:
+    """Return how many tables confirm ``target``, and the median margin of their tests."""
+    random, splitter, count, margins = np.random.default_rng(seed), Splitter(target), 0, []
+    for _ in range(runs):
+        found = judge(target, splitter.holdout(population.draw(random)))
+        count += found.passed
+        margins += [] if found.bound is None else [abs(found.bound - found.value)]
+    return count, float(np.median(margins))
 
 
-def known_populations() -> bool:
-    print(f"| metric | case | truth | limit | confirmed of {RUNS:,} |")
+def wrongly_delivered(runs: int) -> int:
+    """Walk ever closer to the limit and past it, by lifting the second group's scores less."""
+    target = Target("dp_gap", PLAIN.truth("dp_gap"))
+    lower = PLAIN.groups.rates[1]
+    lifts = ndtri(lower - ERROR * STEPS) - ndtri(lower)
+    # Stand-ins, whose utility is their place in the sequence.
+    sequence = [Candidate(None, place, None, 1.0, None) for place in range(len(STEPS))]
+    random, splitter, count = np.random.default_rng(0), Splitter(target), 0
+    for _ in range(runs):
+        holdout = splitter.holdout(PLAIN.draw(random))
+
+        def outcomes_of(candidate: Candidate, rows: Outcomes = holdout) -> Outcomes:
+            scores = rows.scores + lifts[candidate.utility] * rows.sensitive[0].codes
+            return replace(rows, scores=scores, selected=scores > 0)
+
+        found = confirm(target, sequence, outcomes_of)
+        count += found.verdict == "confirmed" and STEPS[found.delivered.utility] > -1e-9
+    return count
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2000)
+    runs = parser.parse_args().runs
+    # The most passes that a true rate of 5% explains, over all the settings together.
+    most = binom.ppf(1 - 0.05 / (len(ON_THE_LIMIT) + 1), runs, 0.05)
+    print("| metric | setting | truth | median margin | confirmed |")
     print("| --- | --- | ---: | ---: | ---: |")
-    cases = [(m, name, p, p.truth(m), range(MOST_FALSE + 1)) for m, name, p in ON_THE_LIMIT]
-    cases += [
-        (m, f"{name}, 3 SE inside", p, limit_beyond(m, p, 3), range(FEWEST_TRUE, RUNS + 1))
-        for m, name, p in ON_THE_LIMIT
-        if p.sizes == TWO
-    ]
-    met = True
-    for seed, (metric, name, population, limit, allowed) in enumerate(cases):
-        count = count_confirmed(Target(metric, limit), population, seed)
-        truth = population.truth(metric)
-        print(f"| `{metric}` | {name} | {truth:.3f} | {limit:.3f} | {count} |", flush=True)
-        met &= count in allowed
-    return met
-
-
-TARGET = Target("dp_gap", 0.05)
-Chooser = Callable[[list[Candidate]], list[Candidate]]
-
-
-def most_useful(candidates: list[Candidate], chance: float) -> list[Candidate]:
-    """Return the most useful candidate within the limit that has ``chance``, else the safest."""
-    within = [candidate for candidate in candidates if TARGET.allows(candidate.value)]
-    chance = min(chance, max(candidate.chance for candidate in within))
-    return [max((c for c in within if c.chance >= chance), key=lambda c: c.utility)]
-
-
-RULES: dict[str, Chooser] = {
-    "`choose_sequence`": lambda candidates: choose_sequence(TARGET, candidates),
-    "the safest alone": lambda candidates: most_useful(candidates, 1.0),
-    "the most useful with a 90% chance": lambda candidates: most_useful(candidates, 0.9),
-    "the most useful within the limit": lambda candidates: most_useful(candidates, 0.0),
-}
-
-
-def simulated_search(
-    error: float, random: np.random.Generator
-) -> tuple[list[Candidate], Floats, Floats]:
-    """Return 40 candidates, their true utilities, and their bounds on the holdout.
-
-    Half are spread widely and half lie near the aim. Utility falls with the square of the gap
-    closed, and the models are alike, so their errors on one sample are correlated at 0.85.
-    """
-
-    def noise() -> Floats:
-        return error * (0.85**0.5 * random.normal() + 0.15**0.5 * random.normal(size=40))
-
-    margin = float(ndtri(TARGET.confidence)) * error
-    aim = TARGET.limit - margin
-    gaps = np.concatenate([random.uniform(-0.01, 0.15, 20), random.normal(aim, 0.012, 20)])
-    utilities = 0.87 - 0.6 * (0.18 - gaps) ** 2 - random.exponential(0.003, 40)
-    seen, seen_utilities = gaps + noise(), utilities + 0.4 * noise()
-    chances = ndtr((aim - seen) / error / 2**0.5) - ndtr((-aim - seen) / error / 2**0.5)
-    candidates = [
-        Candidate(i, seen_utilities[i], abs(seen[i]), chances[i], None) for i in range(40)
-    ]
-    return candidates, utilities, np.abs(gaps + noise()) + margin
-
-
-def sequences() -> None:
-    print("| standard error | candidates tested | confirmed | mean utility |")
-    print("| ---: | --- | ---: | ---: |")
-    for error in (0.004, 0.009, 0.016):
-        random = np.random.default_rng(0)
-        searches = [simulated_search(error, random) for _ in range(RUNS)]
-        searches = [s for s in searches if any(TARGET.allows(c.value) for c in s[0])]
-        for name, rule in RULES.items():
-            results = []
-            for candidates, utilities, bounds in searches:
-                keys = [candidate.model for candidate in rule(candidates)]
-                passes = int(np.cumprod(bounds[keys] <= TARGET.limit).sum())
-                results.append((passes > 0, utilities[keys[max(passes - 1, 0)]]))
-            confirmed, utility = np.mean(results, axis=0)
-            print(f"| {error} | {name} | {confirmed:.1%} | {utility:.4f} |")
+    counts = []
+    for seed, (metric, name, population) in enumerate(ON_THE_LIMIT):
+        target = Target(metric, population.truth(metric))
+        count, margin = confirmed(target, population, runs, seed)
+        counts.append(count)
+        cells = f"{target.limit:.3f} | {margin:.3f} | {count / runs:.1%}"
+        print(f"| `{metric}` | {name} | {cells} |", flush=True)
+    counts.append(wrongly_delivered(runs))
+    print(f"| `dp_gap` | {len(STEPS)} candidates across the limit | | | {counts[-1] / runs:.1%} |")
+    truth, fewer = PLAIN.truth("dp_gap"), runs // 4
+    count, margin = confirmed(Target("dp_gap", truth + 3 * ERROR), PLAIN, fewer, seed=0)
+    cells = f"{truth:.3f} | {margin:.3f} | {count / fewer:.1%}"
+    print(f"| `dp_gap` | two groups, 3 standard errors inside the limit | {cells} |")
+    return int(max(counts) > most or count < 0.85 * fewer)
 
 
 if __name__ == "__main__":
-    kept = known_populations()
-    print()
-    sequences()
-    sys.exit(0 if kept else 1)
+    sys.exit(main())

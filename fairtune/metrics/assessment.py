@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TypedDict
 
 import numpy as np
@@ -182,17 +182,12 @@ def _rows_needed(rows: int, settled: Callable[[float], bool]) -> int | None:
     return math.ceil(rows * most / step) * step
 
 
-def assess(target: Target, outcomes: Outcomes) -> Assessment:
-    """Test whether the population that ``outcomes`` was drawn from meets ``target``.
+def _opposite(target: Target, bounds: list[GapBounds], scale: float) -> float:
+    alpha = (1 - target.confidence) / sum(part.comparisons for part in bounds)
+    return target.gap(max(part.lower(alpha, scale) for part in bounds))
 
-    A model outside the limit passes, and one within it is found broken, each with a probability of
-    at most 1 − confidence. The same outcomes always give the same assessment.
 
-    Args:
-        target: The limit to test.
-        outcomes: Rows that played no part in choosing the model.
-    """
-    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
+def _judge(target: Target, findings: list[_Finding]) -> Assessment:
     if not findings:
         return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
@@ -205,22 +200,38 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
         reasons = filter(None, (_why_untested(target, finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
-
-    bounds = [finding.bounds for finding in findings if finding.bounds]
-    alpha = (1 - target.confidence) / sum(part.comparisons for part in bounds)
-
-    def opposite_at(scale: float) -> float:
-        return target.gap(max(part.lower(alpha, scale) for part in bounds))
-
-    def settled(scale: float) -> bool:
-        if target.allows(value):
-            return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
-        return not target.allows(opposite_at(scale))
-
-    opposite = opposite_at(1.0)
+    opposite = _opposite(target, [finding.bounds for finding in findings if finding.bounds], 1.0)
     passed, broken = target.allows(bound), not target.allows(opposite)
     objections = filter(None, (_objection(target, finding.cohort) for finding in findings))
     if passed and (barred := next(objections, None)):
         return Assessment(value, None, None, False, False, by_attribute, barred)
-    needed = None if passed or broken else _rows_needed(len(outcomes.scores), settled)
-    return Assessment(value, bound, defined(opposite), passed, broken, by_attribute, None, needed)
+    return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
+
+
+def judge(target: Target, outcomes: Outcomes) -> Assessment:
+    """Return what ``assess`` does without ``rows_needed``, which takes most of its time."""
+    return _judge(target, [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)])
+
+
+def assess(target: Target, outcomes: Outcomes) -> Assessment:
+    """Test whether the population that ``outcomes`` was drawn from meets ``target``.
+
+    A model outside the limit passes, and one within it is found broken, each with a probability of
+    at most 1 − confidence. The same outcomes always give the same assessment.
+
+    Args:
+        target: The limit to test.
+        outcomes: Rows that played no part in choosing the model.
+    """
+    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
+    found = _judge(target, findings)
+    if found.bound is None or found.verdict != "unconfirmed":
+        return found
+    bounds = [finding.bounds for finding in findings if finding.bounds]
+
+    def settled(scale: float) -> bool:
+        if target.allows(found.value):
+            return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
+        return not target.allows(_opposite(target, bounds, scale))
+
+    return replace(found, rows_needed=_rows_needed(len(outcomes.scores), settled))

@@ -130,7 +130,9 @@ class Rates:
         covariances = cells.covariances(errors)
         helpful, harmful = np.outer(padded, padded), np.outer(variances, variances) + 1e-300
         scale = np.sqrt(np.where(covariances > 0, helpful, harmful))
-        return cls(rates, sizes, covariances / scale)
+        # The large clusters that are missing may give to one group what they take from another.
+        missing = np.maximum(rates, 1 - rates) * np.sqrt(unseen / padded)
+        return cls(rates, sizes, np.maximum(covariances / scale - np.outer(missing, missing), -1))
 
     def pairs(self, low: Ints, high: Ints, scale: Scale = 1.0) -> Pairs:
         """Return the pairs of groups given, as if there were ``scale`` times as many rows."""

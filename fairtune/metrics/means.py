@@ -53,6 +53,9 @@ class Means:
         furthest = np.maximum(values.max() - centres, centres - values.min())
         typical = np.minimum(furthest, _FURTHEST_CLUSTER * values.std())
         stray = np.maximum(furthest / members.sizes, typical / units)
+        # The large clusters that are missing may give to one group what they take from another.
+        missing = np.sqrt(unseen) * typical
+        opposed = 2 * np.diag(missing**2) - np.outer(missing, missing)
         found = []
         for means, errors in zip(members.estimates(values), members.errors(values), strict=True):
             table = gather @ errors
@@ -62,7 +65,7 @@ class Means:
                 shared = np.outer(means, table.T @ common)
                 covariances += np.outer(means, means) * (common @ common) - shared - shared.T
             few = np.sqrt(units / np.maximum(units - 1, 0.5))
-            covariances = covariances * np.outer(few, few) + np.diag(unseen * typical**2)
+            covariances = covariances * np.outer(few, few) + opposed
             cubes = (table.power(2).T @ table).toarray()
             slack = cohort.unseen_shares * furthest
             found.append(cls(means, covariances, cubes, units, stray, slack))

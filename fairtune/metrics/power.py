@@ -7,10 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
-from fairtune.metrics.assessment import listed
+from fairtune.metrics.assessment import listed, obstacle
 from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.effective_size import cluster_counts
 from fairtune.metrics.fairness.bounds import GapBounds
+from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.metrics.strata import Strata
 from fairtune.metrics.target import Target
@@ -141,6 +142,8 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
             f"{'has' if len(small) == 1 else 'have'} only about {counts} {cohort.described} in "
             "the holdout"
         )
+        if cohort.attribute.estimated:
+            cause += f", which the probabilities make worth about {sizes[small].min():,.0f}"
     subject = f"The {target.metric} limit of {target.limit:g} for {cohort.attribute.name!r}"
     needed = float(np.quantile(bounds, 0.8))
     usual = f"would usually need a limit of {_limit_text(target, needed)}"
@@ -211,7 +214,9 @@ def reachable(
                 f"confirm: there are no {cohort.described} for {listed(absent)} in the "
                 f"holdout. {_remedies(cohort)}"
             )
-        if cohort.comparable:
+        if isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable:
+            warnings.append(obstacle(cohort))
+        elif cohort.comparable:
             model = _FairModel(
                 target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate)
             )

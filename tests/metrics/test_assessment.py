@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.populations import Clusters, Continuous, Groups
+from benchmarks.populations import Clusters, Continuous, Groups, LargeClusters
 from fairtune.metrics import (
     Outcomes,
     Sensitive,
@@ -161,6 +161,7 @@ def test_a_few_clusters_that_look_alike_confirm_nothing(target, each):
         ("dp_gap", Groups((700, 300), (0.3, 0.5), Clusters(30, "opposed")), 100),
         ("ks_gap", Groups((700, 300), (0.35, 0.6)), 100),
         ("cvm", Continuous(400, 0.6), 25),
+        ("cvm", Groups((980, 20), (0.01, 0.3), scores="decisions"), 25),
     ],
 )
 def test_a_population_on_the_limit_seldom_passes(metric, population, runs):
@@ -217,3 +218,14 @@ def test_a_group_with_nobody_selected_is_never_a_pass_but_can_be_a_breach():
     assert (small_gap.verdict, small_gap.bound) == ("unconfirmed", None)
     assert "Nobody in 'b'" in small_gap.reason
     assert assess(Target("impact_ratio", 0.8), outcomes).verdict == "not_met"
+
+
+def test_large_clusters_that_only_the_other_parts_hold_widen_the_bound():
+    population, random = LargeClusters(5000), np.random.default_rng(0)
+    target = Target("dp_gap", population.truth("dp_gap"))
+    holdouts = (population.draw(random) for _ in range(100))
+    holdout = next(one for one in holdouts if np.bincount(one.clusters).max() == 1)
+    blind = replace(holdout, sensitive=(replace(holdout.sensitive[0], cluster_sizes=None),))
+    for metric in (target, Target("ks_gap", target.limit), Target("smd", 2 * target.limit)):
+        assert assess(metric, blind).passed
+        assert not assess(metric, holdout).passed

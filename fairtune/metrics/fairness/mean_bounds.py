@@ -60,12 +60,12 @@ class MeanBounds:
         foreseen, ratios, units = means.scaled(scale), np.ones(len(low)), np.ones(len(low))
         gaps, bounds = means.means[high] - means.means[low], self._upper(foreseen, low, high)
         if self.ratio:
-            units = np.maximum(means.means[high], means.stray[high])
+            units = np.maximum(means.means[high], means.stray[high] + 1e-12)
             ratios = np.maximum(means.means[low], 0) / units
             gaps = 1 - ratios
         errors, later = (np.sqrt(m.variances(low, high, ratios)) for m in (means, foreseen))
         kept = np.sort(np.argsort(bounds)[-FOLLOWED:])
-        own = np.sqrt(np.diag(means.covariances) + means.stray**2)
+        own = np.sqrt(np.diag(means.covariances) + means.stray**2).clip(1e-12)
         noise = pair_noise(low[kept], high[kept], own[low[kept]], own[high[kept]], random)
         return Contrasts(
             gaps[kept],
