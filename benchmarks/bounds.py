@@ -12,8 +12,7 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.populations import Clusters, Continuous, Estimated, Groups, LargeClusters
-from fairtune.metrics import Target
-from fairtune.metrics.assessment import judge
+from fairtune.metrics import Target, assess
 
 TWO, FIVE = (1400, 600), (1000, 500, 300, 150, 50)
 CLEAR, MANY = (0.35, 0.6), (8000, 2000)
@@ -71,7 +70,7 @@ def misled(runs: int) -> None:
     for name, population in MISLED.items():
         random, cells = np.random.default_rng(0), []
         for one in (population, replace(population, recorded=0.1)):
-            passes = [judge(target, one.draw(random)).passed for _ in range(runs)]
+            passes = [assess(target, one.draw(random), planning=False).passed for _ in range(runs)]
             cells.append(f"{np.mean(passes):.1%}")
         print(f"| {name} | {population.truth(target.metric):.3f} | {' | '.join(cells)} |")
 
@@ -90,7 +89,8 @@ def main() -> int:
         if options.only not in f"{metric} {name}":
             continue
         random, target = np.random.default_rng(seed), Target(metric, population.truth(metric))
-        found = [judge(target, population.draw(random)) for _ in range(options.runs)]
+        samples = (population.draw(random) for _ in range(options.runs))
+        found = [assess(target, sample, planning=False) for sample in samples]
         passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)
         bound = np.median([a.bound for a in found if a.bound is not None])
         print(

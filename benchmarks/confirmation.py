@@ -19,8 +19,7 @@ from fairtune.data.dataset import Features, Rows
 from fairtune.data.parts import cut, strata_of
 from fairtune.data.shares import plan_shares
 from fairtune.data.splits import split_rows
-from fairtune.metrics import Outcomes, Target
-from fairtune.metrics.assessment import judge
+from fairtune.metrics import Outcomes, Target, assess
 from fairtune.metrics.strata import Strata
 from fairtune.spec import StudySpec
 from fairtune.study.candidates import Candidate
@@ -71,7 +70,7 @@ class Splitter:
         rows = Rows(task, features, table.labels, table.sensitive, table.weights)
         plan = plan_shares(self.spec, rows.sensitive, rows.labels, rows.weights)
         strata = Strata.of(rows.sensitive, rows.labels, task, rows.weights).codes
-        split = split_rows(self._table, self.spec.data, strata, None, plan)
+        split = split_rows(self._table, self.spec.data, strata, plan=plan)
         holdout = cut(rows, split, strata_of(rows, split))["holdout"]
         return holdout.outcomes(holdout.features.numbers[:, 0], 0.0)
 
@@ -80,7 +79,7 @@ def confirmed(target: Target, population: Applicants, runs: int, seed: int) -> t
     """Return how many tables confirm ``target``, and the median margin of their tests."""
     random, splitter, count, margins = np.random.default_rng(seed), Splitter(target), 0, []
     for _ in range(runs):
-        found = judge(target, splitter.holdout(population.draw(random)))
+        found = assess(target, splitter.holdout(population.draw(random)), planning=False)
         count += found.passed
         margins += [] if found.bound is None else [abs(found.bound - found.value)]
     return count, float(np.median(margins))

@@ -208,12 +208,7 @@ def _judge(target: Target, findings: list[_Finding]) -> Assessment:
     return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
 
 
-def judge(target: Target, outcomes: Outcomes) -> Assessment:
-    """Return what ``assess`` does without ``rows_needed``, which takes most of its time."""
-    return _judge(target, [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)])
-
-
-def assess(target: Target, outcomes: Outcomes) -> Assessment:
+def assess(target: Target, outcomes: Outcomes, *, planning: bool = True) -> Assessment:
     """Test whether the population that ``outcomes`` was drawn from meets ``target``.
 
     A model outside the limit passes, and one within it is found broken, each with a probability of
@@ -222,10 +217,11 @@ def assess(target: Target, outcomes: Outcomes) -> Assessment:
     Args:
         target: The limit to test.
         outcomes: Rows that played no part in choosing the model.
+        planning: Whether to work out ``rows_needed``, which takes most of the time.
     """
     findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
     found = _judge(target, findings)
-    if found.bound is None or found.verdict != "unconfirmed":
+    if not planning or found.bound is None or found.verdict != "unconfirmed":
         return found
     bounds = [finding.bounds for finding in findings if finding.bounds]
 

@@ -37,7 +37,6 @@ METRICS: dict[str, Description] = {
     "rmse": Description("Root mean squared error", False),
     "mae": Description("Mean absolute error", False),
     "profit": Description("Profit for each row", True),
-    "profit_selecting_everybody": Description("Profit for each row if everybody is selected", None),
     "selection_rate": Description("Share selected", None),
     **{name: _TARGETS[name] for name in ("dp_gap", "impact_ratio")},
     "p_rule": Description("p% rule", True),
@@ -205,7 +204,6 @@ def measure(outcomes: Outcomes, metric: str | None = None) -> Figures:
         figures |= _utilities(labelled, outcomes)
         if labelled.payoffs is not None:
             figures["profit"] = labelled.profit()
-            figures["profit_selecting_everybody"] = labelled.mean(labelled.payoffs)
     if classified:
         figures |= _parity_given_labels(outcomes, everyone)
     figures |= _intersectional(outcomes, classified=classified)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairtune.metrics.assessment import Assessment, AttributeFigures, assess, judge
+from fairtune.metrics.assessment import Assessment, AttributeFigures, assess
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.proportions import z_score
 from fairtune.metrics.target import Target
@@ -60,7 +60,8 @@ def assess_at_median(
         return own
     tests = [own]
     for threshold in thresholds:
-        tests.append(judge(target, replace(outcomes, selected=outcomes.scores > threshold)))
+        above = replace(outcomes, selected=outcomes.scores > threshold)
+        tests.append(assess(target, above, planning=False))
     # A threshold that selects nobody can take a pass away, but it is no defence against a breach.
     tested = [test for test in tests if not own.broken or test.bound is not None]
     if own.verdict == "unconfirmed" or all(test.verdict == own.verdict for test in tested):

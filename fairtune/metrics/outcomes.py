@@ -135,9 +135,12 @@ class Outcomes:
         )
 
     def scored(self) -> Outcomes:
-        """Return the rows that have a finite score. Today's model may lack some."""
+        """Return the rows that have a finite score. Today's model may lack some.
+
+        The table's strata don't describe such a choice of rows.
+        """
         finite = np.isfinite(self.scores)
-        return self if finite.all() else self.take(finite)
+        return self if finite.all() else replace(self.take(finite), strata=None)
 
     def row_weights(self) -> Floats:
         """Return ``weights`` as float64, or ones."""

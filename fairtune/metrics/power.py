@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -181,6 +181,30 @@ def _cluster_warning(cohort: Cohort, scale: float) -> str | None:
     )
 
 
+def _unscored(rows: People) -> Outcomes:
+    blank = np.zeros(len(rows.sensitive[0].codes))
+    outcomes = Outcomes(blank, blank > 0, rows.sensitive, rows.labels, rows.task, rows.weights)
+    strata: Strata | None = getattr(rows, "strata", None)
+    return replace(outcomes, clusters=rows.clusters, strata=strata)
+
+
+def _inseparable(cohort: Cohort) -> bool:
+    return isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable
+
+
+def fair_margin(
+    target: Target, rows: People, holdout_ratio: float, selection_rate: float | None = None
+) -> float | None:
+    """Return how far from parity the bound of a perfectly fair model lies. See ``reachable``."""
+    outcomes = _unscored(rows)
+    models = [
+        _FairModel(target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
+        for cohort in target.kind.cohorts(outcomes)
+        if cohort.comparable and not _inseparable(cohort)
+    ]
+    return max((one.best_bound(_holdout_sizes(one, holdout_ratio)) for one in models), default=None)
+
+
 def reachable(
     target: Target, rows: People, holdout_ratio: float, selection_rate: float | None = None
 ) -> list[str]:
@@ -194,18 +218,7 @@ def reachable(
         selection_rate: The share that the model will select. By default the share of favourable
             labels, or a half for regression.
     """
-    blank = np.zeros(len(rows.sensitive[0].codes))
-    strata: Strata | None = getattr(rows, "strata", None)
-    outcomes = Outcomes(
-        blank,
-        blank > 0,
-        rows.sensitive,
-        rows.labels,
-        rows.task,
-        rows.weights,
-        rows.clusters,
-        strata,
-    )
+    outcomes = _unscored(rows)
     warnings: list[str | None] = []
     for cohort in target.kind.cohorts(outcomes):
         if cohort.attribute.values is None and (absent := cohort.absent()):
@@ -214,7 +227,7 @@ def reachable(
                 f"confirm: there are no {cohort.described} for {listed(absent)} in the "
                 f"holdout. {_remedies(cohort)}"
             )
-        if isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable:
+        if _inseparable(cohort):
             warnings.append(obstacle(cohort))
         elif cohort.comparable:
             model = _FairModel(

@@ -7,7 +7,6 @@ import statsmodels.api as sm
 
 from benchmarks.populations import Estimated
 from fairtune.metrics import Target, assess, cvm, forecast, group_table, measure, reachable
-from fairtune.metrics.assessment import judge
 from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.metrics.means import Means
 from tests.support.outcomes import scored
@@ -64,7 +63,8 @@ def test_no_figure_rests_on_the_draw():
 
 
 def test_a_population_on_the_limit_seldom_passes():
-    passes = [judge(RATIO, drawn((1600, 400), (0.8, 0.64), seed=s)).passed for s in range(200)]
+    samples = (drawn((1600, 400), (0.8, 0.64), seed=seed) for seed in range(200))
+    passes = [assess(RATIO, sample, planning=False).passed for sample in samples]
     assert np.mean(passes) <= 0.08
 
 
@@ -109,7 +109,7 @@ def test_recorded_groups_bar_a_misled_pass(rates, keys, reason):
 
 def test_recorded_groups_seldom_bar_a_sound_pass():
     samples = (drawn((4000, 1000), (0.7, 0.65), recorded=0.1, seed=s) for s in range(40))
-    assert sum(judge(RATIO, sample).reason is not None for sample in samples) <= 6
+    assert sum(assess(RATIO, sample).reason is not None for sample in samples) <= 6
 
 
 def test_a_table_of_groups_is_spread_by_the_probabilities():

@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.populations import Applicants, Groups
 from fairtune.metrics import Target, assess, forecast, group_table, measure, reachable
-from fairtune.metrics.assessment import judge
 from fairtune.metrics.effective_size import Rates
 from fairtune.metrics.forecasts import pair_margins
 from fairtune.metrics.strata import Strata
@@ -106,7 +105,7 @@ def test_one_row_does_not_settle_a_large_stratum(table):
 def test_the_forecast_knows_the_holdout_stratum_by_stratum(table, metric):
     validation, holdout = parts(table, (0.3, 0.5), (0.4, 0.15))
     target, ratio = Target(metric, 0.5), len(holdout.scores) / len(validation.scores)
-    found = judge(target, holdout)
+    found = assess(target, holdout)
     margin = abs(found.bound - found.value)
     assert forecast(target, validation, ratio).margin == pytest.approx(margin, rel=0.15)
     margins = pair_margins(target, target.kind.cohorts(validation)[0], ratio)

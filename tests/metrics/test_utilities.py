@@ -14,7 +14,6 @@ def test_profit_is_the_mean_payoff_of_the_labelled_rows():
     outcomes = replace(counted((3, 4), (0, 1)), labels=labels, weights=np.array([6.0, 1, 9, 1, 2]))
     outcomes = replace(outcomes, payoffs=6 * labels - 5)
     assert utility("profit", outcomes) == measure(outcomes)["profit"] == pytest.approx(0.1)
-    assert measure(outcomes)["profit_selecting_everybody"] == pytest.approx(0.4)
     assert constant_utility("profit", outcomes) == pytest.approx(0.4)
     assert constant_utility("profit", replace(outcomes, payoffs=51 * labels - 50)) == 0
 
