@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +15,18 @@ from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
 from fairtune.data.encoding import encode_frame
-from fairtune.deployment.reasons import check_reasons, reason_columns
+from fairtune.deployment.blanks import NewBlanks
+from fairtune.deployment.exporting import export_model
+from fairtune.deployment.predicting import refuse_model_file
+from fairtune.deployment.reasons import Reasons
+from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
 from fairtune.files import write_folder
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
+from fairtune.tables import text
 from fairtune.tables.frames import Tabular, as_frame
+from fairtune.tables.table import find_name
 from fairtune.types import Floats, Json, Task, Verdict
 
 _DOUBTS = {
@@ -35,22 +41,22 @@ def load(folder: str | os.PathLike[str]) -> Model:
     Args:
         folder: Such as ``runs/NAME/model`` or ``runs/NAME``.
     """
-    return Model(SavedModel.from_folder(Path(folder)))
+    return Model(SavedModel.from_folder(Path(folder)), Path(folder))
 
 
 class Model:
     """A trained model with the way that its training table was read.
 
-    The methods that score rows warn of categories unseen in training, and if the model's verdict
-    is not ``confirmed``. They all take:
+    The methods that score rows warn of categories and blanks unseen in training, and if the
+    model's verdict is not ``confirmed``. They all take:
 
     - ``frame``: a DataFrame whose columns may be in any order; extra ones are ignored.
     - ``**reading``: what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
       and ``folder``, to which image paths are relative.
     """
 
-    def __init__(self, saved: SavedModel) -> None:
-        self._saved = saved
+    def __init__(self, saved: SavedModel, folder: Path | None = None) -> None:
+        self._saved, self._folder, self._blanks = saved, folder, NewBlanks(saved)
 
     @property
     def task(self) -> Task:
@@ -103,21 +109,35 @@ class Model:
         scores = self._saved.scores(self._encode(frame, reading))
         return np.column_stack([1 - scores, scores])
 
-    def predict_frame(self, frame: Tabular, *, reasons: int = 0, **reading: Any) -> pd.DataFrame:
+    def predict_frame(
+        self,
+        frame: Tabular,
+        *,
+        reasons: int = 0,
+        reason_values: bool = False,
+        reason_texts: str | os.PathLike[str] | None = None,
+        refused_only: bool = False,
+        **reading: Any,
+    ) -> pd.DataFrame:
         """Return the columns that ``fairtune predict`` writes, with the index of ``frame``.
 
         Args:
             frame: The new rows.
             reasons: How many of the features that pushed each row down to name.
+            reason_values: Whether to add each reason's value and direction.
+            reason_texts: A table of your own wording: ``feature``, ``direction`` and ``text``.
+            refused_only: Whether only the rows that are not selected get reasons.
             **reading: ``decimal``, ``date_order`` or ``folder``, as the class describes.
         """
-        check_reasons(self._saved, reasons)
-        features = self._encode(frame, reading)
+        schema, rows = self._saved.schema, as_frame(frame)
+        wording = Wording.read(Path(reason_texts) if reason_texts else None, schema)
+        why = Reasons(self._saved, reasons, reason_values, wording, refused_only)
+        features = self._encode(rows, reading, *wording.warnings(schema))
         scores = self._saved.scores(features)
         columns = {"prediction": self._predictions(scores)}
         if self.task == "classification":
             columns["score"] = scores
-        columns |= reason_columns(self._saved, features, reasons)
+        columns |= why.columns(features, scores > self.threshold, partial(_cells, rows))
         return pd.DataFrame(columns, frame.index if isinstance(frame, pd.DataFrame) else None)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
@@ -125,15 +145,29 @@ class Model:
         write_folder(Path(folder), self._saved.files())
         return Path(folder)
 
+    def export(self, path: str | os.PathLike[str], format: str = "onnx") -> Path:
+        """Write the model as one file that needs no fairtune, as ``fairtune export`` does.
+
+        Args:
+            path: The new file.
+            format: ``"onnx"``, or ``"points"`` for a scorecard as CSV.
+        """
+        if self._folder:
+            refuse_model_file(Path(path), self._folder)
+        for warning in doubts(self._saved) + export_model(self._saved, Path(path), format):
+            warnings.warn(warning, stacklevel=2)
+        return Path(path)
+
     def _predictions(self, scores: Floats) -> NDArray[Any]:
         if self.task == "regression":
             return scores
         return np.take(self._classes, (scores > self.threshold).astype(int))
 
-    def _encode(self, rows: Tabular, reading: Json) -> Features:
+    def _encode(self, rows: Tabular, reading: Json, *more: str) -> Features:
         """Call this straight from a public method, so that warnings point at the user's line."""
         features, notes = encode_frame(self._saved.schema, as_frame(rows), **reading)
-        for warning in [*doubts(self._saved), *notes.warnings()]:
+        blanks = self._blanks.warnings(self._blanks.count(features))
+        for warning in [*doubts(self._saved), *notes.warnings(), *blanks, *more]:
             warnings.warn(warning, stacklevel=3)
         return features
 
@@ -152,6 +186,11 @@ class Model:
 
 def _from_files(files: dict[str, bytes]) -> Model:
     return Model(SavedModel.from_files(files))
+
+
+def _cells(frame: pd.DataFrame, name: str) -> NDArray[Any]:
+    names = [text.tidy_one(text.spell(label)) for label in frame.columns]
+    return frame.iloc[:, names.index(str(find_name(name, dict.fromkeys(names))))].to_numpy(object)
 
 
 def _typed(labels: NDArray[Any]) -> NDArray[Any]:

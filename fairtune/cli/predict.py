@@ -1,4 +1,4 @@
-"""The predict command."""
+"""The predict and export commands."""
 
 import sys
 from contextlib import nullcontext
@@ -13,14 +13,15 @@ from fairtune.errors import InputError
 
 commands = typer.Typer()
 
+ModelDir = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")]
+OneTable = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, Parquet or xlsx.")]
+
 
 @commands.command()
 @with_reading
 def predict(
-    model_dir: Annotated[
-        Path, typer.Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")
-    ],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, Parquet or xlsx.")],
+    model_dir: ModelDir,
+    data: OneTable,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="CSV file. [default: standard output]"),
@@ -35,6 +36,17 @@ def predict(
         int,
         typer.Option(min=0, metavar="N", help="Name the N features that lowered each score most."),
     ] = 0,
+    reason_values: Annotated[
+        bool, typer.Option("--reason-values", help="Add each reason's value and direction.")
+    ] = False,
+    reason_texts: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your own wording: a table of feature, direction, text."),
+    ] = None,
+    refused_only: Annotated[
+        bool,
+        typer.Option("--refused-only", help="Give reasons only to rows that are not selected."),
+    ] = False,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
@@ -48,16 +60,23 @@ def predict(
         raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
     from fairtune.api.model import doubts
     from fairtune.deployment.predicting import output_file, write_predictions
+    from fairtune.deployment.reasons import Reasons
+    from fairtune.deployment.wording import Wording
     from fairtune.models.saved import SavedModel
     from fairtune.tables.text import counted
 
     model = SavedModel.from_folder(model_dir)
     for doubt in doubts(model):
         common.warn(doubt)
+    wording = Wording.read(reason_texts, model.schema)
+    with flags.naming(["reasons"]):
+        why = Reasons(model, reasons, reason_values, wording, refused_only)
+    if output and reason_texts and output.exists() and output.samefile(reason_texts):
+        raise InputError(f"{output} holds the wording, and would be lost. Choose another file.")
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
     with place as stream, flags.naming(reading):
-        counts = write_predictions(model, data, stream, keep=keep or (), reasons=reasons, **reading)
-    warnings = counts.warnings(model.schema)
+        counts = write_predictions(model, data, stream, keep=keep or (), reasons=why, **reading)
+    warnings = counts.warnings() + wording.warnings(model.schema)
     for warning in warnings:
         common.warn(warning)
     labels = model.schema.labels
@@ -74,3 +93,37 @@ def predict(
     elif output:
         selected = f", {counts.selected:,} of them {labels[0]!r}" if labels else ""
         common.tell(f"Wrote {output}: {counted(counts.rows)}{selected}.")
+
+
+@commands.command()
+def export(
+    model_dir: ModelDir,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The new file.")],
+    form: Annotated[
+        str, typer.Option("--format", metavar="F", help="onnx, or points for a scorecard as CSV.")
+    ] = "onnx",
+    as_json: common.AsJson = False,
+) -> None:
+    """Write a model as one file that scores raw rows without fairtune."""
+    from fairtune.api.model import doubts
+    from fairtune.deployment.exporting import export_model
+    from fairtune.deployment.predicting import refuse_model_file
+    from fairtune.models.saved import SavedModel
+
+    model = SavedModel.from_folder(model_dir)
+    refuse_model_file(output, model_dir)
+    warnings = doubts(model) + export_model(model, output, form)
+    for warning in warnings:
+        common.warn(warning)
+    if as_json:
+        summary = {
+            "output": str(output),
+            "format": form,
+            "fingerprint": model.fingerprint,
+            "verdict": model.provenance.verdict,
+            "warnings": warnings,
+        }
+        common.say_json(summary)
+    else:
+        checked = ", which gave the model's own scores in ONNX Runtime" if form == "onnx" else ""
+        common.tell(f"Wrote {output}{checked}.")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import gzip
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -16,8 +18,8 @@ import pyarrow.compute as pc
 
 from fairtune.data.dataset import Features
 from fairtune.data.encoding import Notes, encode_file
-from fairtune.data.schema import Schema
-from fairtune.deployment.reasons import check_reasons, reason_columns
+from fairtune.deployment.blanks import NewBlanks
+from fairtune.deployment.reasons import Reasons
 from fairtune.errors import InputError, suggest
 from fairtune.files import replacing
 from fairtune.models.saved import MANIFEST, SavedModel
@@ -37,6 +39,7 @@ _OTHER_FORMATS = (".parquet", ".xlsx", ".xls", ".json", ".zip")
 class PredictionCounts:
     """What scoring a file came to."""
 
+    model: SavedModel
     rows: int = 0
     #: The rows whose score is above the model's threshold.
     selected: int = 0
@@ -45,8 +48,16 @@ class PredictionCounts:
     blank: int = 0
     #: The features that have a value in some row.
     filled: set[str] = field(default_factory=set)
+    #: For each number column that had no blank in training, the rows that have one.
+    new_blanks: Counter[str] = field(default_factory=Counter)
 
-    def add(self, schema: Schema, features: Features, selected: int, notes: Notes) -> None:
+    @cached_property
+    def _blanks(self) -> NewBlanks:
+        return NewBlanks(self.model)
+
+    def add(self, features: Features, selected: int, notes: Notes) -> None:
+        schema = self.model.schema
+        self.new_blanks += self._blanks.count(features)
         known = np.hstack([~np.isnan(features.numbers), features.codes >= 0])
         self.rows += len(features)
         self.selected += selected
@@ -54,9 +65,10 @@ class PredictionCounts:
         self.blank += 0 if schema.image else int((~known.any(axis=1)).sum())
         self.filled.update(compress(schema.columns, known.sum(axis=0)))
 
-    def warnings(self, schema: Schema) -> list[str]:
+    def warnings(self) -> list[str]:
         """Return what a user should know, since missing values are scored without complaint."""
-        warnings = self.notes.warnings()
+        schema = self.model.schema
+        warnings = self.notes.warnings() + self._blanks.warnings(self.new_blanks)
         if self.blank:
             warnings.append(
                 f"No feature has a value in {text.counted(self.blank)}. Such rows are scored all "
@@ -74,24 +86,25 @@ def write_predictions(
     stream: BinaryIO,
     *,
     keep: Sequence[str] = (),
-    reasons: int = 0,
+    reasons: Reasons | None = None,
     **reading: Any,
 ) -> PredictionCounts:
     """Write a CSV row for each row of ``data``. ``reading`` are keys of ``[data]``."""
-    check_reasons(model, reasons)
-    counts = PredictionCounts()
+    counts, reasons = PredictionCounts(model), reasons or Reasons(model)
     for number, (block, features, notes) in enumerate(encode_file(model.schema, data, **reading)):
-        answers, selected = _answers(model, features, reasons)
+        answers, selected = _answers(model, features, reasons, block)
         columns = _carried(block, keep, data, answers) | answers
         if number == 0:
             stream.write(_csv([text.strings([name]) for name in columns]))
         stream.write(_csv(list(columns.values())))
-        counts.add(model.schema, features, selected, notes)
+        counts.add(features, selected, notes)
     stream.flush()
     return counts
 
 
-def _answers(model: SavedModel, features: Features, reasons: int) -> tuple[dict[str, Arrow], int]:
+def _answers(
+    model: SavedModel, features: Features, reasons: Reasons, block: Block
+) -> tuple[dict[str, Arrow], int]:
     """Return the model's columns as text, and how many rows it selects."""
     scores = model.scores(features)
     selected = scores > model.threshold
@@ -100,8 +113,18 @@ def _answers(model: SavedModel, features: Features, reasons: int) -> tuple[dict[
         columns = {"prediction": pc.if_else(selected, *labels), "score": digits}
     else:
         columns = {"prediction": digits}
-    named = reason_columns(model, features, reasons)
+    named = reasons.columns(features, selected, lambda name: np.asarray(_feature(block, name)))
     return columns | {name: text.strings(why) for name, why in named.items()}, int(selected.sum())
+
+
+def _spelt(cells: Arrow) -> Arrow:
+    return pc.ascii_trim(spelt(plain_cells(cells)), " ")
+
+
+def _feature(block: Block, name: str) -> Arrow:
+    """Return a feature's cells as the table spells them."""
+    names = list(map(text.tidy_one, block.names))
+    return _spelt(block.cells[names.index(str(find_name(name, dict.fromkeys(names))))])
 
 
 def _carried(
@@ -116,9 +139,7 @@ def _carried(
                 f"{suggest(wanted, names)}"
             )
         cells, *others = (
-            pc.ascii_trim(spelt(plain_cells(cells)), " ")
-            for other, cells in zip(names, block.cells, strict=True)
-            if other == name
+            _spelt(cells) for other, cells in zip(names, block.cells, strict=True) if other == name
         )
         if not all(cells.equals(other) for other in others):
             raise InputError(f"{data} has different columns named {name!r}. Rename one.")
@@ -146,15 +167,20 @@ def _csv(columns: Sequence[Arrow]) -> bytes:
     return b"".join(lines.cast(pa.binary()).to_pylist())
 
 
+def refuse_model_file(path: Path, model_folder: Path) -> None:
+    """Refuse an output that would replace one of a model's files."""
+    if path.is_file() and path.resolve().with_name(MANIFEST).is_file():
+        folders = (model_folder.resolve(), (model_folder / "model").resolve())
+        if path.resolve().parent in folders and not {".csv", ".onnx"} & set(path.suffixes):
+            raise InputError(f"{path} is part of the model. Choose another file.")
+
+
 @contextmanager
 def output_file(path: Path, data: Path, model_folder: Path) -> Iterator[BinaryIO]:
     """Open a stream that becomes ``path`` when complete, unless that would destroy an input."""
     if path.is_file() and data.exists() and path.samefile(data):
         raise InputError(f"{path} is the table to score, and would be lost. Choose another file.")
-    if path.is_file() and path.resolve().with_name(MANIFEST).is_file():
-        folders = (model_folder.resolve(), (model_folder / "model").resolve())
-        if path.resolve().parent in folders and ".csv" not in path.suffixes:
-            raise InputError(f"{path} is part of the model. Choose another file.")
+    refuse_model_file(path, model_folder)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path} would hold CSV. End its name with .csv, or .csv.gz to compress.")
     with replacing(path) as stream:

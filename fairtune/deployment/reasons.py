@@ -1,35 +1,107 @@
 """Why a row's score is as low as it is."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
+from fairtune.deployment.landmarks import landmarks
+from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
+from fairtune.types import Bools, Floats, Ints
 
 #: A smaller change of the margin than this is rounding, not a reason.
 _NO_PUSH = 1e-9
+#: How many other values of a feature are tried, to find which way would raise a score.
+_TRIED = 9
+
+Texts = NDArray[Any]
 
 
-def check_reasons(saved: SavedModel, count: int) -> None:
-    most = len(saved.schema.numeric) + len(saved.schema.categorical)
-    if count and saved.schema.image:
-        raise InputError("An image model has no columns to give as reasons. Leave them out.")
-    if not isinstance(count, int | np.integer) or not 0 <= count <= most:
-        raise InputError(
-            f"Can't give {count} reasons: the model has {most} features. Ask for 0 to {most}."
-        )
+@dataclass(frozen=True)
+class Reasons:
+    """The reasons that are asked of a model."""
 
+    model: SavedModel
+    count: int = 0
+    #: Whether to give each reason's value and direction.
+    values: bool = False
+    wording: Wording = field(default_factory=Wording)
+    refused_only: bool = False
 
-def reason_columns(saved: SavedModel, features: Features, count: int) -> dict[str, NDArray[Any]]:
-    """Name the features that lowered each row's score most; ``None`` where fewer lowered it."""
-    if not count:
-        return {}
-    names = np.array(saved.schema.columns, object)
-    pushes = saved.scorer.contributions(features) if len(features) else np.empty((0, len(names)))
-    order = np.argsort(pushes, axis=1, kind="stable")[:, :count]
-    named = names[order]
-    named[np.take_along_axis(pushes, order, axis=1) > -_NO_PUSH] = None
-    return {f"reason_{rank + 1}": named[:, rank] for rank in range(count)}
+    def __post_init__(self) -> None:
+        schema, count = self.model.schema, self.count
+        most = len(schema.numeric) + len(schema.categorical)
+        if count and schema.image:
+            raise InputError("An image model has no columns to give as reasons. Leave them out.")
+        if not isinstance(count, int | np.integer) or not 0 <= count <= most:
+            raise InputError(
+                f"Can't give {count} reasons: the model has {most} features. Ask for 0 to {most}."
+            )
+        if not count and (self.values or self.wording or self.refused_only):
+            raise InputError("The options for reasons need `reasons`: how many to give. Set it.")
+
+    def columns(
+        self, features: Features, selected: Bools, cells: Callable[[str], Texts]
+    ) -> dict[str, Texts]:
+        """Return the reasons as columns, with ``None`` where fewer features lowered the score.
+
+        ``cells`` gives a feature's column as the table holds it.
+        """
+        columns: dict[str, Texts] = {}
+        for rank, named in enumerate(self._strongest(features, selected).T, 1):
+            texts, values, directions = np.full((3, len(features)), None, object)
+            for column in np.unique(named[named >= 0]).tolist():
+                rows, name = np.flatnonzero(named == column), self.model.schema.columns[column]
+                if self.values or self.wording:
+                    directions[rows] = self._directions(features.take(rows), column)
+                if self.values:
+                    values[rows] = cells(name)[rows]
+                texts[rows] = self.wording.of(name, directions[rows])
+            columns[f"reason_{rank}"] = texts
+            if self.values:
+                columns |= {f"reason_{rank}_value": values, f"reason_{rank}_direction": directions}
+        return columns
+
+    def _strongest(self, features: Features, selected: Bools) -> Ints:
+        """Return (n, count) the columns that lowered each row's score most, or -1."""
+        named = np.full((len(features), self.count), -1)
+        rows = np.flatnonzero(~selected) if self.refused_only else np.arange(len(features))
+        if self.count and len(rows):
+            pushes = self.model.scorer.contributions(features.take(rows))
+            order = np.argsort(pushes, axis=1, kind="stable")[:, : self.count]
+            named[rows] = np.where(np.take_along_axis(pushes, order, 1) > -_NO_PUSH, -1, order)
+        return named
+
+    @cached_property
+    def _tried(self) -> list[Floats]:
+        levels = np.linspace(0, 1, _TRIED)
+        return [
+            np.unique(np.quantile(values, levels, method="nearest"))
+            for values in landmarks(self.model)
+        ]
+
+    def _directions(self, features: Features, column: int) -> Texts:
+        """A value is low if a higher one would raise the row's score more than a lower one."""
+        numbers = features.numbers.shape[1]
+        if column >= numbers:
+            is_missing = features.codes[:, column - numbers] < 0
+            return np.array([None, "missing"])[is_missing.astype(int)]
+        own, scorer = features.numbers[:, column].copy(), self.model.scorer
+        margins, gains = scorer.margins(features), np.zeros((2, len(features)))
+        changed = Features(features.numbers.copy(), features.codes)
+        for value in self._tried[column]:
+            changed.numbers[:, column] = value
+            gain = scorer.margins(changed) - margins
+            gains = np.maximum(gains, gain * [value > own, value < own])
+        directions = np.array(["low", "high"], object)[gains.argmax(axis=0)]
+        directions[gains.max(axis=0) < _NO_PUSH] = None
+        directions[np.isnan(own)] = "missing"
+        return directions

@@ -1,0 +1,124 @@
+"""The ONNX file: raw columns in, the score and the decision out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from fairtune.deployment.exporting.graph import DOUBLE, ML, Graph
+from fairtune.deployment.exporting.inputs import Encoded, encoded, input_names
+from fairtune.deployment.exporting.scorecard import scorecard_margin
+from fairtune.deployment.exporting.trees import forest_margin
+from fairtune.deployment.landmarks import never_blank, own_scorer, start_of, takes_blanks_for_zero
+from fairtune.errors import InputError
+from fairtune.files import to_json
+from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart
+from fairtune.models.saved import SavedModel
+from fairtune.tables import text
+from fairtune.version import __version__
+
+if TYPE_CHECKING:
+    from fairtune.models.networks.network import NetworkScorer
+    from fairtune.models.scorecard.shapes import Scorecard
+    from fairtune.models.trees.forest import Forest
+
+#: Old versions, so that old runtimes can read the file.
+_OPSETS, _IR_VERSION = {"": 15, ML: 2}, 8
+
+
+def _family_margin(graph: Graph, model: SavedModel, features: Encoded) -> str:
+    scorer = own_scorer(model)
+    if model.family == "trees":
+        return forest_margin(graph, cast("Forest", scorer), features)
+    if model.family == "scorecard":
+        return scorecard_margin(graph, cast("Scorecard", scorer), features)
+    from fairtune.deployment.exporting.mlp import mlp_margin
+
+    return mlp_margin(graph, cast("NetworkScorer", scorer), model.schema, features)
+
+
+def _starting_margin(graph: Graph, start: IncumbentStart, features: Encoded) -> str:
+    score = graph.filled(features.numbers[start.column], start.typical)
+    if start.is_probability:
+        score = graph.op("Clip", score, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        score = graph.op("Log", graph.op("Div", score, graph.op("Sub", 1.0, score)))
+    return graph.line(score, start.slope, start.intercept)
+
+
+def _metadata(model: SavedModel) -> dict[str, str]:
+    """Names are plain text, and the rest is JSON."""
+    provenance, schema, profile = model.provenance, model.schema, model.profile
+    documents = {
+        "target": provenance.target.to_json() if provenance.target else None,
+        "groups": [one.to_json() for one in profile.attributes] if profile else None,
+        "threshold": model.threshold,
+        "labels": schema.labels,
+        "inputs": input_names(schema),
+        "dates": list(schema.dates),
+    }
+    return {
+        "study": provenance.study or "",
+        "verdict": provenance.verdict or "",
+        "fingerprint": model.fingerprint,
+        "family": model.family,
+        "task": schema.task,
+        **{key: to_json(value, indent=None) for key, value in documents.items()},
+    }
+
+
+def onnx_file(model: SavedModel) -> bytes:
+    if model.family not in ("trees", "scorecard", "mlp"):
+        raise InputError(
+            f"A {model.family} model can't be exported: only trees, scorecard and mlp can. "
+            "Score with `fairtune predict`."
+        )
+    graph, schema = Graph(), model.schema
+    features = encoded(graph, schema)
+    margin = _family_margin(graph, model, features)
+    if start := start_of(model):
+        margin = graph.op("Add", margin, _starting_margin(graph, start, features))
+    score = graph.line(margin, model.link.scale, model.link.centre)
+    if schema.task == "classification":
+        score = graph.op("Reciprocal", graph.line(graph.op("Exp", graph.op("Neg", score)), 1, 1))
+    graph.op("Squeeze", score, np.array([1]), output="score")
+    graph.op("Greater", "score", float(model.threshold), output="selected")
+
+    inputs = [
+        helper.make_tensor_value_info(
+            name, TensorProto.STRING if column in schema.categorical else DOUBLE, ["rows", 1]
+        )
+        for column, name in input_names(schema).items()
+    ]
+    outputs = [
+        helper.make_tensor_value_info(name, kind, ["rows"])
+        for name, kind in (("score", DOUBLE), ("selected", TensorProto.BOOL))
+    ]
+    whole = helper.make_model(
+        helper.make_graph(graph.nodes, "fairtune", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        ir_version=_IR_VERSION,
+        producer_name="fairtune",
+        producer_version=__version__,
+    )
+    helper.set_model_props(whole, _metadata(model))
+    return bytes(whole.SerializeToString())
+
+
+def warnings_for(model: SavedModel) -> list[str]:
+    """Return what the caller of this model's graph must do, or would not expect."""
+    schema = model.schema
+    warnings = [
+        f"The input for the column {column!r} is named {name!r}, because an output has its name."
+        for column, name in input_names(schema).items()
+        if column != name
+    ]
+    if schema.dates:
+        warnings.append(f"Give {text.listing(list(schema.dates))} as days since 1899-12-30.")
+    if schema.percent:
+        warnings.append(f"Give {text.listing(schema.percent)} in percent: 12% is 12.")
+    if takes_blanks_for_zero(model) and (columns := never_blank(model)):
+        names = [schema.numeric[column] for column in columns]
+        warnings.append(f"This model scores NaN as 0 in {text.listing(names)}. Fill it in first.")
+    return warnings
