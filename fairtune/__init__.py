@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fairtune.api.comparing import compare
     from fairtune.api.estimators import FairClassifier, FairRegressor
     from fairtune.api.model import Model, load
+    from fairtune.api.monitoring import Monitoring, monitor
     from fairtune.api.results import Result, calibrate
     from fairtune.api.studies import tune
     from fairtune.models.networks.family import TorchFamily
@@ -26,6 +27,7 @@ else:
             "FairClassifier": "api.estimators",
             "FairRegressor": "api.estimators",
             "Model": "api.model",
+            "Monitoring": "api.monitoring",
             "Result": "api.results",
             "Setting": "models.space",
             "TorchFamily": "models.networks.family",
@@ -33,6 +35,7 @@ else:
             "calibrate": "api.results",
             "compare": "api.comparing",
             "load": "api.model",
+            "monitor": "api.monitoring",
             "tune": "api.studies",
         },
     )
@@ -44,6 +47,7 @@ __all__ = [
     "FairtuneError",
     "InputError",
     "Model",
+    "Monitoring",
     "Result",
     "Setting",
     "TorchFamily",
@@ -52,6 +56,7 @@ __all__ = [
     "calibrate",
     "compare",
     "load",
+    "monitor",
     "tune",
 ]
 

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fairtune.api.auditing import audit
     from fairtune.api.comparing import compare
     from fairtune.api.model import load
+    from fairtune.api.monitoring import monitor
     from fairtune.api.results import calibrate, report
     from fairtune.api.studies import tune
     from fairtune.api.study_files import check, init
@@ -21,9 +22,10 @@ else:
             "compare": "comparing",
             "init": "study_files",
             "load": "model",
+            "monitor": "monitoring",
             "report": "results",
             "tune": "studies",
         },
     )
 
-__all__ = ["audit", "calibrate", "check", "compare", "init", "load", "report", "tune"]
+__all__ = ["audit", "calibrate", "check", "compare", "init", "load", "monitor", "report", "tune"]

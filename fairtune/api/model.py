@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import warnings
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,10 @@ from fairtune.data.dataset import Features
 from fairtune.data.encoding import encode_frame
 from fairtune.deployment.blanks import NewBlanks
 from fairtune.deployment.exporting import export_model
+from fairtune.deployment.new_rows import NewRows
 from fairtune.deployment.predicting import refuse_model_file
 from fairtune.deployment.reasons import Reasons
+from fairtune.deployment.terms import Terms
 from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
 from fairtune.files import write_folder
@@ -182,6 +185,30 @@ class Model:
             sign = find_metric(target["metric"]).sign
             about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"
         return f"<Model of {saved.provenance.study!r}: {saved.family}, {about}>"
+
+
+def with_terms(
+    model: Model | str | os.PathLike[str], sensitive: str | Sequence[str], target: str | None
+) -> tuple[SavedModel, Terms]:
+    """Return a model that is given itself or by its folder, and what it was tested on."""
+    model = as_model(model)
+    names = [sensitive] if isinstance(sensitive, str) else list(sensitive or ())
+    if not all(isinstance(name, str) for name in (*names, target or "")):
+        raise InputError("`sensitive` and `target` name columns. Put the values in the table.")
+    return model._saved, Terms.of(model._saved, model._folder, names, target)
+
+
+def as_model(model: Model | str | os.PathLike[str]) -> Model:
+    if isinstance(model, str | os.PathLike):
+        return load(model)
+    if not isinstance(model, Model):
+        raise InputError(f"The model is a {type(model).__name__}. Give a Model, or its folder.")
+    return model
+
+
+def new_rows(table: Tabular | str | os.PathLike[str], reading: Json) -> NewRows:
+    is_path = isinstance(table, str | os.PathLike)
+    return NewRows(Path(cast(str, table)) if is_path else as_frame(table), reading)
 
 
 def _from_files(files: dict[str, bytes]) -> Model:

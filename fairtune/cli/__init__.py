@@ -10,6 +10,7 @@ from fairtune.cli import (
     common,
     compare,
     dashboard,
+    monitor,
     pool,
     predict,
     results,
@@ -23,13 +24,13 @@ app = typer.Typer(
     help="From a table and a fairness limit to the most useful model that meets it, with the "
     "evidence. Start with `fairtune demo`, or with `fairtune init` on your own table.",
     epilog="Exit status: 0 done (and confirmed, where there is a verdict), 1 failed, 2 bad input, "
-    "3 finished but not confirmed.",
+    "3 finished but not confirmed, or an alarm.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (study_files, studies, results, predict, audit, compare, pool, dashboard):
+for _module in (study_files, studies, results, predict, monitor, audit, compare, pool, dashboard):
     app.add_typer(_module.commands)
 
 

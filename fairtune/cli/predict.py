@@ -15,6 +15,13 @@ commands = typer.Typer()
 
 ModelDir = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="Such as runs/NAME/model.")]
 OneTable = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, gzip, Parquet or xlsx.")]
+SensitiveColumns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL", help="A sensitive column. Repeatable. [default: the study's]"),
+]
+Outcome = Annotated[
+    str | None, typer.Option(metavar="COL", help="The true outcomes. [default: the study's]")
+]
 
 
 @commands.command()

@@ -134,7 +134,7 @@ def points_of(card, frame):
         if "per log-odds" in kinds:
             points += kinds["per log-odds"]["points"].item() * np.log(cells / (1 - cells))
         total += points.fillna(kinds["missing"]["points"].item())
-    return total
+    return np.asarray(total)
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

@@ -1,0 +1,67 @@
+"""The monitor command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fairtune.cli import common, flags
+from fairtune.cli.predict import ModelDir, Outcome, SensitiveColumns
+from fairtune.cli.reading import Reading, Tables, with_reading
+
+commands = typer.Typer()
+
+
+@commands.command()
+@with_reading
+def monitor(
+    model_dir: ModelDir,
+    data: Tables,
+    period: Annotated[
+        str | None, typer.Option(metavar="COL", help="Each row's period. [default: its file]")
+    ] = None,
+    earlier_periods: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Periods monitored before and not given again.")
+    ] = 0,
+    sensitive: SensitiveColumns = None,
+    target: Outcome = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write monitor.html and monitor.json here.")
+    ] = None,
+    strict: common.Strict = False,
+    *,
+    reading: Reading,
+    as_json: common.AsJson = False,
+) -> None:
+    """Hold a model against its own target on new rows, period by period. Exit 3 on an alarm.
+
+    Give every period since the model went into use, oldest first.
+    """
+    from fairtune.api.monitoring import Monitoring, monitor_tables
+    from fairtune.report.monitoring.summary import MonitorSummary
+
+    with flags.naming([*reading, "period", "sensitive", "target"]):
+        result = monitor_tables(
+            model_dir,
+            data,
+            period=period,
+            sensitive=sensitive or (),
+            target=target,
+            earlier_periods=earlier_periods,
+            **reading,
+        )
+    for warning in result.warnings:
+        common.warn(warning)
+    found = Monitoring(result)
+    page = found.save(out) if out else None
+    if as_json:
+        for caution in result.cautions:
+            common.tell(f"Caution: {caution.message}")
+        common.say_json(found.to_json())
+    else:
+        table = MonitorSummary(result).period_table()
+        common.say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
+        common.say(f"{table.note}\n\n{found.summary()}")
+    if page:
+        common.tell(f"Wrote {page} and {page.with_suffix('.json')}.")
+    common.exit_for("not_met" if result.alarm else None, len(result.cautions), strict=strict)

@@ -1,0 +1,1 @@
+"""Holding a delivered model against its own target, period by period."""

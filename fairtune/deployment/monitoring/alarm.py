@@ -1,0 +1,82 @@
+"""The test of one period, at a level that keeps the chance of any false alarm in bounds.
+
+The levels of all periods, however many come, add up to 1 − confidence. Each is fixed by the
+period's number alone, so running the same periods again adds no chance of a false alarm.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess
+from fairtune.metrics.assessment import listed
+
+#: At this level, one comparison finds a gap 4 standard errors over the limit 5 times in 6.
+_LEVEL = 0.0015
+#: The most of the whole chance that the early periods get together, and that one of them gets.
+_EARLY, _MOST = 0.8, 0.3
+
+
+def comparisons(target: Target, attribute: Sensitive) -> int:
+    """Return how many pairs of an attribute's groups can break the limit."""
+    groups = sum(attribute.in_target)
+    pairs = (groups - 1) * (groups if attribute.reference is None else 1)
+    return max(pairs, 1) * len(target.kind.labels)
+
+
+def level_of(period: int, compared: int, confidence: float) -> float:
+    """Return the chance of a false alarm that a period, counted from 1, may spend.
+
+    As many early periods as can be afforded get ``_LEVEL`` for each comparison, and the first gets
+    it twice. The later ones share the rest, in proportion to 1 / (k · (k − 1)).
+    """
+    alpha = 1 - confidence
+    share = min(compared * _LEVEL / alpha, _MOST)
+    early = int(_EARLY / share) - 1
+    if period <= early:
+        return alpha * share * (2 if period == 1 else 1)
+    return alpha * (1 - share * (early + 1)) * early / (period * (period - 1))
+
+
+@dataclass(frozen=True)
+class PeriodTest:
+    alpha: float
+    #: By attribute, over the groups that have rows.
+    assessments: dict[str, Assessment]
+    #: Why some of the target could not be tested.
+    untested: list[str]
+
+    @property
+    def alarm(self) -> bool:
+        return any(one.broken for one in self.assessments.values())
+
+
+def hold(target: Target, outcomes: Outcomes, period: int) -> PeriodTest:
+    """Test a period. A group without rows does not hide a breach among the others."""
+    attributes = [one for one in outcomes.sensitive if one.targeted]
+    counts = [comparisons(target, one) for one in attributes]
+    alpha = level_of(period, sum(counts), target.confidence)
+    assessments, untested = {}, []
+    for attribute, count in zip(attributes, counts, strict=True):
+        present, absent = _present(attribute, outcomes)
+        if absent:
+            untested.append(f"There are no rows for {listed(absent)} in {attribute.name!r}.")
+        if present is None:
+            continue
+        own = replace(target, confidence=1 - alpha * count / sum(counts))
+        found = assessments[attribute.name] = assess(own, replace(outcomes, sensitive=(present,)))
+        if found.opposite is None and found.reason:
+            untested.append(found.reason)
+    return PeriodTest(alpha, assessments, list(dict.fromkeys(untested)))
+
+
+def _present(attribute: Sensitive, outcomes: Outcomes) -> tuple[Sensitive | None, list[str]]:
+    """Return an attribute whose target holds only the groups that have rows, and the others."""
+    if attribute.values is not None:
+        return attribute, []
+    wanted, has_rows = np.array(attribute.in_target), attribute.shares(outcomes.weights) > 0
+    absent = [attribute.groups[group] for group in np.flatnonzero(wanted & ~has_rows)]
+    has_reference = attribute.reference is None or has_rows[attribute.reference]
+    if absent and ((wanted & has_rows).sum() < 2 or not has_reference):
+        return None, absent
+    return replace(attribute, in_target=tuple((wanted & has_rows).tolist())), absent

@@ -1,0 +1,184 @@
+"""Monitoring from start to end: read the rows, score them, and hold each period."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fairtune.deployment.monitoring import cautions
+from fairtune.deployment.monitoring.alarm import hold
+from fairtune.deployment.monitoring.drift import Drift
+from fairtune.deployment.monitoring.periods import Periods, by_column, by_table
+from fairtune.deployment.new_rows import NewRows
+from fairtune.deployment.people import columns_read, people_of
+from fairtune.deployment.predicting import PredictionCounts
+from fairtune.deployment.terms import Terms
+from fairtune.errors import InputError
+from fairtune.metrics import Outcomes, Target, target_value, utility
+from fairtune.metrics.by_group import group_rows
+from fairtune.models.saved import SavedModel
+from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period
+from fairtune.tables import text
+
+FORMAT = 1
+_POOLED_MISS = (
+    "No period rings, but the figure for all periods together is outside the limit. A small breach "
+    "can hide in short periods: test the same rows as one with `fairtune audit`."
+)
+
+
+def monitor_rows(
+    model: SavedModel, terms: Terms, data: Sequence[NewRows], period: str | None, earlier: int
+) -> MonitorResult:
+    """Hold each period against the model's target. ``earlier`` periods came before these."""
+    _check(model, data, earlier)
+    assert model.provenance.target
+    spec, schema = terms.spec, model.schema
+    wanted = [*columns_read(terms), *filter(None, [period])]
+    tables = [rows.table(schema, spec.data, wanted) for rows in data]
+    periods = by_column(tables, period) if period else by_table(tables)
+    people = people_of(tables, terms, schema)
+    _check_rows(people, periods, terms)
+    drift = Drift(model.profile, len(periods.names)) if model.profile else None
+    outcomes, counts = _scored(model, data, people, periods, drift)
+
+    ends = np.cumsum(np.bincount(periods.codes))[:-1]
+    found = [
+        _period(model, terms, outcomes.take(rows), periods.names[index], index, earlier, drift)
+        for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends))
+    ]
+    alarm, pooled = any(one.alarm for one in found), target_value(spec.target.metric, outcomes)
+    notes = [*cautions.of_periods(found), *cautions.of_groups(outcomes, terms)]
+    if periods.disorder:
+        notes.append(MonitorCaution(kind="order", message=periods.disorder))
+    if len(found) > 1 and not alarm and pooled is not None and not spec.target.allows(pooled):
+        notes.append(MonitorCaution(kind="pooled_miss", message=_POOLED_MISS))
+    warnings = [warning for table in tables for warning in table.source.warnings]
+    return MonitorResult(
+        format=FORMAT,
+        study=model.provenance.study,
+        fingerprint=model.fingerprint,
+        verdict=model.provenance.verdict,
+        target=model.provenance.target,
+        attributes={
+            one.name: None if one.reference is None else one.groups[one.reference]
+            for one in outcomes.sensitive
+            if one.targeted
+        },
+        utility=spec.utility,
+        validation_utility=model.profile.utility if model.profile else None,
+        alarm=alarm,
+        pooled=pooled,
+        periods=found,
+        cautions=notes,
+        warnings=list(dict.fromkeys([*warnings, *_unknown(outcomes, terms), *counts.warnings()])),
+        date=datetime.datetime.now(datetime.UTC).date().isoformat(),
+    )
+
+
+def _check(model: SavedModel, data: Sequence[NewRows], earlier: int) -> None:
+    if model.provenance.target is None:
+        raise InputError("This model has no target to be held to. Use one that a study delivered.")
+    if not data:
+        raise InputError("There are no rows to monitor. Give a table, or a list of them.")
+    if not isinstance(earlier, int | np.integer) or earlier < 0:
+        raise InputError(f"`earlier_periods` is {earlier!r}. Give a whole number, 0 or more.")
+    paths = [rows.source.resolve() for rows in data if isinstance(rows.source, Path)]
+    if len(set(paths)) < len(paths):
+        raise InputError("A file is named twice, so its rows would count twice. Remove one.")
+
+
+def _check_rows(people: Outcomes, periods: Periods, terms: Terms) -> None:
+    spec = terms.spec
+    for attribute in people.sensitive[: len(spec.data.sensitive)]:
+        if not attribute.shares(None).any():
+            raise InputError(f"No row has a value for {attribute.name!r}. Fill the groups in.")
+    if not (totals := np.bincount(periods.codes, people.row_weights())).all():
+        name = periods.names[int(totals.argmin())]
+        raise InputError(f"Every row of {name!r} has weight 0 in {spec.data.weight!r}. Correct it.")
+    if (
+        spec.target.kind.needs_labels
+        and people.labels is not None
+        and np.isnan(people.labels).all()
+    ):
+        raise InputError(
+            f"The model's metric, {spec.target.metric}, needs true outcomes, and no row has one. "
+            "Add them when they arrive, or name their column with `target`."
+        )
+
+
+def _unknown(outcomes: Outcomes, terms: Terms) -> list[str]:
+    singles = outcomes.sensitive[: len(terms.spec.data.sensitive)]
+    counts = {one.name: int((one.codes < 0).sum()) for one in singles if one.probabilities is None}
+    return [
+        f"{name!r} is unknown in {text.counted(rows)}. They take no part in its groups."
+        for name, rows in counts.items()
+        if rows
+    ]
+
+
+def _scored(
+    model: SavedModel,
+    data: Sequence[NewRows],
+    people: Outcomes,
+    periods: Periods,
+    drift: Drift | None,
+) -> tuple[Outcomes, PredictionCounts]:
+    counts, parts, weights = PredictionCounts(model), [], people.row_weights()
+    for features, notes in (chunk for rows in data for chunk in rows.features(model.schema)):
+        parts.append(scores := model.scores(features))
+        if drift:
+            rows = slice(counts.rows, counts.rows + len(features))
+            drift.add(features, scores, periods.codes[rows], weights[rows])
+        counts.add(features, int((scores > model.threshold).sum()), notes)
+    scores = np.concatenate(parts)
+    assert len(scores) == len(weights)
+    return replace(people, scores=scores, selected=scores > model.threshold), counts
+
+
+def _worst(target: Target, figures: dict[str, float | None]) -> str | None:
+    gaps = {name: target.gap(figure) for name, figure in figures.items() if figure is not None}
+    return max(gaps, key=gaps.__getitem__, default=None)
+
+
+def _period(
+    model: SavedModel,
+    terms: Terms,
+    outcomes: Outcomes,
+    name: str,
+    index: int,
+    earlier: int,
+    drift: Drift | None,
+) -> Period:
+    target, rows, number = terms.spec.target, len(outcomes.scores), earlier + index + 1
+    test = hold(target, outcomes, number)
+    found = test.assessments
+    widest = _worst(target, {key: one.value for key, one in found.items()})
+    surest = _worst(target, {key: one.opposite for key, one in found.items()})
+    indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
+    columns = model.schema.columns
+    assert outcomes.labels is not None
+    return Period(
+        period=name,
+        number=number,
+        rows=rows,
+        selection_rate=float(np.average(outcomes.selected, weights=outcomes.weights)),
+        value=found[widest].value if widest else None,
+        attribute=widest,
+        worst_pair=found[widest].by_attribute[widest]["worst_pair"] if widest else None,
+        opposite=found[surest].opposite if surest else None,
+        alpha=test.alpha,
+        alarm=test.alarm,
+        untested=test.untested,
+        groups=group_rows(outcomes, target.confidence),
+        drift=dict(zip(columns, indices[:-1].tolist(), strict=False)),
+        score_drift=float(indices[-1]) if drift else None,
+        shifted=[column for column, moved in zip(columns, shifted[:-1], strict=False) if moved],
+        score_shifted=bool(shifted[-1:].any()),
+        rows_labelled=int(np.isfinite(outcomes.labels).sum()),
+        utility=utility(terms.spec.utility, outcomes),
+    )

@@ -1,0 +1,98 @@
+"""What a model was tested on: its groups and its true outcome, and the columns that hold them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fairtune.errors import InputError
+from fairtune.metrics import JOIN
+from fairtune.models.profile import KnownGroups
+from fairtune.models.saved import SavedModel
+from fairtune.results.study import StudyResult
+from fairtune.spec import StudySpec, parse_study, study_from_keywords
+from fairtune.spec.section import name_key
+
+#: The settings of a study need a target column and a limit, even where none is read.
+_NO_TARGET, _NO_LIMIT = "(no target)", {"limit": 0.5}
+
+
+@dataclass(frozen=True)
+class Terms:
+    spec: StudySpec
+    #: The study's own attributes, by name. Any other has the groups that the new rows hold.
+    known: dict[str, KnownGroups]
+    #: Whether other attributes than the study's were asked for.
+    differs: bool = False
+    #: Whether the column of true outcomes was asked for, and so must be there.
+    needs_target: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        model: SavedModel,
+        folder: Path | None,
+        sensitive: Sequence[str] = (),
+        target: str | None = None,
+    ) -> Terms:
+        """``sensitive`` and ``target`` name columns in place of the study's."""
+        terms = _stored(model) or _from_result(model, folder) or _given(model, sensitive)
+        data = terms.spec.data
+        spelt = {name_key(name): name for name in data.sensitive}
+        names = list(dict.fromkeys(spelt.get(name_key(name), name) for name in sensitive))
+        differs = bool(names) and set(names) != set(data.sensitive)
+        update = {
+            "sensitive": names if differs else data.sensitive,
+            "target": target or data.target,
+        }
+        spec = terms.spec.model_copy(update={"data": data.model_copy(update=update)})
+        return replace(terms, spec=spec, differs=differs, needs_target=bool(target))
+
+    @property
+    def combination(self) -> KnownGroups | None:
+        """The combination of the attributes, if the target covers it."""
+        names = self.spec.data.sensitive
+        found = self.known.get(JOIN.join(names)) if len(names) > 1 else None
+        return found if found and any(found.in_target) else None
+
+
+def _stored(model: SavedModel) -> Terms | None:
+    if model.profile is None:
+        return None
+    spec = parse_study(model.profile.settings, source="The model's study")
+    return Terms(spec, {one.name: one for one in model.profile.attributes})
+
+
+def _from_result(model: SavedModel, folder: Path | None) -> Terms | None:
+    """A model of the first format has no profile, but its study's result may lie beside it."""
+    for place in (folder, folder.resolve().parent) if folder else ():
+        try:
+            result = StudyResult.from_json(json.loads((place / "result.json").read_bytes()))
+        except (OSError, ValueError):
+            continue
+        if result.selected and result.selected.fingerprint == model.fingerprint:
+            data, known = result.data, {}
+            for name, groups in data.groups.items():
+                left_out = data.left_out.get(name, []) if name in data.targeted else groups
+                in_target = [group not in left_out for group in groups]
+                known[name] = KnownGroups(name=name, groups=list(groups), in_target=in_target)
+            return Terms(parse_study(result.record.settings, source="result.json"), known)
+    return None
+
+
+def _given(model: SavedModel, sensitive: Sequence[str]) -> Terms:
+    if not sensitive:
+        raise InputError(
+            "This model does not record its sensitive columns, and its study's result.json is not "
+            "beside it. Name them with `sensitive`."
+        )
+    labels, target = model.schema.labels, model.provenance.target
+    spec = study_from_keywords(
+        target=_NO_TARGET,
+        favourable=labels[0] if labels else None,
+        sensitive=list(dict.fromkeys(sensitive)),
+        **(target.model_dump(exclude={"rule"}) if target else _NO_LIMIT),
+    )
+    return Terms(spec, {})

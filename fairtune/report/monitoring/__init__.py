@@ -1,0 +1,1 @@
+"""What ``monitor`` found, in words and as a page."""

@@ -1,0 +1,177 @@
+"""``monitor.html``: the periods as one page that works offline."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from fairtune.report.axes import Axis
+from fairtune.report.charts import TRIAL, Chart, Style, series
+from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.monitoring.summary import MonitorSummary
+from fairtune.report.names import group_name
+from fairtune.report.numbers import MISSING, PERCENT, capital, count, fixed, percent, plural
+from fairtune.report.page import Facts, render_page
+from fairtune.report.terms import UTILITY_TERMS, VERDICTS, axis_title
+from fairtune.report.verdict import Tile
+from fairtune.results.figures import GroupRow
+from fairtune.results.monitoring import LARGE_DRIFT, MonitorResult, Period
+
+#: What a phone has room for: the characters along the axis of time, and those of one name.
+_ROOM, _LONGEST = 36, 12
+_MOST_LINES = 8
+#: The table of drift shows so many features, and the latest periods.
+_MOST_FEATURES, _MOST_COLUMNS = 20, 8
+_ALARM = Style("c1 large", "diamond")
+
+
+def render_monitor(result: MonitorResult) -> str:
+    summary, periods = MonitorSummary(result), result.periods
+    return render_page(
+        "monitor.html",
+        result=result,
+        summary=summary,
+        tiles=_tiles(summary),
+        target_chart=_target_chart(summary),
+        rate_charts=[_rate_chart(periods, name) for name in result.attributes],
+        group_tables=[_group_table(periods, name) for name in result.attributes],
+        drift_chart=_drift_chart(periods) if summary.has_drift else None,
+        drift_table=_drift_table(periods) if summary.has_drift else None,
+        utility_chart=_utility_chart(result),
+        record=_record(result),
+    )
+
+
+def _tiles(summary: MonitorSummary) -> list[Tile]:
+    result, unit, metric = summary.result, summary.unit, summary.metric
+    last, limit, rows = result.periods[-1], result.target.limit, sum(p.rows for p in result.periods)
+    return [
+        (capital(metric.short), unit.defined(last.value, limit), f"in {last.period}"),
+        ("Limit", unit.chosen(limit), metric.at_most),
+        ("Over all periods", unit.defined(result.pooled, limit), f"on {plural(rows, 'row')}"),
+        ("Alarms", count(len(summary.alarms)), f"in {plural(len(result.periods), 'period')}"),
+    ]
+
+
+def _time(periods: Sequence[Period]) -> Axis:
+    """Return an axis on which the periods lie at 0, 1, …, with as many names as fit."""
+    names = [one.period for one in periods]
+    names = [name if len(name) <= _LONGEST else f"…{name[1 - _LONGEST :]}" for name in names]
+    width = max(map(len, names)) + 2
+    margin = max(0.5, len(names) * width / (2 * _ROOM) - 0.5) if len(names) > 1 else 0.5
+    step = math.ceil((len(names) - 1 + 2 * margin) * width / _ROOM)
+    ticks = tuple((float(index), names[index]) for index in range(len(names) - 1, -1, -step))
+    return Axis("Period", -margin, len(names) - 1 + margin, ticks)
+
+
+def _series(chart: Chart, values: Sequence[float | None], style: Style, name: str) -> None:
+    chart.line(range(len(values)), values, style, name)
+    chart.points(range(len(values)), values, style, name)
+
+
+def _target_chart(summary: MonitorSummary) -> Chart:
+    periods, limit, unit = summary.result.periods, summary.result.target.limit, summary.unit
+    values, bounds = [one.value for one in periods], [one.opposite for one in periods]
+    chart = Chart(
+        f"The {summary.metric.noun} over time",
+        _time(periods),
+        Axis.linear(
+            axis_title(summary.metric), [*values, *bounds, limit, summary.metric.gap(0)], unit.tick
+        ),
+        "The thin line under or over each figure reaches as near to parity as chance allows. The "
+        "alarm rings when all of it is outside the limit.",
+    )
+    chart.rule(f"Limit {unit.chosen(limit)}", y=limit)
+    for index, period in enumerate(periods):
+        style = _ALARM if period.alarm else TRIAL
+        chart.segment([index, index], [period.value, period.opposite], style)
+    _series(chart, values, TRIAL, "Each period")
+    rung = [period.value if period.alarm else None for period in periods]
+    chart.points(range(len(periods)), rung, _ALARM, "Alarm")
+    return chart
+
+
+def _by_group(periods: Sequence[Period], attribute: str) -> Iterator[tuple[str, list[GroupRow]]]:
+    """Yield each group's name and its figures in every period."""
+    columns = ([row for row in one.groups if row.attribute == attribute] for one in periods)
+    for rows in zip(*columns, strict=True):
+        yield group_name(attribute, rows[0].group), list(rows)
+
+
+def _rate_chart(periods: Sequence[Period], attribute: str) -> Chart:
+    groups = sorted(_by_group(periods, attribute), key=lambda one: -sum(r.rows for r in one[1]))
+    rates = {name: [row.selection_rate for row in rows] for name, rows in groups[:_MOST_LINES]}
+    chart = Chart(
+        f"Selection rates by {attribute}",
+        _time(periods),
+        Axis.linear("Selected", [0, *(r for line in rates.values() for r in line)], PERCENT.tick),
+        f"The {_MOST_LINES} largest groups." if len(groups) > _MOST_LINES else "",
+    )
+    for index, (name, line) in enumerate(rates.items()):
+        _series(chart, line, series(index), name)
+    return chart
+
+
+def _group_table(periods: Sequence[Period], attribute: str) -> Table:
+    latest = periods[-_MOST_COLUMNS:]
+    rows = [
+        Row(
+            [
+                Cell(name, "" if figures[0].in_target else "not in the target"),
+                *(Cell(percent(one.selection_rate), plural(one.rows, "row")) for one in figures),
+            ]
+        )
+        for name, figures in _by_group(latest, attribute)
+    ]
+    return Table(f"Selected, by {attribute}", ["Group", *(one.period for one in latest)], rows)
+
+
+def _drift_chart(periods: Sequence[Period]) -> Chart:
+    scores = [period.score_drift for period in periods]
+    features = [max(period.drift.values(), default=None) for period in periods]
+    y = Axis.linear("Population stability index", [0, LARGE_DRIFT, *scores, *features])
+    chart = Chart("Drift from the training rows", _time(periods), y)
+    chart.rule("Large", y=LARGE_DRIFT)
+    _series(chart, scores, series(0), "The score")
+    _series(chart, features, series(1), "The feature that moved most")
+    return chart
+
+
+def _drift_table(periods: Sequence[Period]) -> Table:
+    latest = periods[-_MOST_COLUMNS:]
+    names = sorted(latest[0].drift, key=lambda name: -max(one.drift[name] for one in latest))
+    rows = [
+        Row(["The score", *(Cell(fixed(p.score_drift), flagged=p.score_shifted) for p in latest)]),
+        *(
+            Row([name, *(Cell(fixed(p.drift[name]), flagged=name in p.shifted) for p in latest)])
+            for name in names[:_MOST_FEATURES]
+        ),
+    ]
+    note = f"▼ marks an index above {LARGE_DRIFT} that chance does not explain."
+    if len(names) > _MOST_FEATURES:
+        note += f" These are the {_MOST_FEATURES} features that moved most; monitor.json has all."
+    return Table("Drift by feature", ["Feature", *(one.period for one in latest)], rows, note)
+
+
+def _utility_chart(result: MonitorResult) -> Chart | None:
+    terms, before = UTILITY_TERMS[result.utility], result.validation_utility
+    values = [None if one.utility is None else terms.shown(one.utility) for one in result.periods]
+    if all(value is None for value in values):
+        return None
+    level = None if before is None else terms.shown(before)
+    chart = Chart(
+        f"{capital(terms.name)} where outcomes have arrived",
+        _time(result.periods),
+        Axis.linear(terms.axis, [*values, level], terms.unit.tick),
+        "If outcomes arrive only for the selected, this is not comparable with validation.",
+    )
+    chart.rule("On validation", y=level)
+    _series(chart, values, TRIAL, "")
+    return chart
+
+
+def _record(result: MonitorResult) -> Facts:
+    return [
+        ("Date", result.date),
+        ("Study", result.study or ""),
+        ("The study's verdict", VERDICTS.get(result.verdict or "", MISSING)),
+        ("The model's fingerprint", result.fingerprint),
+    ]

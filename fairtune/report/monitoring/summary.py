@@ -1,0 +1,140 @@
+"""The monitor's finding in sentences, and its table of periods."""
+
+from dataclasses import dataclass
+
+from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.metrics.fairness.registry import find_metric
+from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.names import quoted_group
+from fairtune.report.numbers import (
+    MISSING,
+    Unit,
+    capital,
+    count,
+    fixed,
+    level,
+    listing,
+    percent,
+    plural,
+    quoted,
+)
+from fairtune.report.terms import UTILITY_TERMS, unit_of
+from fairtune.results.monitoring import MonitorResult, Period
+
+
+@dataclass(frozen=True)
+class MonitorSummary:
+    result: MonitorResult
+
+    @property
+    def metric(self) -> FairnessMetric:
+        return find_metric(self.result.target.metric)
+
+    @property
+    def unit(self) -> Unit:
+        return unit_of(self.metric)
+
+    @property
+    def alarms(self) -> list[Period]:
+        return [period for period in self.result.periods if period.alarm]
+
+    @property
+    def has_drift(self) -> bool:
+        return self.result.periods[0].score_drift is not None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the whole target was tested in every period."""
+        return not any(period.untested for period in self.result.periods)
+
+    @property
+    def status(self) -> str:
+        return "Alarm" if self.alarms else "No alarm" if self.is_whole else "Not fully tested"
+
+    @property
+    def finding(self) -> str:
+        if self.alarms:
+            names = listing([period.period for period in self.alarms], 3)
+            return f"the model broke its fairness limit in {names}"
+        if not self.is_whole:
+            return "there is no alarm, but some of the target could not be tested"
+        return "no period shows that the model broke its fairness limit"
+
+    @property
+    def target(self) -> str:
+        attributes = [
+            quoted(name) + (f" against {quoted(reference)}" if reference else "")
+            for name, reference in self.result.attributes.items()
+        ]
+        limit = self.unit.chosen(self.result.target.limit, long=True)
+        return (
+            f"The target is that the {self.metric.noun}, by {listing(attributes)}, is "
+            f"{self.metric.at_most} {limit}."
+        )
+
+    @property
+    def evidence(self) -> str:
+        """Give the figure of the latest period that rang, or else of the latest period."""
+        period, limit = (self.alarms or self.result.periods)[-1], self.result.target.limit
+        if period.value is None:
+            return f"In {period.period} it could not be measured."
+        pair = [quoted_group(period.attribute or "", group) for group in period.worst_pair or ()]
+        stated = f"In {period.period} it was {self.unit.words(period.value, limit)}"
+        stated += f" ({' against '.join(pair)})" if pair else ""
+        if period.alarm:
+            least = "at most" if self.metric.floor else "at least"
+            bound = self.unit.words(period.opposite, limit)
+            return f"{stated}, and even allowing for chance {least} {bound}."
+        if self.metric.allows(period.value, limit):
+            return f"{stated}."
+        return f"{stated}, which is outside the limit, but by no more than chance allows."
+
+    @property
+    def assurance(self) -> str:
+        first = self.result.periods[0].number
+        counted = "from its first period on" if first == 1 else f"counting from period {first}"
+        return (
+            "A model that keeps within its limit sets off an alarm, in any period ever, at most "
+            f"{level(1 - self.result.target.confidence)} of the time, if every run is given the "
+            f"periods in the same order ({counted}). No alarm is no proof that the limit is met."
+        )
+
+    def paragraphs(self) -> list[str]:
+        return [
+            f"{self.status}: {self.finding}.",
+            *(f"Caution: {caution.message}" for caution in self.result.cautions),
+            f"{self.target} {self.evidence}",
+            self.assurance,
+        ]
+
+    def period_table(self) -> Table:
+        result = self.result
+        has_outcomes = any(period.rows_labelled for period in result.periods)
+        columns = ["Period", "Rows", "Selected", capital(self.metric.short), "At best", "Alarm"]
+        columns += ["Score drift", "Shifted features"] * self.has_drift
+        columns += [capital(UTILITY_TERMS[result.utility].name)] * has_outcomes
+        rows = [
+            Row(self._cells(period, has_outcomes=has_outcomes), chosen=period.alarm)
+            for period in result.periods
+        ]
+        note = "“At best” allows for chance: the alarm rings when even that is outside the limit."
+        return Table(plural(len(rows), "period").capitalize(), columns, rows, note)
+
+    def _cells(self, period: Period, *, has_outcomes: bool) -> list[Cell | str]:
+        limit = self.result.target.limit
+        cells: list[Cell | str] = [
+            period.period,
+            count(period.rows),
+            percent(period.selection_rate),
+            self.unit.text(period.value, limit),
+            self.unit.text(period.opposite, limit),
+            Cell("yes", flagged=True) if period.alarm else "untested" if period.untested else "no",
+        ]
+        if self.has_drift:
+            cells += [fixed(period.score_drift), count(len(period.shifted))]
+        if has_outcomes:
+            figure = UTILITY_TERMS[self.result.utility].text(period.utility)
+            partly = 0 < period.rows_labelled < period.rows
+            below = f"of {plural(period.rows_labelled, 'row')}" if partly else ""
+            cells.append(Cell(figure if period.rows_labelled else MISSING, below))
+        return cells

@@ -1,0 +1,65 @@
+"""New rows held against a model's target, period by period: ``monitor.json``."""
+
+from typing import Literal
+
+from fairtune.results.figures import GroupRow
+from fairtune.results.record import Record
+from fairtune.results.target import TargetSummary
+from fairtune.types import Verdict
+
+#: The usual mark of a large shift in the population stability index.
+LARGE_DRIFT = 0.25
+
+
+class MonitorCaution(Record):
+    kind: Literal[
+        "untested", "new_group", "order", "other_groups", "estimated_groups", "pooled_miss", "drift"
+    ]
+    message: str
+
+
+class Period(Record):
+    period: str
+    #: Its place among all periods since the model went into use, from 1.
+    number: int
+    rows: int
+    selection_rate: float | None
+    #: The worst figure among the groups that have rows, with the attribute and groups that set it.
+    value: float | None
+    attribute: str | None
+    worst_pair: list[str] | None
+    #: The bound on the side of parity. The alarm rings if even this is outside the limit.
+    opposite: float | None
+    #: This period's part of the chance of a false alarm.
+    alpha: float
+    alarm: bool
+    #: Why some of the target could not be tested.
+    untested: list[str]
+    groups: list[GroupRow]
+    #: Population stability indices against the training rows.
+    drift: dict[str, float]
+    score_drift: float | None
+    #: The features whose drift is large, and beyond chance; and whether the score's is.
+    shifted: list[str]
+    score_shifted: bool
+    rows_labelled: int
+    utility: float | None
+
+
+class MonitorResult(Record):
+    format: int
+    study: str | None
+    fingerprint: str
+    verdict: Verdict | None
+    target: TargetSummary
+    #: The attributes in the target, each with its reference group if it has one.
+    attributes: dict[str, str | None]
+    utility: str
+    validation_utility: float | None
+    alarm: bool
+    #: Over the rows of all periods together. It is an estimate, and is not tested.
+    pooled: float | None
+    periods: list[Period]
+    cautions: list[MonitorCaution]
+    warnings: list[str]
+    date: str
