@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fairtune.api.auditing import Audit, audit
     from fairtune.api.comparing import compare
     from fairtune.api.estimators import FairClassifier, FairRegressor
+    from fairtune.api.explaining import Explanation, explain
     from fairtune.api.model import Model, load
     from fairtune.api.monitoring import Monitoring, monitor
     from fairtune.api.results import Result, calibrate
@@ -24,6 +25,7 @@ else:
         __name__,
         {
             "Audit": "api.auditing",
+            "Explanation": "api.explaining",
             "FairClassifier": "api.estimators",
             "FairRegressor": "api.estimators",
             "Model": "api.model",
@@ -34,6 +36,7 @@ else:
             "audit": "api.auditing",
             "calibrate": "api.results",
             "compare": "api.comparing",
+            "explain": "api.explaining",
             "load": "api.model",
             "monitor": "api.monitoring",
             "tune": "api.studies",
@@ -42,6 +45,7 @@ else:
 
 __all__ = [
     "Audit",
+    "Explanation",
     "FairClassifier",
     "FairRegressor",
     "FairtuneError",
@@ -55,6 +59,7 @@ __all__ = [
     "audit",
     "calibrate",
     "compare",
+    "explain",
     "load",
     "monitor",
     "tune",

@@ -7,6 +7,7 @@ from fairtune.lazy import lazy_exports
 if TYPE_CHECKING:
     from fairtune.api.auditing import audit
     from fairtune.api.comparing import compare
+    from fairtune.api.explaining import explain
     from fairtune.api.model import load
     from fairtune.api.monitoring import monitor
     from fairtune.api.results import calibrate, report
@@ -20,6 +21,7 @@ else:
             "calibrate": "results",
             "check": "study_files",
             "compare": "comparing",
+            "explain": "explaining",
             "init": "study_files",
             "load": "model",
             "monitor": "monitoring",
@@ -28,4 +30,15 @@ else:
         },
     )
 
-__all__ = ["audit", "calibrate", "check", "compare", "init", "load", "monitor", "report", "tune"]
+__all__ = [
+    "audit",
+    "calibrate",
+    "check",
+    "compare",
+    "explain",
+    "init",
+    "load",
+    "monitor",
+    "report",
+    "tune",
+]

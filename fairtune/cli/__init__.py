@@ -10,6 +10,7 @@ from fairtune.cli import (
     common,
     compare,
     dashboard,
+    explain,
     monitor,
     pool,
     predict,
@@ -30,7 +31,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (study_files, studies, results, predict, monitor, audit, compare, pool, dashboard):
+for _module in (
+    study_files,
+    studies,
+    results,
+    predict,
+    explain,
+    monitor,
+    audit,
+    compare,
+    pool,
+    dashboard,
+):
     app.add_typer(_module.commands)
 
 

@@ -1,0 +1,88 @@
+"""An explanation from start to end."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from fairtune.data.dataset import Features, Rows
+from fairtune.explanation.curves import effects_of
+from fairtune.explanation.groups import membership, widest_pair
+from fairtune.explanation.outcomes import calibration_of, swaps_of
+from fairtune.explanation.scored import Scored
+from fairtune.explanation.shares import gap_shares
+from fairtune.models.problem import DecisionRule
+from fairtune.models.saved import SavedModel
+from fairtune.results.explanation import AttributeGap, ExplanationResult, ModelRole, SwapRow
+
+#: How many rows are scored for all shares of the gap together, which takes about a second.
+QUICK = 100_000
+#: How many features get a curve, and how many of those are chosen by their share of a gap.
+_MAIN, _DRIVERS = 6, 3
+
+
+def explain_rows(
+    model: SavedModel,
+    rows: Rows,
+    baseline: SavedModel | None = None,
+    *,
+    baseline_features: Features | None = None,
+    budget: int = QUICK,
+) -> ExplanationResult:
+    """Explain a model beside a baseline, and beside the incumbent if the rows have its score.
+
+    ``baseline_features`` are for a baseline that reads the table in another way than the model.
+    """
+    models: dict[ModelRole, Scored] = {"model": Scored(model, rows.features)}
+    if baseline:
+        models["baseline"] = Scored(baseline, baseline_features or rows.features)
+    attributes, main = _gaps(models, rows, budget)
+    scores = {role: one.scores for role, one in models.items()}
+    selected = models["model"].selected
+    swaps: dict[ModelRole, list[SwapRow]] = {}
+    if baseline:
+        swaps["baseline"] = swaps_of(rows, selected, models["baseline"].selected)
+    if rows.incumbent is not None and (known := ~np.isnan(rows.incumbent)).any():
+        some, theirs = rows.take(known), rows.incumbent[known]
+        rule = DecisionRule(selection_rate=float(np.average(selected[known], weights=some.weights)))
+        earlier = theirs > rule.threshold_for(theirs, some.weights)
+        swaps["incumbent"] = swaps_of(some, selected[known], earlier)
+        if rows.task == "classification" and theirs.min() >= 0 and theirs.max() <= 1:
+            scores["incumbent"] = rows.incumbent
+    calibration = {role: calibration_of(rows, one) for role, one in scores.items()}
+    return ExplanationResult(
+        task=rows.task,
+        rows=len(rows),
+        attributes=attributes,
+        effects=effects_of(models, rows.row_weights(), main),
+        calibration={role: found for role, found in calibration.items() if found},
+        swaps=swaps,
+    )
+
+
+def _gaps(
+    models: Mapping[ModelRole, Scored], rows: Rows, budget: int
+) -> tuple[dict[str, AttributeGap], list[str]]:
+    """Return each attribute's gap, and the features that make the gaps or move scores most."""
+    targeted, weights = [one for one in rows.sensitive if one.targeted], rows.row_weights()
+    first, each = models.get("baseline", models["model"]), budget // (len(targeted) * len(models))
+    gaps, driving, moving = {}, Counter[str](), Counter[str]()
+    for attribute in targeted:
+        if (pair := widest_pair(attribute, first.log_odds, weights)) is None:
+            continue
+        high, low = (membership(attribute, group) * weights for group in pair)
+        shares = {}
+        for role, scored in models.items():
+            shares[role], sizes = gap_shares(scored, high, low, each)
+            moving.update(sizes)
+            driving.update({name: abs(share) for name, share in shares[role].features.items()})
+        gaps[attribute.name] = AttributeGap(
+            **dict(shares["model"]),
+            pair=[attribute.groups[group] for group in pair],
+            estimated=attribute.estimated,
+            baseline=shares.get("baseline"),
+        )
+    ranked = dict.fromkeys(
+        name for name, size in (*driving.most_common(_DRIVERS), *moving.most_common()) if size
+    )
+    return gaps, [name for name in ranked if name in models["model"].model.schema.columns][:_MAIN]

@@ -1,0 +1,1 @@
+"""An explanation, as a section of a page and in the terminal."""

@@ -1,0 +1,196 @@
+import json
+from dataclasses import replace
+from functools import cache
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from sklearn.calibration import calibration_curve
+
+import fairtune
+from fairtune import InputError, Model
+from fairtune.data.dataset import Features, Rows
+from fairtune.data.generated import demo_frame
+from fairtune.data.schema import Schema
+from fairtune.explanation.result import explain_rows
+from fairtune.metrics import Sensitive
+from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.problem import Link
+from fairtune.models.saved import SavedModel
+from tests.support import ROOT
+from tests.support.browser import page  # noqa: F401
+from tests.support.delivered import cli, lending, train, write_model  # noqa: F401
+from tests.support.pages import PHONE, assert_drawn, open_page
+from tests.support.studies import MLP, TREES
+
+# ruff: noqa: F811
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FAMILIES = {"trees": TREES, "mlp": MLP, "scorecard": {"family": "scorecard"}}
+
+
+def planted(seed):
+    """A column that says nothing but sex, on which the label then leans."""
+    frame, random = demo_frame(3000, seed), np.random.default_rng(seed)
+    male = frame["sex"] == "male"
+    frame.loc[~male & (random.random(3000) < 0.5), "approved"] = "no"
+    return frame.assign(club=male + random.normal(0, 0.3, 3000), today=frame["credit_score"] / 850)
+
+
+@cache
+def trained(family):
+    return train(planted(0), model=FAMILIES[family], drop=["today"])
+
+
+def mean_gap(values, frame, weights=None):
+    weights = np.ones(len(frame)) if weights is None else weights
+    male, female = (frame["sex"] == group for group in ("male", "female"))
+    return np.average(values, weights=weights * male) - np.average(values, weights=weights * female)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_shares_add_up_to_the_gap_and_a_planted_proxy_is_first(family):
+    start = IncumbentStart(column=0, is_probability=False, slope=0.01, intercept=0, typical=40)
+    saved, frame = trained(family), planted(1)
+    link = Link("classification", 0.2, 0.8)
+    model = Model(replace(saved, scorer=Corrected(start, saved.scorer), link=link))
+    found = fairtune.explain(model, frame)["attributes"]["sex"]
+    assert found["pair"] == ["male", "female"]
+    assert found["gap"] == pytest.approx(mean_gap(logit(model.scores(frame)), frame))
+    assert sum(found["features"].values()) == pytest.approx(found["gap"], abs=1e-9)
+    assert next(iter(found["features"])) == "club"
+
+
+class Product:
+    """A model in which features interact."""
+
+    def margins(self, features):
+        a, b, c = features.numbers.astype(float).T
+        return a * b + np.maximum(c, a)
+
+
+def made_up(rows):
+    random = np.random.default_rng(0)
+    codes = (random.random(rows) < 0.7).astype(int)
+    numbers = (random.normal(size=(rows, 3)) + np.outer(codes, [1, 2, -1])).astype(np.float32)
+    attribute = Sensitive("group", ("x", "y"), codes, (True, True))
+    features, labels = Features(numbers, np.empty((rows, 0), np.int32)), np.full(rows, np.nan)
+    schema = Schema("regression", ("a", "b", "c"))
+    model = SavedModel("made up", {}, schema, Product(), Link("regression"), 0.0)
+    return model, Rows("regression", features, labels, (attribute,), random.exponential(size=rows))
+
+
+@pytest.mark.parametrize(("budget", "error"), [(10**6, 0.04), (6000, 0.1)])
+def test_the_shares_are_shapley_values_with_or_without_sampling(budget, error):
+    model, rows = made_up(20_000)
+    random, codes = np.random.default_rng(1), rows.sensitive[0].codes
+    low, high = (
+        rows.features.numbers[random.choice(len(rows), 200_000, p=w / w.sum())]
+        for w in (rows.weights * (codes == 0), rows.weights * (codes == 1))
+    )
+
+    def mean_with(columns):
+        cells = np.where(np.isin(range(3), columns), high, low)
+        return Product().margins(Features(cells, None)).mean()
+
+    expected = np.zeros(3)
+    for order in permutations(range(3)):
+        expected[list(order)] += np.diff([mean_with(order[:k]) for k in range(4)]) / 6
+    found = explain_rows(model, rows, budget=budget).attributes["group"]
+    assert (found.sampled is None) == (budget == 10**6)
+    assert [found.features[name] for name in "abc"] == pytest.approx(expected, abs=error)
+    assert sum(found.features.values()) == pytest.approx(found.gap, abs=1e-9)
+
+
+def test_a_gap_that_one_row_makes_still_adds_up():
+    model, rows = made_up(20_000)
+    rows.features.numbers[:] = 0
+    rows.features.numbers[7, 2] = 1000
+    found = explain_rows(model, rows, budget=1).attributes["group"]
+    assert found.features == pytest.approx({"a": 0, "b": 0, "c": found.gap})
+    assert found.gap > 0
+
+
+def test_a_scorecard_s_shares_and_curves_are_its_own_points():
+    model, frame = Model(trained("scorecard")), planted(1)
+    found = fairtune.explain(model, frame)
+    for effect in found["effects"]:
+        name, values = effect["feature"], effect["values"]
+        alike = logit(model.scores(frame.iloc[[0] * len(values)].assign(**{name: values})))
+        assert np.diff(effect["changes"]["model"]) == pytest.approx(np.diff(alike), abs=1e-6)
+    points = logit(model.scores(frame.iloc[[0] * 3000].assign(club=frame["club"].to_numpy())))
+    assert found.shares.loc["club", "sex"] == pytest.approx(mean_gap(points, frame))
+    assert {"club", "credit_score"} <= {effect["feature"] for effect in found["effects"]}
+
+
+def test_swaps_and_calibration_are_those_of_pandas():
+    model, other, frame = Model(trained("trees")), Model(lending()), planted(1)
+    frame.loc[2500:, "approved"] = None
+    found = fairtune.explain(model, frame, baseline=other, incumbent="today")
+    frame = frame.assign(score=model.scores(frame), good=frame["approved"].map({"yes": 1, "no": 0}))
+    newly = frame[(frame["score"] > 0.5) & (other.scores(frame) <= 0.5) & (frame["sex"] == "male")]
+    assert found["swaps"]["baseline"][2]["newly_selected"] == pytest.approx(
+        {
+            "rows": len(newly),
+            "share": len(newly) / sum(frame.sex == "male"),
+            "outcome": newly.good.mean(),
+        }
+    )
+    everybody = found["swaps"]["incumbent"][0]
+    assert everybody["newly_selected"]["rows"] == pytest.approx(
+        everybody["newly_refused"]["rows"], abs=20
+    )
+    known, (overall, women, _) = frame[:2500], found["calibration"]["model"]
+    observed, _ = calibration_curve(known["good"], known["score"], n_bins=10, strategy="quantile")
+    assert overall["bins_observed"] == pytest.approx(observed, abs=0.005)
+    means = known.query("sex == 'female'")[["score", "good"]].mean().tolist()
+    assert [women["predicted"], women["observed"]] == pytest.approx(means)
+    assert "club" not in found["attributes"]["sex"]["baseline"]["features"]
+
+
+@pytest.mark.parametrize("family", ["trees", "mlp"])
+def test_a_model_of_the_first_format_is_explained(family):
+    folder, frame = ROOT / "tests/compatibility/format-1" / family, planted(1)
+    found = fairtune.explain(folder, frame, sensitive="sex").shares["sex"]
+    assert found.sum() == pytest.approx(mean_gap(logit(fairtune.load(folder).scores(frame)), frame))
+
+
+@pytest.mark.parametrize(
+    ("change", "keys", "message"),
+    [
+        (lambda f: f.drop(columns="sex"), {}, "no column 'sex'"),
+        (lambda f: f.assign(sex=f["sex"].str[0]), {}, "fewer than two of the model's groups"),
+        (lambda f: f, {"incumbent": "yesterday"}, "`incumbent`"),
+        (lambda f: f, {"baseline": 3}, "Give a Model"),
+    ],
+)
+def test_bad_input_is_refused(change, keys, message):
+    with pytest.raises(InputError, match=message):
+        fairtune.explain(Model(lending()), change(planted(1)), **keys)
+
+
+def test_the_command(cli, tmp_path):
+    folder, data = write_model(trained("trees"), tmp_path / "model"), tmp_path / "new.csv"
+    planted(1).to_csv(data, index=False)
+    done = cli("explain", folder, data, "--sensitive", "sector", "--json")
+    assert list(json.loads(done.stdout)["attributes"]) == ["sector"]
+    assert "The most comes from “club”" in cli("explain", folder, data).stdout
+
+
+@pytest.mark.browser
+def test_the_page_is_drawn_offline(page, tmp_path):
+    frame = planted(1).assign(opened=pd.date_range("2020", periods=3000).sort_values())
+    frame["income"] = frame["income"].fillna(0) + 20 * np.arange(3000)
+    regression = Model(train(frame, target="income", favourable=None))
+    for found in (
+        fairtune.explain(regression, frame),
+        fairtune.explain(
+            Model(trained("trees")), frame, baseline=Model(lending()), incumbent="today"
+        ),
+    ):
+        open_page(page, found.save(tmp_path).read_text("utf-8"), tmp_path)
+        assert page.locator("figure.chart").count() == 8
+        assert_drawn(page, width=PHONE)
