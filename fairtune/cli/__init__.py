@@ -18,7 +18,7 @@ from fairtune.cli import (
     studies,
     study_files,
 )
-from fairtune.errors import FairtuneError
+from fairtune.errors import FairtuneError, memory_error
 from fairtune.version import __version__
 
 app = typer.Typer(
@@ -71,3 +71,8 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except Exception as error:
+        if (explained := memory_error(error)) is None:
+            raise
+        common.tell(f"Error: {explained}")
+        sys.exit(explained.exit_status)

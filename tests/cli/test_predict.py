@@ -223,3 +223,10 @@ def test_trees_need_neither_torch_nor_a_storage(folder, data):
     imported = imported_by("predict", folder, data, "--reasons", 1)
     assert "lightgbm" in imported
     assert not imported & {"torch", "optuna", "sqlalchemy"}
+
+
+def test_lack_of_memory_is_explained(cli, monkeypatch):
+    monkeypatch.setattr("fairtune.cli.app", lambda **_: np.empty(2**60, np.uint8))
+    done = cli()
+    assert done.returncode == 1
+    assert "Out of memory. Use fewer" in done.stderr
