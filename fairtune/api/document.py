@@ -2,10 +2,11 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from fairtune.results.cautions import Caution
+from fairtune.results.record import Record
 from fairtune.types import Json
 
 
@@ -26,7 +27,7 @@ class Document:
 class Summarised(Document, ABC):
     """A document with a verdict, which prints as its summary."""
 
-    def __init__(self, content: Json, cautions: list[Caution]) -> None:
+    def __init__(self, content: Json, cautions: Sequence[Record]) -> None:
         super().__init__(content | {"cautions": [caution.to_json() for caution in cautions]})
 
     @property

@@ -208,7 +208,7 @@ def as_model(model: Model | str | os.PathLike[str]) -> Model:
 
 def new_rows(table: Tabular | str | os.PathLike[str], reading: Json) -> NewRows:
     is_path = isinstance(table, str | os.PathLike)
-    return NewRows(Path(cast(str, table)) if is_path else as_frame(table), reading)
+    return NewRows(Path(cast(str, table)) if is_path else as_frame(cast(Tabular, table)), reading)
 
 
 def _from_files(files: dict[str, bytes]) -> Model:

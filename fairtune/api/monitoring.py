@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
 from fairtune.api.model import Model, doubts, new_rows, with_terms
@@ -99,7 +99,7 @@ def monitor(
     """
     result = monitor_tables(
         model,
-        data if isinstance(data, list | tuple) else [data],
+        data if isinstance(data, list | tuple) else [cast(Any, data)],
         period=period,
         sensitive=sensitive,
         target=target,

@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from fairtune.data.groups import combine, single_attributes
 from fairtune.data.labels import match_labels, regression_labels
 from fairtune.data.schema import Schema
+from fairtune.data.stakes import payoffs_of
 from fairtune.deployment.terms import Terms
 from fairtune.errors import InputError
 from fairtune.metrics import Outcomes, Sensitive
 from fairtune.models.profile import KnownGroups
+from fairtune.spec.study import Payoff
 from fairtune.tables import matching, text
 from fairtune.tables.column import Column
 from fairtune.tables.numbers import parse_numbers, parse_weights
@@ -24,13 +26,14 @@ from fairtune.types import Floats, Ints
 
 
 def columns_read(terms: Terms) -> list[str]:
-    payoff = terms.spec.model.payoff
-    return [name for _, name in terms.spec.data.roles()] + (payoff.columns if payoff else [])
+    data, payoff = terms.spec.data, terms.spec.model.payoff
+    roles = [name for _, name in data.roles()]
+    return list(dict.fromkeys([*roles, *data.sensitive, *(payoff.columns if payoff else ())]))
 
 
 def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes:
     """Return the rows of some tables in turn, not yet scored. Warnings go to the tables."""
-    data = terms.spec.data
+    data, payoff = terms.spec.data, terms.spec.model.payoff
     if terms.needs_target and not any(table.find(data.target) for table in tables):
         raise InputError(f"`target` names {data.target!r}, which is not a column of the rows.")
     singles = [
@@ -48,18 +51,19 @@ def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes
         schema.task,
         np.concatenate([_weights(one, data.weight) for one in tables]) if data.weight else None,
         _clusters(tables, data.split_by) if data.split_by else None,
+        payoffs=_payoffs(tables, labels, payoff) if payoff else None,
     )
 
 
 def _attribute(table: Table, name: str, terms: Terms) -> Sensitive:
-    fairness, known = terms.spec.fairness, terms.known.get(name)
-    if not table.find(name):
+    data, fairness, known = terms.spec.data, terms.spec.fairness, terms.known.get(name)
+    if absent := [column for _, column in data.group_roles([name]) if not table.find(column)]:
         raise InputError(
-            f"{table.source.name} has no column {name!r}, so its groups can't be compared. Add "
-            "the sensitive column, or name another with `sensitive`."
+            f"{table.source.name} has no column {text.listing(absent)}, so the groups can't be "
+            "compared. Add the sensitive columns, or name others with `sensitive`."
         )
     if not (known and fairness.is_continuous(name)):
-        return replace(single_attributes(table, [name], fairness)[0], name=name)
+        return replace(single_attributes(table, [name], fairness, None, data)[0], name=name)
     # Each range but the first is named after its start.
     cuts = [float(group.split()[0]) for group in known.groups[1:]]
     values = parse_numbers(table.column(name), table.options.decimal)
@@ -78,6 +82,8 @@ def _aligned(parts: Sequence[Sensitive], known: KnownGroups | None) -> Sensitive
         places = np.where(is_new, len(groups) + np.cumsum(is_new) - 1, places)
         groups += [group for group, new in zip(part.groups, is_new, strict=True) if new]
         renumbered.append(replace(part, codes=np.append(places, -1).astype(np.int32)[part.codes]))
+    if any(part.recorded is not None for part in parts):
+        renumbered = [_with_recorded(part) for part in renumbered]
     in_target = known.in_target if known else [True] * len(groups)
     return replace(
         Sensitive.joined(renumbered),
@@ -85,6 +91,11 @@ def _aligned(parts: Sequence[Sensitive], known: KnownGroups | None) -> Sensitive
         in_target=(*in_target, *[False] * (len(groups) - len(in_target))),
         reference=known.reference if known else None,
     )
+
+
+def _with_recorded(part: Sensitive) -> Sensitive:
+    none = np.full(len(part.codes), -1)
+    return replace(part, recorded=none) if part.recorded is None else part
 
 
 def _labels(table: Table, terms: Terms, schema: Schema) -> Floats:
@@ -122,6 +133,15 @@ def _weights(table: Table, name: str) -> Floats:
         return parse_weights(table.column(name), table.options.decimal)
     table.source.warn(f"{table.source.name} lacks the weights {name!r}, so its rows count alike.")
     return np.ones(len(table))
+
+
+def _payoffs(tables: Sequence[Table], labels: Sequence[Floats], payoff: Payoff) -> Floats:
+    """Rows whose outcomes have not arrived need no columns of payoffs."""
+    parts = [
+        own if np.isnan(own).all() else payoffs_of(table, payoff, own)
+        for table, own in zip(tables, labels, strict=True)
+    ]
+    return np.concatenate(parts)
 
 
 def _clusters(tables: Sequence[Table], name: str) -> Ints | None:

@@ -93,7 +93,7 @@ class Reasons:
         numbers = features.numbers.shape[1]
         if column >= numbers:
             is_missing = features.codes[:, column - numbers] < 0
-            return np.array([None, "missing"])[is_missing.astype(int)]
+            return np.take(np.array([None, "missing"]), is_missing.astype(int))
         own, scorer = features.numbers[:, column].copy(), self.model.scorer
         margins, gains = scorer.margins(features), np.zeros((2, len(features)))
         changed = Features(features.numbers.copy(), features.codes)
@@ -101,7 +101,7 @@ class Reasons:
             changed.numbers[:, column] = value
             gain = scorer.margins(changed) - margins
             gains = np.maximum(gains, gain * [value > own, value < own])
-        directions = np.array(["low", "high"], object)[gains.argmax(axis=0)]
+        directions: Texts = np.array(["low", "high"], object)[gains.argmax(axis=0)]
         directions[gains.max(axis=0) < _NO_PUSH] = None
         directions[np.isnan(own)] = "missing"
         return directions

@@ -50,7 +50,7 @@ def swaps_of(rows: Rows, selected: Bools, earlier: Bools) -> list[SwapRow]:
         own = inside * weights * changed
         judged = own * ~np.isnan(rows.labels)
         return Swapped(
-            rows=round(inside @ changed),
+            rows=round(inside[changed].sum()),
             share=own.sum() / (inside @ weights),
             outcome=judged @ labels / judged.sum() if judged.any() else None,
         )

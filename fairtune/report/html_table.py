@@ -16,6 +16,10 @@ class Cell:
     #: Sets the cell off with a sign as well as a colour.
     flagged: bool = False
 
+    def __str__(self) -> str:
+        """For the terminal."""
+        return f"{self.text} ({self.below})" if self.below else self.text
+
 
 @dataclass(frozen=True)
 class Row:

@@ -143,6 +143,39 @@ def test_combinations_are_held_if_the_study_held_them():
     assert period["value"] == pytest.approx(gap(model, months(), lambda f: f.sex + f.purpose))
 
 
+def with_flags(frame):
+    female = (frame["sex"] == "female").astype(int)
+    return frame.assign(f=female, m=1 - female, p=0.1 + 0.8 * female).drop(columns="sex")
+
+
+def test_flags_a_reference_and_payoffs_are_the_study_s():
+    keys = {
+        "group_columns": {"sex": {"female": "f", "male": "m"}},
+        "reference": {"sex": "female"},
+        "utility": "profit",
+        "payoff": {"good": "hours_per_week", "bad": -50},
+    }
+    model, frame = Model(train(with_flags(table(1500)), drop="p", **keys)), months()
+    found = fairtune.monitor(model, with_flags(frame))
+    selected = pd.Series(model.scores(frame) > model.threshold)
+    rates = selected.groupby(frame["sex"]).mean()
+    earned = selected * frame["hours_per_week"].where(frame["approved"] == "yes", -50)
+    assert found["periods"][0]["value"] == pytest.approx(rates["female"] - rates["male"])
+    assert found["periods"][0]["utility"] == pytest.approx(earned.mean())
+    assert "Profit where outcomes" in render_monitor(MonitorResult.from_json(found.to_json()))
+    with pytest.raises(InputError, match="no column 'f', 'm'"):
+        fairtune.monitor(model, frame)
+
+
+def test_estimated_groups_ring_and_carry_their_caution():
+    keys = {"group_probabilities": {"sex": {"female": "p"}}, "drop": ["f", "m"], "limit": 0.35}
+    model, frame = Model(train(with_flags(table(1500)), **keys)), with_flags(months(broken=True))
+    recorded = frame[:1500].assign(sex=np.where(frame["f"][:1500], "female", "male"))
+    found = fairtune.monitor(model, [recorded, frame[3000:]])
+    assert found.periods["alarm"].tolist() == [False, True]
+    assert "'sex' are estimated" in messages(found, "estimated_groups")
+
+
 def test_a_metric_of_errors_waits_for_outcomes():
     model, frame = Model(train(metric="eo_gap")), months()
     frame.loc[3000:, "approved"] = "pending"

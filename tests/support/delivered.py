@@ -27,7 +27,7 @@ def train(frame=None, verdict="confirmed", *, model=TREES, **keys):
 
 @cache
 def lending(family="trees"):
-    return train(model=TREES if family == "trees" else MLP)
+    return train(model=TREES if family == "trees" else MLP | {"epochs": 25})
 
 
 def write_model(saved, folder):

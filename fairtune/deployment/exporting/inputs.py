@@ -1,6 +1,6 @@
 """From a graph's raw columns to what ``Features`` holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -38,7 +38,7 @@ def input_names(schema: Schema) -> dict[str, str]:
     return names
 
 
-def read_as_predict(schema: Schema, columns: Mapping[str, Sequence[object]]) -> Features:
+def read_as_predict(schema: Schema, columns: Mapping[str, Collection[object]]) -> Features:
     """Encode some of a model's columns as ``predict`` would. Dates are given as days."""
     part = replace(
         schema,

@@ -64,7 +64,7 @@ def points_table(model: SavedModel) -> bytes:
     offset = cast("Scorecard", own_scorer(model)).offset + (start.intercept if start else 0)
     rows = [
         ("", "base", "", zero + factor * (link.scale * offset + link.centre)),
-        *((*words, factor * link.scale * margin) for *words, margin in _margins(model)),
+        *((*row[:3], factor * link.scale * row[3]) for row in _margins(model)),
         ("", "cutoff", "", zero + factor * cutoff),
     ]
     stream = io.StringIO()

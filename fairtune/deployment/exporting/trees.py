@@ -84,6 +84,7 @@ def forest_margin(graph: Graph, forest: Forest, features: Encoded) -> str:
     parts = graph.op(
         "TreeEnsembleRegressor",
         graph.op("Concat", *columns, axis=1),
+        output=None,
         domain=ML,
         n_targets=2,
         target_treeids=trees.repeat(2).tolist(),

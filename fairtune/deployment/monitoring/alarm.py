@@ -64,7 +64,8 @@ def hold(target: Target, outcomes: Outcomes, period: int) -> PeriodTest:
         if present is None:
             continue
         own = replace(target, confidence=1 - alpha * count / sum(counts))
-        found = assessments[attribute.name] = assess(own, replace(outcomes, sensitive=(present,)))
+        found = assess(own, replace(outcomes, sensitive=(present,)), planning=False)
+        assessments[attribute.name] = found
         if found.opposite is None and found.reason:
             untested.append(found.reason)
     return PeriodTest(alpha, assessments, list(dict.fromkeys(untested)))

@@ -64,7 +64,8 @@ def by_table(tables: Sequence[Table]) -> Periods:
 def by_column(tables: Sequence[Table], name: str) -> Periods:
     """Each value of a column is a period, in the order of time if the values show it."""
     places: dict[str, int] = {}
-    names, parts = [], []
+    names: list[str] = []
+    parts = []
     for table in tables:
         if not table.find(name):
             raise InputError(f"`period` names {name!r}, which {table.source.name} does not have.")

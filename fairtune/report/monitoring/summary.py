@@ -128,7 +128,11 @@ class MonitorSummary:
             percent(period.selection_rate),
             self.unit.text(period.value, limit),
             self.unit.text(period.opposite, limit),
-            Cell("yes", flagged=True) if period.alarm else "untested" if period.untested else "no",
+            Cell("ALARM", flagged=True)
+            if period.alarm
+            else "not fully tested"
+            if period.untested
+            else "no",
         ]
         if self.has_drift:
             cells += [fixed(period.score_drift), count(len(period.shifted))]
