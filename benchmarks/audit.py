@@ -1,4 +1,7 @@
-"""CPU time and peak memory of ``audit`` and ``predict``. ``python -m benchmarks.audit``"""
+"""CPU time and peak memory of the commands that read a million rows.
+
+``python -m benchmarks.audit``
+"""
 
 import os
 import subprocess
@@ -16,6 +19,8 @@ COMMANDS = {
     "the same in 5 categories": f"audit all.csv {SCORES} {LABELS} --by purpose --out a",
     "predict, a quarter of the rows": "predict run quarter.csv -o out.csv",
     "predict": "predict run all.csv -o out.csv",
+    "monitor, 5 periods": "monitor run all.csv --period purpose --out m",
+    "explain": "explain run all.csv --out e",
 }
 # In a process of its own: a child's peak memory starts from its parent's.
 PREPARE = f"""
