@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ class Checked:
     predictors: list[Json]
     proxies: list[Json]
     confirmable: bool
+    margins: list[Json] = field(default_factory=list)
+    max_utility_loss: float | None = None
 
     def to_json(self) -> Json:
         return {key: value for key, value in vars(self).items() if key != "spec"}
@@ -44,7 +46,7 @@ def check(study: Path | str) -> Checked:
 
 
 def check_table(spec: StudySpec, base: Path) -> CheckResult:
-    from fairtune.study.feasibility import check_study
+    from fairtune.study.feasibility import check_study, margins_of
 
     dataset = load_dataset(spec, base)
     doubts = check_study(spec, dataset)
@@ -55,6 +57,8 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
         predictors=screening.predictors,
         proxies=screening.proxies,
         confirmable=not doubts,
+        margins=margins_of(spec, dataset),
+        max_utility_loss=spec.fairness.max_utility_loss,
     )
 
 

@@ -254,6 +254,8 @@ def prepare(
         **describe_groups(spec, table, rows, split),
         weight=data.weight,
         files=list(files),
+        payoff=payoff.model_dump() if payoff else None,
+        start_from=data.incumbent if spec.model.start_from else None,
     )
     positions = {name: table.positions[split.marks(name)] for name in PARTS}
     dataset = Dataset(

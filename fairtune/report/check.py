@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from fairtune.metrics.target import Target
-from fairtune.results.data import CheckResult, DataSummary, by_value
+from fairtune.results.data import CheckResult, DataSummary, Margin, PartSizes, by_value
 
-GROUP_COLUMNS = ("attribute", "group", "in the target", "rows", "share")
+GROUP_COLUMNS = ("attribute", "group", "in the target", "rows", "share", "train/validation/holdout")
 
 
 def _some(names: Sequence[str], most: int = 40) -> str:
@@ -29,10 +29,22 @@ def row_lines(data: DataSummary) -> Iterator[str]:
     how += f", keeping each {split.by} together" if split.by else ""
     parts = ", ".join(f"{rows:,} {part}" for part, rows in data.parts)
     yield f"Split {data.rows:,} rows {how}: {parts}."
+    if split.planned:
+        yield (
+            "Each group has the shares that let the limit be confirmed at the least cost, and "
+            "weights make each part describe the table. data.split_shares overrides them."
+        )
+    if data.rows_unlabelled:
+        yield (
+            f"{data.rows_unlabelled:,} rows have no outcome. They count for fairness, and not for "
+            "utility."
+        )
     if labels := data.labels:
+        share = labels.favourable_rows / (data.rows - data.rows_unlabelled)
+        known = "the outcomes" if data.rows_unlabelled else "rows"
         yield (
             f"Target {data.target}: {_some(labels.favourable, 8)} is favourable "
-            f"({labels.favourable_rows / data.rows:.1%} of rows), against {_some(labels.other, 8)}."
+            f"({share:.1%} of {known}), against {_some(labels.other, 8)}."
         )
     else:
         yield f"Target {data.target}: a number, so the task is regression."
@@ -45,19 +57,51 @@ def column_lines(data: DataSummary) -> Iterator[str]:
         yield f"{kind.capitalize()} features ({len(names)}): {_some(names)}"
     for reason, names in by_value(data.ignored).items():
         yield f"Not used ({reason}): {_some(names)}"
+    if data.payoff:
+        good, bad = (
+            f"{one:g}" if isinstance(one, float) else f"its {one}" for one in data.payoff.values()
+        )
+        yield f"Selecting a row earns {good} if its label is favourable, and {bad} if not."
+    if data.start_from:
+        yield f"The model corrects the score in {data.start_from}, and needs it as an input."
+    if data.estimated:
+        yield f"Groups estimated from probabilities: {_some(data.estimated)}"
+
+
+def _standing(data: DataSummary, attribute: str, group: str) -> str:
+    if group in data.left_out.get(attribute, ()):
+        return "no"
+    if group == data.reference.get(attribute):
+        return "as the reference"
+    return "as a number" if attribute in data.continuous else "yes"
+
+
+def _shares(parts: PartSizes) -> str:
+    total = sum(rows for _, rows in parts) or 1
+    return "/".join(f"{100 * rows / total:.0f}" for _, rows in parts) + "%"
 
 
 def group_rows(data: DataSummary) -> list[tuple[str, ...]]:
-    """Return the cells under ``GROUP_COLUMNS``."""
-    rows = []
+    """Return the cells under ``GROUP_COLUMNS``. Shares are those of ``min_group_share``."""
+    rows: list[tuple[str, ...]] = []
     for attribute in data.targeted:
-        covered = "as a number" if attribute in data.continuous else "yes"
         for group, size in data.groups[attribute].items():
-            left_out = group in data.left_out.get(attribute, ())
-            rows.append((attribute, group, "no" if left_out else covered, size))
+            share, parts = data.group_shares[attribute][group], data.group_parts[attribute][group]
+            figures = (f"{size:,}", f"{share:.1%}", _shares(parts))
+            rows.append((attribute, group, _standing(data, attribute, group), *figures))
         if unknown := data.unknown[attribute]:
-            rows.append((attribute, "(unknown)", "no", unknown))
-    return [(*row[:3], f"{row[3]:,}", f"{row[3] / data.rows:.1%}") for row in rows]
+            rows.append((attribute, "(unknown)", "no", f"{unknown:,}", "", ""))
+    return rows
+
+
+def _margin_line(margins: Sequence[Margin], target: Target) -> str:
+    now, *larger = margins
+    more = " and ".join(f"{one.margin:.2g} with {one.rows:,} in all" for one in larger)
+    outcome = "need an outcome" if target.kind.needs_labels else "need no outcome (data.unlabelled)"
+    return (
+        f"To be confirmed, a model must clear the limit by a margin of about {now.margin:.2g}. "
+        f"More rows would cut it: to {more}. They {outcome}."
+    )
 
 
 def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
@@ -69,13 +113,22 @@ def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
     for name in dict.fromkeys(one.attribute for one in checked.proxies):
         best = (f"{one.feature} {one.auc:.2f}" for one in checked.proxies if one.attribute == name)
         yield f"Strongest proxies for {name} (AUC; 0.5 is chance): {', '.join(best)}"
-    side = target.kind.at_most
-    outlook = (
-        "is large enough to confirm it"
-        if checked.confirmable
-        else "may not confirm it: see the warnings"
-    )
-    yield (
-        f"\nThe target is {target.metric} {side} {target.limit:g}, at {100 * target.confidence:g}% "
-        f"confidence. The holdout {outlook}."
-    )
+    confidence = f"at {100 * target.confidence:g}% confidence"
+    if checked.max_utility_loss:
+        yield (
+            f"\nThe target is the tightest limit on {target.metric} that costs no more than "
+            f"{checked.max_utility_loss:g} of utility, {confidence}. It is found from the trials, "
+            "before the holdout is read."
+        )
+    else:
+        outlook = (
+            "is large enough to confirm it"
+            if checked.confirmable
+            else "may not confirm it: see the warnings"
+        )
+        yield (
+            f"\nThe target is {target.metric} {target.kind.at_most} {target.limit:g}, "
+            f"{confidence}. The holdout {outlook}."
+        )
+    if checked.margins:
+        yield _margin_line(checked.margins, target)

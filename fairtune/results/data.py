@@ -118,6 +118,10 @@ class DataSummary(Record):
     #: The features that give the target away on their own.
     leaks: list[Predictor] = Field(default_factory=list)
     copies: Copies | None = None
+    #: What selecting a ``good`` and a ``bad`` row earns: a number, or a column.
+    payoff: dict[str, float | str] | None = None
+    #: The column of the score that the model corrects.
+    start_from: str | None = None
 
 
 class Proxy(Record):
@@ -129,6 +133,13 @@ class Proxy(Record):
     auc: float
 
 
+class Margin(Record):
+    """How far from parity the bound of a perfectly fair model would lie, with so many rows."""
+
+    rows: int
+    margin: float
+
+
 class CheckResult(Record):
     """How a study's table was read, and what may go wrong."""
 
@@ -138,6 +149,10 @@ class CheckResult(Record):
     proxies: list[Proxy]
     #: Whether the holdout looks large enough to confirm the target.
     confirmable: bool
+    #: For the table as it is, and then for larger ones like it.
+    margins: list[Margin] = Field(default_factory=list)
+    #: If the study has this in place of a limit.
+    max_utility_loss: float | None = None
 
 
 def by_value(columns: Mapping[str, str]) -> dict[str, list[str]]:

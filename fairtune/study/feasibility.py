@@ -8,16 +8,34 @@ from fairtune.data.copies import copies_warning
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics import reachable
 from fairtune.metrics.assessment import listed
+from fairtune.metrics.power import fair_margin
 from fairtune.models.problem import DecisionRule
+from fairtune.results.data import Margin
 from fairtune.spec.study import StudySpec
 from fairtune.training.search_space import check_hyperparameters
+
+_GROWTH = (1, 2, 4)
+
+
+def _selection_rate(spec: StudySpec) -> float | None:
+    rule = DecisionRule.of(spec)
+    return rule.selection_rate if rule.threshold is None else None
+
+
+def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
+    """Return the margin of the test, and what it would be with more rows of every group."""
+    rows, rate = dataset.summary.rows, _selection_rate(spec)
+    return [
+        Margin(rows=times * rows, margin=margin)
+        for times in _GROWTH
+        if (margin := fair_margin(spec.target, dataset.holdout, times, rate)) is not None
+    ]
 
 
 def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
-    rule = DecisionRule.of(spec)
-    rate = rule.selection_rate if rule.threshold is None else None
+    rate = _selection_rate(spec)
     doubts = reachable(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))

@@ -5,12 +5,13 @@ import gzip
 import numpy as np
 import pytest
 
+from fairtune.api.studies import Study
 from fairtune.data.dataset import PARTS
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.data.screening import screen
 from fairtune.errors import InputError
 from fairtune.training.stored_dataset import pack_study
-from tests.data.support import in_order, loaded, loans, prepared, saved, study, warned
+from tests.data.support import KEYS, in_order, loaded, loans, prepared, saved, study, warned
 
 WHOLE = loans(2000)
 ROWS = np.arange(2000)
@@ -74,6 +75,12 @@ def test_files_without_a_header(tmp_path, others):
     saved(tmp_path, others.to_csv(index=False, header=False), "more.csv")
     path = saved(tmp_path, KNOWN.to_csv(index=False, header=False))
     assert_same_rows(loaded(path, columns=list(WHOLE), unlabelled="more.csv"), prepared(FRAME))
+
+
+def test_tune_takes_them_as_a_frame_or_a_path(tmp_path):
+    path = saved(tmp_path, OTHERS.to_csv(index=False))
+    frames = (Study.from_frame(KNOWN, unlabelled=more, **KEYS) for more in (OTHERS, path))
+    assert {one.job.digest for one in frames} == {Study.from_frame(FRAME, **KEYS).job.digest}
 
 
 def test_outcomes_among_them_are_not_used_silently():
