@@ -61,7 +61,7 @@ def print_table(title, splits):
             f"| {name} | {accuracy.mean():.4f} | {gaps.mean():.3f} | "
             f"{(gaps <= LIMIT).sum()} of {len(gaps)} | {seconds:.1f} | {ahead} |"
         )
-    for key in ("verdict", "family", "least_tree_gap") if OURS in splits[0] else ():
+    for key in ("verdict", "family") if OURS in splits[0] else ():
         print(f"{key}: {[runs[OURS][key] for runs in splits]}")
 
 

@@ -52,8 +52,10 @@ class Split:
 
     def figures(self, selected, part="holdout"):
         selected = np.asarray(selected).astype(bool)
-        rates = [selected[self.s[part] == group].mean() for group in (0, 1)]
-        return {"accuracy": (selected == self.y[part]).mean(), "gap": abs(rates[0] - rates[1])}
+        weights = getattr(self.data, part).row_weights()
+        rates = [np.average(selected, weights=weights * (self.s[part] == g)) for g in (0, 1)]
+        accuracy = np.average(selected == self.y[part], weights=weights)
+        return {"accuracy": accuracy, "gap": abs(rates[0] - rates[1])}
 
     @cached_property
     def leaves(self):
@@ -190,14 +192,12 @@ def fairtune(split):
     result, seconds = _timed(study)
     holdout = result["selected"]["holdout"]
     answer = {"accuracy": holdout["accuracy"], "gap": holdout["dp_gap"]}
-    sweep = [t for t in result["trials"] if (t["stage"], t["family"]) == ("sweep", "trees")]
     return {
         "answer": answer,
         "seconds": seconds,
         "frontier": [answer],
         "verdict": result["verdict"],
         "family": result["selected"]["family"],
-        "least_tree_gap": min(t["metric"] for t in sweep if t["collapsed"] is False),
     }
 
 

@@ -23,6 +23,8 @@ _COOLING_SHARE, _COOLEST = 0.35, 0.1
 _WARMING_SHARE, _COLDEST = 0.3, 0.03
 #: The penalty's gradient is a running average, with this weight on the newest.
 _FOLLOW = 0.7
+#: Beside the pairs' term the penalty is weak, and its gradient is taken once in so many rounds.
+_STEERED_EVERY = 3
 
 
 class Learner(Protocol):
@@ -48,7 +50,8 @@ def correct(learner: Learner, problem: Problem, config: TrainConfig, baseline: F
         if steering:
             steering.observe(train[steering.watched], validation)
         warm_up = _COLDEST ** max(0.0, 1 - done / (rounds * _WARMING_SHARE))
-        push += _FOLLOW * (warm_up * penalty(train, validation) - push)
+        if not steering or done % _STEERED_EVERY == 0:
+            push += _FOLLOW * (warm_up * penalty(train, validation) - push)
         if not np.isfinite(push).all():
             raise DivergedError("The penalty's gradient is not finite. Lower λ.")
         gradient, hessian = loss.derivatives(train)

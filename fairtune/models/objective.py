@@ -22,6 +22,8 @@ from fairtune.types import Task
 QUADRATIC_ROWS = 2048
 #: The weight of a row that receives the penalty's gradient but is not measured by it.
 _FEATHER = 1e-6
+#: The most rows from which a weighted quantile is taken. Sorting all would double a round's time.
+_SORTED_ROWS = 8192
 #: Keeps the standardised margins of a nearly constant model from being all noise.
 _LEAST_VARIANCE = 0.01
 #: The logistic function at this slope is nearest to the normal distribution function.
@@ -98,8 +100,9 @@ def _mean(values: Tensor, weights: Tensor | None) -> Tensor:
 def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
     if weights is None:
         return values.kthvalue(max(1, round(len(values) * share))).values
-    ordered, order = values.sort()
-    below = weights[order].cumsum(0)
+    stride = 1 + len(values) // _SORTED_ROWS
+    ordered, order = values[::stride].sort()
+    below = weights[::stride][order].cumsum(0)
     return ordered[torch.searchsorted(below, below[-1:] * share)]
 
 

@@ -120,6 +120,9 @@ class Family(ABC):
         """Return how many rows the penalty sees at a time, which sets the scale of ε."""
         return rows
 
+    def check(self, space: Space) -> None:  # noqa: B027
+        """Raise ``InputError`` if the study file's settings contradict each other."""
+
     def has_paths(self, params: Params) -> bool:
         """Tell whether a penalised run continues from the baseline, so that ``mixed`` works."""
         return self.mixes_margins

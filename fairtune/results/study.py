@@ -175,5 +175,7 @@ class StudyResult(Record):
     candidates: list[CandidateRow]
     #: From the most useful to the fairest.
     alternatives: list[Alternative] = Field(default_factory=list)
+    #: Whether ``selected`` is one of those, which ``report --choose`` named.
+    chosen_by_user: bool = False
     trials: list[TrialRow]
     record: RunRecord

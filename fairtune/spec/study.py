@@ -97,8 +97,8 @@ class ModelSection(Section):
 
 
 class SearchSection(Section):
-    baseline_trials: _Trials = expecting(_TRIALS, 6)
-    sweep_trials: _Trials = expecting(_TRIALS, 14)
+    baseline_trials: _Trials = expecting(_TRIALS, 5)
+    sweep_trials: _Trials = expecting(_TRIALS, 12)
     constrained_trials: _Trials = expecting(_TRIALS, 6)
     strength: Positive | Range | None = Field(default=None, alias="lambda", description=_SEARCHED)
     epsilon: Positive | Range | None = expecting(_SEARCHED)
@@ -129,6 +129,11 @@ class StudySpec(Section):
     @property
     def utility(self) -> UtilityName:
         return self.model.utility or ("neg_mse" if self.task == "regression" else "accuracy")
+
+    def with_limit(self, limit: float) -> Self:
+        """Return the study with the limit that ``max_utility_loss`` has come to."""
+        fairness = self.fairness.model_copy(update={"limit": limit, "max_utility_loss": None})
+        return self.model_copy(update={"fairness": fairness})
 
     def settings(self) -> Json:
         """Return what identifies the study: every key but those that say where its files are."""

@@ -32,7 +32,12 @@ class BaselinePlan(Record):
             return list(best)
         top, share = max(best.values()), _NEAR + _LUCK / math.sqrt(self.validation_rows)
         reach = share * max(top - self.constant_utility, 0.0)
-        return [name for name, useful in best.items() if useful >= top - reach]
+        # A network's trial takes five times as long, so it must lead.
+        return [
+            name
+            for name, useful in best.items()
+            if useful >= top - reach * (not families.find(name).is_network)
+        ]
 
 
 def plan(dataset: StoredDataset) -> BaselinePlan:

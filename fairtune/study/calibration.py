@@ -139,7 +139,8 @@ class Calibrator:
         )
 
     def _metric(self, gaps: Floats) -> Floats:
-        return np.asarray(np.vectorize(self._target.gap)(np.maximum(gaps, 0)))
+        gaps = np.maximum(gaps, 0)
+        return 1 - gaps if self._target.kind.floor else gaps
 
     @cached_property
     def _samples(self) -> dict[Arm, list[Curve]]:

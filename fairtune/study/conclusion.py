@@ -23,6 +23,7 @@ from fairtune.results.study import (
 )
 from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.spec.rules import RULES
+from fairtune.study.calibration import Calibrator
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import (
     Candidate,
@@ -34,8 +35,9 @@ from fairtune.study.candidates import (
 from fairtune.study.confirmation import Confirmation, confirm
 from fairtune.study.constrained import ConstrainedPlan
 from fairtune.study.holdout import Holdout, without_bounds
+from fairtune.study.loss_limit import select_by_loss
 from fairtune.study.selection import Selection, select
-from fairtune.study.sweep_state import SweepPlan
+from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training.measurements import Measurements
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import StudyTrial
@@ -56,12 +58,19 @@ _LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
 
 
 def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) -> Conclusion:
-    spec, target, storage = dataset.spec, dataset.spec.target, dataset.storage
+    storage, calibration = dataset.storage, plan.calibration
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
     baseline, unpenalised = candidate_of(sweep.baseline), sweep.baseline.measured
     models = CandidateModels(dataset)
     trials = [trial for stage in stages.values() for trial in usable(stage, unpenalised)]
-    selection = select(models, sweep, trials)
+    if loss := dataset.spec.fairness.max_utility_loss:
+        selection, limit = select_by_loss(models, sweep, trials, loss)
+        calibration = Calibrator(SweepState.read(storage)).calibration(limit)
+        dataset = StoredDataset(storage, limit=limit)
+        models = CandidateModels(dataset)
+    else:
+        selection = select(models, sweep, trials)
+    spec, target = dataset.spec, dataset.spec.target
 
     # Only now, with the sequence fixed, is the holdout read.
     holdout = Holdout(models)
@@ -72,8 +81,10 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         assessment = _judged(dataset, test, holdout.outcomes(delivered))
         verdict = assessment.verdict if selection.sequence else "not_met"
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
-        selected = holdout.selected(delivered, assessment, baseline, selection)
-        selected = selected.model_copy(update={"fingerprint": fingerprint(files)})
+        selected = holdout.selected(delivered, assessment, baseline, selection.alternatives)
+        selected = selected.model_copy(
+            update={"fingerprint": fingerprint(files), "tested": bool(test.tested)}
+        )
         blobs[MODEL] = zipped(files)
     rule = spec.fairness.rule
     result = StudyResult(
@@ -90,7 +101,7 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         warnings=dataset.about.warnings,
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
-        calibration=plan.calibration,
+        calibration=calibration,
         search=ConstrainedSearch(
             gamma=plan.gamma, alpha=plan.alpha, lambda_range=plan.lambda_range, **asdict(plan.arm)
         ),

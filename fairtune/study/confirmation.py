@@ -5,6 +5,7 @@ outside the limit can then be delivered as confirmed only if the first such mode
 passes, so the whole sequence errs no more often than one test does.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ _WORTH_OF_UTILITY = 0.02
 #: Below this, no candidate has a real chance. The most useful one within the limit is then tested.
 REAL_CHANCE = 0.25
 _LONGEST = 8
+#: What a confirmation is worth, as a share of the baseline's gain over a constant model.
+_WORTH_OF_CONFIRMING = 0.3
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ def _frontier(target: Target, candidates: Iterable[Candidate]) -> list[Candidate
         if not frontier or candidate.utility > frontier[-1].utility:
             frontier.append(candidate)
     return frontier
+
+
+def worth(utility: float, chance: float, gain: float) -> float:
+    """Return a utility with the ``chance`` of a confirmation. ``gain`` is the baseline's."""
+    return utility + _WORTH_OF_CONFIRMING * gain * chance
 
 
 def first_to_test(candidates: Sequence[Candidate]) -> Candidate:
@@ -81,3 +89,9 @@ def confirm(
         return Confirmation("not_met", None, None, tested)
     delivered, assessment = next((test for test in reversed(tested) if test[1].passed), tested[0])
     return Confirmation(assessment.verdict, delivered, assessment, tested)
+
+
+def round_limit(target: Target, gap: float) -> float:
+    """Return the limit at ``gap``, rounded to two digits away from parity."""
+    step = 10 ** (math.floor(math.log10(max(gap, 1e-6))) - 1)
+    return round(target.gap(math.ceil(max(gap, 1e-6) / step - 1e-9) * step), 10)

@@ -5,6 +5,7 @@ groups is steered to do the rest. Where the study file sets the penalty more exa
 allows, λ does it all.
 """
 
+import math
 from collections.abc import Sequence
 
 import optuna
@@ -18,6 +19,7 @@ from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
 from fairtune.study import sweep
 from fairtune.study.calibration import Calibrator
+from fairtune.study.confirmation import worth
 from fairtune.study.sweep_state import Arm, SweepPlan, SweepState
 from fairtune.training import search_space
 from fairtune.training.measurements import Measurements, PathPoint
@@ -126,7 +128,9 @@ def propose(
     steering = None
     if plan.steered:
         is_fixed = slot < len(_FIRST_STEERED)
-        rank, rate_share = _FIRST_STEERED[slot] if is_fixed else (_leading(spec, plan, peers), None)
+        rank, rate_share = (
+            _FIRST_STEERED[slot] if is_fixed else (_leading(sweep_plan, plan, peers), None)
+        )
         if rank >= len(plan.steered):
             rank, rate_share = 0, 0.5
         arm, strength = plan.steered[rank].arm, plan.steered[rank].strength
@@ -166,13 +170,15 @@ def _steering(trial: optuna.Trial, rate_share: float | None) -> PairSteering:
     )
 
 
-def _leading(spec: StudySpec, plan: ConstrainedPlan, peers: Sequence[StudyTrial]) -> int:
-    """Return which steered arm has left the path that is most useful at the aim."""
+def _leading(sweep_plan: SweepPlan, plan: ConstrainedPlan, peers: Sequence[StudyTrial]) -> int:
+    """Return which steered arm has left the most promising path."""
 
-    def at_aim(trial: StudyTrial) -> tuple[float, float]:
-        points = [(max(spec.target.gap(p.value), plan.aim), p.utility) for p in trial.measured.path]
-        return max(((-gap, useful) for gap, useful in points), default=(-1.0, 0.0))
+    def promise(trial: StudyTrial) -> float:
+        within = (point for point in trial.measured.path if point.chance)
+        return max(
+            (worth(one.utility, one.chance, sweep_plan.gain) for one in within), default=-math.inf
+        )
 
-    best = max(complete(peers), key=at_aim, default=None)
+    best = max(complete(peers), key=promise, default=None)
     names = [one.arm.family for one in plan.steered]
     return names.index(best.proposal.family) if best else 0

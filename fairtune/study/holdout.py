@@ -1,6 +1,5 @@
 """Describing a study's models on the holdout."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,7 +26,7 @@ from fairtune.results.study import HoldoutFigures, Incumbent, ModelFigures, Sele
 from fairtune.spec.rules import RULES
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
-from fairtune.study.selection import Selection
+from fairtune.study.confirmation import round_limit
 from fairtune.training.trials import StoredModel
 
 
@@ -61,9 +60,9 @@ class Holdout:
         )
 
     def selected(
-        self, delivered: Candidate, test: Assessment, baseline: Candidate, selection: Selection
+        self, delivered: Candidate, test: Assessment, baseline: Candidate, line: Sequence[Candidate]
     ) -> SelectedModel:
-        """Describe the delivered model. Its fingerprint is left for whoever saves it."""
+        """Describe the delivered model of a ``line``. Whoever saves it adds its fingerprint."""
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
         found, constant = test.record(), constant_utility(spec.utility, outcomes)
         gain = against_constant(spec.utility, outcomes, spec.target.confidence)
@@ -72,7 +71,7 @@ class Holdout:
         return SelectedModel(
             **figures.given(),
             fingerprint="",
-            tested=bool(selection.sequence),
+            tested=True,
             bound=found.bound,
             opposite_bound=found.opposite,
             by_attribute=found.by_attribute,
@@ -85,7 +84,7 @@ class Holdout:
             against_constant=gain,
             profit_of_everybody=utility("profit", everybody) if spec.model.payoff else None,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
-            utility_at_limit=self._utility_at_limit([*selection.alternatives, delivered]),
+            utility_at_limit=self._utility_at_limit([*line, delivered]),
             confirmable_limit=None if bound is None else _limit_above(spec.target, bound),
             reversed_effects=self._reversed_effects(delivered, baseline),
         )
@@ -143,10 +142,8 @@ class Holdout:
 
 def _limit_above(target: Target, bound: float) -> float | None:
     """Return the nearest round limit that ``bound`` is within, if that limit means anything."""
-    gap = max(target.gap(bound), 1e-6)
-    step = 10 ** (math.floor(math.log10(gap)) - 1)
-    gap = math.ceil(gap / step) * step
-    return round(target.gap(gap), 10) if target.gap(target.limit) < gap < 1 else None
+    limit = round_limit(target, target.gap(bound))
+    return limit if target.gap(target.limit) < target.gap(limit) < 1 else None
 
 
 def without_bounds(assessment: Assessment, reason: str) -> Assessment:

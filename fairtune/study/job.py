@@ -71,7 +71,7 @@ class StudyJob:
             note = (
                 "**Stage 2: sweep.** With the best baseline settings fixed, λ and the penalty's "
                 f"smoothing vary until the trials lie on both sides of the {spec.target.metric} "
-                f"limit of {spec.target.limit:g}. The value is {spec.utility} on validation. "
+                f"limit. The value is {spec.utility} on validation. "
                 "These trials calibrate the CvM cutoff γ."
             )
             return Plan(sweep.plan(self._dataset, self._baseline).to_json(), note)
@@ -111,6 +111,10 @@ class StudyJob:
         return proposal.to_json()
 
     def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
+        if stage == "constrained" and self._spec.fairness.max_utility_loss:
+            self._spec = self._trainer.spec = self._spec.with_limit(
+                self._constrained.calibration.limit
+            )
         spec, proposed = self._spec, Proposal.from_json(proposal)
         start = None if stage == "baseline" else self._sweep.baselines[proposed.family]
         fitted = self._trainer.train(

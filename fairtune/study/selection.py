@@ -10,12 +10,10 @@ import numpy as np
 from fairtune.metrics import Target, target_value, utility
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of, least_useful, path_of
-from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test
+from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test, worth
 from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.trials import StudyTrial
 
-#: What a confirmation is worth, as a share of the baseline's gain over a constant model.
-_WORTH_OF_CONFIRMING = 0.3
 #: The most mixes of a path that are tested, and the most steps between two that were measured.
 _LONGEST, _FINEST = 40, 4
 #: A step moves the gap by at most this share of its standard error, if those allow.
@@ -36,7 +34,7 @@ class Selection:
 def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTrial]) -> Selection:
     """Choose among the paths of ``trials``, none of which collapsed, and the trials themselves."""
     target, baseline = models.dataset.spec.target, candidate_of(sweep.baseline)
-    gain = max(baseline.utility - sweep.constant_utility, 0.0)
+    gain = sweep.gain
     singles = [candidate_of(trial) for trial in trials]
     paths = [path_of(t, sweep.baselines[t.proposal.family]) for t in trials if t.measured.path]
     everything = [*singles, *(candidate for path in paths for candidate in path)]
@@ -81,7 +79,7 @@ def _worth(sequence: Sequence[Candidate], gain: float) -> float:
     chances = np.minimum.accumulate([candidate.chance for candidate in sequence])
     stops = chances - np.append(chances[1:], 0.0)
     expected = stops @ [candidate.utility for candidate in sequence] / chances[0]
-    return float(expected + _WORTH_OF_CONFIRMING * gain * chances[0])
+    return worth(float(expected), float(chances[0]), gain)
 
 
 def _frontier(target: Target, candidates: Sequence[Candidate]) -> list[Candidate]:

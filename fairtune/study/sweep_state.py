@@ -54,6 +54,11 @@ class SweepPlan(Record):
         """The most useful unpenalised model."""
         return self.baselines[self.leader]
 
+    @property
+    def gain(self) -> float:
+        """How much more useful the baseline is than a constant model."""
+        return max(self.baseline.measured.utility - self.constant_utility, 0.0)
+
     def start_of(self, arm: Arm) -> ArmStart:
         start = next(s for s in self.starts if (s.family, s.penalty) == (arm.family, arm.penalty))
         return start.with_params({"aside": arm.aside} if "aside" in start.params else {})
@@ -89,6 +94,8 @@ class SweepState:
             points = [point for trial in self.trials_of(arm) if (point := self.point(trial))]
             if points and (origin := self.point(self.plan.baselines[arm.family])):
                 self.curves[arm] = Curve.through(origin, points)
+        if loss := spec.fairness.max_utility_loss:
+            self.spec = spec.with_limit(self._affordable_limit(loss))
 
     @classmethod
     def read(cls, storage: JobStorage) -> SweepState:
@@ -144,3 +151,17 @@ class SweepState:
     def ranked(self, gap: float) -> list[Arm]:
         """Return the arms that have a curve, the most promising at ``gap`` first."""
         return sorted(self.curves, key=lambda arm: -self.expected_utility(arm, gap))
+
+    def _affordable_limit(self, loss: float) -> float:
+        """Return the limit that the trials so far put at a cost of ``loss``."""
+        target, baseline = self.spec.target, self.plan.baseline.measured
+        top = max(0.0 if baseline.value is None else target.gap(baseline.value), 1e-3)
+        gaps = top * np.linspace(0.05, 1, 20)
+        affordable = (
+            gap
+            for gap in gaps.tolist()
+            for arm in self.curves
+            if self.expected_utility(arm, gap) >= baseline.utility - loss
+        )
+        gap = next(affordable, top if self.curves else top / 2)
+        return target.gap(min(gap + self.aim(gap).margin, 0.99))

@@ -165,6 +165,8 @@ def proposal_of(spec: StudySpec, family: str, penalty: str, params: Params, rows
 
 def check_hyperparameters(spec: StudySpec, rows: int) -> None:
     used = families_of(spec)
+    for family in used:
+        families.find(family).check(space_of(spec, family, rows))
     known = dict.fromkeys(key for family in used for key in space_of(spec, family, rows))
     for key in spec.model.hyperparameters:
         if key in known:

@@ -102,10 +102,7 @@ class StoredDataset:
     def spec(self) -> StudySpec:
         settings = self.storage.settings if self.split is None else self.storage.settings["study"]
         spec = parse_study(settings, source=f"the stored study {self.storage.name!r}")
-        if self._limit is None:
-            return spec
-        found = spec.fairness.model_copy(update={"limit": self._limit, "max_utility_loss": None})
-        return spec.model_copy(update={"fairness": found})
+        return spec if self._limit is None else spec.with_limit(self._limit)
 
     @cached_property
     def about(self) -> About:

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from fairtune.models.saved import SavedModel
-from tests.support.studies import MLP, TREES, Bench, table
+from tests.support.studies import CARD, MLP, TREES, Bench, table
 
-pytestmark = pytest.mark.parametrize("model", [TREES, MLP], ids=["trees", "mlp"])
+pytestmark = pytest.mark.parametrize("model", [TREES, CARD, MLP], ids=["trees", "scorecard", "mlp"])
 
 
 def proxied_table():

@@ -1,3 +1,4 @@
+import copy
 import math
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 
 from benchmarks.images import write_images
 from fairtune.errors import DivergedError, FairtuneError
+from fairtune.models.networks.descent import Descent
 from fairtune.models.networks.encoding import Inputs, TableEncoder, fit_layout
 from fairtune.models.networks.resnet_layers import ResNet18, load_pretrained
 from fairtune.models.networks.schedule import Schedule
@@ -125,3 +127,21 @@ def test_an_untrained_adversary_gets_a_usable_first_strength():
     after = bench.figures(bench.train_towards(baseline, "adversarial", 0.3), "train")
     assert after["dp_gap"] < 0.8 * bench.figures(baseline, "train")["dp_gap"]
     assert after["accuracy"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("adam", torch.optim.Adam), ("adamw", torch.optim.AdamW), ("sgd", torch.optim.SGD)],
+)
+def test_the_optimisers_are_those_of_torch(name, kind):
+    params = {"optimiser": name, "learning_rate": 0.05, "weight_decay": 0.1, "averaging": False}
+    ours, rows = torch.nn.Linear(3, 1), torch.randn(20, 3, generator=torch.manual_seed(0))
+    theirs = copy.deepcopy(ours)
+    descent, momentum = Descent(ours, params, 1), {"momentum": 0.9} if name == "sgd" else {}
+    reference = kind(theirs.parameters(), lr=0.05, weight_decay=0.1, **momentum)
+    for _ in range(10):
+        descent.step((ours(rows) - 1).square().mean())
+        reference.zero_grad()
+        (theirs(rows) - 1).square().mean().backward()
+        reference.step()
+    assert ours.weight.tolist()[0] == pytest.approx(theirs.weight.tolist()[0], abs=1e-5)

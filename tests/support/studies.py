@@ -22,6 +22,7 @@ TREES = {
     "correction_rounds": 25,
     "aside": False,
 }
+CARD = {"family": "scorecard", "correction_rounds": 30}
 MLP = {
     "family": "mlp",
     "epochs": 8,

@@ -24,12 +24,29 @@ def _flattened(network: nn.Module) -> Tensor:
     return vector
 
 
-def _optimiser(vector: Tensor, params: Params) -> torch.optim.Optimizer:
-    shared = {"lr": params["learning_rate"], "weight_decay": params["weight_decay"], "fused": True}
-    if params["optimiser"] == "sgd":
-        return torch.optim.SGD([vector], momentum=0.9, **shared)
-    kind = torch.optim.AdamW if params["optimiser"] == "adamw" else torch.optim.Adam
-    return kind([vector], **shared)
+class _Optimiser:
+    """Adam, AdamW or SGD with momentum, as torch.optim has them.
+
+    Its classes import the compiler, which takes a worker longer than training a network does.
+    """
+
+    def __init__(self, vector: Tensor, params: Params) -> None:
+        self.rate, self._decay = params["learning_rate"], params["weight_decay"]
+        self._vector, self._kind = vector, params["optimiser"]
+        self._mean, self._square = torch.zeros_like(vector), torch.zeros_like(vector)
+
+    def step(self, gradient: Tensor, count: int) -> None:
+        if self._kind == "adamw":
+            self._vector.mul_(1 - self.rate * self._decay)
+        else:
+            gradient.add_(self._vector, alpha=self._decay)
+        if self._kind == "sgd":
+            self._vector.sub_(self._mean.mul_(0.9).add_(gradient), alpha=self.rate)
+            return
+        self._mean.lerp_(gradient, 0.1)
+        self._square.lerp_(gradient.square_(), 0.001)
+        size = (self._square / (1 - 0.999**count)).sqrt_().add_(1e-8)
+        self._vector.addcdiv_(self._mean, size, value=-self.rate / (1 - 0.9**count))
 
 
 class Descent:
@@ -40,16 +57,15 @@ class Descent:
         self._kept = copy.deepcopy(network) if params["averaging"] else None
         self._weights, self._vector = _trainable(network), _flattened(network)
         self._average = None if self._kept is None else _flattened(self._kept)
-        self._optimiser = _optimiser(self._vector, params)
+        self._optimiser = _Optimiser(self._vector, params)
 
     def set_learning_rate(self, rate: float) -> None:
-        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.rate = rate
 
     def step(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-        self._vector.grad = torch.cat([gradient.reshape(-1) for gradient in gradients])
-        self._optimiser.step()
         self._steps += 1
+        self._optimiser.step(torch.cat([one.reshape(-1) for one in gradients]), self._steps)
         if self._average is not None:
             self._average.lerp_(self._vector, 1 / min(self._span, 1 + self._steps / 4))
 

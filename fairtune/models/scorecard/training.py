@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
+from fairtune.data.dataset import Features
 from fairtune.models.correction import correct
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import TrainConfig, Trained
@@ -46,8 +48,8 @@ class _Column:
     def spread(self, points: Floats) -> Floats:
         """Return each row's points."""
         if self.beyond is None:
-            return points[self.index]
-        return points[self.index] + np.diff(points, append=0)[self.index] * self.beyond
+            return points.take(self.index)
+        return points.take(self.index) + np.diff(points, append=0).take(self.index) * self.beyond
 
     def step(
         self, points: Floats, start: Floats, rows: tuple[Floats, Floats], ridge: float
@@ -60,8 +62,9 @@ class _Column:
         slope, bend = self._sums(gradient), self._sums(hessian)
         if self.beyond is None:
             return -(slope + ridge * (points - start)) / (bend + ridge)
-        passed, first = self._sums(gradient * self.beyond), self._sums(hessian * self.beyond)
-        second = self._sums(hessian * self.beyond**2)
+        leaning = hessian * self.beyond
+        passed, first = self._sums(gradient * self.beyond), self._sums(leaning)
+        second = self._sums(leaning * self.beyond)
         slope += np.roll(passed, 1) - passed
         between = np.diag((first - second)[:-1], 1)
         system = np.diag(bend - 2 * first + second + np.roll(second, 1)) + between + between.T
@@ -86,6 +89,19 @@ class _Column:
 
     def _sums(self, values: Floats) -> Floats:
         return np.bincount(self.index, values, self.size).astype(np.float64, copy=False)
+
+
+def _columns(problem: Problem, features: Features, knots: Sequence[Floats]) -> list[_Column]:
+    schema, numbers = problem.schema, features.numbers.T.astype(np.float64, order="C")
+    for index, typical in problem.typical.items():
+        np.nan_to_num(numbers[index], copy=False, nan=typical)
+    return [
+        _Column.of_numbers(values, own, problem.monotone.get(name, 0))
+        for name, values, own in zip(schema.numeric, numbers, knots, strict=True)
+    ] + [
+        _Column(len(levels) + 1, codes.astype(np.intp) % (len(levels) + 1))
+        for levels, codes in zip(schema.categorical.values(), features.codes.T, strict=True)
+    ]
 
 
 def _knots(values: Floats, pieces: int) -> Floats:
@@ -114,24 +130,21 @@ class _Backfitting:
 
     def __init__(self, problem: Problem, start: Scorecard, ridge: float, rate: float) -> None:
         self._problem, self._start, self._ridge, self._rate = problem, start, ridge, rate
-        features, schema = problem.train.features, problem.schema
-        self._columns = [
-            _Column.of_numbers(values, knots, problem.monotone.get(name, 0))
-            for name, values, knots in zip(
-                schema.numeric, features.numbers.T, start.knots, strict=True
-            )
-        ] + [
-            _Column(len(levels) + 1, codes.astype(np.intp) % (len(levels) + 1))
-            for levels, codes in zip(schema.categorical.values(), features.codes.T, strict=True)
-        ]
+        self._columns, self._validation = (
+            _columns(problem, rows.features, start.knots)
+            for rows in (problem.train, problem.validation)
+        )
         self._offset, self._points = start.offset, [points.copy() for points in start.points]
-        self.train = start.margins(features) + problem.offsets[0]
+        self.train = self._margins(self._columns, problem.offsets[0])
 
     def margins(self) -> tuple[Floats, Floats]:
-        card = Scorecard(self._offset, self._start.knots, self._points)
-        return self.train, card.margins(self._problem.validation.features) + self._problem.offsets[
-            1
-        ]
+        return self.train, self._margins(self._validation, self._problem.offsets[1])
+
+    def _margins(self, columns: Sequence[_Column], offsets: Floats) -> Floats:
+        margins = offsets + self._offset
+        for column, points in zip(columns, self._points, strict=True):
+            margins += column.spread(points)
+        return margins
 
     def step(self, gradient: Floats, hessian: Floats, share: float) -> None:
         rate, gradient = share * self._rate, gradient.copy()

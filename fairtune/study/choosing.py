@@ -1,0 +1,92 @@
+"""Delivering another of a finished study's models than the one that its test chose."""
+
+from fairtune.errors import InputError, suggest
+from fairtune.jobs import JobStorage
+from fairtune.metrics import assess
+from fairtune.models.saved import fingerprint
+from fairtune.results.study import Alternative, ModelFigures, ModelOrigin, StudyResult
+from fairtune.study.candidate_models import CandidateModels
+from fairtune.study.candidates import Candidate, candidate_of
+from fairtune.study.conclusion import model_files
+from fairtune.study.holdout import Holdout, without_bounds
+from fairtune.study.sweep_state import SweepPlan
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.trials import StoredModel
+
+_NOT_PASSED = (
+    "This model was chosen after the study's test, which it did not pass or was not part of. "
+    "Only new rows can confirm it."
+)
+
+
+def alternatives_of(result: StudyResult) -> list[Alternative]:
+    """Return a study's stored models. The first release kept the baseline and the delivered one."""
+    if result.alternatives or result.selected is None:
+        return result.alternatives
+
+    def listed(model: ModelFigures) -> Alternative:
+        delivered = (model.stage, model.trial) == (selected.stage, selected.trial)
+        figures = {"utility": result.utility, "metric": result.target.metric}
+        return Alternative(
+            **_origin(model).given(),
+            id=f"{model.stage}-{model.trial}",
+            validation={key: model.validation[name] for key, name in figures.items()},
+            confirmed=delivered and result.verdict == "confirmed",
+            delivered=delivered,
+        )
+
+    selected = result.selected
+    return list({one.id: one for one in map(listed, (result.baseline, selected))}.values())
+
+
+def chosen(
+    storage: JobStorage, result: StudyResult, name: str
+) -> tuple[StudyResult, dict[str, bytes]]:
+    """Return the result with the alternative ``name`` as its model, and that model's files.
+
+    The holdout only describes it. It is confirmed if it passed in the study's own sequence.
+    """
+    listed = {one.id: one for one in alternatives_of(result)}
+    if name not in listed:
+        advice = suggest(name, listed) if listed else "It has none."
+        raise InputError(
+            f"The study {result.study!r} has no alternative {name!r}. {advice} "
+            "`fairtune alternatives` lists them."
+        )
+    dataset = StoredDataset(storage, limit=result.target.limit)
+    sweep, target = SweepPlan.from_json(storage.plan("sweep")), dataset.spec.target
+    candidates = {key: _candidate(one, sweep) for key, one in listed.items()}
+    holdout, candidate = Holdout(CandidateModels(dataset)), candidates[name]
+    found = assess(target, holdout.outcomes(candidate))
+    if found.passed and not listed[name].confirmed:
+        found = without_bounds(found, _NOT_PASSED)
+    files = model_files(dataset, holdout.scored(candidate)[0], found.verdict)
+    selected = holdout.selected(
+        candidate, found, candidate_of(sweep.baseline), list(candidates.values())
+    )
+    mixes = [(row.stage, row.trial, row.mix) for row in (*result.candidates, listed[name])]
+    changes = {
+        "verdict": found.verdict,
+        "chosen_by_user": True,
+        "selected": selected.model_copy(update={"fingerprint": fingerprint(files)}),
+        "incumbent": holdout.incumbent(candidate),
+        "candidates": [
+            row.model_copy(update={"delivered": mix == mixes[-1]})
+            for row, mix in zip(result.candidates, mixes, strict=False)
+        ],
+        "alternatives": [
+            one.model_copy(update={"delivered": one.id == name}) for one in listed.values()
+        ],
+    }
+    return result.model_copy(update=changes), files
+
+
+def _origin(model: ModelOrigin) -> ModelOrigin:
+    given = model.given()
+    return ModelOrigin(**{key: given[key] for key in ModelOrigin.model_fields if key in given})
+
+
+def _candidate(one: Alternative, sweep: SweepPlan) -> Candidate:
+    start = sweep.baselines[one.family].model if one.family and one.mix is not None else None
+    useful, value = one.validation["utility"] or 0.0, one.validation["metric"]
+    return Candidate(StoredModel(one.stage, one.trial), useful, value, 0.0, _origin(one), start)
