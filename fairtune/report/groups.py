@@ -10,11 +10,13 @@ from math import prod
 
 from fairtune.metrics import JOIN
 from fairtune.metrics.fairness.registry import find_metric
+from fairtune.metrics.fairness.smd import SMD
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
 from fairtune.report.html_table import Cell
 from fairtune.report.names import group_name
 from fairtune.report.numbers import (
+    MISSING,
     PERCENT,
     Unit,
     count,
@@ -23,6 +25,7 @@ from fairtune.report.numbers import (
     p_value,
     percent,
     quoted,
+    sentences,
     significant,
 )
 from fairtune.report.terms import compares_selection_rates
@@ -67,6 +70,10 @@ class Attribute:
     rate_title: str
     #: Whether there are scores. The mean of decisions would only repeat the selection rate.
     scored: bool
+    #: Whether the target is on the scores' means.
+    on_means: bool = False
+    #: About the models, under the chart.
+    remark: str = ""
 
     @property
     def models(self) -> list[str]:
@@ -74,7 +81,38 @@ class Attribute:
 
     @property
     def judged(self) -> bool:
-        return any(row.in_target for models in self.groups.values() for row in models.values())
+        return any(row.in_target for row in self._rows)
+
+    @property
+    def estimated(self) -> bool:
+        return any(row.estimated for row in self._rows)
+
+    @property
+    def has_reference(self) -> bool:
+        return any(row.named_reference for row in self._rows)
+
+    @property
+    def has_smd(self) -> bool:
+        return self.on_means or (self.scored and self.has_reference)
+
+    @property
+    def ratio_title(self) -> str:
+        return "Adverse impact ratio" if self.has_reference else "Impact ratio"
+
+    @property
+    def definitions(self) -> str:
+        whose = (
+            ""
+            if self.has_reference
+            else ", the most selected group" + " in the target" * self.judged
+        )
+        return sentences(
+            f"The {self.ratio_title.lower()} and the p-value compare a group's rate with that of "
+            f"the reference{whose}.",
+            "SMD, the standardised mean difference, is how far its mean score lies below the "
+            "reference's, in standard deviations." * self.has_smd,
+            "The groups are estimated, so their counts are expected ones." * self.estimated,
+        )
 
     @property
     def small(self) -> list[str]:
@@ -86,7 +124,7 @@ class Attribute:
 
     @property
     def flags_any(self) -> bool:
-        return any(self._flagged(row) for rows in self.groups.values() for row in rows.values())
+        return any(map(self._flagged, self._rows))
 
     @property
     def empty_names(self) -> list[str]:
@@ -97,7 +135,7 @@ class Attribute:
 
     @property
     def columns(self) -> list[str]:
-        titles = ["Selected", self.rate_title, "Impact ratio", "p-value"]
+        titles = ["Selected", self.rate_title, self.ratio_title, "p-value", *["SMD"] * self.has_smd]
         if self._labelled:
             return [*titles, "True positive rate", "False positive rate", "Precision"]
         return titles + ["Mean score"] * self.scored
@@ -109,6 +147,7 @@ class Attribute:
             _rate(row.selection_rate, row.selection_rate_interval),
             Cell(_RATIO.defined(ratio, limit), ratio_range(row, limit), self._flagged(row)),
             Cell(p_value(row.p_value)),
+            *[_smd(row)] * self.has_smd,
         ]
         if self._labelled:
             return cells + [_rate(*figure) for figure in _error_rates(row)]
@@ -126,7 +165,7 @@ class Attribute:
         ends = [end for _, dots in rows for dot in dots for end in dot.ends or ()]
         axis = Axis.linear(self.rate_title, [0, *ends], PERCENT.tick)
         note = f"The {_MOST_DOTS} largest groups, and the target's lowest and highest rates."
-        note = note if len(shown) < len(self.groups) else ""
+        note = sentences(note * (len(shown) < len(self.groups)), self.remark)
         return DotPlot(f"{self.rate_title}s by {self.name}", axis, rows, note)
 
     def size(self, group: str) -> int:
@@ -149,8 +188,11 @@ class Attribute:
 
     @cached_property
     def _labelled(self) -> bool:
-        rows = (row for models in self.groups.values() for row in models.values())
-        return any(rate is not None for row in rows for rate, _ in _error_rates(row))
+        return any(rate is not None for row in self._rows for rate, _ in _error_rates(row))
+
+    @cached_property
+    def _rows(self) -> list[GroupRow]:
+        return [row for models in self.groups.values() for row in models.values()]
 
     def _flagged(self, row: GroupRow) -> bool:
         ratio, limit = row.impact_ratio, self.limit
@@ -173,6 +215,14 @@ def _rate(rate: float | None, ends: Interval | None) -> Cell:
     return Cell("undefined") if rate is None else Cell(percent(rate), interval(ends, PERCENT.bare))
 
 
+def _smd(row: GroupRow) -> Cell:
+    if row.smd_p_value is None:
+        return Cell(MISSING)
+    significance = p_value(row.smd_p_value)
+    span = interval(row.smd_interval, _RATIO.bare)
+    return Cell(_RATIO.text(row.smd), f"{span}, p\xa0{significance}")
+
+
 def ratio_range(row: GroupRow, limit: float | None = None) -> str:
     if row.reference == row.group:
         return "reference"
@@ -185,11 +235,14 @@ def attributes(
     *,
     rate_title: str = "Selection rate",
     scored: bool = True,
+    remark: str = "",
 ) -> list[Attribute]:
     """Arrange the groups of each named model by attribute."""
-    limit = None
-    if target and compares_selection_rates(metric := find_metric(target.metric)) and metric.floor:
-        limit = target.limit
+    limit, on_means = None, False
+    if target:
+        metric = find_metric(target.metric)
+        limit = target.limit if compares_selection_rates(metric) and metric.floor else None
+        on_means = metric is SMD
     found: dict[str, dict[str, dict[str, GroupRow]]] = {}
     for model, rows in models.items():
         for row in rows:
@@ -198,7 +251,7 @@ def attributes(
     for name, groups in found.items():
         filled = {g: rows for g, rows in groups.items() if any(r.rows for r in rows.values())}
         empty = empty_groups(name, [row for rows in models.values() for row in rows])
-        arranged.append(Attribute(name, filled, empty, limit, rate_title, scored))
+        arranged.append(Attribute(name, filled, empty, limit, rate_title, scored, on_means, remark))
     return arranged
 
 

@@ -161,3 +161,5 @@ POINTS = Unit(1, 100, " pts", " percentage points")
 PERCENT = Unit(1, 100, "%", "%")
 DECIMAL = Unit(3)
 SMALL = Unit(4)
+#: Payoffs may be near 1 or in thousands.
+MONEY = Unit(None, long=" a row")

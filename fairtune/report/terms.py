@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fairtune.metrics.fairness.base import FairnessMetric
-from fairtune.report.numbers import DECIMAL, PERCENT, POINTS, SMALL, Unit, capital
+from fairtune.report.numbers import DECIMAL, MONEY, PERCENT, POINTS, SMALL, Unit, capital
 
 VERDICTS = {"confirmed": "Confirmed", "unconfirmed": "Not confirmed", "not_met": "Not met"}
 _UNITS = {"points": POINTS, "decimal": DECIMAL, "small": SMALL}
@@ -56,5 +56,6 @@ UTILITY_TERMS = {
     "f1": Utility("F1 score", DECIMAL, DECIMAL),
     "auc": Utility("AUC", DECIMAL, DECIMAL),
     "neg_log_loss": Utility("log loss", DECIMAL, DECIMAL, loss=True),
+    "profit": Utility("profit", MONEY, MONEY),
     "neg_mse": Utility("RMSE", Unit(None, digits=4), Unit(None, digits=2), loss=True, root=True),
 }

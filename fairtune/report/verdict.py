@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
 from fairtune.metrics.fairness.registry import find_metric
-from fairtune.report.cautions.groups import MANY_UNKNOWN, LeftOut, share_left_out
+from fairtune.report.cautions.rows import MANY_UNKNOWN
+from fairtune.report.coverage import Coverage, named
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (
     capital,
@@ -14,7 +15,6 @@ from fairtune.report.numbers import (
     fixed,
     level,
     listing,
-    percent,
     plural,
     quoted,
     sentences,
@@ -22,6 +22,7 @@ from fairtune.report.numbers import (
 from fairtune.report.terms import VERDICTS, compares_selection_rates, unit_of
 from fairtune.results.audit import AuditTarget
 from fairtune.results.cautions import Caution
+from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.spec.rules import Rule
@@ -30,6 +31,7 @@ from fairtune.spec.rules import Rule
 Tile = tuple[str, str, str]
 
 _FOUR_FIFTHS = 0.8
+_MOST_PAIRS = 5
 
 
 class VerdictWriter(ABC):
@@ -44,10 +46,10 @@ class VerdictWriter(ABC):
         test: Judgement,
         target: TargetSummary | AuditTarget,
         cautions: list[Caution],
-        left_out: Sequence[LeftOut],
+        coverage: Coverage,
     ) -> None:
         self.test, self.limit, self.confidence = test, target.limit, target.confidence
-        self.cautions, self._left_out = cautions, left_out
+        self.cautions, self.coverage = cautions, coverage
         self.metric = find_metric(target.metric)
         self.unit, self.level = unit_of(self.metric), level(target.confidence)
 
@@ -64,6 +66,12 @@ class VerdictWriter(ABC):
     @property
     def caution_lines(self) -> list[str]:
         return [f"Caution: {caution.message}" for caution in self.cautions]
+
+    @property
+    def meaning(self) -> str:
+        """Completes "the metric is …"."""
+        one_sided = self.coverage.reference and self.metric.meaning_against_reference
+        return one_sided or self.metric.meaning
 
     @property
     def bound_tile(self) -> Tile:
@@ -96,31 +104,24 @@ class VerdictWriter(ABC):
         side = "meet" if self._within else "miss"
         return f"the {self.subject} {seems} to {side} the fairness target, but that could be chance"
 
-    def _scope(self) -> str:
-        """Say, to lead a claim, how many people it is not about."""
-        if not (groups := self._left_out):
-            return ""
-        share = percent(share_left_out(groups))
-        if groups[0].category is not None:
-            return f"with up to {share} of a category's people left out, "
-        several = len({one.attribute for one in groups}) > 1
-        return f"with {'at least ' * several}{share} of the people left out, "
-
-    def _target(
-        self, attributes: Iterable[str], rule: RuleSummary | Rule | None, whose: str
-    ) -> str:
+    def _target(self, rule: RuleSummary | Rule | None, whose: str) -> str:
         """State the target. ``whose`` choice the limit is, is said if the rule sets none."""
-        metric = self.metric
+        metric, coverage = self.metric, self.coverage
         figure = f"the {metric.noun}" if self.limit is None else "this figure"
         asks = f"{capital(rule.title)} asks for {figure} but sets no limit" if rule else ""
         if self.limit is None:
             return asks and f"{asks}."
-        stated = (
-            f"The target is that the {metric.noun}, by {listing(list(map(quoted, attributes)))}, "
-            f"is {metric.at_most} {self.unit.chosen(self.limit, long=True)}."
-        )
+        within = f"is {metric.at_most} {self.unit.chosen(self.limit, long=True)}"
+        by = listing([quoted(name) for name in coverage.attributes])
+        stated = f"The target is that the {metric.noun}, by {by}, {within}."
+        if coverage.reference:
+            stated = (
+                f"The target is that the {metric.noun} {within}, {coverage.pairs}. Only doing "
+                "worse than the reference counts."
+            )
         if rule and rule.sets_limit:
-            return stated if self._left_out else f"{stated} It follows {rule.title}."
+            narrower = coverage.reference or coverage.left_out
+            return stated if narrower else f"{stated} It follows {rule.title}."
         return sentences(stated, asks and f"{asks}: {exact(self.limit)} is {whose} choice.")
 
     def _estimate(self) -> str:
@@ -143,7 +144,7 @@ class VerdictWriter(ABC):
                 f"{self._figure(test.opposite)}, so at {self.level} confidence it is outside the "
                 "limit."
             )
-        if test.bound is None or test.opposite is None:
+        if test.bound is None:
             return test.reason or ""
         could = f"for chance it could be as {'low' if floor else 'high'} as"
         could += f" {self._figure(test.bound)}"
@@ -161,6 +162,8 @@ class VerdictWriter(ABC):
                 f"That is within the limit, but allowing {could} ({self.level} confidence), which "
                 "is not."
             )
+        if test.opposite is None:
+            return f"That is outside the limit, but the {self.sample} can't rule out chance."
         low, high = sorted([test.bound, test.opposite])
         return (
             f"That is outside the limit, but the {self.sample} can't rule out a true figure within "
@@ -186,9 +189,48 @@ class VerdictWriter(ABC):
         hidden = compares_selection_rates(self.metric) and not self.metric.floor
         if self.test.verdict != "confirmed" or not hidden or ratio >= _FOUR_FIFTHS:
             return ""
+        top = "reference's" if self.coverage.reference else "highest"
         return (
             "The gap is within its limit, but the impact ratio (the lowest selection rate over the "
-            f"highest) is {fixed(ratio, limit=_FOUR_FIFTHS)}, which is below four-fifths."
+            f"{top}) is {fixed(ratio, limit=_FOUR_FIFTHS)}, which is below four-fifths."
+        )
+
+    def _against_reference(self, rows: Sequence[GroupRow], *, scored: bool = True) -> str:
+        """Give the two usual figures of the target's groups, the lowest ratio first."""
+        compared = [
+            row
+            for row in rows
+            if row.named_reference and row.in_target and row.reference not in (None, row.group)
+        ]
+        limit = self.limit if self.metric.floor else None
+        pairs = [
+            f"{quoted_group(row.attribute, row.group)} against "
+            f"{quoted_group(row.attribute, str(row.reference))}: adverse impact ratio "
+            + fixed(row.impact_ratio, limit=limit)
+            + (f", standardised mean difference {fixed(row.smd)}." if scored else ".")
+            for row in sorted(compared, key=lambda row: row.impact_ratio or 0.0)
+        ]
+        more = len(pairs) - _MOST_PAIRS
+        return sentences(*pairs[:_MOST_PAIRS], f"The tables have {more} more." * (more > 0))
+
+    def _unprotected(self) -> str:
+        groups = self.coverage.unprotected
+        return f"Reported, but not in the target: {named(groups)}." if groups else ""
+
+    def _scoring(self, rows: Sequence[GroupRow] | None) -> str:
+        """Give each attribute's lowest ratio of scoring rates."""
+        lowest: dict[str, tuple[float, str]] = {}
+        for row in rows or ():
+            if row.in_target and row.impact_ratio is not None:
+                own = row.impact_ratio, row.group
+                lowest[row.attribute] = min(own, lowest.get(row.attribute, own))
+        ratios = [
+            f"{fixed(ratio, 2, limit=self.limit)} for {quoted_group(attribute, group)}"
+            for attribute, (ratio, group) in lowest.items()
+        ]
+        return listing(ratios) and (
+            "For scores, the law compares the shares above the median. Those ratios were not "
+            f"tested, and go down to {listing(ratios)}."
         )
 
     def _unknown(self, unknown: Mapping[str, int], rows: int) -> str:

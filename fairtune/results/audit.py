@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from fairtune.results.data import FileSummary
+from pydantic import Field
+
+from fairtune.results.data import Copies, FileSummary
 from fairtune.results.figures import Figures, GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.results.record import Record
@@ -16,6 +18,9 @@ class AuditTarget(Record):
     metric: str
     limit: float | None
     confidence: float
+    #: By attribute: the group that each other is compared with, and the only ones that are.
+    reference: dict[str, str] = Field(default_factory=dict)
+    protected: dict[str, list[str]] = Field(default_factory=dict)
 
 
 class ByDecision(Record):
@@ -40,6 +45,8 @@ class TrueLabels(Record):
     favourable: list[str] | None
     other: list[str] | None
     unknown: int
+    #: By attribute, the share of each group's rows that have no true label, if some have none.
+    unknown_shares: dict[str, dict[str, float]] = Field(default_factory=dict)
 
 
 class Findings(Judgement):
@@ -90,6 +97,12 @@ class AuditResult(Findings, AuditQuestion):
     worst_category: str | None
     pooled: Judgement | None
     categories: list[CategoryFindings] | None
+    #: The groups by their share of scores above the median, if the rule asks and another threshold
+    #: selects.
+    scoring_groups: list[GroupRow] | None = None
+    copies: Copies | None = None
+    #: The sensitive columns that seem to hold probabilities, and were cut into bins.
+    cut_probabilities: list[str] = Field(default_factory=list)
     record: AuditProvenance
     warnings: list[str]
 

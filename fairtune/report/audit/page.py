@@ -3,6 +3,7 @@
 from fairtune.files import to_json
 from fairtune.report.audit.tables import category_table, group_tables, metric_table
 from fairtune.report.audit.verdict import AuditVerdict
+from fairtune.report.groups import attributes
 from fairtune.report.names import category_name
 from fairtune.report.numbers import capital, count, percent, plural
 from fairtune.report.page import Facts, file_facts, render_page
@@ -26,6 +27,9 @@ def render_audit(audit: AuditResult) -> str:
         ],
         worst_category=audit.worst_category,
         attributes=group_tables(audit, audit),
+        scoring=attributes(
+            {"": audit.scoring_groups or []}, audit.target, rate_title="Scoring rate"
+        ),
         unknown=audit.unknown,
         metric_table=metric_table(audit),
         provenance=_provenance(audit, verdict),
@@ -36,7 +40,10 @@ def render_audit(audit: AuditResult) -> str:
 
 def _tiles(audit: AuditResult, verdict: AuditVerdict) -> list[Tile]:
     metric, limit = verdict.metric, verdict.limit
-    where = "in the weakest category" if audit.categories else "between the groups furthest apart"
+    pair = (
+        "against the reference" if audit.target.reference else "between the groups furthest apart"
+    )
+    where = "in the weakest category" if audit.categories else pair
     return [
         (capital(metric.short), verdict.unit.defined(audit.value, limit), where),
         verdict.bound_tile,

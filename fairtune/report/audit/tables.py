@@ -16,13 +16,23 @@ from fairtune.report.numbers import (
     p_value,
     percent,
     raw,
+    sentences,
 )
 from fairtune.report.terms import VERDICTS, unit_of
 from fairtune.results.audit import AuditResult, ByScore, Findings
 
 #: The terminal shows at most this many groups of an attribute: the least selected.
 _LISTED = 40
-_SHOWN_METRICS = ("dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "accuracy", "auc", "rmse")
+_SHOWN_METRICS = (
+    "dp_gap",
+    "impact_ratio",
+    "eo_gap",
+    "eodds_gap",
+    "accuracy",
+    "auc",
+    "rmse",
+    "profit",
+)
 
 
 def group_tables(audit: AuditResult, findings: Findings) -> list[Attribute]:
@@ -50,7 +60,11 @@ def metric_table(audit: AuditResult) -> Table:
         Row([METRICS[name].title, name, raw(value, 4)], remark=audit.undefined.get(name, ""))
         for name, value in audit.metrics.items()
     ]
-    note = "A gap is between the two groups furthest apart, for the attribute where it is widest."
+    note = sentences(
+        "A gap is between the two groups furthest apart, for the attribute where it is widest.",
+        "The metrics that can be a target are taken against the reference."
+        * bool(audit.target.reference),
+    )
     return Table("All metrics", ["Metric", "Name", "Value"], rows, note, left=2)
 
 
@@ -73,6 +87,8 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
     rows = [row for row in audit.groups if row.attribute == attribute.name]
     filled = [row for row in rows if row.selection_rate is not None]
     notes = [f"Unknown: {count(unknown)}."] if (unknown := audit.unknown[attribute.name]) else []
+    if attribute.estimated:
+        notes = ["The groups are estimated, so their rows are expected counts."]
     if len(filled) > _LISTED:
         notes.append(f"These are the {_LISTED} least selected of {len(filled)} groups.")
         filled = sorted(filled, key=lambda row: row.selection_rate or 0)[:_LISTED]
@@ -93,9 +109,16 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
             else " †" * (attribute.judged and is_small(row))
         )
         name, rate = attribute.label(row.group) + mark, percent(row.selection_rate)
-        lines.append(
-            Row([name, count(row.rows), rate, ratio, ratio_range(row), p_value(row.p_value)])
-        )
+        cells = [name, count(row.rows), rate, ratio, ratio_range(row), p_value(row.p_value)]
+        lines.append(Row(cells + [fixed(row.smd)] * attribute.has_smd))
     spread = f"{level(audit.target.confidence)} interval"
-    columns = [attribute.name, "Rows", attribute.rate_title, "Impact ratio", spread, "p-value"]
+    columns = [
+        attribute.name,
+        "Rows",
+        attribute.rate_title,
+        attribute.ratio_title,
+        spread,
+        "p-value",
+    ]
+    columns += ["SMD"] * attribute.has_smd
     return Table("", columns, lines, "".join(f"{note}\n" for note in notes))

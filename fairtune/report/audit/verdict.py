@@ -1,8 +1,9 @@
 """An audit in plain sentences, for the terminal, a notebook and the page's first screen."""
 
-from fairtune.report.cautions.audit import audit_cautions, left_out
+from fairtune.report.cautions.audit import audit_cautions, without_outcome
+from fairtune.report.coverage import Coverage
 from fairtune.report.names import category_name
-from fairtune.report.numbers import count, exact, listing, percent, plural, quoted, sentences
+from fairtune.report.numbers import MONEY, count, exact, listing, percent, plural, quoted, sentences
 from fairtune.report.verdict import VerdictWriter
 from fairtune.results.audit import AuditResult, ByDecision, ByScore, Findings
 from fairtune.spec.rules import RULES
@@ -15,7 +16,7 @@ class AuditVerdict(VerdictWriter):
     sample = "sample"
 
     def __init__(self, audit: AuditResult) -> None:
-        super().__init__(audit, audit.target, audit_cautions(audit), left_out(audit))
+        super().__init__(audit, audit.target, audit_cautions(audit), Coverage.of_audit(audit))
         self.subject = "decisions" if isinstance(audit.selection, ByDecision) else "scores"
         self.rule = RULES.get(audit.target.rule or "")
         self._audit, self._categories = audit, audit.categories or []
@@ -28,7 +29,9 @@ class AuditVerdict(VerdictWriter):
             self.headline,
             *self.caution_lines,
             sentences(self.target, self.evidence),
+            self.pairs,
             self.selection,
+            self.profit,
             *self.notes,
             self.advice,
         ]
@@ -40,19 +43,19 @@ class AuditVerdict(VerdictWriter):
         if verdict is None:
             return f"no limit was set, so the {self.subject} are measured and not judged."
         if not categories:
-            return f"{self._scope()}{self._claim()}."
+            return f"{self.coverage.scope}{self._claim()}."
         alike = sum(category.verdict == verdict for category in categories)
         some = f"{alike} of the {len(categories)} categories"
         where = (
             f"{'every category' if alike == len(categories) else some} of {quoted(self._audit.by)}"
         )
         if verdict == "unconfirmed":
-            return f"{self._scope()}the rows can't settle the fairness target in {where}."
-        return f"{self._scope()}{self._claim()} in {where}."
+            return f"{self.coverage.scope}the rows can't settle the fairness target in {where}."
+        return f"{self.coverage.scope}{self._claim()} in {where}."
 
     @property
     def target(self) -> str:
-        return self._target(self.test.by_attribute, self.rule, "this audit's")
+        return self._target(self.rule, "this audit's")
 
     @property
     def evidence(self) -> str:
@@ -60,6 +63,20 @@ class AuditVerdict(VerdictWriter):
         worst = quoted(category_name(self._audit.worst_category))
         where = f"In {worst}, the weakest category, the" if self._categories else "The"
         return sentences(f"{where} {self._estimate()}.", self._certainty())
+
+    @property
+    def pairs(self) -> str:
+        scored = isinstance(self._audit.selection, ByScore)
+        told = self._against_reference(self._audit.groups, scored=scored)
+        return told and "Over all categories: " * bool(self._categories) + told
+
+    @property
+    def profit(self) -> str:
+        metrics = self._audit.metrics
+        if (profit := metrics.get("profit")) is None:
+            return ""
+        everybody = MONEY.text(metrics.get("profit_selecting_everybody"))
+        return f"Profit is {MONEY.words(profit)}, against {everybody} for selecting everybody."
 
     @property
     def selection(self) -> str:
@@ -87,7 +104,11 @@ class AuditVerdict(VerdictWriter):
         """What is worth knowing beside the verdict, but casts no doubt on it."""
         audit = self._audit
         dropped = [f"{plural(n, 'row')} ({reason})" for reason, n in audit.record.dropped.items()]
+        lacking, many = without_outcome(audit)
         notes = [
+            self._scoring(audit.scoring_groups),
+            self._unprotected(),
+            "" if many else lacking,
             self._low_ratio(part.metrics.get("impact_ratio") for part in self._judged),
             self._ties(),
             self._unknown(audit.unknown_by_column, audit.rows),

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from fairtune.metrics.fairness.registry import find_metric
-from fairtune.report.cautions import groups
+from fairtune.report.cautions import groups, rows
+from fairtune.report.coverage import Coverage
 from fairtune.report.names import category_name
 from fairtune.report.numbers import quoted
 from fairtune.report.terms import unit_of
-from fairtune.results.audit import AuditResult, Findings
+from fairtune.results.audit import AuditResult
 from fairtune.results.cautions import Caution
 
 
@@ -17,24 +18,30 @@ def audit_cautions(audit: AuditResult) -> list[Caution]:
     claim = "verdict" if audit.verdict else "figure"
     category = f"of {quoted(category_name(audit.worst_category))}"
     where = category if audit.categories else "at all"
+    guessed = {row.attribute for row in audit.groups if row.estimated}
+    estimated = [name for name in audit.unknown_by_column if name in guessed]
     return [
+        *rows.copied(audit.copies),
         *_pooled(audit),
-        *groups.excluded(left_out(audit), target.min_group_share, target.rule, claim),
+        *rows.estimated(estimated, audit.cut_probabilities),
+        *groups.excluded(Coverage.of_audit(audit), audit.groups, target.rule, claim),
         *groups.empty(deciding.groups, deciding.by_attribute, where),
         *groups.small(deciding.groups, deciding, find_metric(target.metric)),
-        *groups.unknown(audit.unknown_by_column, audit.rows),
+        *rows.unlabelled(*without_outcome(audit)),
+        *rows.unknown(audit.unknown_by_column, audit.rows),
     ]
 
 
-def left_out(audit: AuditResult) -> list[groups.LeftOut]:
-    parts: list[tuple[str | None, Findings]]
-    parts = [(category_name(part.category), part) for part in audit.categories or ()]
-    return [
-        groups.LeftOut(row.attribute, row.group, row.share, category)
-        for category, part in parts or [(None, audit)]
-        for row in part.groups
-        if row.attribute in part.by_attribute and row.rows and not row.in_target
-    ]
+def without_outcome(audit: AuditResult) -> tuple[str, bool]:
+    metric, labels = find_metric(audit.target.metric), audit.labels
+    if not (labels and metric.needs_labels):
+        return "", False
+    shares = {
+        (attribute, group): share
+        for attribute, by_group in labels.unknown_shares.items()
+        for group, share in by_group.items()
+    }
+    return rows.without_outcome(metric, labels.unknown, shares)
 
 
 def _pooled(audit: AuditResult) -> Iterator[Caution]:

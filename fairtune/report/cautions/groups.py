@@ -1,9 +1,9 @@
 """The cautions about groups, which studies and audits share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.report.coverage import Coverage, named
 from fairtune.report.groups import FEW_ROWS, empty_groups
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (
@@ -12,7 +12,6 @@ from fairtune.report.numbers import (
     listing,
     percent,
     plural,
-    quoted,
     sentences,
 )
 from fairtune.results.cautions import Caution
@@ -21,59 +20,52 @@ from fairtune.results.judgement import Judgement
 
 #: A rate of ``FEW_ROWS`` rows has an interval about this wide.
 _WIDE = 0.35
-#: From this share on, rows of unknown group could hide a gap.
-MANY_UNKNOWN = 0.1
 _RATES = {None: "selection rate", 1: "true positive rate", 0: "false positive rate"}
 
 
-@dataclass(frozen=True)
-class LeftOut:
-    """A group that has people, but too few to be in the target."""
-
-    attribute: str
-    group: str
-    share: float
-    #: Whose share it is, if not everybody's.
-    category: str | None = None
-
-
-def share_left_out(groups: Iterable[LeftOut]) -> float:
-    """Return the largest share of people that the comparison of one attribute leaves out."""
-    totals: dict[tuple[str | None, str], float] = {}
-    for one in groups:
-        key = one.category, one.attribute
-        totals[key] = totals.get(key, 0.0) + one.share
-    return max(totals.values(), default=0.0)
-
-
 def excluded(
-    groups: Sequence[LeftOut], least_share: float, rule: str | None, claim: str = "verdict"
+    coverage: Coverage, rows: Sequence[GroupRow], rule: str | None, claim: str = "verdict"
 ) -> Iterator[Caution]:
-    if not groups:
-        return
-    named = [
-        f"{quoted_group(one.attribute, one.group)} ({percent(one.share)}"
-        + (")" if one.category is None else f" of {quoted(one.category)})")
-        for one in sorted(groups, key=lambda one: -one.share)
-    ]
-    yield Caution(
-        kind="excluded_group",
-        message=sentences(
-            f"The {claim} says nothing about {listing(named, 4)}. A group with under "
-            f"{level(least_share)} of the people is left out of the target.",
-            "Local Law 144 asks for a justification of each such exclusion."
-            * (rule == "nyc-ll144"),
-        ),
-    )
+    if too_small := coverage.too_small:
+        yield Caution(
+            kind="excluded_group",
+            message=sentences(
+                f"The {claim} says nothing about {named(too_small)}. A group with under "
+                f"{level(coverage.least_share)} of the people is left out of the target.",
+                "Local Law 144 asks for a justification of each such exclusion."
+                * (rule == "nyc-ll144"),
+            ),
+        )
+    worst_off = _worst_off(rows)
+    if groups := [one for one in coverage.unprotected if (one.attribute, one.group) in worst_off]:
+        yield Caution(
+            kind="excluded_group",
+            message=f"The {claim} says nothing about {named(groups)}: not listed as protected, yet "
+            "selected less often than any group that is.",
+        )
+
+
+def _worst_off(rows: Sequence[GroupRow]) -> set[tuple[str, str]]:
+    """Return the groups below all of the target's, and below the reference beyond chance."""
+    lowest: dict[str, float] = {}
+    for row in rows:
+        if row.in_target and row.impact_ratio is not None:
+            lowest[row.attribute] = min(row.impact_ratio, lowest.get(row.attribute, 1.0))
+    return {
+        (row.attribute, row.group)
+        for row in rows
+        if row.impact_ratio is not None and row.impact_ratio < lowest.get(row.attribute, 0.0)
+        if row.impact_ratio_interval and row.impact_ratio_interval[1] < 1
+    }
 
 
 def empty(rows: Sequence[GroupRow], judged: Iterable[str], where: str) -> Iterator[Caution]:
     """Name the groups of the ``judged`` attributes that have no rows ``where`` they were tested."""
-    named = [quoted_group(name, group) for name in judged for group in empty_groups(name, rows)]
-    if named:
+    names = [quoted_group(name, group) for name in judged for group in empty_groups(name, rows)]
+    if names:
         yield Caution(
             kind="empty_group",
-            message=f"There are no rows {where} for {listing(named, 4)}, so nothing is known of "
+            message=f"There are no rows {where} for {listing(names, 4)}, so nothing is known of "
             "how such people are treated.",
         )
 
@@ -121,17 +113,3 @@ def _too_few(row: GroupRow, metric: FairnessMetric, noun: str) -> str:
         if (ends := intervals[label]) and ends[1] - ends[0] > _WIDE:
             return f"its {_RATES[label]} could be anything from {interval(ends, percent)}"
     return ""
-
-
-def unknown(counts: Mapping[str, int], rows: int) -> Iterator[Caution]:
-    named = [
-        f"{quoted(name)} is unknown for {percent(count / rows)} of the rows"
-        for name, count in counts.items()
-        if count >= MANY_UNKNOWN * rows
-    ]
-    if named:
-        yield Caution(
-            kind="unknown_group",
-            message=f"{listing(named)}. That comparison leaves them out, and could come out "
-            "otherwise with them.",
-        )

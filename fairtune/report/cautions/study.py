@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from fairtune.report.cautions import groups
-from fairtune.report.numbers import capital, percent
+from fairtune.report.cautions import groups, rows
+from fairtune.report.numbers import capital, listing, percent, plural, quoted
 from fairtune.report.study.view import View
 from fairtune.results.cautions import Caution, CautionKind
 
 #: A model that keeps less of what the baseline gains over a constant is of little use.
 _LITTLE = 1 / 3
+_NO_OUTCOME = "missing target"
 #: The first release kept these facts only as warnings, which hold these words.
 _WARNED: dict[CautionKind, str] = {
     "leak": "alone gives away the target",
@@ -19,26 +20,33 @@ _WARNED: dict[CautionKind, str] = {
 def study_cautions(view: View) -> list[Caution]:
     """Return the cautions, the gravest first."""
     data, rule = view.data, view.result.target.rule
-    rows = (view.selected or view.baseline).groups
+    tested = (view.selected or view.baseline).groups
     return [
         *_useless(view),
-        *_warned(view),
+        *_leaks(view),
+        *rows.copied(data.copies),
+        *_of_first_release(view),
         *_reused(view),
-        *groups.excluded(left_out(view), view.min_group_share, rule.name if rule else None),
-        *groups.empty(rows, data.targeted, "in the holdout"),
-        *groups.small(rows, view.judgement, view.metric, "holdout row"),
-        *groups.unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
+        *rows.estimated(data.estimated, data.cut_probabilities),
+        *groups.excluded(view.coverage, tested, rule.name if rule else None),
+        *groups.empty(tested, data.targeted, "in the holdout"),
+        *groups.small(tested, view.judgement, view.metric, "holdout row"),
+        *rows.unlabelled(*without_outcome(view)),
+        *rows.unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
     ]
 
 
-def left_out(view: View) -> list[groups.LeftOut]:
-    sizes = view.data.groups
-    return [
-        groups.LeftOut(attribute, name, sizes[attribute][name] / sum(sizes[attribute].values()))
-        for attribute, names in view.data.left_out.items()
-        for name in names
-        if sizes[attribute][name]
-    ]
+def without_outcome(view: View) -> tuple[str, bool]:
+    data = view.data
+    if not view.metric.needs_labels:
+        return "", False
+    shares = {
+        (attribute, group): lacking / (data.groups[attribute].get(group, 0) + lacking)
+        for attribute in data.sensitive
+        for group, lacking in data.unlabelled.get(attribute, {}).items()
+        if lacking
+    }
+    return rows.without_outcome(view.metric, data.dropped.get(_NO_OUTCOME, 0), shares)
 
 
 def _useless(view: View) -> Iterator[Caution]:
@@ -66,11 +74,30 @@ def _useless(view: View) -> Iterator[Caution]:
             )
 
 
-def _warned(view: View) -> Iterator[Caution]:
+def _leaks(view: View) -> Iterator[Caution]:
+    if leaks := view.data.leaks:
+        named = [f"{quoted(one.feature)} ({one.measure} {one.strength:.2f})" for one in leaks]
+        yield Caution(
+            kind="leak",
+            message=f"The outcome can be read almost exactly from {listing(named, 3)}. If that is "
+            "not known when the decision is made, none of these figures will hold in use: list it "
+            "in data.drop.",
+        )
+
+
+def _of_first_release(view: View) -> Iterator[Caution]:
+    data = view.data
+    if data.group_shares:
+        return
     for kind, words in _WARNED.items():
         for warning in view.result.warnings:
             if words in warning:
                 yield Caution(kind=kind, message=warning)
+    lacking = data.dropped.get(_NO_OUTCOME, 0)
+    if lacking >= rows.MANY_UNLABELLED * (data.rows + lacking):
+        yield from rows.unlabelled(
+            f"The study left out {plural(lacking, 'row')} without an outcome.", True
+        )
 
 
 def _reused(view: View) -> Iterator[Caution]:

@@ -1,6 +1,15 @@
 """The delivered model beside the baseline and beside today's model, in sentences."""
 
-from fairtune.report.numbers import capital, level, percent, plural, quoted, sentences
+from fairtune.report.numbers import (
+    MONEY,
+    capital,
+    level,
+    listing,
+    percent,
+    plural,
+    quoted,
+    sentences,
+)
 from fairtune.report.study.view import View, same_trial
 from fairtune.results.figures import Difference
 
@@ -42,6 +51,20 @@ def against_incumbent(view: View) -> str:
         _fairer(view, pair),
         _utilities(view, incumbent.delivered_against.utility, "today's model"),
     )
+
+
+def profits(view: View) -> str:
+    """Set the delivered model's profit beside what the other choices earn."""
+    figures, incumbent = view.selected.holdout if view.selected else {}, view.result.incumbent
+    if figures.get("profit") is None:
+        return ""
+    others = {
+        "the baseline": view.baseline.holdout.get("profit"),
+        "today's model": incumbent.holdout.get("profit") if incumbent else None,
+        "selecting everybody": figures.get("profit_selecting_everybody"),
+    }
+    beside = [f"{MONEY.text(one)} for {name}" for name, one in others.items() if one is not None]
+    return f"The model earns {MONEY.words(figures['profit'])}, against {listing(beside)}."
 
 
 def _fairer(view: View, pair: Difference) -> str:

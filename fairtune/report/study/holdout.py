@@ -32,19 +32,28 @@ class HoldoutSection:
         self._view, incumbent = view, view.result.incumbent
         today = {"In use today": incumbent} if incumbent else {}
         self._models: dict[str, HoldoutFigures] = {**today, **view.models}
+        self._moved = (
+            "Today's model has its threshold moved, to select as many as the delivered one."
+        ) * bool(incumbent)
         groups = {name: model.groups for name, model in self._models.items()}
-        self.parts = [self._part(one) for one in attributes(groups, view.result.target)]
+        self.parts = [
+            self._part(one) for one in attributes(groups, view.result.target, remark=self._moved)
+        ]
         scoring = {name: model.scoring_groups or [] for name, model in view.models.items()}
         #: The groups by their share of scores above the holdout's median, where a rule asks.
         self.scoring = attributes(scoring, view.result.target, rate_title="Scoring rate")
 
     @property
     def definitions(self) -> str:
-        data, least = self._view.data, self._view.min_group_share
+        data, least = self._view.data, self._view.coverage.least_share
         ranges = listing([quoted(name) for name in data.continuous])
         return sentences(
             f"Everything here is measured on the {count(data.parts.holdout)} holdout rows.",
             data.weight and f"Rates are weighted by {quoted(data.weight)}, and counts are not.",
+            "Rates and shares are weighted to describe the whole table, so they can differ a "
+            "little from what the holdout's counts give." * self._view.is_reweighted,
+            "Rows without an outcome count in the selection rates alone."
+            * bool(data.rows_unlabelled),
             ranges
             and f"The ranges of {ranges} serve these tables alone: the test used the values "
             "themselves.",
@@ -69,11 +78,12 @@ class HoldoutSection:
             return None
         reach = [end for dot in dots.values() for end in (dot.value, *(dot.ends or ()))]
         barred = "The bar is the range that chance allows. " * any(d.ends for d in dots.values())
+        side = "Right" if view.metric.floor else "Left"
         return DotPlot(
             f"{capital(view.metric.noun)} on the holdout",
             view.metric_axis([view.limit, *reach]),
             [(name, [dot]) for name, dot in dots.items()],
-            f"{barred}{'Right' if view.metric.floor else 'Left'} of the line is within the limit.",
+            sentences(f"{barred}{side} of the line is within the limit.", self._moved),
             (view.limit, f"Limit {view.limit_text}"),
         )
 
@@ -89,7 +99,7 @@ class HoldoutSection:
             rows.append(
                 Row([name, pair, view.figure(test.value), Cell(view.figure(test.bound), another)])
             )
-        columns = ["Attribute", "Furthest apart", capital(view.metric.short), "Bound"]
+        columns = ["Attribute", "Worst pair", capital(view.metric.short), "Bound"]
         note = "The verdict rests on the worst of them."
         return Table("The delivered model, attribute by attribute", columns, rows, note, left=2)
 

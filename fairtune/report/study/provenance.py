@@ -29,6 +29,7 @@ def _target(view: View) -> Facts:
     return [
         ("Target", f"{stated}, at {level(target.confidence)} confidence"),
         ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
+        ("Compared", capital(view.coverage.pairs) if view.coverage.reference else ""),
         ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run"),
         ("Tested", moment(result.record.finished_at)),
         (
@@ -50,9 +51,18 @@ def _data(data: DataSummary) -> Facts:
     return [
         *file_facts(data.files),
         ("Rows used", count(data.rows)),
+        (
+            "Of those, without an outcome",
+            count(data.rows_unlabelled) if data.rows_unlabelled else "",
+        ),
         ("Rows dropped", "; ".join(dropped) or "None"),
         ("Outcome", f"{quoted(data.target)}, {outcome}"),
         ("Split", _split(data)),
+        *(
+            (f"Split by {name}", _parts(data, name))
+            for name in data.group_parts
+            if data.split.planned
+        ),
         ("Weights", quoted(data.weight) if data.weight else ""),
         *((f"Rows by {name}", _groups(data, name)) for name in data.groups),
         ("Features", _names(list(data.features))),
@@ -77,7 +87,19 @@ def _split(data: DataSummary) -> str:
     }[split.kind]
     together = f", keeping rows that share {quoted(split.by)} together" if split.by else ""
     parts = listing([f"{count(rows)} {part}" for part, rows in data.parts])
-    return f"{parts}, {how}{together}"
+    planned = (
+        ". Each group's shares were chosen for the test, before any training, and the rows are "
+        "weighted so that every figure describes the whole table"
+    )
+    return f"{parts}, {how}{together}{planned * split.planned}"
+
+
+def _parts(data: DataSummary, name: str) -> str:
+    groups = [
+        f"{quoted_group(name, group)} {' / '.join(count(rows) for _, rows in parts)}"
+        for group, parts in data.group_parts[name].items()
+    ]
+    return f"Train / validation / holdout: {listing(groups, _MOST_NAMES)}"
 
 
 def _models(view: View) -> Facts:

@@ -1,25 +1,23 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
-from fairtune.report.cautions.study import left_out, study_cautions
+from fairtune.report.cautions.study import study_cautions, without_outcome
 from fairtune.report.numbers import count, listing, quoted, sentences, significant
-from fairtune.report.study.cost import against_baseline, against_incumbent
+from fairtune.report.study.cost import against_baseline, against_incumbent, profits
+from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.view import View, method
-from fairtune.report.terms import unit_of
 from fairtune.report.verdict import VerdictWriter
-
-#: Another gap has got worse when it has grown by this much.
-_WIDENED = 0.05
 
 
 class StudyVerdict(VerdictWriter):
     subject, sample = "model", "holdout"
 
     def __init__(self, view: View) -> None:
-        super().__init__(view.judgement, view.result.target, study_cautions(view), left_out(view))
+        super().__init__(view.judgement, view.result.target, study_cautions(view), view.coverage)
         self._view, self._result, self._data = view, view.result, view.data
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
+        self.profit = profits(view)
+        self.pairs = self._against_reference(view.selected.groups if view.selected else [])
 
     def summary(self) -> list[str]:
         """Return the verdict, how sure it is and what it cost, as paragraphs."""
@@ -28,10 +26,12 @@ class StudyVerdict(VerdictWriter):
             *self.caution_lines,
             None if self._data.labels else self._selection(),
             self.evidence,
+            self.pairs,
             self.cost,
+            self.profit,
             self.incumbent,
             self.settings,
-            " ".join(self.notes),
+            *self.notes,
             self.advice,
         ]
         return list(filter(None, paragraphs))
@@ -41,7 +41,7 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
-        claim = self._scope() + self._claim() if model.tested else untested
+        claim = self.coverage.scope + self._claim() if model.tested else untested
         if model.beats_constant is False:
             link = "but it" if self.test.verdict == "confirmed" else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
@@ -51,19 +51,21 @@ class StudyVerdict(VerdictWriter):
     def target(self) -> str:
         rule = self._result.target.rule
         whose = "fairtune's" if rule and self.limit == rule.limit else "this study's"
-        return self._target(self._data.targeted, rule, whose)
+        return self._target(rule, whose)
 
     @property
     def definitions(self) -> str:
         """The first screen's small print."""
         weight = self._data.weight
         return sentences(
-            f"The {self.metric.noun} is {self.metric.meaning}.",
+            f"The {self.metric.noun} is {self.meaning}.",
             self._selection(),
             None if self._data.labels else "RMSE is the typical size of a prediction's error.",
             "The holdout is the rows that this study kept back for the test.",
             "No earlier look at them is on record, but one from another storage, or from a study "
             "without a storage, would not be." * (self._result.holdout_looks <= 1),
+            "Rows without an outcome count in the fairness test, and not in the "
+            f"{self._view.utility.name}." * bool(self._data.rows_unlabelled),
             weight and f"Rows are weighted by {quoted(weight)}.",
             "Differences are taken before rounding.",
         )
@@ -117,11 +119,16 @@ class StudyVerdict(VerdictWriter):
     @property
     def notes(self) -> list[str]:
         """What is worth knowing beside the verdict, but casts no doubt on it."""
-        data = self._data
+        data, model = self._data, self._result.selected
+        lacking, many = without_outcome(self._view)
         notes = [
+            share_selected(self._view),
+            self._scoring(model.scoring_groups if model else None),
+            self._unprotected(),
+            "" if many else lacking,
             self._low_ratio([self._holdout.get("impact_ratio")]),
             self._unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
-            self._traded(),
+            traded(self._view),
         ]
         return list(filter(None, notes))
 
@@ -154,20 +161,3 @@ class StudyVerdict(VerdictWriter):
             return f"A row is selected when the model predicts {favourable} for {target}."
         at = f", {significant(model.threshold)}" if model else ""
         return f"A row is selected when its predicted {target} is above the model's threshold{at}."
-
-    def _traded(self) -> str:
-        """Name the other gap between decisions that grew most."""
-        changes = [
-            (after - before, before, after, other)
-            for name, other in FAIRNESS_METRICS.items()
-            if other.of_decisions and not other.floor and other is not self.metric
-            if (before := self._result.baseline.holdout.get(name)) is not None
-            if (after := self._holdout.get(name)) is not None and after - before >= _WIDENED
-        ]
-        if not changes:
-            return ""
-        _, before, after, other = max(changes, key=lambda change: change[0])
-        return (
-            f"Another measure of fairness got worse: the {other.noun} went from "
-            f"{unit_of(other).bare(before)} to {unit_of(other).words(after)}."
-        )

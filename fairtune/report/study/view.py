@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.axes import Axis
+from fairtune.report.coverage import Coverage
 from fairtune.report.numbers import significant
 from fairtune.report.terms import UTILITY_TERMS, axis_title, unit_of
 from fairtune.results.calibration import CalibratedLimit, CurvePoint
@@ -47,7 +48,8 @@ class View:
         self.unit, self.parity = unit_of(self.metric), self.metric.gap(0.0)
         #: The limit as it was given.
         self.limit_text = self.unit.chosen(self.limit)
-        self.min_group_share: float = result.record.settings["fairness"]["min_group_share"]
+        least_share = result.record.settings["fairness"]["min_group_share"]
+        self.coverage = Coverage.of_study(result.data, least_share)
         #: The trials that gave a model, collapsed or not.
         self.trials = [trial for trial in result.trials if trial.utility is not None]
 
@@ -56,6 +58,12 @@ class View:
         """The baseline and the delivered model by name; one entry if they are the same."""
         baseline = {} if same_trial(self.baseline, self.selected) else {"Baseline": self.baseline}
         return {**baseline, "Delivered": self.selected} if self.selected else baseline
+
+    @property
+    def is_reweighted(self) -> bool:
+        """Whether each holdout row stands for the table's rows of its group and outcome."""
+        split = self.data.split
+        return bool(self.data.group_shares) and split.kind == "random" and not split.by
 
     @property
     def judgement(self) -> Judgement:

@@ -1,0 +1,107 @@
+"""Whom a target covers, and whom it compares them with."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from fairtune.report.names import category_name, quoted_group
+from fairtune.report.numbers import listing, percent, quoted
+from fairtune.results.audit import AuditResult, Findings
+from fairtune.results.data import DataSummary
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A group that has people, but is not in the target."""
+
+    attribute: str
+    group: str
+    share: float
+    #: Whose share it is, if not everybody's.
+    category: str | None = None
+
+    def __str__(self) -> str:
+        whose = "" if self.category is None else f" of {quoted(self.category)}"
+        return f"{quoted_group(self.attribute, self.group)} ({percent(self.share)}{whose})"
+
+
+def named(groups: Iterable[LeftOut]) -> str:
+    """Return the largest few groups with their shares, as part of a sentence."""
+    return listing([str(one) for one in sorted(groups, key=lambda one: -one.share)], 4)
+
+
+@dataclass(frozen=True)
+class Coverage:
+    attributes: Sequence[str]
+    reference: Mapping[str, str]
+    protected: Mapping[str, Sequence[str]]
+    least_share: float
+    left_out: Sequence[LeftOut]
+
+    @classmethod
+    def of_study(cls, data: DataSummary, least_share: float) -> "Coverage":
+        def share(attribute: str, group: str) -> float:
+            if attribute in data.group_shares:
+                return data.group_shares[attribute][group]
+            return data.groups[attribute][group] / sum(data.groups[attribute].values())
+
+        left_out = [
+            LeftOut(attribute, group, share(attribute, group))
+            for attribute, groups in data.left_out.items()
+            for group in groups
+            if data.groups[attribute][group]
+        ]
+        return cls(data.targeted, data.reference, data.protected, least_share, left_out)
+
+    @classmethod
+    def of_audit(cls, audit: AuditResult) -> "Coverage":
+        parts: list[tuple[str | None, Findings]]
+        parts = [(category_name(part.category), part) for part in audit.categories or ()]
+        left_out = [
+            LeftOut(row.attribute, row.group, row.share, category)
+            for category, part in parts or [(None, audit)]
+            for row in part.groups
+            if row.attribute in part.by_attribute and row.rows and not row.in_target
+        ]
+        target, judged = audit.target, list(audit.by_attribute)
+        return cls(judged, target.reference, target.protected, target.min_group_share, left_out)
+
+    @property
+    def too_small(self) -> list[LeftOut]:
+        """The groups that only their size keeps out."""
+        return [
+            one
+            for one in self.left_out
+            if one.group in self.protected.get(one.attribute, [one.group])
+            and (not self.protected or one.share < self.least_share)
+        ]
+
+    @property
+    def unprotected(self) -> list[LeftOut]:
+        too_small = set(self.too_small)
+        return [one for one in self.left_out if one not in too_small]
+
+    @property
+    def scope(self) -> str:
+        """How many people the small groups hold, to lead a claim."""
+        totals: dict[tuple[str | None, str], float] = {}
+        for one in self.too_small:
+            key = one.category, one.attribute
+            totals[key] = totals.get(key, 0.0) + one.share
+        if not totals:
+            return ""
+        share = percent(max(totals.values()))
+        if self.left_out[0].category is not None:
+            return f"with up to {share} of a category's people left out, "
+        return f"with {'at least ' * (len(totals) > 1)}{share} of the people left out, "
+
+    @property
+    def pairs(self) -> str:
+        """Who is compared with whom, where some attribute has a reference."""
+        return listing([self._pairs(attribute) for attribute in self.attributes])
+
+    def _pairs(self, attribute: str) -> str:
+        if attribute not in self.reference:
+            return f"between the groups of {quoted(attribute)}"
+        groups = [quoted_group(attribute, group) for group in self.protected.get(attribute, ())]
+        who = listing(groups) or f"each group of {quoted(attribute)}"
+        return f"for {who} against {quoted_group(attribute, self.reference[attribute])}"
