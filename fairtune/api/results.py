@@ -20,6 +20,7 @@ from fairtune.results.study import StudyResult
 from fairtune.spec.rules import RULES
 from fairtune.store import JobStatus, Store
 from fairtune.study.calibration import Calibrator
+from fairtune.study.choosing import alternatives_of, chosen
 from fairtune.study.conclusion import MODEL
 from fairtune.study.sweep_state import SweepState
 from fairtune.training.stored_dataset import StoredDataset
@@ -38,10 +39,14 @@ class Result(Summarised):
         super().__init__(content, study_cautions(View(self._result)))
 
     @classmethod
-    def fetch(cls, store: Store, name: str) -> Result:
+    def fetch(cls, store: Store, name: str, choose: str | None = None) -> Result:
         _study_status(store, name)
         content, job_storage = store.result(name), store.job_storage(name)
-        files = unzipped(job_storage.blob(MODEL)) if content["selected"] else {}
+        if choose is None:
+            files = unzipped(job_storage.blob(MODEL)) if content["selected"] else {}
+        else:
+            result, files = chosen(job_storage, StudyResult.from_json(content), choose)
+            content = result.to_json()
         return cls(content, files, StoredDataset(job_storage).split_csv())
 
     @property
@@ -51,6 +56,19 @@ class Result(Summarised):
     @property
     def verdict(self) -> Verdict:
         return self._result.verdict
+
+    @property
+    def alternatives(self) -> list[Json]:
+        """The stored models along the trade-off. ``report`` delivers one by its ``id``."""
+        names = {self._result.utility: "utility", self._result.target.metric: "metric"}
+        return [
+            one.to_json()
+            | {
+                "validation": one.validation
+                | {name: one.validation[key] for name, key in names.items()}
+            }
+            for one in alternatives_of(self._result)
+        ]
 
     @cached_property
     def model(self) -> Model | None:
@@ -117,15 +135,17 @@ def _study_status(store: Store, name: str) -> JobStatus:
     return job
 
 
-def report(name: str, *, storage: str | None = None) -> Result:
-    """Return the stored result of a finished study. The holdout is not read again.
+def report(name: str, *, storage: str | None = None, choose: str | None = None) -> Result:
+    """Return the stored result of a finished study. Nothing is tested again.
 
     Args:
         name: The study's name.
         storage: A SQLite or Postgres URL; by default ``$FAIRTUNE_STORAGE``, else ``fairtune.db``.
+        choose: The ``id`` of one of ``Result.alternatives``, to deliver that model instead. It is
+            confirmed only if it passed in the study's own test.
     """
     with Store.open(storage, create=False) as store:
-        return Result.fetch(store, name)
+        return Result.fetch(store, name, choose)
 
 
 def calibrate(

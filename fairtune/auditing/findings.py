@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
-from fairtune.data.groups import group_sizes
+from fairtune.data.groups import group_sizes, unknown_rows
+from fairtune.data.targeting import aimed
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
 from fairtune.metrics.by_group import group_rows
 from fairtune.metrics.catalogue import why_undefined
+from fairtune.metrics.medians import assess_at_median, median
 from fairtune.results.audit import CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
+from fairtune.spec.rules import RULES
 
 
 def findings(audited: Audited, settings: Settings) -> tuple[Findings, list[CategoryFindings]]:
@@ -28,6 +33,16 @@ def findings(audited: Audited, settings: Settings) -> tuple[Findings, list[Categ
         )
         for name, rows in _by_category(audited).items()
     ]
+
+
+def scoring_groups(audited: Audited, settings: Settings) -> list[GroupRow] | None:
+    """Return the groups by their share above the median, if a rule asks and a threshold selects."""
+    rule, outcomes = RULES.get(settings.fairness.rule or ""), audited.outcomes
+    if not (rule and rule.scoring_rates and audited.selection.kind == "threshold"):
+        return None
+    above = replace(outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights))
+    rows = group_rows(_aimed_all(above, settings), settings.target.confidence)
+    return [_in_own_units(row, audited.mirror) for row in rows]
 
 
 def _by_category(audited: Audited) -> dict[str | None, Outcomes]:
@@ -51,9 +66,13 @@ def _findings(
     outcomes: Outcomes, with_unanswered: Outcomes | None, audited: Audited, settings: Settings
 ) -> Findings:
     outcomes = _aimed_all(outcomes, settings)
-    test = _test(settings.target, outcomes)
+    at_median = partial(assess_at_median, everyone=audited.outcomes)
+    test = _test(
+        settings.target, outcomes, at_median if audited.selection.kind == "median" else assess
+    )
     judged = test.passed and settings.has_limit
-    if judged and (reason := _hinges_on_unanswered(with_unanswered, settings)):
+    copied = "Some rows are copies, so there is no valid test." if audited.copies else None
+    if judged and (reason := copied or _hinges_on_unanswered(with_unanswered, settings)):
         test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
     unjudged = {} if settings.has_limit else {"verdict": None, "rows_needed": None}
     metrics = measure(outcomes, settings.target.metric)
@@ -67,7 +86,7 @@ def _findings(
             name: why_undefined(name, outcomes) for name in metrics if metrics[name] is None
         },
         groups=[_in_own_units(row, audited.mirror) for row in groups],
-        unknown={one.name: int((one.codes < 0).sum()) for one in outcomes.sensitive},
+        unknown={one.name: int(unknown_rows(one).sum()) for one in outcomes.sensitive},
     )
 
 
@@ -75,7 +94,7 @@ def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) 
     """An empty cell often stands for a refusal, so a pass must not rest on leaving those out."""
     if with_unanswered is None:
         return None
-    if not _test(settings.target, _aimed_all(with_unanswered, settings)).broken:
+    if not _test(settings.target, _aimed_all(with_unanswered, settings), assess).broken:
         return None
     what = "decision" if settings.question.decision else "score"
     return (
@@ -85,30 +104,27 @@ def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) 
 
 
 def _aimed_all(outcomes: Outcomes, settings: Settings) -> Outcomes:
-    share = settings.fairness.min_group_share
-    return replace(outcomes, sensitive=tuple(_aimed(one, share) for one in outcomes.sensitive))
+    """Leave in the target the groups that are large enough among these rows."""
+
+    def large(attribute: Sensitive) -> Sensitive:
+        kept = aimed(attribute, settings.fairness.min_group_share, outcomes.weights)
+        return kept if kept.targeted else attribute  # or it would escape the test
+
+    return replace(outcomes, sensitive=tuple(map(large, outcomes.sensitive)))
 
 
-def _aimed(attribute: Sensitive, least_share: float) -> Sensitive:
-    """Put in the target the groups that are large enough among these rows."""
-    if not attribute.targeted or attribute.values is not None:
-        return attribute
-    sizes = group_sizes(attribute)
-    large = sizes / len(attribute.codes) >= least_share
-    large[sizes.argmax()] = True  # with no group at all, the attribute would escape the test
-    return replace(attribute, in_target=tuple(large.tolist()))
-
-
-def _test(target: Target, outcomes: Outcomes) -> Assessment:
+def _test(
+    target: Target, outcomes: Outcomes, test: Callable[[Target, Outcomes], Assessment]
+) -> Assessment:
     """Test the target. A group without rows bars a pass, but does not hide a breach by others."""
-    whole = assess(target, outcomes)
+    whole = test(target, outcomes)
     if whole.bound is not None:
         return whole
     for attribute in (one for one in outcomes.sensitive if one.targeted):
         present = np.array(attribute.in_target) & (group_sizes(attribute) > 0)
         alone = (replace(attribute, in_target=tuple(present.tolist())),)
         alpha = (1 - target.confidence) / sum(one.targeted for one in outcomes.sensitive)
-        part = assess(replace(target, confidence=1 - alpha), replace(outcomes, sensitive=alone))
+        part = test(replace(target, confidence=1 - alpha), replace(outcomes, sensitive=alone))
         if part.broken:
             return replace(whole, value=part.value, opposite=part.opposite, broken=True)
     return whole

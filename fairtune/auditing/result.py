@@ -5,18 +5,24 @@ from __future__ import annotations
 import datetime
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairtune.auditing.findings import findings, severity
-from fairtune.auditing.rows import audited_rows, with_study
+import numpy as np
+
+from fairtune.auditing.findings import findings, scoring_groups, severity
+from fairtune.auditing.rows import Audited, audited_rows, with_study
 from fairtune.auditing.settings import Settings
 from fairtune.data.locating import sha256_of
+from fairtune.data.targeting import protected_groups
 from fairtune.errors import InputError
+from fairtune.metrics import utility
 from fairtune.results.audit import AuditProvenance, AuditResult, AuditTarget
 from fairtune.results.data import FileSummary
 from fairtune.results.judgement import Judgement
 from fairtune.spec import load_study
+from fairtune.spec.table import GroupColumns
 from fairtune.tables.reading import read_table, table_from_frame
 from fairtune.tables.table import Table, check_options
 from fairtune.types import Json
@@ -45,17 +51,21 @@ def audit_table(
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
     worst = max(categories, key=lambda found: severity(settings.target, found), default=None)
-    unlimited = {} if settings.has_limit else {"limit": None}
+    everybody = replace(audited.outcomes, selected=np.ones(everyone.rows, bool))
     return AuditResult(
         **dict(everyone) | dict(Judgement(**dict(worst or everyone))),
         format=FORMAT,
-        target=AuditTarget.from_json(settings.fairness.model_dump() | unlimited),
+        target=_target(audited, settings),
         selection=audited.selection,
         labels=audited.labels,
         by=question.by,
         worst_category=worst.category if worst else None,
         pooled=Judgement(**dict(everyone)) if categories else None,
         categories=categories or None,
+        scoring_groups=scoring_groups(audited, settings),
+        profit_of_everybody=utility("profit", everybody) if question.payoff else None,
+        copies=audited.copies,
+        cut_probabilities=list(audited.cut_probabilities),
         record=AuditProvenance(
             source=question.source,
             period=question.period,
@@ -65,10 +75,30 @@ def audit_table(
             dropped=audited.dropped,
             weight=question.weight,
             settings=table.options.model_dump(by_alias=True, exclude_defaults=True)
-            | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True),
+            | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True)
+            | question.model_dump(
+                include={*GroupColumns.model_fields, "payoff"}, exclude_none=True
+            ),
         ),
         warnings=table.source.warnings,
     )
+
+
+def _target(audited: Audited, settings: Settings) -> AuditTarget:
+    """Return the target, with its groups named as the table has them."""
+    fairness, sensitive = settings.fairness, audited.outcomes.sensitive
+    stated = fairness.model_dump() | {
+        "limit": fairness.limit if settings.has_limit else None,
+        "reference": {
+            one.name: one.groups[one.reference] for one in sensitive if one.reference is not None
+        },
+        "protected": {
+            one.name: [one.groups[group] for group in groups]
+            for one in sensitive
+            if (groups := protected_groups(one, fairness))
+        },
+    }
+    return AuditTarget.from_json(stated)
 
 
 def _read(

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
 from fairtune import limits
 from fairtune.auditing.settings import Question, Settings
-from fairtune.data.groups import sensitive_attributes
+from fairtune.data.copies import copies_in
+from fairtune.data.groups import cut_probabilities, group_sizes, sensitive_attributes
 from fairtune.data.labels import Labels, looks_like_labels, match_labels, regression_labels
+from fairtune.data.stakes import payoffs_of
 from fairtune.errors import InputError
 from fairtune.metrics import JOIN, Outcomes, Sensitive
+from fairtune.metrics.medians import median
 from fairtune.results.audit import ByDecision, ByScore, TrueLabels
+from fairtune.results.data import Copies
 from fairtune.spec import TableOptions
 from fairtune.tables import matching, text
 from fairtune.tables.column import Levels, levels_of
@@ -23,6 +27,8 @@ from fairtune.tables.table import Table, check_options, keep_rows
 from fairtune.types import Bools, Floats, Json, Task
 
 _MOST_LABELS = 50
+#: The roles of the columns that say how a person was treated, and not who they are.
+_ANSWERS = ("decision", "sensitive", "group_columns")
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,8 @@ class Audited:
     mirror: float | None
     #: The same audit with the rows that lack an answer counted as not selected, if there are any.
     with_unanswered: Audited | None = None
+    copies: Copies | None = None
+    cut_probabilities: tuple[str, ...] = ()
 
 
 def with_study(table: Table, study: TableOptions) -> Table:
@@ -79,16 +87,29 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
             f"Choose another `{what}`."
         )
     if usable.all():
-        return _audited(table, answers, settings, dropped)
+        return _screened(table, _audited(table, answers, settings, dropped), settings)
     count = dropped[f"missing {what}"] = int((~usable).sum())
     table.source.warn(
         f"Left out {text.counted(count)} where the {what} {answers.column.name!r} is missing. "
         "If some groups lack one more often than others, the rates mislead."
     )
-    audited = _audited(table.take(usable), answers.take(usable), settings, dropped)
+    answered = table.take(usable)
+    audited = _audited(answered, answers.take(usable), settings, dropped)
+    audited = _screened(answered, audited, settings)
     if not settings.has_limit:
         return audited
     return replace(audited, with_unanswered=_with_unanswered(table, answers, audited, settings))
+
+
+def _screened(table: Table, audited: Audited, settings: Settings) -> Audited:
+    """Add what is wrong with the rows themselves."""
+    question, outcomes = settings.question, audited.outcomes
+    answers = [name for key, name in question.roles() if key in _ANSWERS]
+    return replace(
+        audited,
+        copies=copies_in(table, answers, outcomes.selected, outcomes.sensitive),
+        cut_probabilities=tuple(cut_probabilities(table, question.sensitive, settings.fairness)),
+    )
 
 
 def _with_unanswered(
@@ -121,9 +142,26 @@ def _audited(table: Table, answers: Labels, settings: Settings, dropped: dict[st
         truth = mirror - truth
     # With categories, a group's share is judged within each of them.
     grouping = settings.fairness.model_copy(update={"min_group_share": 0} if question.by else {})
-    sensitive = sensitive_attributes(table, question.sensitive, grouping)
+    sensitive = sensitive_attributes(
+        table, question.sensitive, grouping, columns=question, weight=question.weight
+    )
     outcomes = Outcomes(scores, selected, _with_empty_combinations(sensitive), truth, task, weights)
+    if question.payoff and truth is not None:
+        outcomes = replace(outcomes, payoffs=payoffs_of(table, question.payoff, truth))
+    if labels and labels.unknown:
+        shares = {
+            one.name: _unlabelled(one, outcomes) for one in sensitive[: len(question.sensitive)]
+        }
+        labels = labels.model_copy(update={"unknown_shares": shares})
     return Audited(outcomes, _categories(table, question), selection, labels, dropped, mirror)
+
+
+def _unlabelled(attribute: Sensitive, outcomes: Outcomes) -> dict[str, float]:
+    """Return the share of each group's rows that have no true label, if some have none."""
+    assert outcomes.labels is not None
+    lacking, sizes = group_sizes(attribute.take(np.isnan(outcomes.labels))), group_sizes(attribute)
+    counts = zip(attribute.groups, lacking, sizes, strict=True)
+    return {group: float(some / rows) for group, some, rows in counts if some}
 
 
 def _answers(table: Table, question: Question) -> Labels:
@@ -148,17 +186,6 @@ def _weights(table: Table, question: Question) -> Floats | None:
     return weights
 
 
-def _median(scores: Floats, weights: Floats | None) -> float:
-    """Return the median, with a weight counting as that many rows."""
-    if weights is None:
-        return float(np.median(scores))
-    low, high = (
-        sign * np.quantile(sign * scores, 0.5, weights=weights, method="inverted_cdf")
-        for sign in (1, -1)
-    )
-    return float(low + high) / 2
-
-
 def _sides(labels: Labels) -> tuple[list[str], list[str]]:
     favourable, other = labels.sides()
     return favourable[:_MOST_LABELS], other[:_MOST_LABELS]
@@ -171,7 +198,7 @@ def _selection(
     if question.decision:
         good, other = _sides(answers)
         return values == 1, ByDecision(kind="decision", column=name, favourable=good, other=other)
-    threshold = _median(values, weights) if question.threshold is None else question.threshold
+    threshold = median(values, weights) if question.threshold is None else question.threshold
     selected = values < threshold if question.lower_is_favourable else values > threshold
     return selected, ByScore(
         kind="median" if question.threshold is None else "threshold",
@@ -217,7 +244,7 @@ def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, TrueL
 
 
 def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitive, ...]:
-    """List every combination of groups, so that one without rows is shown and not overlooked."""
+    """List every combination of groups, so that one without rows is shown. No target covers it."""
     *singles, combined = sensitive
     if not singles or combined.name != JOIN.join(one.name for one in singles):
         return sensitive
@@ -227,7 +254,11 @@ def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitiv
     joint = np.ravel_multi_index([one.codes for one in singles], shape, mode="clip")
     groups = tuple(map(JOIN.join, product(*(one.groups for one in singles))))
     codes = np.where(combined.codes < 0, -1, joint)
-    return *singles, Sensitive(combined.name, groups, codes, (combined.targeted,) * len(groups))
+    covered = set(compress(combined.groups, combined.in_target))
+    in_target = tuple(group in covered for group in groups)
+    named = combined.reference
+    reference = None if named is None else groups.index(combined.groups[named])
+    return *singles, Sensitive(combined.name, groups, codes, in_target, reference=reference)
 
 
 def _categories(table: Table, question: Question) -> Levels | None:

@@ -17,7 +17,8 @@ from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_se
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
 from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, listed, name_key
-from fairtune.spec.table import SomeValues, ValueRange
+from fairtune.spec.study import Payoff
+from fairtune.spec.table import GroupColumns, SomeValues, ValueRange
 from fairtune.types import Json
 
 _LABELS = "a label, a list of labels, or a range such as { min = 21 }"
@@ -26,7 +27,7 @@ _FAIRNESS = {*GroupOptions.model_fields, "rule", "metric", "limit", "confidence"
 _NO_LIMIT = 0.5
 
 
-class Question(Section):
+class Question(GroupColumns):
     """The columns' roles, and how a row counts as selected."""
 
     sensitive: Texts = Field(
@@ -43,6 +44,9 @@ class Question(Section):
     target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     by: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
+    payoff: Payoff | None = expecting(
+        "a number or a column for each true label, such as { good = 1, bad = -5 }"
+    )
     source: str | None = expecting("text")
     period: str | None = expecting("text")
 
@@ -50,7 +54,7 @@ class Question(Section):
         """Return the key and the column for each column that is read."""
         single = ("decision", "score", "target", "by", "weight")
         return [
-            *(("sensitive", name) for name in self.sensitive),
+            *self.group_roles(self.sensitive),
             *((key, getattr(self, key)) for key in single if getattr(self, key)),
         ]
 
@@ -67,6 +71,10 @@ class Question(Section):
             raise ValueError("`threshold` and `lower_is_favourable` are for `score`. Remove them.")
         if self.target_favourable is not None and not self.target:
             raise ValueError("`target_favourable` needs `target`, the column of true labels.")
+        if self.payoff and not (
+            self.target and (self.favourable, self.target_favourable) != (None, None)
+        ):
+            raise ValueError("`payoff` needs true labels. Set `target`, and its favourable value.")
         needs_a_label = self.target and self.target_favourable is None
         if self.score and self.favourable is not None and not needs_a_label:
             raise ValueError(
@@ -107,6 +115,8 @@ class Settings:
         )
         if study:
             asked, aimed = _with_study(asked, aimed, study)
+        if held := [name for key in GroupColumns.model_fields for name in asked.get(key, ())]:
+            asked.setdefault("sensitive", list(dict.fromkeys(held)))
         if "sensitive" not in asked:
             raise InputError("Name the columns of the groups with `sensitive`, or give a `study`.")
         question = _parsed(Question, asked)
@@ -121,7 +131,7 @@ class Settings:
 
     @property
     def target(self) -> Target:
-        return Target(self.fairness.metric, self.fairness.limit, self.fairness.confidence)
+        return self.fairness.target
 
 
 def _parsed(section: type[SectionT], keys: Json) -> SectionT:
@@ -129,18 +139,34 @@ def _parsed(section: type[SectionT], keys: Json) -> SectionT:
     try:
         return parse_section(section, keys, source="Audit")
     except InputError as error:
-        message = re.sub(r"\b(?:fairness|data)\.([a-z_]+)", r"`\1`", str(error))
-        message = re.sub(r"^([a-z_]+) ", r"`\1` ", message.removeprefix("Audit: "))
-        raise InputError(message) from None
+        raise _without_sections(error) from None
+
+
+def _without_sections(error: Exception) -> InputError:
+    message = re.sub(r"\b(?:fairness|data)\.([a-z_]+)", r"`\1`", str(error))
+    return InputError(re.sub(r"^([a-z_]+) ", r"`\1` ", message.removeprefix("Audit: ")))
 
 
 def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]:
     """Add the study's groups and target, as far as the audit's own keys leave them open."""
     fairness, data = study.fairness, study.data
     asked = {"sensitive": data.sensitive} | asked
+    names = set(map(name_key, listed(asked["sensitive"])))
+
+    def of_these(section: Section, *keys: str) -> Json:
+        stated = section.model_dump(include=set(keys), exclude_none=True)
+        return {
+            key: kept
+            for key, by_name in stated.items()
+            if (kept := {name: one for name, one in by_name.items() if name_key(name) in names})
+        }
+
+    asked = of_these(data, *GroupColumns.model_fields) | asked
+    if "reference" not in aimed and "rule" not in aimed:
+        aimed = of_these(fairness, "reference", "protected") | aimed
     taken = {"confidence"}
     if "rule" not in aimed:
-        taken |= {"min_group_share", *["intersect"] * (len(listed(asked["sensitive"])) > 1)}
+        taken |= {"min_group_share", *["intersect"] * (len(names) > 1)}
         if aimed.get("metric", fairness.metric) == fairness.metric:
             changed = {"limit", "min_group_share", "intersect"} & set(aimed)
             taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
@@ -162,6 +188,10 @@ def _with_bins(aimed: Json, question: Question, study: StudySpec | None) -> Json
 
 
 def _check_metric(fairness: FairnessSection, question: Question) -> None:
+    try:
+        fairness.check_groups(question.sensitive, question)
+    except ValueError as error:
+        raise _without_sections(error) from None
     metric = find_metric(fairness.metric)
     if metric.needs_labels and not question.target:
         raise InputError(

@@ -13,6 +13,7 @@ from fairtune.cli.reading import Reading, Tables, with_reading
 commands = typer.Typer()
 
 _NO_KEYS = ("data", "study", "out", "reading", "as_json", "strict")
+_BY_GROUP = "NAME:GROUP=COL"
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -45,7 +46,7 @@ def audit(
     rule: Annotated[str | None, _option("R", "four-fifths or nyc-ll144.")] = None,
     metric: Annotated[
         str | None,
-        _option("M", "dp_gap (the default), impact_ratio, eo_gap, eodds_gap, ks_gap, cvm."),
+        _option("M", "dp_gap (the default), impact_ratio, eo_gap, eodds_gap, ks_gap, smd, cvm."),
     ] = None,
     limit: Annotated[float | None, _option("X", "The limit, which gives a verdict.")] = None,
     confidence: Annotated[float | None, _option("X", "[default: 0.95]")] = None,
@@ -54,6 +55,22 @@ def audit(
     ] = False,
     min_group_share: Annotated[
         float | None, _option("X", "Show smaller groups, but do not judge them.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None, _option("COL=GROUP", "Compare each group with this one. Repeatable.")
+    ] = None,
+    protected: Annotated[
+        list[str] | None, _option("COL=GROUP", "Judge only such groups against it. Repeatable.")
+    ] = None,
+    group_columns: Annotated[
+        list[str] | None, _option(_BY_GROUP, "A group that is held as a 0/1 column. Repeatable.")
+    ] = None,
+    group_probabilities: Annotated[
+        list[str] | None, _option(_BY_GROUP, "A group's estimated probability. Repeatable.")
+    ] = None,
+    payoff: Annotated[
+        list[str] | None,
+        _option("good=X|bad=X", "What selecting a row earns: a number or a column. Give both."),
     ] = None,
     by: Annotated[str | None, _option("COL", "Judge each category, such as a job, apart.")] = None,
     weight: Annotated[str | None, _option("COL", "Sampling weights.")] = None,
@@ -96,6 +113,14 @@ def audit(
     used = filter(None, (*(sensitive or ()), decision, score, target, by, weight))
     keys |= {
         "sensitive": sensitive or None,
+        "reference": flags.reference(reference or (), sensitive or ()) or None,
+        "protected": flags.by_attribute(protected or (), "--protected", sensitive or ()) or None,
+        "group_columns": flags.nested(group_columns or (), "--group-columns", _BY_GROUP) or None,
+        "group_probabilities": flags.nested(
+            group_probabilities or (), "--group-probabilities", _BY_GROUP
+        )
+        or None,
+        "payoff": flags.payoff(payoff or ()) or None,
         "intersect": intersect or None,
         "bins": flags.bins(bins or ()),
         "missing": flags.missing(missing or (), used),

@@ -54,15 +54,50 @@ def missing(written: Sequence[str], columns: Iterable[str]) -> dict[str, list[st
 
 
 def recode(written: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Return ``data.recode`` for flags of the form ``COL:OLD=NEW``."""
-    renames: dict[str, dict[str, str]] = {}
+    return nested(written, "--recode", "COL:OLD=NEW")
+
+
+def nested(written: Sequence[str], flag: str, form: str) -> dict[str, dict[str, str]]:
+    """Return a table of tables for flags of the form ``OUTER:INNER=VALUE``."""
+    tables: dict[str, dict[str, str]] = {}
     for item in written:
-        place, new = _halves(item, "--recode", "COL:OLD=NEW")
-        name, colon, old = place.partition(":")
+        place, value = _halves(item, flag, form)
+        outer, colon, inner = place.partition(":")
         if not colon:
-            raise InputError(f"--recode {item!r} is not of the form COL:OLD=NEW.")
-        renames.setdefault(name, {})[old] = new
-    return renames
+            raise InputError(f"{flag} {item!r} is not of the form {form}.")
+        tables.setdefault(outer, {})[inner] = value
+    return tables
+
+
+def by_attribute(
+    written: Sequence[str], flag: str, sensitive: Sequence[str]
+) -> dict[str, list[str]]:
+    """Return the groups for flags of the form ``COL=GROUP``. One sensitive column needs no name."""
+    groups: dict[str, list[str]] = {}
+    for item in written:
+        bare = len(sensitive) == 1 and not _EQUALS.search(item)
+        name, group = (sensitive[0], item) if bare else _halves(item, flag, "COL=GROUP")
+        groups.setdefault(name, []).append(group)
+    return groups
+
+
+def reference(written: Sequence[str], sensitive: Sequence[str]) -> dict[str, str]:
+    named = by_attribute(written, "--reference", sensitive)
+    for name in (name for name, groups in named.items() if len(groups) > 1):
+        raise InputError(f"--reference names several groups of {name!r}. Keep one.")
+    return {name: group for name, (group,) in named.items()}
+
+
+def payoff(written: Sequence[str]) -> dict[str, float | str]:
+    """Return ``model.payoff`` for ``good=X`` and ``bad=X``. What is no number is a column."""
+    payoffs: dict[str, float | str] = {}
+    for item in written:
+        label, value = _halves(item, "--payoff", "good=X or bad=X")
+        try:
+            payoffs[label] = float(value)
+        except ValueError:
+            payoffs[label] = value
+    return payoffs
 
 
 def keep(written: Sequence[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The commands that read a finished study: report and calibrate."""
+"""The commands that read a finished study: report, alternatives and calibrate."""
 
 from __future__ import annotations
 
@@ -36,11 +36,34 @@ def report(
     out: common.Out = None,
     as_json: common.AsJson = False,
     strict: common.Strict = False,
+    choose: Annotated[
+        str | None, typer.Option(metavar="ID", help="Deliver this one of the alternatives.")
+    ] = None,
 ) -> None:
     """Write the output folder of a finished study."""
     from fairtune.api import results
 
-    deliver(results.report(name, storage=storage), out, as_json, strict=strict)
+    deliver(results.report(name, storage=storage, choose=choose), out, as_json, strict=strict)
+
+
+@commands.command()
+def alternatives(
+    name: common.StudyName, storage: common.Storage = None, as_json: common.AsJson = False
+) -> None:
+    """List a finished study's models along the trade-off."""
+    from fairtune.api import results
+    from fairtune.report.study.choice import alternative_table
+    from fairtune.report.study.view import View
+    from fairtune.results.study import Alternative, StudyResult
+
+    result = results.report(name, storage=storage)
+    if as_json:
+        common.say_json({"alternatives": result.alternatives})
+        return
+    listed = [Alternative.from_json(one) for one in result.alternatives]
+    table = alternative_table(View(StudyResult.from_json(result.to_json())), listed)
+    common.say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
+    common.say(table.note)
 
 
 @commands.command()

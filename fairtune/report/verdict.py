@@ -10,7 +10,6 @@ from fairtune.report.coverage import Coverage, named
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (
     capital,
-    count,
     exact,
     fixed,
     level,
@@ -169,18 +168,6 @@ class VerdictWriter(ABC):
             f"That is outside the limit, but the {self.sample} can't rule out a true figure within "
             f"it: chance allows anything from {self.unit.bare(low, self.limit)} to "
             f"{self._figure(high)} ({self.level} confidence)."
-        )
-
-    def _more_rows(self, rows: int) -> str:
-        """Say what would settle a test of ``rows`` rows that ended open."""
-        if (needed := self.test.rows_needed) is None:
-            return (
-                f"The estimate is too close to the limit for any realistic {self.sample} to "
-                "settle it."
-            )
-        return (
-            f"If the estimate held, a {self.sample} of about {count(needed)} rows, in place of "
-            f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
         )
 
     def _low_ratio(self, ratios: Iterable[float | None]) -> str:

@@ -100,6 +100,8 @@ class AuditResult(Findings, AuditQuestion):
     #: The groups by their share of scores above the median, if the rule asks and another threshold
     #: selects.
     scoring_groups: list[GroupRow] | None = None
+    #: With payoffs, the profit of selecting everybody.
+    profit_of_everybody: float | None = None
     copies: Copies | None = None
     #: The sensitive columns that seem to hold probabilities, and were cut into bins.
     cut_probabilities: list[str] = Field(default_factory=list)

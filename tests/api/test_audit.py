@@ -170,9 +170,9 @@ def test_one_answer_for_everybody_is_never_a_pass(threshold, reason):
 
 @pytest.mark.parametrize(
     ("rate", "share", "verdict"),
-    [(500, 0.0, "unconfirmed"), (500, 0.02, "confirmed"), (100, 0.0, "not_met")],
+    [(500, 0.0, "confirmed"), (500, 0.02, "confirmed"), (100, 0.0, "not_met")],
 )
-def test_an_empty_combination_bars_a_pass_and_hides_no_breach(rate, share, verdict):
+def test_an_empty_combination_is_a_caution_and_hides_no_breach(rate, share, verdict):
     frame = pd.concat(
         [decisions(EVEN).assign(race="a"), decisions({"f": (rate, 1000)}).assign(race="b")]
     )
@@ -181,6 +181,7 @@ def test_an_empty_combination_bars_a_pass_and_hides_no_breach(rate, share, verdi
     empty = by_group(audit)["m & b"]
     assert (empty["rows"], empty["impact_ratio"]) == (0, None)
     assert "No rows" in empty["reason"]
+    assert [caution["kind"] for caution in audit.cautions] == ["empty_group"]
     assert by_group(audit)["f & b"]["selected"] == rate
     assert audit.verdict == verdict
 
@@ -244,6 +245,11 @@ def test_a_measure_is_cut_or_used_directly():
         ({"sensitive": "gender"}, "not a column"),
         ({"sensitive": "age", "continuous": "age"}, "`bins`"),
         ({"keep": {"sex": "male"}}, "only one group"),
+        ({"reference": {"sex": "men"}}, "not a group of 'sex'"),
+        ({"reference": {"race": "White"}}, "not in `sensitive`"),
+        ({"protected": {"sex": ["female"]}}, "`reference`"),
+        ({"payoff": {"good": 1, "bad": -5}}, "needs true labels"),
+        ({"sensitive": None}, "Name the columns"),
         ({"limt": 0.1}, "Did you mean 'limit'"),
     ],
 )
@@ -261,11 +267,14 @@ CELLS = st.tuples(
 
 @given(
     rows=st.lists(CELLS, min_size=4, max_size=14),
-    metric=st.sampled_from(["dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "ks_gap", "cvm"]),
+    metric=st.sampled_from(
+        ["dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "ks_gap", "smd", "cvm"]
+    ),
     keys=st.fixed_dictionaries(
         {},
         optional={key: st.just(key) for key in ("by", "weight")}
-        | {"intersect": st.just(True), "limit": st.just(0.1), "min_group_share": st.just(0.2)},
+        | {"intersect": st.just(True), "limit": st.just(0.1), "min_group_share": st.just(0.2)}
+        | {"reference": st.sampled_from([{"race": "x"}, {"sex": "a", "race": "x"}])},
     ),
 )
 def test_any_small_table_gives_an_audit_or_a_message(rows, metric, keys, tmp_path_factory):
@@ -310,3 +319,53 @@ def test_a_pass_does_not_rest_on_leaving_out_one_groups_empty_answers(column, ke
     assert "count as not selected" in uneven.summary()
     assert audited(["f", "m"] * 400).verdict == "confirmed"
     assert audited(["f"] * 800, keep={column: {"not": [""]}}).verdict == "confirmed"
+
+
+def test_a_review_against_a_reference_agrees_with_pandas():
+    frame = table(2000).assign(**pd.get_dummies(table(2000)["sex"], dtype=int))
+    audit = fairtune.audit(
+        frame.drop(columns="sex"),
+        group_columns={"sex": {"Women": "female", "Men": "male"}},
+        reference={"sex": "Women"},
+        **{"score": "credit_score", "threshold": 680, "target": "approved", "favourable": "yes"},
+        **{"metric": "smd", "limit": 0.3, "payoff": {"good": 1, "bad": -5}},
+    )
+    scores, payoffs = frame["credit_score"], frame["approved"].map({"yes": 1, "no": -5})
+    rates, means = (values.groupby(frame["sex"]).mean() for values in (scores > 680, scores))
+    ratio = rates["male"] / rates["female"]
+    smd = (means["female"] - means["male"]) / scores.std(ddof=0)
+    assert (audit.verdict, audit["value"]) == ("confirmed", pytest.approx(smd))
+    assert by_group(audit)["Men"]["impact_ratio"] == pytest.approx(ratio)
+    said = audit.summary().replace("−", "-")
+    assert (
+        f"“Women”: adverse impact ratio {ratio:.3f}, standardised mean difference {smd:.3f}" in said
+    )
+    assert f"Profit is {(payoffs * (scores > 680)).mean():#.3g} a row" in said
+    assert f"{payoffs.mean():#.3g} for selecting everybody" in said
+
+
+def test_local_law_144_gives_scoring_rates_beside_a_threshold():
+    frame = table(2000)
+    audit = fairtune.audit(frame, sensitive="sex", score="age", threshold=30, rule="nyc-ll144")
+    rates = (frame["age"] > frame["age"].median()).groupby(frame["sex"]).mean()
+    assert f"go down to {rates.min() / rates.max():.2f} for “{rates.idxmin()}”" in audit.summary()
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({}, ("four-fifths", "impact_ratio", 0.8, {"sex": "m"})),
+        ({"limit": 0.9}, (None, "impact_ratio", 0.9, {"sex": "m"})),
+        ({"metric": "dp_gap"}, (None, "dp_gap", None, {"sex": "m"})),
+        ({"reference": {"sex": "f"}}, ("four-fifths", "impact_ratio", 0.8, {"sex": "f"})),
+        ({"rule": "nyc-ll144"}, ("nyc-ll144", "impact_ratio", None, {})),
+    ],
+)
+def test_a_study_gives_the_target_that_the_keys_leave_open(tmp_path, keys, expected):
+    (tmp_path / "study.toml").write_text("""
+        data = { path = "elsewhere.csv", target = "good", favourable = 1, sensitive = ["sex"] }
+        fairness = { rule = "four-fifths", reference = { sex = "m" } }
+    """)
+    asked = {"decision": "hired", "favourable": "yes", "study": tmp_path / "study.toml"}
+    target = fairtune.audit(decisions(EVEN), **asked, **keys)["target"]
+    assert tuple(target[key] for key in ("rule", "metric", "limit", "reference")) == expected

@@ -44,6 +44,30 @@ def test_the_exit_status_follows_the_verdict(cli, tmp_path, hired, options, stat
     ]
 
 
+def test_strict_fails_on_a_caution_alone(cli, tmp_path):
+    groups = {"f": (500, 1000), "m": (500, 1000), "x": (1, 30)}
+    decisions(groups).to_csv(tmp_path / "d.csv", index=False)
+    asked = ("audit", tmp_path / "d.csv", *HIRED, "--rule", "four-fifths")
+    lax = cli(*asked, "--min-group-share", 0.02)
+    assert (lax.returncode, "Caution: The verdict says nothing" in lax.stdout) == (0, True)
+    assert cli(*asked, "--min-group-share", 0.02, "--strict").returncode == 3
+    assert cli(*asked, "--keep", "sex!=x", "--strict").returncode == 0
+
+
+def test_the_flags_of_a_review(cli, tmp_path):
+    frame = table(2000).assign(
+        w=lambda rows: (rows["sex"] == "female") * 1, m=lambda rows: 1 - rows["w"]
+    )
+    frame.to_csv(tmp_path / "d.csv", index=False)
+    flags = (
+        "--score credit_score --target approved --favourable yes --payoff good=age --payoff bad=-5"
+    )
+    flags += " --group-columns G:1=w --group-columns G:2=m --reference G=2 --protected G=1"
+    shown = cli("audit", tmp_path / "d.csv", *flags.split()).stdout
+    words = ["Adverse impact ratio", "SMD", "“G 1” against “G 2”", "for selecting everybody"]
+    assert [word for word in words if word not in shown] == []
+
+
 def test_json_is_what_is_saved(cli, loans, tmp_path):
     record = ("--source", "Branch ledger", "--period", "2024", "--out", tmp_path / "out")
     audit = found(cli("audit", loans, "--sensitive", "sex", *APPROVED, *record, "--json"))
@@ -113,6 +137,9 @@ def test_names_stay_text_in_the_terminal(cli, tmp_path):
         ("--score age --keep sex", "COL=VALUE"),
         ("--score age --keep age=a..b", "needs a number"),
         ("--score age --keep home=owns --keep home!=rents", "does not fit"),
+        ("--score age --reference male --reference female", "several groups"),
+        ("--score age --group-columns sex=male", "NAME:GROUP=COL"),
+        ("--score age --protected female", "--reference"),
         ("--score age --bins four", "N or COL=CUT"),
         ("--score age --study absent.toml", "absent.toml"),
     ],

@@ -56,6 +56,17 @@ def test_running_again_and_report_repeat_the_stored_result(finished, tmp_path):
     assert read(tmp_path / "again") == read(tmp_path / "fetched") == read(folder / "runs/loans")
 
 
+def test_choosing_an_alternative_never_confirms_it(finished, tmp_path):
+    folder, _ = finished
+    listed = json.loads(fairtune("alternatives", "loans", "--json", cwd=folder).stdout)
+    unfair, *others = listed["alternatives"]
+    assert unfair["validation"]["dp_gap"] == unfair["validation"]["metric"] > 0.1
+    assert [one["confirmed"] for one in others if one["delivered"]] == [True]
+    done = fairtune("report", "loans", "--choose", unfair["id"], "--out", tmp_path, cwd=folder)
+    assert done.returncode == 3
+    assert "chosen by hand" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_other_settings_under_the_same_name_are_refused(finished, tmp_path):
     storage = f"sqlite:///{finished[0] / 'fairtune.db'}"
     done = fairtune("run", write_study(tmp_path, limit=0.2), "--storage", storage, cwd=tmp_path)

@@ -9,8 +9,11 @@ import pytest
 
 from fairtune.report import render_report
 from fairtune.report.groups import attributes
+from fairtune.report.names import group_name
+from fairtune.report.study.choice import candidate_table
 from fairtune.report.study.trade_off import frontier
 from fairtune.report.study.trials_csv import trials_csv
+from fairtune.report.study.view import View
 from fairtune.results.figures import GroupRow
 from fairtune.results.study import StudyResult
 from tests.report.results import (
@@ -164,3 +167,41 @@ def test_among_many_groups_the_chart_keeps_the_extremes_however_small():
     chart = attributes({"Delivered": list(map(GroupRow.from_json, rows))})[0].rate_chart()
     assert len(chart.rows) == 18
     assert {rows[0]["group"], rows[1]["group"]} <= {name for name, _ in chart.rows}
+
+
+def test_a_long_sequence_keeps_the_delivered_model_and_the_failure_in_a_short_table():
+    result = result_of("confirmed")
+    passed = result["candidates"][0] | {"delivered": False}
+    failed = passed | {"holdout": passed["holdout"] | {"passed": False}}
+    unreached = [passed | {"holdout": None}] * 21
+    result["candidates"] = [*[passed] * 17, passed | {"delivered": True}, failed, *unreached]
+    table = candidate_table(View(StudyResult.from_json(result)))
+    assert [row.cells[0].text.split(".")[0] for row in table.rows] == [
+        "1",
+        "9",
+        "17",
+        "18",
+        "19",
+        "25",
+        "33",
+        "40",
+    ]
+
+
+def test_charts_say_that_the_incumbent_s_threshold_was_moved():
+    assert words(result_of("unconfirmed")).count("has its threshold moved") == 2
+
+
+@pytest.mark.parametrize(
+    ("attribute", "group", "name"),
+    [
+        ("RAC1P", "4", "RAC1P 4"),
+        ("sex & RAC1P", "female & 4", "female & RAC1P 4"),
+        ("age", "30 to under 50", "age 30 to under 50"),
+        ("disabled", "True", "disabled True"),
+        ("field", "R & D", "R & D"),
+        ("race", "Black", "Black"),
+    ],
+)
+def test_a_bare_code_is_named_with_its_column(attribute, group, name):
+    assert group_name(attribute, group) == name

@@ -1,5 +1,6 @@
 import pytest
 
+from fairtune.api.results import Result
 from fairtune.report.study.forecast import calibration_summary
 from tests.report.results import RACES, record_of, result_of, summary
 
@@ -36,10 +37,20 @@ def test_unconfirmed_says_which_side_and_how_many_rows():
     assert "seems to meet" in inside
     assert "as high as 5.0004 percentage points" in inside
     assert "about 12,000 rows, in place of 2,000, would confirm" in inside
-    outside = judged("unconfirmed", 0.7999, 0.7, 0.9, metric="impact_ratio", limit=0.8)
+    outside = judged(
+        "unconfirmed",
+        0.7999,
+        0.7,
+        0.9,
+        metric="impact_ratio",
+        limit=0.8,
+        rows_needed=9000,
+        confirmable_limit=0.69,
+    )
+    assert "A limit of 0.69 could be confirmed" in outside
     assert "seems to miss" in outside
     assert "impact ratio is 0.7999" in outside
-    assert "too close to the limit" in outside
+    assert "in place of" not in outside
 
 
 def test_a_target_that_cannot_be_tested_gives_the_reason():
@@ -68,10 +79,9 @@ def test_a_useless_model_is_named_in_the_first_sentence(verdict):
     assert "no better than giving everyone the same answer" in first
 
 
-def test_further_looks_are_stated_and_the_rows_are_no_longer_called_unseen():
+def test_further_looks_are_stated():
     text = " ".join(summary(result_of("confirmed") | {"holdout_looks": 3}))
     assert "looked at 3 times" in text
-    assert "played no part" not in text
 
 
 def test_a_baseline_that_meets_the_target_costs_nothing():
@@ -96,7 +106,13 @@ def test_another_metric_that_got_worse_is_named():
         ("unconfirmed", ["in use today (“scorecard”)", "no score for", "for today's model"]),
         (
             "law",
-            ["0.8 is fairtune's choice", "under 2% of the people", RACES[3], "no known “race”"],
+            [
+                "0.8 is fairtune's choice",
+                "under 2% of the people",
+                RACES[3],
+                "no known “race”",
+                "above the median",
+            ],
         ),
     ],
 )
@@ -153,3 +169,71 @@ def test_more_trials_are_not_offered_as_the_cure_for_a_small_holdout():
 
 def test_a_regression_says_who_counts_as_selected():
     assert "is above the model's threshold, " in " ".join(summary(result_of("regression")))
+
+
+def with_accuracies(delivered, *, baseline=0.8, constant=0.5, **selected):
+    result = result_of("confirmed")
+    pair = {"first": delivered, "second": baseline, "interval": [-0.001, 0.001]}
+    result["selected"]["against_baseline"]["utility"] |= pair
+    result["selected"] |= {"constant_utility": constant, **selected}
+    return result
+
+
+def test_a_model_that_keeps_little_of_the_gain_is_a_caution():
+    assert "Caution: The model keeps only 20% of" in summary(with_accuracies(0.56))[1]
+    assert "Caution" not in " ".join(summary(with_accuracies(0.7)))
+
+
+def test_a_reversed_effect_is_a_caution():
+    said = summary(with_accuracies(0.78, reversed_effects={"debt": -1}))[1]
+    assert "a higher “debt” now raises the score" in said
+
+
+@pytest.mark.parametrize(
+    ("at_limit", "phrase"),
+    [
+        (0.77, "About 3.0 of it buys the limit, and 2.0 the test's margin"),
+        (0.81, "All of it buys the test's margin"),
+        (0.74, "All of it buys the limit."),
+    ],
+)
+def test_the_cost_is_split_between_the_limit_and_the_margin(at_limit, phrase):
+    assert phrase in " ".join(summary(with_accuracies(0.75, utility_at_limit=at_limit)))
+
+
+@pytest.mark.parametrize(("ours", "told"), [(0.675, True), (0.745, False)])
+def test_a_model_far_from_the_progress_and_the_forecast_is_explained(ours, told):
+    result = with_accuracies(0.75)
+    result["selected"]["validation"]["accuracy"] = ours
+    result["calibration"]["predicted"]["utility"] = 0.749
+    for trial in result["trials"]:
+        trial["utility"] = 0.744
+    phrase = "against 74.4% for the search's best trial and 74.9% for the forecast for this limit."
+    assert (phrase in " ".join(summary(result))) == told
+
+
+@pytest.mark.parametrize(
+    ("rates", "phrase"),
+    [
+        ((0.38, 0.42), "closed by selecting fewer people of every group: 40.0% of the rows"),
+        ((0.58, 0.62), "selects far more people: 60.0% of the rows, against 50.0%"),
+        ((0.48, 0.52), None),
+    ],
+)
+def test_a_gap_that_closed_by_moving_the_share_selected_is_pointed_out(rates, phrase):
+    result = result_of("confirmed")
+    for model, (low, high) in (("baseline", (0.4, 0.6)), ("selected", rates)):
+        result[model]["holdout"] |= {"selection_rate": (low + high) / 2, "dp_gap": high - low}
+        for row, rate in zip(result[model]["groups"], (low, high), strict=True):
+            row["selection_rate"] = rate
+    text = " ".join(summary(result))
+    assert phrase in text if phrase else "under the baseline" not in text
+
+
+def test_a_result_of_the_first_release_gets_the_cautions_that_its_facts_allow():
+    result = result_of("confirmed")
+    del result["data"]["group_shares"]
+    result["data"]["dropped"] = {"missing target": 4000}
+    result["warnings"] = ["'paid' alone gives away the target (AUC 1.00)."]
+    kinds = [caution["kind"] for caution in Result(result, {}, b"").cautions]
+    assert kinds == ["leak", "unlabelled_rows"]

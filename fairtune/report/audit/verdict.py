@@ -72,10 +72,9 @@ class AuditVerdict(VerdictWriter):
 
     @property
     def profit(self) -> str:
-        metrics = self._audit.metrics
-        if (profit := metrics.get("profit")) is None:
+        if (profit := self._audit.metrics.get("profit")) is None:
             return ""
-        everybody = MONEY.text(metrics.get("profit_selecting_everybody"))
+        everybody = MONEY.text(self._audit.profit_of_everybody)
         return f"Profit is {MONEY.words(profit)}, against {everybody} for selecting everybody."
 
     @property
@@ -118,7 +117,7 @@ class AuditVerdict(VerdictWriter):
 
     @property
     def advice(self) -> str:
-        if self.test.verdict != "unconfirmed":
+        if self.test.verdict != "unconfirmed" or self._audit.copies:
             return ""
         worst = self._audit.deciding
         if self.test.bound is not None:
@@ -126,6 +125,14 @@ class AuditVerdict(VerdictWriter):
         if any(row.in_target and not row.rows for row in worst.groups):
             return "Merge small groups (--recode), or leave them out (--min-group-share)."
         return ""
+
+    def _more_rows(self, rows: int) -> str:
+        if (needed := self.test.rows_needed) is None:
+            return "The estimate is too close to the limit for any realistic sample to settle it."
+        return (
+            f"If the estimate held, a sample of about {count(needed)} rows, in place of "
+            f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
+        )
 
     def _ties(self) -> str:
         how, rows = self._audit.selection, self._audit.rows

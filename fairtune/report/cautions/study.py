@@ -27,6 +27,7 @@ def study_cautions(view: View) -> list[Caution]:
         *rows.copied(data.copies),
         *_of_first_release(view),
         *_reused(view),
+        *_reversed(view),
         *rows.estimated(data.estimated, data.cut_probabilities),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
         *groups.empty(tested, data.targeted, "in the holdout"),
@@ -60,9 +61,10 @@ def _useless(view: View) -> Iterator[Caution]:
     )
     if model.beats_constant is False:
         ahead = ours is not None and constant is not None and ours > constant
+        doubt = ", a lead that could be chance" * ahead
         yield Caution(
             kind="useless_model",
-            message=f"The model is of no use. {figures}{', a lead that could be chance' * ahead}.",
+            message=f"The model is no better than a constant. {figures}{doubt}.",
         )
     elif ours is not None and baseline is not None and constant is not None and baseline > constant:
         kept = utility.cost(constant, ours) / utility.cost(constant, baseline)
@@ -95,8 +97,21 @@ def _of_first_release(view: View) -> Iterator[Caution]:
                 yield Caution(kind=kind, message=warning)
     lacking = data.dropped.get(_NO_OUTCOME, 0)
     if lacking >= rows.MANY_UNLABELLED * (data.rows + lacking):
-        yield from rows.unlabelled(
-            f"The study left out {plural(lacking, 'row')} without an outcome.", True
+        told = f"The study left out {plural(lacking, 'row')} without an outcome."
+        yield from rows.unlabelled(told, many=True)
+
+
+def _reversed(view: View) -> Iterator[Caution]:
+    effects = view.selected.reversed_effects if view.selected else {}
+    named = [
+        f"a higher {quoted(feature)} now {'lowers' if direction > 0 else 'raises'} the score"
+        for feature, direction in effects.items()
+    ]
+    if named:
+        yield Caution(
+            kind="reversed_effect",
+            message=f"The model turns round what the baseline found: {listing(named, 3)}. Such "
+            'decisions are hard to defend. To forbid it, set model.monotone = "auto".',
         )
 
 

@@ -12,6 +12,7 @@ from fairtune.report.numbers import (
 )
 from fairtune.report.study.view import View, same_trial
 from fairtune.results.figures import Difference
+from fairtune.results.study import SelectedModel
 
 
 def against_baseline(view: View) -> str:
@@ -28,9 +29,26 @@ def against_baseline(view: View) -> str:
     within = theirs is not None and view.metric.allows(theirs, view.limit)
     return sentences(
         _utilities(view, selected.against_baseline.utility, baseline),
+        _split(view, selected),
         f"The baseline's {view.metric.noun} is {view.unit.words(theirs, view.limit)}"
         + (", which is already within the limit." if within else "."),
     )
+
+
+def _split(view: View, model: SelectedModel) -> str:
+    """Tell what the limit costs from what the test's margin costs."""
+    pair, utility = model.against_baseline.utility, view.utility
+    if pair.first is None or pair.second is None or model.utility_at_limit is None:
+        return ""
+    if view.result.verdict != "confirmed" or (cost := utility.cost(pair.first, pair.second)) <= 0:
+        return ""
+    of_limit = min(max(utility.cost(model.utility_at_limit, pair.second), 0.0), cost)
+    if of_limit == cost:
+        return "All of it buys the limit."
+    margin, figure = "the test's margin, which more rows would win back", utility.change.bare
+    if not of_limit:
+        return f"All of it buys {margin}."
+    return f"About {figure(of_limit)} of it buys the limit, and {figure(cost - of_limit)} {margin}."
 
 
 def against_incumbent(view: View) -> str:
@@ -55,16 +73,16 @@ def against_incumbent(view: View) -> str:
 
 def profits(view: View) -> str:
     """Set the delivered model's profit beside what the other choices earn."""
-    figures, incumbent = view.selected.holdout if view.selected else {}, view.result.incumbent
-    if figures.get("profit") is None:
+    model, incumbent = view.selected, view.result.incumbent
+    if not model or model.holdout.get("profit") is None:
         return ""
     others = {
         "the baseline": view.baseline.holdout.get("profit"),
         "today's model": incumbent.holdout.get("profit") if incumbent else None,
-        "selecting everybody": figures.get("profit_selecting_everybody"),
+        "selecting everybody": model.profit_of_everybody,
     }
     beside = [f"{MONEY.text(one)} for {name}" for name, one in others.items() if one is not None]
-    return f"The model earns {MONEY.words(figures['profit'])}, against {listing(beside)}."
+    return f"The model earns {MONEY.words(model.holdout['profit'])}, against {listing(beside)}."
 
 
 def _fairer(view: View, pair: Difference) -> str:

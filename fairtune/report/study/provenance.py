@@ -6,7 +6,7 @@ from datetime import datetime
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, count, exact, level, listing, quoted
 from fairtune.report.page import Facts, file_facts
-from fairtune.report.study.view import View, method, trial_name
+from fairtune.report.study.view import View, method, model_name
 from fairtune.results.data import DataSummary
 from fairtune.results.study import ModelFigures
 
@@ -26,15 +26,18 @@ def provenance(view: View) -> dict[str, Facts]:
 def _target(view: View) -> Facts:
     result, target = view.result, view.result.target
     rule, stated = target.rule, f"{view.metric.name} {view.metric.at_most} {exact(view.limit)}"
+    elsewhere = "Looks from other storages, or from studies without one, can't be known."
+    found = ". The limit was then found on the validation rows, before the holdout was read"
+    found *= bool(view.allowed_loss)
     return [
         ("Target", f"{stated}, at {level(target.confidence)} confidence"),
         ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
         ("Compared", capital(view.coverage.pairs) if view.coverage.reference else ""),
-        ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run"),
+        ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run{found}"),
         ("Tested", moment(result.record.finished_at)),
         (
             "Looks at this holdout",
-            f"{result.holdout_looks} on record in this study's storage, this one included",
+            f"{result.holdout_looks}, this one included. {elsewhere}",
         ),
     ]
 
@@ -112,10 +115,15 @@ def _models(view: View) -> Facts:
 
 
 def _model(model: ModelFigures) -> str:
-    settings = {"λ": model.strength, "threshold": model.threshold, **model.params}
+    settings = {
+        "λ": model.strength,
+        "rate_share": model.rate_share,
+        "threshold": model.threshold,
+        **model.params,
+    }
     listed = ", ".join(
         f"{key} = {f'{value:.6g}' if isinstance(value, float) else json.dumps(value)}"
         for key, value in settings.items()
         if value is not None
     )
-    return f"{capital(trial_name(model))}: {method(model)}; {listed}"
+    return f"{capital(model_name(model))}: {method(model)}; {listed}"

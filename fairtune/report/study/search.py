@@ -14,14 +14,14 @@ from fairtune.report.numbers import (
     count,
     exact,
     interval,
-    percent,
     plural,
     sentences,
     significant,
 )
+from fairtune.report.study.choice import brief_alternatives, candidate_table, why
 from fairtune.report.study.trade_off import TrialChart
-from fairtune.report.study.view import Values, View, method, trial_name
-from fairtune.results.study import CandidateRow, TrialRow
+from fairtune.report.study.view import Values, View, method
+from fairtune.results.study import TrialRow
 
 _BINS = 8
 
@@ -33,6 +33,8 @@ class SearchSection:
         self._methods = list(dict.fromkeys(map(method, self._penalised)))
         #: The method that the constrained stage went on with.
         self._method = method(self._result.search)
+        self.why, self.candidates = why(view), candidate_table(view)
+        self.alternatives = brief_alternatives(view)
 
     @property
     def account(self) -> str:
@@ -77,46 +79,6 @@ class SearchSection:
             [self._bin(usable[start:end]) for start, end in pairwise(cuts)],
             "Means on the validation rows, with the lowest and the highest beneath, for the "
             "sweep's and the constrained stage's trials that did not collapse.",
-        )
-
-    @property
-    def candidates(self) -> Table | None:
-        view, candidates = self._view, self._result.candidates
-        if not candidates:
-            return None
-        useful, short = capital(view.utility.name), capital(view.metric.short)
-        before = ["λ", f"{useful}, validation", f"{short}, validation", "Forecast to pass"]
-        return Table(
-            "The candidates, in the order fixed before the holdout was read",
-            ["Candidate", *before, f"{short}, holdout", "Bound", "Test"],
-            [self._candidate(order, one) for order, one in enumerate(candidates, 1)],
-            f"A candidate passes when its bound is {view.metric.at_most} "
-            f"{view.limit_text}. Testing stops at the first that does not.",
-        )
-
-    @property
-    def why(self) -> str:
-        selected, candidates = self._view.selected, self._result.candidates
-        if not selected:
-            return "No trial gave a usable model, so there was nothing to test or to deliver."
-        name = capital(trial_name(selected))
-        if not candidates:
-            return (
-                "No model was within the limit on the validation rows, so none was tested. "
-                f"{name} is delivered because it came closest."
-            )
-        passed = sum(bool(one.holdout and one.holdout.passed) for one in candidates)
-        if not passed:
-            return (
-                f"{name} was the first candidate. It did not pass, and is delivered with the "
-                "verdict of its own test: trying another would void the guarantee."
-            )
-        if len(candidates) == 1:
-            return f"{name} was the only candidate, and it passed."
-        ending = "" if passed == len(candidates) else " The next one did not, which ended the test."
-        return (
-            f"{passed} of {plural(len(candidates), 'candidate')} passed.{ending} {name} is "
-            "delivered because, of those that passed, it is the most useful on validation."
         )
 
     def _by_method(self, chart: TrialChart, trials: Sequence[TrialRow]) -> TrialChart:
@@ -166,21 +128,6 @@ class SearchSection:
             _mean((trial.cvm for trial in trials), significant),
         ]
         return Row([" to ".join(weights), count(len(trials)), *means])
-
-    def _candidate(self, order: int, candidate: CandidateRow) -> Row:
-        view, test = self._view, candidate.holdout
-        outcome = "Not reached" if not test else "Passed" if test.passed else "Did not pass"
-        cells = [
-            Cell(f"{order}. {capital(trial_name(candidate))}", method(candidate)),
-            Cell(significant(candidate.strength)),
-            Cell(view.utility.text(candidate.validation.utility)),
-            Cell(view.figure(candidate.validation.metric)),
-            Cell(percent(candidate.chance, 0)),
-            Cell(view.figure(test.value if test else None)),
-            Cell(view.figure(test.bound if test else None)),
-            Cell(outcome, "delivered" if candidate.delivered else ""),
-        ]
-        return Row(cells, candidate.delivered)
 
 
 def _mean(values: Values, text: Format) -> Cell:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from fairtune.report.axes import Axis
-from fairtune.report.charts import COLLAPSED, FAINT, TRIAL, Chart, Style
+from fairtune.report.charts import COLLAPSED, FAINT, TRIAL, Chart, Style, series
 from fairtune.report.groups import model_style
 from fairtune.report.numbers import capital, count, sentences, significant
 from fairtune.report.study.view import View, same_trial
@@ -29,6 +29,8 @@ class TrialChart(Chart):
     ) -> None:
         self._view, self._trials, self._x, self._of_cvm = view, trials, x, of_cvm
         _, ys = self.places(trials)
+        if trials is view.trials and not of_cvm:
+            ys += view.shown(one.validation["utility"] for one in view.result.alternatives)
         super().__init__(
             title, axis, Axis.square_root("CvM", ys) if of_cvm else view.utility_axis(ys)
         )
@@ -44,9 +46,17 @@ class TrialChart(Chart):
         self.plot([trial for trial in self._trials if trial.collapsed], COLLAPSED, "Collapsed")
 
     def mark_models(self) -> None:
-        """Label the baseline and the delivered model, if they are among the trials."""
-        for name, model in self._view.models.items():
+        """Label the baseline and the delivered model, if they come from these trials."""
+        view = self._view
+        for name, model in view.models.items():
             found = [trial for trial in self._trials if same_trial(trial, model)]
+            if model.mix is not None:  # it is not where its trial is
+                figures = model.validation
+                own = {"utility": figures[view.result.utility], "metric": figures[view.metric.name]}
+                found = [
+                    one.model_copy(update=own | {"cvm": figures["cvm"], "c": figures["cvm"]})
+                    for one in found
+                ]
             for x, y in zip(*self.places(found), strict=True):
                 self.mark(x, y, model_style(name), name)
 
@@ -66,10 +76,16 @@ def frontier(trials: Sequence[TrialRow], x: Figure, *, floor: bool = False) -> l
 
 
 def trade_off_charts(view: View) -> list[TrialChart]:
-    axis = view.metric_axis([view.limit, *(trial.metric for trial in view.trials)])
+    line = [one.validation for one in view.result.alternatives]
+    values = [one["metric"] for one in line]
+    axis = view.metric_axis([view.limit, *values, *(trial.metric for trial in view.trials)])
     by_metric = _chart(
         view, lambda t: t.metric, f"the {view.metric.short}", axis, view.metric.floor
     )
+    if len(line) > 1:
+        by_metric.line(
+            values, view.shown(one["utility"] for one in line), series(1), "Alternatives"
+        )
     by_metric.rule(f"Limit {view.limit_text}", x=view.limit)
     gamma = view.result.search.gamma
     axis = Axis.square_root("CvM", [gamma, *(trial.cvm for trial in view.trials)])
@@ -83,6 +99,8 @@ def trade_off_note(view: View) -> str:
     return sentences(
         f"Each mark is one of the {count(len(view.trials))} models trained, measured on the "
         "validation rows. The frontier joins those that no other beats on both counts.",
+        "The alternatives are the models that the delivered one was chosen from."
+        * (len(view.result.alternatives) > 1),
         "A collapsed model looks fair only because it gives nearly everyone the same answer, and "
         "is never delivered." * any(trial.collapsed for trial in view.trials),
         "A model is not drawn where its figure is undefined."

@@ -1,10 +1,12 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
 from fairtune.report.cautions.study import study_cautions, without_outcome
-from fairtune.report.numbers import count, listing, quoted, sentences, significant
+from fairtune.report.numbers import count, exact, listing, quoted, sentences, significant
+from fairtune.report.study.advice import advice
 from fairtune.report.study.cost import against_baseline, against_incumbent, profits
+from fairtune.report.study.making import chain, disagreement, recipe
 from fairtune.report.study.notes import share_selected, traded
-from fairtune.report.study.view import View, method
+from fairtune.report.study.view import View
 from fairtune.report.verdict import VerdictWriter
 
 
@@ -17,6 +19,9 @@ class StudyVerdict(VerdictWriter):
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
         self.profit = profits(view)
+        self.settings = sentences(chain(view), recipe(view), disagreement(view))
+        useless = any(caution.kind == "useless_model" for caution in self.cautions)
+        self.advice = advice(view, useless=useless)
         self.pairs = self._against_reference(view.selected.groups if view.selected else [])
 
     def summary(self) -> list[str]:
@@ -41,7 +46,8 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
-        claim = self.coverage.scope + self._claim() if model.tested else untested
+        judged = model.tested or self._result.chosen_by_user
+        claim = self.coverage.scope + self._claim() if judged else untested
         if model.beats_constant is False:
             link = "but it" if self.test.verdict == "confirmed" else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
@@ -51,7 +57,12 @@ class StudyVerdict(VerdictWriter):
     def target(self) -> str:
         rule = self._result.target.rule
         whose = "fairtune's" if rule and self.limit == rule.limit else "this study's"
-        return self._target(rule, whose)
+        if not (loss := self._view.allowed_loss):
+            return self._target(rule, whose)
+        return (
+            f"{self._target(rule, whose)} That is the tightest limit that was expected to cost no "
+            f"more than {exact(loss)} in {self._result.utility}."
+        )
 
     @property
     def definitions(self) -> str:
@@ -62,8 +73,7 @@ class StudyVerdict(VerdictWriter):
             self._selection(),
             None if self._data.labels else "RMSE is the typical size of a prediction's error.",
             "The holdout is the rows that this study kept back for the test.",
-            "No earlier look at them is on record, but one from another storage, or from a study "
-            "without a storage, would not be." * (self._result.holdout_looks <= 1),
+            self._looks(),
             "Rows without an outcome count in the fairness test, and not in the "
             f"{self._view.utility.name}." * bool(self._data.rows_unlabelled),
             weight and f"Rows are weighted by {quoted(weight)}.",
@@ -80,7 +90,7 @@ class StudyVerdict(VerdictWriter):
             )
         on = f"On {count(self._data.parts.holdout)} held-out rows"
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
-        if model.tested:
+        if model.tested or self._result.chosen_by_user:
             return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
         best = model.validation.get(self.metric.name)
         return sentences(
@@ -91,29 +101,6 @@ class StudyVerdict(VerdictWriter):
             f"{on}, the fairest model's {self._estimate()}.",
             "It was not tested, so that figure makes no allowance for chance.",
             nobody,
-        )
-
-    @property
-    def settings(self) -> str:
-        """γ and λ."""
-        calibration, model = self._result.calibration, self._result.selected
-        gamma = f"γ = {significant(calibration.gamma)}"
-        weight = f"a penalty weight of λ = {significant(calibration.strength)}"
-        if not calibration.covered:
-            told = "No trial of the sweep went far enough to turn this limit into γ and λ."
-        elif "gamma" in self._result.record.settings["search"]:
-            told = f"The study sets the cutoff on CvM to {gamma}, which translates to {weight}."
-        elif calibration.strength == 0:
-            told = "On the validation rows the limit calls for no penalty (λ = 0)."
-        else:
-            told = (
-                f"The limit translates to a cutoff of {gamma} on CvM, a measure of how much scores "
-                f"depend on group, and to {weight}."
-            )
-        if not model:
-            return told
-        return (
-            f"{told} The delivered model ({method(model)}) has λ = {significant(model.strength)}."
         )
 
     @property
@@ -132,27 +119,13 @@ class StudyVerdict(VerdictWriter):
         ]
         return list(filter(None, notes))
 
-    @property
-    def advice(self) -> str:
-        if self.test.verdict == "confirmed":
+    def _looks(self) -> str:
+        """Claim only what is known of earlier looks. Those on record are a caution."""
+        if self._result.holdout_looks > 1:
             return ""
-        if not (model := self._result.selected):
-            return (
-                "Check that the features predict the target, and try a weaker penalty "
-                "(search.lambda) or, for a rare outcome, model.selection_rate."
-            )
-        if (rate := model.holdout["selection_rate"]) in (0, 1):
-            return f"{'Raise' if rate else 'Lower'} model.threshold, or set model.selection_rate."
-        if model.tested and model.bound is None:
-            return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
-        if self.test.verdict == "unconfirmed":
-            return self._more_rows(self._data.parts.holdout)
-        return sentences(
-            "To get closer, try more trials (search.sweep_trials), a stronger penalty "
-            "(search.lambda), another penalty or model family, or a looser limit.",
-            "But a holdout of this size is too small to confirm this limit, so more rows, fewer "
-            "groups or a looser limit come first." * (not self._result.calibration.confirmable),
-        )
+        if self._result.earlier_looks_known:
+            return "This storage has no record of an earlier look at them."
+        return "Whether an earlier study looked at them can't be known."
 
     def _selection(self) -> str:
         target, model = quoted(self._data.target), self._result.selected

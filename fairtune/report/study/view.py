@@ -6,7 +6,7 @@ from typing import TypeAlias
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.report.axes import Axis
 from fairtune.report.coverage import Coverage
-from fairtune.report.numbers import significant
+from fairtune.report.numbers import percent, significant
 from fairtune.report.terms import UTILITY_TERMS, axis_title, unit_of
 from fairtune.results.calibration import CalibratedLimit, CurvePoint
 from fairtune.results.judgement import Judgement
@@ -36,6 +36,10 @@ def trial_name(trial: ModelOrigin | CurvePoint) -> str:
     return f"{trial.stage} trial {trial.trial}"
 
 
+def model_name(model: ModelOrigin) -> str:
+    return trial_name(model) + ("" if model.mix in (None, 1) else f", mix {percent(model.mix)}")
+
+
 def same_trial(one: ModelOrigin, other: ModelOrigin | None) -> bool:
     return other is not None and trial_name(one) == trial_name(other)
 
@@ -50,6 +54,8 @@ class View:
         self.limit_text = self.unit.chosen(self.limit)
         least_share = result.record.settings["fairness"]["min_group_share"]
         self.coverage = Coverage.of_study(result.data, least_share)
+        #: The utility that the study may give up, if it was to find its own limit.
+        self.allowed_loss: float | None = result.record.settings["fairness"].get("max_utility_loss")
         #: The trials that gave a model, collapsed or not.
         self.trials = [trial for trial in result.trials if trial.utility is not None]
 

@@ -1,0 +1,123 @@
+"""The models that the study could have delivered, and why it delivered this one."""
+
+from collections.abc import Iterable, Sequence
+
+from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.numbers import capital, percent, plural, sentences, significant
+from fairtune.report.study.view import View, method, model_name
+from fairtune.results.study import Alternative, CandidateRow
+
+#: About this many rows of a long list are shown.
+_SHOWN = 6
+
+
+def _some(rows: int, needed: Iterable[int]) -> list[int]:
+    """Return evenly spaced places in a list, with its ends and the ``needed`` ones."""
+    step = max(round(rows / (_SHOWN - 1)), 1)
+    return sorted({*range(0, rows, step), rows - 1, *needed})
+
+
+def _of(shown: Sequence[int], rows: int, where: str) -> str:
+    return f"These are {len(shown)} of {rows}: {where} has them all." * (len(shown) < rows)
+
+
+def why(view: View) -> str:
+    selected, candidates = view.selected, view.result.candidates
+    if not selected:
+        return "No trial gave a usable model, so there was nothing to test or to deliver."
+    if view.result.chosen_by_user:
+        return "This model was chosen by hand from the alternatives, after the test."
+    if not candidates:
+        return (
+            "No model was within the limit on the validation rows, so none was tested. The one "
+            "delivered is the most useful of those that came closest."
+        )
+    if view.result.verdict != "confirmed":
+        return sentences(
+            "Nothing could be confirmed on copied rows."
+            if view.data.copies
+            else "The first candidate did not pass, and trying another would void the guarantee.",
+            "It is delivered with the verdict of its own test."
+            if candidates[0].delivered
+            else "The model delivered is the most useful one within the limit on validation.",
+        )
+    if len(candidates) == 1:
+        return "There was one candidate, and it passed."
+    passed = sum(bool(one.holdout and one.holdout.passed) for one in candidates)
+    return sentences(
+        f"Of {plural(len(candidates), 'candidate')}, tested from the safest towards the most "
+        f"useful, {passed} passed.",
+        "The next one did not, which ended the test." * (passed < len(candidates)),
+        "The last that passed is delivered.",
+    )
+
+
+def candidate_table(view: View) -> Table | None:
+    if not (candidates := view.result.candidates):
+        return None
+    decisive = (
+        place
+        for place, one in enumerate(candidates)
+        if one.delivered or (one.holdout and not one.holdout.passed)
+    )
+    shown = _some(len(candidates), decisive)
+    useful, short = capital(view.utility.name), capital(view.metric.short)
+    before = ["λ", f"{useful}, validation", f"{short}, validation", "Forecast to pass"]
+    return Table(
+        "The candidates, in the order fixed before the holdout was read",
+        ["Candidate", *before, f"{short}, holdout", "Bound", "Test"],
+        [_candidate(view, place + 1, candidates[place]) for place in shown],
+        sentences(
+            f"A candidate passes when its bound is {view.metric.at_most} {view.limit_text}. "
+            "Testing stops at the first that does not.",
+            "A mix applies that share of what a trial changed in the baseline."
+            * any(one.mix is not None for one in candidates),
+            _of(shown, len(candidates), "result.json"),
+        ),
+    )
+
+
+def _candidate(view: View, order: int, candidate: CandidateRow) -> Row:
+    test = candidate.holdout
+    outcome = "Not reached" if not test else "Passed" if test.passed else "Did not pass"
+    cells = [
+        Cell(f"{order}. {capital(model_name(candidate))}", method(candidate)),
+        Cell(significant(candidate.strength)),
+        Cell(view.utility.text(candidate.validation.utility)),
+        Cell(view.figure(candidate.validation.metric)),
+        Cell(percent(candidate.chance, 0)),
+        Cell(view.figure(test.value if test else None)),
+        Cell(view.figure(test.bound if test else None)),
+        Cell(outcome, "delivered" if candidate.delivered else ""),
+    ]
+    return Row(cells, candidate.delivered)
+
+
+def alternative_table(view: View, listed: Sequence[Alternative]) -> Table:
+    rows = [
+        Row(
+            [
+                one.id,
+                view.utility.text(one.validation["utility"]),
+                view.figure(one.validation["metric"]),
+                ", ".join(["confirmed"] * one.confirmed + ["delivered"] * one.delivered),
+            ],
+            one.delivered,
+        )
+        for one in listed
+    ]
+    columns = ["Model", capital(view.utility.name), capital(view.metric.short), "Status"]
+    note = (
+        "Figures are on the validation rows. A model is confirmed only if it passed in the study's "
+        "own test. `fairtune report NAME --choose MODEL` delivers another."
+    )
+    return Table("The alternatives", columns, rows, note)
+
+
+def brief_alternatives(view: View) -> Table | None:
+    if len(listed := view.result.alternatives) < 2:
+        return None
+    shown = _some(len(listed), (place for place, one in enumerate(listed) if one.delivered))
+    table = alternative_table(view, [listed[place] for place in shown])
+    note = sentences(table.note, _of(shown, len(listed), "`fairtune alternatives`"))
+    return Table(table.title, table.columns, table.rows, note)
