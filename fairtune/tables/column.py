@@ -39,6 +39,8 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     #: For each column that can't be used, by its name, the error for whoever asks for it.
     faults: dict[str, str] = field(default_factory=dict)
+    #: The same for warnings.
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -43,7 +43,7 @@ def to_pandas(values: Any) -> Any:
 
     Anything else is returned as it is.
     """
-    if isinstance(values, pd.DataFrame | pd.Series):
+    if isinstance(values, pd.DataFrame | pd.Series) or hasattr(values, "toarray"):  # sparse
         return values
     if isinstance(values, Mapping):
         columns = {name: _by_position(column) for name, column in values.items()}

@@ -165,6 +165,12 @@ def table_from_frame(
     source.decimal = (
         options.decimal or decimal_mark(columns) or decimal or _usual_decimal(FileForm(), columns)
     )
+    source.doubts = {
+        name: f"{name!r} holds durations ({kind}), which are read as a count of that unit. Give "
+        "them as numbers, such as days, so that new rows can't have another unit."
+        for name, kind in zip(names, frame.dtypes, strict=True)
+        if kind.kind == "m"
+    }
     cells = _by_name([names[index] for index in chosen], columns, source)
     return Table(cells, source, options, np.arange(len(frame)))
 

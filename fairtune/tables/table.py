@@ -83,6 +83,8 @@ class Table:
         name = self.require(name, key)
         if faulty := find_name(name, self.source.faults):
             raise InputError(self.source.faults[faulty])
+        if doubtful := find_name(name, self.source.doubts):
+            self.source.warn(self.source.doubts[doubtful])
         cells, *others = self.cells[name]
         if others:
             raise InputError(

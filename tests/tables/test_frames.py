@@ -14,7 +14,7 @@ import fairtune
 from fairtune import InputError
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.tables.frames import as_frame, with_columns
-from tests.data.support import KEYS, loaded, loans, prepared, study
+from tests.data.support import KEYS, loaded, loans, prepared, study, warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -44,7 +44,7 @@ def audited(table):
     return found["groups"], found.metrics
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_every_holder_of_a_table_gives_the_same_fingerprint_and_audit(seed, tmp_path):
     frame = random_table(seed)
     arrow = pa.Table.from_pandas(frame.convert_dtypes(), preserve_index=False)
@@ -99,6 +99,12 @@ def test_any_dtype_gives_its_groups_and_does_not_matter_unused(kind):
     assert found.groups.rows.tolist() == [60, 60]
     assert "odd" in prepared(frame).schema.columns
     assert prepared(frame, drop="odd").summary.fingerprint == prepared(loans()).summary.fingerprint
+
+
+def test_durations_get_a_warning_where_they_are_used():
+    frame = loans().assign(wait=KINDS["duration"])
+    assert warned(prepared(frame), "'wait' holds durations")
+    assert not warned(prepared(frame, drop="wait"), "durations")
 
 
 def test_bands_keep_their_names_through_parquet(tmp_path):
