@@ -18,12 +18,13 @@ from fairtune.errors import InputError
 from fairtune.jobs import Submission
 from fairtune.results.comparison import ComparisonResult, spelt
 from fairtune.spec import load_study, study_from_keywords, to_toml, with_keys
+from fairtune.tables.frames import Tabular, with_columns
 from fairtune.training.first_release import with_first_defaults
 from fairtune.training.search_space import check_hyperparameters
 from fairtune.training.stored_dataset import About
 from fairtune.types import Params
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | Tabular
 Penalties: TypeAlias = str | Sequence[str] | None
 
 
@@ -44,14 +45,11 @@ class PreparedComparison:
         The splits are plain ones, as in the papers. The name is a hash of the settings, so the
         first release's defaults let a comparison that it stored be found again.
         """
-        if isinstance(source, pd.DataFrame):
-            spec = with_first_defaults(study_from_keywords(**keys or {}))
-        elif isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike):
             spec = with_keys(with_first_defaults(load_study(Path(source))), keys or {})
         else:
-            raise InputError(
-                f"Can't compare on a {type(source).__name__}. Give a DataFrame or a path."
-            )
+            source, keys = with_columns(source, keys or {})
+            spec = with_first_defaults(study_from_keywords(**keys))
         if spec.fairness.max_utility_loss:
             raise InputError(
                 "A comparison holds every penalty to one limit. Set fairness.limit in place of "
