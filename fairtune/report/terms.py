@@ -1,7 +1,7 @@
 """What to call the verdicts and the utilities, and the units that figures are shown in."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.report.numbers import DECIMAL, MONEY, PERCENT, POINTS, SMALL, Unit, capital
@@ -56,6 +56,6 @@ UTILITY_TERMS = {
     "f1": Utility("F1 score", DECIMAL, DECIMAL),
     "auc": Utility("AUC", DECIMAL, DECIMAL),
     "neg_log_loss": Utility("log loss", DECIMAL, DECIMAL, loss=True),
-    "profit": Utility("profit", MONEY, MONEY),
+    "profit": Utility("profit", MONEY, replace(MONEY, digits=2)),
     "neg_mse": Utility("RMSE", Unit(None, digits=4), Unit(None, digits=2), loss=True, root=True),
 }

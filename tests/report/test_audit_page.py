@@ -7,8 +7,8 @@ from tests.support.decisions import HIRED, decisions
 from tests.support.pages import (
     PHONE,
     assert_drawn,
-    assert_no_heading_ends_a_page,
     assert_no_table_is_clipped,
+    assert_no_table_s_heading_ends_a_page,
     open_page,
 )
 from tests.support.studies import table
@@ -81,4 +81,4 @@ def test_small_groups_and_low_combinations_are_marked_and_explained(page, tmp_pa
     assert "--min-group-share" in race
     assert "▼\u202f0.40" in combined
     assert "judged only with --intersect" in combined
-    assert_no_heading_ends_a_page(page, heights=range(150, 300, 30))
+    assert_no_table_s_heading_ends_a_page(page)

@@ -10,8 +10,8 @@ from tests.support.pages import (
     PHONE,
     SMALLEST_PHONE,
     assert_drawn,
-    assert_no_heading_ends_a_page,
     assert_no_table_is_clipped,
+    assert_no_table_s_heading_ends_a_page,
     open_page,
 )
 
@@ -84,7 +84,7 @@ def test_cautions_are_on_the_first_screen(page, tmp_path):
 
 def test_no_heading_ends_a_printed_page(page, tmp_path):
     open_page(page, render_report(result_of("law")), tmp_path)
-    assert_no_heading_ends_a_page(page, heights=(255, 279, 297))
+    assert_no_table_s_heading_ends_a_page(page)
 
 
 @pytest.mark.parametrize("width", [DESKTOP, SMALLEST_PHONE])

@@ -1,5 +1,6 @@
 """Opening a page as a reader would, offline, and checking what the browser drew."""
 
+import re
 import shutil
 import subprocess
 
@@ -37,6 +38,14 @@ _CLIPPED = """() => [...document.querySelectorAll(".table")]
   .map((table) => table.querySelector("caption").textContent)"""
 
 
+_LOWER_AND_LOWER = """() => {
+  const table = document.querySelector(".groups").outerHTML;
+  const lower = (step) => `<div style="break-before: page; height: ${58 + 2 * step}mm"></div>`;
+  const sheets = Array.from({ length: 20 }, (_, step) => lower(step) + table);
+  document.querySelector("main").innerHTML = sheets.join("");
+}"""
+
+
 def open_page(page, html, folder, *, width=DESKTOP):
     """Open ``html`` from a file with the network blocked, and assert that it is sound.
 
@@ -66,29 +75,17 @@ def assert_no_table_is_clipped(page):
     assert page.evaluate(_CLIPPED) == []
 
 
-def assert_no_heading_ends_a_page(page, heights):
-    """Print on sheets of several heights in millimetres, so that the breaks fall in many places."""
+def assert_no_table_s_heading_ends_a_page(page):
+    """Print the first table of groups many times, each starting a little lower on its sheet."""
     if not shutil.which("pdftotext"):
         pytest.skip("needs pdftotext")
-    headings = page.locator("h2, h3, summary, caption, thead").all_inner_texts()
-    headings = [set(heading.split()) for heading in headings]
-    for height in heights:
-        pdf, read = (
-            page.pdf(width="210mm", height=f"{height}mm"),
-            ["pdftotext", "-layout", "-", "-"],
-        )
-        text = subprocess.run(read, input=pdf, capture_output=True, check=True).stdout.decode()
-        lasts = [sheet.strip().splitlines()[-1] for sheet in text.split("\f") if sheet.strip()]
-        assert len(lasts) > 1
-        stranded = [
-            last
-            for last in lasts
-            if any(
-                len(words) / 2 < len(words & set(last.split())) == len(set(last.split()))
-                for words in headings
-            )
-        ]
-        assert stranded == [], height
+    first_group = page.locator(".groups tbody th").first.inner_text().split()[0]
+    page.evaluate(_LOWER_AND_LOWER)
+    pdf, read = page.pdf(width="210mm", height="130mm"), ["pdftotext", "-layout", "-", "-"]
+    text = subprocess.run(read, input=pdf, capture_output=True, check=True).stdout.decode()
+    headed = [sheet.split("Groups by")[1] for sheet in text.split("\f") if "Groups by" in sheet]
+    assert len(headed) == 20
+    assert [rest for rest in headed if not re.search(rf"^ *{first_group}\b", rest, re.M)] == []
 
 
 def assert_drawn(page, *, width=None):

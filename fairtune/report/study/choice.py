@@ -109,7 +109,7 @@ def alternative_table(view: View, listed: Sequence[Alternative]) -> Table:
     columns = ["Model", capital(view.utility.name), capital(view.metric.short), "Status"]
     note = (
         "Figures are on the validation rows. A model is confirmed only if it passed in the study's "
-        "own test. `fairtune report NAME --choose MODEL` delivers another."
+        "own test. “fairtune report NAME --choose MODEL” delivers another."
     )
     return Table("The alternatives", columns, rows, note)
 
@@ -119,5 +119,5 @@ def brief_alternatives(view: View) -> Table | None:
         return None
     shown = _some(len(listed), (place for place, one in enumerate(listed) if one.delivered))
     table = alternative_table(view, [listed[place] for place in shown])
-    note = sentences(table.note, _of(shown, len(listed), "`fairtune alternatives`"))
+    note = sentences(table.note, _of(shown, len(listed), "“fairtune alternatives NAME”"))
     return Table(table.title, table.columns, table.rows, note)
