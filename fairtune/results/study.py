@@ -4,6 +4,7 @@ from pydantic import Field
 
 from fairtune.results.calibration import Calibration
 from fairtune.results.data import DataSummary
+from fairtune.results.explanation import ExplanationResult
 from fairtune.results.figures import (
     AttributeTest,
     Densities,
@@ -72,6 +73,8 @@ class SelectedModel(ModelFigures):
     confirmable_limit: float | None = None
     #: The features whose plain direction in the baseline, 1 or −1, it turns round.
     reversed_effects: dict[str, int] = Field(default_factory=dict)
+    #: On the holdout, beside the baseline and the incumbent. An image model has none.
+    explanation: ExplanationResult | None = None
 
 
 class Incumbent(HoldoutFigures):

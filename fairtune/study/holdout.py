@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairtune.explanation.result import explain_rows
 from fairtune.metrics import (
     Assessment,
     Outcomes,
@@ -68,6 +69,7 @@ class Holdout:
         gain = against_constant(spec.utility, outcomes, spec.target.confidence)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
         bound = None if test.passed else assess(spec.target, outcomes).bound
+        model, plain = (self.scored(one)[0] for one in (delivered, baseline))
         return SelectedModel(
             **figures.given(),
             fingerprint="",
@@ -87,6 +89,7 @@ class Holdout:
             utility_at_limit=self._utility_at_limit([*line, delivered]),
             confirmable_limit=None if bound is None else _limit_above(spec.target, bound),
             reversed_effects=self._reversed_effects(delivered, baseline),
+            explanation=None if model.schema.image else explain_rows(model, self._rows, plain),
         )
 
     def _utility_at_limit(self, line: Sequence[Candidate]) -> float | None:

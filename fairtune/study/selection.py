@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from fairtune.metrics import Target, target_value, utility
+from fairtune.models.problem import Problem
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of, least_useful, path_of
 from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test, worth
@@ -52,7 +53,7 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
         sequence, line, _ = max(hopeful, key=lambda o: _worth(o[0], gain) - o[2])
     else:
         sequence, line, _ = max(options, key=lambda o: _standing(target, o[1], spread, o[2]))
-    fallback = _fallback(target, line, spread)
+    fallback = _fallback(target, line, spread, _flattery(models.dataset.problem, line) * spread)
     if sequence and not hopeful:
         sequence = [fallback]
     if baseline.chance >= max(c.chance for c in everything) - 0.01 and target.allows(
@@ -91,12 +92,23 @@ def _frontier(target: Target, candidates: Sequence[Candidate]) -> list[Candidate
     return frontier[::-1]
 
 
-def _fallback(target: Target, line: Sequence[Candidate], spread: float) -> Candidate:
+def _flattery(problem: Problem, line: Sequence[Candidate]) -> float:
+    """Return by how many standard errors validation flatters a line whose pairs it has steered.
+
+    Steering several pairs fits some of each one's noise. With one pair there is only the mix.
+    """
+    cohorts = problem.metric.cohorts(problem.validation_outcomes(np.zeros(len(problem.validation))))
+    is_steered = any(candidate.origin.rate_share is not None for candidate in line)
+    return 0.5 * (is_steered and sum(len(cohort.groups) - 1 for cohort in cohorts) > 1)
+
+
+def _fallback(
+    target: Target, line: Sequence[Candidate], spread: float, allowance: float = 0.0
+) -> Candidate:
     """Noise alone sets the fairest apart from those near it, and they can be far more useful."""
-    least = min(candidate.gap(target) for candidate in line)
-    limit = target.gap(target.limit)
-    near = (c for c in line if c.gap(target) <= (limit if least <= limit else least + spread / 2))
-    return max(near, key=lambda candidate: candidate.utility)
+    least, limit = min(candidate.gap(target) for candidate in line), target.gap(target.limit)
+    most = max(limit - allowance, least) if least <= limit else least + spread / 2
+    return max((c for c in line if c.gap(target) <= most), key=lambda one: one.utility)
 
 
 def _standing(

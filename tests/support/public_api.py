@@ -148,6 +148,8 @@ def study_keys():
 def json_keys(name, value):
     if isinstance(value, Mapping):
         for key, item in value.items():
+            # Which of the two a model has depends on the penalty that won.
+            key = "SMOOTHING" if key in ("bandwidth", "epsilon") else key
             yield f"{name}.{key}", ""
             yield from json_keys(f"{name}.{key}", item)
     elif isinstance(value, list):
