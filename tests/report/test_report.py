@@ -42,6 +42,7 @@ def test_a_report_has_every_section_and_no_stray_value(name):
         "calibration",
         "trade-off",
         "groups",
+        *["drivers"] * bool((result["selected"] or {}).get("explanation")),
         "search",
         "record",
         "limits",

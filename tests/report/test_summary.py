@@ -36,7 +36,8 @@ def test_unconfirmed_says_which_side_and_how_many_rows():
     inside = judged("unconfirmed", 0.04, 0.050004, 0.01, rows_needed=12_000)
     assert "seems to meet" in inside
     assert "as high as 5.0004 percentage points" in inside
-    assert "about 12,000 rows, in place of 2,000, would confirm" in inside
+    holdout = record_of("confirmed").data.parts.holdout
+    assert f"about 12,000 rows, in place of {holdout:,}, would confirm" in inside
     outside = judged(
         "unconfirmed",
         0.7999,
@@ -67,7 +68,8 @@ def test_a_miss_on_the_holdout_gives_the_opposite_bound():
 
 def test_not_met_gives_the_best_figure_and_what_to_try():
     result = result_of("not_met")
-    text, best = " ".join(summary(result)), min(trial["metric"] for trial in result["trials"])
+    models = [*result["trials"], *(one["validation"] for one in result["alternatives"])]
+    text, best = " ".join(summary(result)), min(model["metric"] for model in models)
     assert f"validation rows was {100 * best:.1f} percentage points" in text
     assert "was not tested" in text
     assert "search.lambda" in text
@@ -175,7 +177,7 @@ def with_accuracies(delivered, *, baseline=0.8, constant=0.5, **selected):
     result = result_of("confirmed")
     pair = {"first": delivered, "second": baseline, "interval": [-0.001, 0.001]}
     result["selected"]["against_baseline"]["utility"] |= pair
-    result["selected"] |= {"constant_utility": constant, **selected}
+    result["selected"] |= {"constant_utility": constant, "reversed_effects": {}, **selected}
     return result
 
 
@@ -232,7 +234,7 @@ def test_a_gap_that_closed_by_moving_the_share_selected_is_pointed_out(rates, ph
 
 def test_a_result_of_the_first_release_gets_the_cautions_that_its_facts_allow():
     result = result_of("confirmed")
-    del result["data"]["group_shares"]
+    del result["data"]["group_shares"], result["selected"]["reversed_effects"]
     result["data"]["dropped"] = {"missing target": 4000}
     result["warnings"] = ["'paid' alone gives away the target (AUC 1.00)."]
     kinds = [caution["kind"] for caution in Result(result, {}, b"").cautions]

@@ -1,5 +1,6 @@
 """``report.html``: a study's result as one page."""
 
+from fairtune.report.explanation.view import ExplanationView
 from fairtune.report.numbers import capital
 from fairtune.report.page import render_page
 from fairtune.report.study.calibration import CalibrationSection
@@ -24,6 +25,7 @@ def render_report(result: Json | StudyResult) -> str:
         result = StudyResult.from_json(result)
     view = View(result)
     verdict = StudyVerdict(view)
+    explained = result.selected.explanation if result.selected else None
     return render_page(
         "study/report.html",
         name=result.study,
@@ -34,6 +36,7 @@ def render_report(result: Json | StudyResult) -> str:
         trade_off=trade_off_charts(view),
         trade_off_note=trade_off_note(view),
         holdout=HoldoutSection(view),
+        explanation=ExplanationView(explained) if explained else None,
         search=SearchSection(view),
         provenance=provenance(view),
         warnings=result.warnings,

@@ -92,13 +92,15 @@ class StudyVerdict(VerdictWriter):
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
         if model.tested or self._result.chosen_by_user:
             return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
-        best = model.validation.get(self.metric.name)
+        reached = [trial.metric for trial in self._view.trials if not trial.collapsed]
+        reached += [one.validation["metric"] for one in self._result.alternatives]
+        best = min((one for one in reached if one is not None), key=self.metric.gap, default=None)
         return sentences(
             f"On the validation rows the {self.metric.noun} was undefined for every model."
             if best is None
             else "The best that a usable model reached on the validation rows was "
             f"{self._figure(best)}.",
-            f"{on}, the fairest model's {self._estimate()}.",
+            f"{on}, the delivered model's {self._estimate()}.",
             "It was not tested, so that figure makes no allowance for chance.",
             nobody,
         )
