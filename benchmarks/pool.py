@@ -5,23 +5,31 @@ Run as ``python -m benchmarks.pool PART``, on an otherwise idle machine:
 - ``speedup``: a whole study with one worker and with two (Adult, from ``$FAIRTUNE_DATA``).
 - ``coordination``: the storage's cost of a trial, and the pool size at which it is the limit.
 - ``busy``: how busy many workers are on trials that only wait.
+- ``soak``: whether each slot ends exactly once through kills, freezes and restarts of the database.
 """
 
 import argparse
+import gc
+import multiprocessing
 import os
+import random
+import signal
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
-from fairtune.store import Store
+from fairtune.store import Status, Store
 from fairtune.workers.worker import Worker
 from tests.support import FAIRTUNE, ROOT, toy
+from tests.support.pool import assert_exact, until
 from tests.support.postgres import Cluster
 
 #: About the size of a saved model.
@@ -90,55 +98,129 @@ def coordination(cluster: Cluster, options: argparse.Namespace) -> None:
             on_postgres, locked = cost_of_a_trial(cluster.new_database(), sampler, trials)
             print(
                 f"{sampler} sampler: SQLite {1000 * on_sqlite:.0f} ms a trial, Postgres "
-                f"{1000 * on_postgres:.0f} ms (goal: under 200), {1000 * locked:.0f} under the lock"
+                f"{1000 * on_postgres:.0f} ms, {1000 * locked:.1f} under the lock (goal: 10)"
             )
             limits = (f"{length / locked:,.0f} for {length:g} s" for length in (1.5, 5, 60))
             print(f"  Workers that saturate the lock, by length of trial: {', '.join(limits)}")
 
 
+def _work(url: str) -> None:
+    with Store.open(url) as store:
+        Worker(store, ["cpu"], kinds={"toy": toy.ToyJob}).run(exit_when_idle=False)
+
+
+class StandIns(list[BaseProcess]):
+    """Real workers that are light: forked after the imports, and with only the toy job."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        gc.freeze()  # or each would copy the memory that they share
+
+    def add(self) -> None:
+        self.append(multiprocessing.get_context("fork").Process(target=_work, args=[self._url]))
+        self[-1].start()
+
+    def close(self) -> None:
+        for worker in self:
+            worker.kill()
+            worker.join()
+
+
+def status_of(url: str) -> Status:
+    """With a connection of its own, so that no fork inherits one."""
+    with Store.open(url) as store:
+        return store.status()
+
+
 def busy(cluster: Cluster, options: argparse.Namespace) -> None:
-    trials, count = options.trials or 320, options.workers
-    with Store.open(cluster.new_database()) as store, ExitStack() as stack:
-        env = {**os.environ, **store.environment()}
-        for _ in range(count):
-            command = [*toy.COMMAND, "worker", "--device=cpu"]
-            worker = subprocess.Popen(command, cwd=ROOT, env=env, stderr=subprocess.DEVNULL)
-            stack.enter_context(worker)
-            stack.callback(worker.terminate)
-        deadline = time.monotonic() + 600
-        while len(store.status().workers) < count:
-            assert time.monotonic() < deadline, "the workers did not start"
-            time.sleep(1)
+    count, url = options.workers or 128, cluster.new_database()
+    trials = options.trials or 10 * count
+    cost_of_a_trial(cluster.new_database(), options.sampler, 3)  # for its imports
+    with closing(StandIns(url)) as workers:
+        while len(workers) < count:
+            workers.add()
+            until(lambda: len(status_of(url).workers) >= len(workers) - 8)
+        until(lambda: len(status_of(url).workers) == count)
         settings = {"seconds": options.seconds, "sampler": options.sampler}
-        store.submit(
-            toy.submission("toy", (Stage("only", trials),), model_bytes=MODEL_BYTES, **settings)
-        )
-        most = 0
-        while not store.job_status("toy").ended:
-            most = max(most, cluster.query(CONNECTIONS)[0][0])
-            time.sleep(0.5)
-        spans = [
-            t.details for t in store.job_storage("toy").trials("only") if t.state == "COMPLETE"
-        ]
+        with Store.open(url) as store:
+            stages = (Stage("only", trials),)
+            store.submit(toy.submission("toy", stages, model_bytes=MODEL_BYTES, **settings))
+            seen = []
+            while not store.job_status("toy").ended:
+                seen.append(store._database.rows(sa.text(CONNECTIONS))[0][0])
+                time.sleep(1)
+            found = store.job_storage("toy").trials("only")
+            spans = [trial.details for trial in found if trial.state == "COMPLETE"]
     assert len(spans) == trials
     wall = max(span["ended"] for span in spans) - min(span["started"] for span in spans)
     share = trials * options.seconds / (count * wall)
     print(
         f"{count} workers, {trials} trials of {options.seconds:g} s, {options.sampler} sampler: "
-        f"{wall:.1f} s from the first trial to the last, {share:.1%} busy (goal: at least 80%), "
-        f"at most {most} connections seen (Postgres allows 100)."
+        f"{wall:.1f} s from the first trial to the last, {share:.1%} busy (goal: at least 90%), "
+        f"at most {max(seen)} connections seen (Postgres allows 100)."
     )
 
 
+def soak(cluster: Cluster, options: argparse.Namespace) -> None:
+    os.environ.update(FAIRTUNE_HEARTBEAT="0.2", FAIRTUNE_STALE_AFTER="2")
+    chance, url = random.Random(options.seed), cluster.new_database()
+    faults = chance.choices(["kill", "freeze", "restart"], [9, 9, 2], k=options.faults)
+    stages = (Stage("wide", 30), Stage("windowed", 20, window=3))
+    names: list[str] = []
+    with closing(StandIns(url)) as workers:
+        for fault in faults:
+            with Store.open(url) as store:
+                if sum(not job.ended for job in store.status().studies) < 2:
+                    names.append(f"toy{len(names)}")
+                    store.submit(toy.submission(names[-1], stages, seconds=0.1, sampler="random"))
+            while len(workers) < (options.workers or 6):
+                workers.add()
+            time.sleep(chance.uniform(0, 0.6))
+            _inflict(fault, workers, cluster, chance)
+        until(lambda: all(job.ended for job in status_of(url).studies), timeout=600)
+    with Store.open(url) as store:
+        again = sum(len(assert_exact(store, name)) for name in names)
+        jobs = store.status().studies
+        assert sorted(store.result(name)["looks"] for name in names) == [*range(1, len(names) + 1)]
+    done, given_up = (
+        sum(getattr(stage, key) for job in jobs for stage in job.stages.values())
+        for key in ("finished", "failed")
+    )
+    print(
+        f"{dict(Counter(faults))}: each of {done} slots in {len(names)} studies ended once, "
+        f"{again} trials were run again, and {given_up} were given up after three losses."
+    )
+
+
+def _inflict(fault: str, workers: StandIns, cluster: Cluster, chance: random.Random) -> None:
+    victim = chance.choice(workers)
+    assert all(worker.is_alive() for worker in workers), "a worker exited by itself"
+    if fault == "kill":
+        victim.kill()
+        victim.join()
+        workers.remove(victim)
+    elif fault == "freeze":  # for less or more than the stale limit
+        os.kill(victim.pid, signal.SIGSTOP)
+        time.sleep(chance.choice([0.3, 3]))
+        os.kill(victim.pid, signal.SIGCONT)
+    else:
+        cluster.stop(chance.choice(["fast", "immediate"]))
+        cluster.start()
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (speedup, coordination, busy)}
+    parts = {part.__name__: part for part in (speedup, coordination, busy, soak)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument("--study", type=Path, default=ROOT / "studies" / "adult.toml")
-    parser.add_argument("--trials", type=int, help="default: 100 for coordination, 320 for busy")
-    parser.add_argument("--workers", type=int, default=32)
+    parser.add_argument(
+        "--trials", type=int, help="default: 100 for coordination, 10 a worker for busy"
+    )
+    parser.add_argument("--workers", type=int, help="default: 128 for busy, 6 for soak")
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=5.0)
     parser.add_argument("--sampler", choices=["tpe", "random"], default="tpe")
     options = parser.parse_args()

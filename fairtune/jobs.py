@@ -138,14 +138,17 @@ class Job(Protocol):
     """The work itself. A worker makes one from its storage and a device, and keeps it."""
 
     def open_stage(self, stage: str) -> Plan:
-        """Plan a stage from the finished ones. Called outside the lock."""
+        """Plan a stage from the finished ones."""
 
     def sampler(self, stage: str, slot: int) -> optuna.samplers.BaseSampler: ...
 
     def propose(
         self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
     ) -> Json:
-        """Choose what a slot trains, given the stage's other trials. Quick: the lock is held."""
+        """Choose what a slot trains, given the stage's other trials.
+
+        Only a stage with a ``window`` waits for those that are being chosen at the same moment.
+        """
 
     def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
         """Train one slot. An exception other than the storage's own prunes this trial alone."""

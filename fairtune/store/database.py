@@ -28,8 +28,12 @@ _log = logging.getLogger(__name__)
 _LOCK_KEY = int.from_bytes(b"fairtune")
 #: Seconds that one attempt waits for the lock or a connection. Signals wait that long too.
 _ATTEMPT = 4
+_CROWDED = (
+    "SELECT 2 * count(datid) > current_setting('max_connections')::int "
+    "FROM pg_stat_get_activity(NULL)"
+)
 _PASSING = re.compile(
-    "starting up|shutting down|recovery|too many clients|slots are|is locked|lock timeout"
+    "starting up|shutting down|recovery|too many c|slots are|is locked|lock timeout"
 )
 _REMEDIES = {
     "authentication failed|no password supplied|role .* does not exist|pg_hba": (
@@ -75,6 +79,20 @@ class Database:
             json_serializer=partial(to_json, indent=None),
             **self.engine_options(),
         )
+        #: Whether more than half of the server's connections were in use when we last made one.
+        self.crowded = False
+        if self.is_postgres:
+            sa.event.listen(self.engine, "connect", self._note_crowding)
+
+    def rest(self) -> None:
+        """On a crowded server, close the connection until it is next needed."""
+        if self.crowded:
+            self.engine.pool.dispose()
+
+    def _note_crowding(self, connection: Any, record: object) -> None:
+        with connection, connection.cursor() as cursor:
+            cursor.execute(_CROWDED)
+            self.crowded = cursor.fetchone()[0]
 
     def engine_options(self) -> dict[str, Any]:
         """Return the arguments of ``create_engine`` that any engine on this database needs."""

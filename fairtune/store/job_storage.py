@@ -40,7 +40,8 @@ class DatabaseJobStorage:
         return content
 
     def trials(self, stage: str) -> list[TrialRecord]:
-        return [trial_record(task) for task in self._tasks(kind="trial", stage=stage)]
+        found = self._tasks(kind="trial", stage=stage)
+        return [trial_record(task) for task in found if task.number is not None]
 
     def plan(self, stage: str) -> Json:
         for task in self._tasks(kind="open", stage=stage, state="COMPLETE"):

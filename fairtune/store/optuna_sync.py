@@ -4,7 +4,7 @@ All that relies on Optuna's internals is in this file, and its tests read it bac
 public API. That API does the writing, except where it can't serve:
 
 - Parameters and user attributes go in in bulk. Its calls spend two or three queries on each, which
-  holds the pool's lock three to five times as long.
+  takes three to five times as long.
 - Studies and trials are looked up here. When its calls find nothing, they roll back.
 """
 
@@ -131,7 +131,8 @@ class StageStudy:
 
     def start(self, params: Json, distributions: Json, attrs: Json) -> int:
         """Add a running trial and return its number."""
-        if (study_id := self._study_id()) is None:
+        alone = self._study_ids().with_for_update(key_share=True)  # so no number is given twice
+        if (study_id := self._connection.scalar(alone)) is None:
             raise FairtuneError(
                 f"The Optuna study {self.name!r} was deleted by something other than fairtune. "
                 "Delete the study with `fairtune delete` and submit it again."
@@ -188,9 +189,11 @@ class StageStudy:
             self._connection.execute(_user_attrs.insert().values(trial_id=trial_id), rows)
 
     def _study_id(self) -> int | None:
-        query = sa.select(_studies.c.study_id).where(_studies.c.study_name == self.name)
-        study_id: int | None = self._connection.scalar(query)
+        study_id: int | None = self._connection.scalar(self._study_ids())
         return study_id
+
+    def _study_ids(self) -> sa.Select[Any]:
+        return sa.select(_studies.c.study_id).where(_studies.c.study_name == self.name)
 
     def _trial_ids(self, number: int) -> sa.Select[Any]:
         return sa.select(_trials.c.trial_id).where(

@@ -1,7 +1,9 @@
 """Asking a job what a slot should train."""
 
+import time
 from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import optuna
@@ -13,25 +15,31 @@ from optuna.trial import FrozenTrial, TrialState
 from fairtune.files import to_json
 from fairtune.jobs import Job, TrialRecord
 from fairtune.store import optuna_sync
+from fairtune.store.database import Database
 from fairtune.store.job_storage import trial_record
 from fairtune.store.schedule import Step
 from fairtune.store.schema import Row, tasks
 from fairtune.types import Json
 
+#: Seconds that a slot waits for the choices of earlier slots, and between two glances at them.
+_PEER_PATIENCE, _PEER_PAUSE = 5.0, 0.01
+_distribution = lru_cache(maxsize=1024)(json_to_distribution)
+
 
 class Proposer:
     """Keeps a stage's trials in memory, and reads again only those that have changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._known: dict[str, tuple[TrialRecord, FrozenTrial]] = {}
 
-    def choose(self, connection: sa.Connection, job_id: str, job: Job, step: Step) -> Json:
+    def choose(self, job_id: str, job: Job, step: Step) -> Json:
         """Return the proposal, params and distributions of a slot's first attempt.
 
         Neither the sampler nor the job sees FAIL trials, so a lost trial changes no later choice.
         The sampler sees trials only: what it notes in system attributes is not kept.
         """
-        self._refresh(connection, job_id, step.stage)
+        self._database.read(lambda connection: self._refresh(connection, job_id, step.stage))
         past = list(self._known.values())
         for number, (_, trial) in enumerate(past):
             trial.number = number
@@ -46,17 +54,27 @@ class Proposer:
         distributions = {key: distribution_to_json(d) for key, d in asked.distributions.items()}
         return {"proposal": proposal, "params": asked.params, "distributions": distributions}
 
+    def await_peers(self, job_id: str, step: Step) -> None:
+        """Wait until the earlier slots have been chosen, unless a worker has stalled on one."""
+        unchosen = sa.select(tasks.c.id).filter_by(job=job_id, state="RUNNING", number=None)
+        deadline = time.monotonic() + _PEER_PATIENCE
+        while self._database.rows(unchosen.where(tasks.c.slot < step.slot)):
+            if time.monotonic() > deadline:
+                return
+            time.sleep(_PEER_PAUSE)
+
     def _refresh(self, connection: sa.Connection, job_id: str, stage: str) -> None:
         query = sa.select(tasks.c.id, tasks.c.state).filter_by(
             job=job_id, kind="trial", stage=stage
         )
-        current = connection.execute(query.where(tasks.c.state != "FAIL").order_by(tasks.c.slot))
-        states = {task.id: task.state for task in current}
+        query = query.where(tasks.c.state != "FAIL", tasks.c.number.is_not(None))
+        states = dict(connection.execute(query.order_by(tasks.c.slot)).all())
         known = self._known
         changed = [i for i, state in states.items() if i not in known or known[i][0].state != state]
         for task in connection.execute(sa.select(tasks).where(tasks.c.id.in_(changed))):
             known[task.id] = trial_record(task), _frozen_trial(task)
-        self._known = {task_id: known[task_id] for task_id in states}
+        # A trial can be lost or deleted between the two queries.
+        self._known = {i: known[i] for i in states if i in known and known[i][0].state != "FAIL"}
 
 
 class _HistoryStorage(InMemoryStorage):
@@ -88,7 +106,7 @@ def _frozen_trial(task: Row) -> FrozenTrial:
         datetime_start=now,
         datetime_complete=None if task.state == "RUNNING" else now,
         params=task.params,
-        distributions={key: json_to_distribution(text) for key, text in task.distributions.items()},
+        distributions={key: _distribution(text) for key, text in task.distributions.items()},
         user_attrs=task.attrs,
         system_attrs={},
         intermediate_values={},

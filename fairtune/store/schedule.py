@@ -1,5 +1,6 @@
 """What a job needs next, given the attempts so far. No storage is touched here."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
@@ -12,12 +13,15 @@ MOST_LOSSES = 3
 _MOST_EARLY_FAILURES = 8
 
 
-class Attempt(Protocol):
+class Attempts(Protocol):
+    """Some attempts that are alike, so that a long stage need not be read row by row."""
+
     kind: str
     stage: str
-    slot: int
     state: str
-    lost: bool
+    #: May be ``None`` for slots that no attempt has ended as FAIL.
+    slot: int | None
+    size: int
 
 
 @dataclass(frozen=True)
@@ -36,23 +40,25 @@ class FailedStage:
     stage: str
 
 
-def next_step(stages: Sequence[Stage], attempts: Sequence[Attempt]) -> Step | FailedStage | None:
+def next_step(stages: Sequence[Stage], attempts: Sequence[Attempts]) -> Step | FailedStage | None:
     """Return the step to take, or ``None`` while those under way must be waited for."""
     for stage in stages:
         opening = {a.state for a in attempts if a.kind == "open" and a.stage == stage.name}
         if "COMPLETE" not in opening:
             return None if "RUNNING" in opening else Step("open", stage.name)
-        slots = {
-            a.slot: a.state
-            for a in attempts
-            if a.kind == "trial" and a.stage == stage.name and a.state != "FAIL"
-        }
-        states = list(slots.values())
-        running, pruned = states.count("RUNNING"), states.count("PRUNED")
-        if "COMPLETE" not in states and pruned >= min(stage.budget, _MOST_EARLY_FAILURES) > 0:
+        trials = [a for a in attempts if a.kind == "trial" and a.stage == stage.name]
+        states: Counter[str] = Counter()
+        for alike in trials:
+            states[alike.state] += alike.size
+        running, pruned = states["RUNNING"], states["PRUNED"]
+        if not states["COMPLETE"] and pruned >= min(stage.budget, _MOST_EARLY_FAILURES) > 0:
             return None if running else FailedStage(stage.name)
-        if len(slots) < stage.budget and running < (stage.window or stage.budget):
-            return Step("trial", stage.name, min(set(range(stage.budget)) - set(slots)))
+        taken = states.total() - states["FAIL"]
+        if taken < stage.budget and running < (stage.window or stage.budget):
+            # Slots are taken in order, so only a FAIL leaves a gap.
+            held = {a.slot for a in trials if a.state != "FAIL"}
+            freed = (a.slot for a in trials if a.slot is not None and a.slot not in held)
+            return Step("trial", stage.name, min(freed, default=taken))
         if running:
             return None
     finishing = any(a.kind == "finish" and a.state != "FAIL" for a in attempts)

@@ -59,7 +59,7 @@ tasks = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),  # open, trial or finish
     sa.Column("stage", sa.Text, nullable=False),
     sa.Column("slot", sa.Integer, nullable=False),
-    sa.Column("number", sa.Integer),  # of the Optuna trial
+    sa.Column("number", sa.Integer),  # of the Optuna trial, once it has been chosen
     sa.Column("state", sa.Text, nullable=False, index=True),  # as Optuna names them
     sa.Column("lost", sa.Boolean, nullable=False, default=False),  # FAIL, and not handed back
     sa.Column("worker", sa.Text, nullable=False),

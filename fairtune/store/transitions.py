@@ -1,6 +1,11 @@
-"""The changes to jobs and tasks. Each function runs in a transaction that holds the lock."""
+"""The changes to jobs and tasks. Each runs in a transaction.
+
+Starting a task and changing a job need the lock. To describe or end a running task it is enough to
+hold its row, which ``running_tasks`` does, if ``refresh_job`` follows an ending under the lock.
+"""
 
 import uuid
+from dataclasses import asdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,20 +17,41 @@ from fairtune.store.schedule import MOST_LOSSES, FailedStage, Step, next_step
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
 from fairtune.types import Json
 
-_JOB = sa.select(jobs.c.id, jobs.c.name, jobs.c.kind, jobs.c.state, jobs.c.stages)
-_ATTEMPTS = sa.select(tasks.c.kind, tasks.c.stage, tasks.c.slot, tasks.c.state, tasks.c.lost)
+_JOB = sa.select(jobs.c.id, jobs.c.name, jobs.c.kind, jobs.c.state, jobs.c.stages).where(
+    jobs.c.id == sa.bindparam("job"), jobs.c.state.in_(ACTIVE)
+)
+
+
+def _attempts_query() -> sa.Select[Any]:
+    of_job = tasks.c.job == sa.bindparam("job")
+    failed = sa.select(tasks.c.slot).where(of_job, tasks.c.state == "FAIL").correlate(None)
+    slot = sa.case((tasks.c.slot.in_(failed), tasks.c.slot)).label("slot")
+    each = sa.select(tasks.c.kind, tasks.c.stage, tasks.c.state, slot).where(of_job).subquery()
+    return sa.select(each, sa.func.count().label("size")).group_by(*each.c)
+
+
+_ATTEMPTS = _attempts_query()
 
 
 def active_job(connection: sa.Connection, job_id: str) -> Row | None:
-    return connection.execute(_JOB.where(jobs.c.id == job_id, jobs.c.state.in_(ACTIVE))).first()
+    return connection.execute(_JOB, {"job": job_id}).first()
 
 
 def running_tasks(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Row]:
-    return list(connection.execute(sa.select(tasks).where(tasks.c.state == "RUNNING", *where)))
+    """Return running tasks, which no one else can change until the transaction ends."""
+    query = sa.select(tasks).where(tasks.c.state == "RUNNING", *where)
+    return list(connection.execute(query.with_for_update()))
 
 
 def upcoming(connection: sa.Connection, job: Row) -> Step | FailedStage | None:
-    attempts: list[Row] = list(connection.execute(_ATTEMPTS.where(tasks.c.job == job.id)))
+    return _next_step(job, _attempts(connection, job))
+
+
+def _attempts(connection: sa.Connection, job: Row) -> list[Row]:
+    return list(connection.execute(_ATTEMPTS, {"job": job.id}))
+
+
+def _next_step(job: Row, attempts: list[Row]) -> Step | FailedStage | None:
     return next_step([Stage(**stage) for stage in job.stages], attempts)
 
 
@@ -34,26 +60,33 @@ def earlier_attempts(connection: sa.Connection, job: Row, step: Step) -> list[Ro
     return list(connection.execute(query))
 
 
-def start(connection: sa.Connection, job: Row, step: Step, worker: str, choice: Json) -> Row:
-    """Lease ``step`` to a worker. A trial's ``choice`` is what :func:`choice_of` returns."""
-    number = None
-    if step.kind == "trial":
-        number = StageStudy(connection, job.name, step.stage).start(
-            choice["params"], choice["distributions"], {"slot": step.slot}
-        )
-    values = {"id": uuid.uuid4().hex, "job": job.id, "worker": worker, "state": "RUNNING"}
-    values |= {"kind": step.kind, "stage": step.stage, "slot": step.slot, "number": number}
-    connection.execute(tasks.insert().values(started_at=clock(connection)), values | choice)
-    return connection.execute(sa.select(tasks).filter_by(id=values["id"])).one()
+def start(connection: sa.Connection, job: Row, step: Step, worker: str) -> str:
+    """Lease ``step`` to a worker and return the task's id. A trial is then still to be set."""
+    task_id = uuid.uuid4().hex
+    values = {"id": task_id, "job": job.id, "worker": worker, "state": "RUNNING", **asdict(step)}
+    connection.execute(tasks.insert().values(started_at=clock(connection)), values)
+    return task_id
 
 
-def choice_of(task: Row) -> Json:
-    return {key: getattr(task, key) for key in ("proposal", "params", "distributions")}
+def set_trial(connection: sa.Connection, job_name: str, task: Row, choice: Json) -> None:
+    """Record what a running trial trains: its proposal, params and distributions."""
+    number = StageStudy(connection, job_name, task.stage).start(
+        choice["params"], choice["distributions"], {"slot": task.slot}
+    )
+    connection.execute(tasks.update().where(tasks.c.id == task.id), {"number": number, **choice})
+
+
+def first_choice(attempts: list[Row]) -> Json | None:
+    """A slot that is run again trains what its first attempt would have."""
+    for task in attempts:
+        if task.number is not None:
+            return {key: getattr(task, key) for key in ("proposal", "params", "distributions")}
+    return None
 
 
 def end(connection: sa.Connection, job: Row, task: Row, state: str, **columns: Any) -> None:
     """End a running task, with the values of further columns."""
-    if task.kind == "trial":
+    if task.number is not None:
         attrs = columns.get("attrs", {})
         if "error" in columns:
             attrs = {**attrs, "error": columns["error"]}
@@ -73,29 +106,29 @@ def requeue(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> No
         return
     end(connection, job, task, "FAIL", error=why, lost=lost)
     step = Step(task.kind, task.stage, task.slot)
-    if sum(attempt.lost for attempt in earlier_attempts(connection, job, step)) >= MOST_LOSSES:
+    attempts = earlier_attempts(connection, job, step)
+    if sum(attempt.lost for attempt in attempts) >= MOST_LOSSES:
         error = f"Given up after {MOST_LOSSES} workers were lost on it, perhaps for lack of memory."
-        if task.kind != "trial":
+        if (choice := first_choice(attempts)) is None:
             stop(connection, job.id, "failed", f"{describe(task)} failed. {error}")
             return
-        last = start(connection, job, step, task.worker, choice_of(task))
-        end(connection, job, last, "PRUNED", error=error)
+        last = tasks.c.id == start(connection, job, step, task.worker)
+        set_trial(connection, job.name, running_tasks(connection, last)[0], choice)
+        end(connection, job, running_tasks(connection, last)[0], "PRUNED", error=error)
     refresh_job(connection, job)
 
 
 def refresh_job(connection: sa.Connection, job: Row, **columns: Any) -> None:
     """After any change to a job's tasks, note whether it has a step to claim, or fail it."""
-    step = upcoming(connection, job)
-    if isinstance(step, FailedStage):
+    attempts = _attempts(connection, job)
+    if isinstance(step := _next_step(job, attempts), FailedStage):
         query = sa.select(tasks.c.error).filter_by(job=job.id, stage=step.stage, state="PRUNED")
         errors = connection.scalars(query.order_by(tasks.c.ended_at)).all()
         why = f"Every trial of the {step.stage} stage failed ({len(errors)} tried)."
         stop(connection, job.id, "failed", f"{why} The last error: {errors[-1]}")
         return
-    running = sa.select(sa.func.count()).where(tasks.c.job == job.id, tasks.c.state == "RUNNING")
-    update_job(
-        connection, job, ready=step is not None, running=running.scalar_subquery(), **columns
-    )
+    running = sum(alike.size for alike in attempts if alike.state == "RUNNING")
+    update_job(connection, job, ready=step is not None, running=running, **columns)
 
 
 def stop(connection: sa.Connection, job_id: str, state: str, error: str | None = None) -> bool:
@@ -112,7 +145,7 @@ def stop(connection: sa.Connection, job_id: str, state: str, error: str | None =
 def resume(connection: sa.Connection, job: Row) -> None:
     """Queue a stopped job again. A stage in which every trial failed starts afresh."""
     of_job = tasks.delete().where(tasks.c.job == job.id)
-    connection.execute(of_job.where(tasks.c.kind != "trial", tasks.c.state == "FAIL"))
+    connection.execute(of_job.where(tasks.c.number.is_(None), tasks.c.state == "FAIL"))
     if isinstance(step := upcoming(connection, job), FailedStage):
         connection.execute(of_job.where(tasks.c.stage == step.stage))
         study = StageStudy(connection, job.name, step.stage)
@@ -122,9 +155,11 @@ def resume(connection: sa.Connection, job: Row) -> None:
 
 
 def update_job(connection: sa.Connection, job: Row, **columns: Any) -> None:
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(**columns))
+    connection.execute(jobs.update().where(jobs.c.id == job.id).values(columns))
 
 
 def describe(task: Row) -> str:
-    """Name a task that is not a trial, at the start of a sentence."""
+    """Name a task that has no trial to show, at the start of a sentence."""
+    if task.kind == "trial":
+        return "Choosing a trial"
     return f"Planning the {task.stage} stage" if task.kind == "open" else "Concluding the study"

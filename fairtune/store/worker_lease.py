@@ -15,7 +15,7 @@ from fairtune.errors import FairtuneError, memory_error
 from fairtune.files import plain
 from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
 from fairtune.store import blobs, transitions
-from fairtune.store.database import Database, clock, database_error, lock
+from fairtune.store.database import Database, StorageError, clock, lock
 from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.proposer import Proposer
@@ -62,10 +62,6 @@ class _ExpiredLeaseError(Exception):
     """Rolls back the transaction of a worker that has lost its lease."""
 
 
-class _ProposalError(Exception):
-    """Rolls back a claim in which the job's own code failed."""
-
-
 def error_text(error: BaseException) -> str:
     """Return an exception as a short text that any database can hold."""
     error = memory_error(error) or error
@@ -81,7 +77,7 @@ class LeaseManager:
         self._id = uuid.uuid4().hex
         self._only = only
         self._left = False
-        self._proposer = Proposer()
+        self._proposer = Proposer(database)
         self.timing = database.timing
         #: Job id → why this worker leaves that job to others. Published with each heartbeat.
         self.declined: dict[str, str] = {}
@@ -106,31 +102,49 @@ class LeaseManager:
 
     def claim(self, active: ActiveJob, job: Job) -> Lease | None:
         """Take the job's next step, if it still has one. A job that can't propose is failed."""
+        claimed = self._database.write(lambda c: self._claim(c, active.id), locked=False)
+        if claimed is None:
+            return None
+        stored, task_id, step = claimed
+        proposal: Json | None = {}
         try:
-            task = self._database.write(lambda connection: self._claim(connection, active.id, job))
-        except _ProposalError as error:
-            why = f"Choosing a trial failed. {error}"
+            if step.kind == "trial":
+                proposal = self._set_trial(stored, task_id, step, job)
+        except StorageError:
+            raise
+        except Exception as error:
+            why = f"Choosing a trial failed. {error_text(error)}"
             self._database.write(lambda c: transitions.stop(c, active.id, "failed", why))
             return None
-        if task is None:
+        if proposal is None:
             return None
-        return Lease(task.id, task.job, task.kind, task.stage, task.slot, task.proposal)
+        return Lease(task_id, active.id, step.kind, step.stage, step.slot, proposal)
 
     def complete(self, lease: Lease, output: Output) -> bool:
         """Store what a step produced or raised, and tell whether the lease still held."""
 
         def record(connection: sa.Connection) -> None:
-            blobs.write(connection, lease.job, _payload(lease, output))  # slow, so before the lock
-            lock(connection)
+            blobs.write(connection, lease.job, _payload(lease, output))
+            if lease.kind != "trial":
+                lock(connection)
             held = transitions.running_tasks(connection, tasks.c.id == lease.id)
-            if not held:
+            if not held or (job := transitions.active_job(connection, lease.job)) is None:
                 raise _ExpiredLeaseError
-            _record(connection, transitions.active_job(connection, lease.job), held[0], output)
+            _record(connection, job, held[0], output)
 
         with suppress(_ExpiredLeaseError):
             self._database.write(record, locked=False)
             return True
         return False
+
+    def rest(self) -> None:
+        """Say that the storage won't be needed for a while, so others may have the connection."""
+        self._database.rest()
+
+    @property
+    def crowded(self) -> bool:
+        """Whether each use of the storage takes a new connection."""
+        return self._database.crowded
 
     def heartbeat(self) -> set[str]:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""
@@ -142,14 +156,23 @@ class LeaseManager:
 
         return self._database.write(report, locked=False, patience=0)
 
-    def requeue_stale(self, *, include_silent: bool) -> None:
-        """Take back the tasks of workers that have exited, and perhaps of those gone silent."""
+    def requeue_stale(self, *, include_silent: bool, heard_within: float = 0) -> None:
+        """Take back the tasks of workers that have exited, and perhaps of those gone silent.
+
+        Workers that were ``heard_within`` so many seconds are taken to be well.
+        """
 
         def orphans(connection: sa.Connection) -> list[str]:
             held = sa.select(tasks.c.id, tasks.c.worker).filter_by(state="RUNNING")
-            leases = connection.execute(held).all()
-            present = {w.id for w in alive(connection, or_silent=not include_silent)}
-            return [lease.id for lease in leases if lease.worker not in {*present, self._id}]
+            heard = sa.select(workers.c.id).where(
+                workers.c.seen_at > clock(connection) - heard_within
+            )
+            leases = connection.execute(held.where(tasks.c.worker.not_in(heard))).all()
+            if not (doubted := {lease.worker for lease in leases} - {self._id}):
+                return []
+            found = alive(connection, workers.c.id.in_(doubted), or_silent=not include_silent)
+            gone = doubted - {worker.id for worker in found}
+            return [lease.id for lease in leases if lease.worker in gone]
 
         def requeue(connection: sa.Connection) -> None:
             for task in transitions.running_tasks(connection, tasks.c.id.in_(orphans(connection))):
@@ -162,13 +185,14 @@ class LeaseManager:
         """Hand back any lease, at no cost to its slot, and claim no more. For any thread."""
 
         def withdraw(connection: sa.Connection) -> None:
+            connection.execute(workers.delete().where(workers.c.id == self._id))
+            lock(connection)  # after the worker's row, as in a claim
             for task in transitions.running_tasks(connection, tasks.c.worker == self._id):
                 transitions.requeue(connection, task, "Handed back by its worker.", lost=False)
-            connection.execute(workers.delete().where(workers.c.id == self._id))
 
         self._left = True
         with suppress(FairtuneError):  # the others will notice the silence
-            self._database.write(withdraw, patience=2)
+            self._database.write(withdraw, locked=False, patience=2)
 
     def _join(self, connection: sa.Connection, devices: Sequence[str]) -> None:
         forgotten = workers.c.seen_at < clock(connection) - workers.c.stale_after - _FORGOTTEN_AFTER
@@ -195,31 +219,37 @@ class LeaseManager:
                 )
             )
 
-    def _claim(self, connection: sa.Connection, job_id: str, work: Job) -> Row | None:
+    def _claim(self, connection: sa.Connection, job_id: str) -> tuple[Row, str, Step] | None:
+        self._report(connection)
+        own = sa.select(tasks.c.id, tasks.c.kind, tasks.c.stage, tasks.c.slot)
+        held = connection.execute(own.filter_by(worker=self._id, state="RUNNING")).first()
+        lock(connection)
         if self._left or (job := transitions.active_job(connection, job_id)) is None:
             return None
-        if held := transitions.running_tasks(connection, tasks.c.worker == self._id):
-            return held[0]  # the answer to this very claim was lost with the connection
+        if held:  # the answer to this very claim was lost with the connection
+            return job, held.id, Step(held.kind, held.stage, held.slot)
         if not isinstance(step := transitions.upcoming(connection, job), Step):
             return None
-        try:
-            choice = self._choice(connection, job, work, step)
-            task = transitions.start(connection, job, step, self._id, choice)
-        except Exception as error:
-            if database_error(error) is not None:
-                raise
-            raise _ProposalError(error_text(error)) from None
+        task_id = transitions.start(connection, job, step, self._id)
         transitions.refresh_job(connection, job, state="running", served_at=clock(connection))
-        self._report(connection)
-        return task
+        return job, task_id, step
 
-    def _choice(self, connection: sa.Connection, job: Row, work: Job, step: Step) -> Json:
-        """A slot that is run again trains what its first attempt would have."""
-        if step.kind != "trial":
-            return {}
-        if earlier := transitions.earlier_attempts(connection, job, step):
-            return transitions.choice_of(earlier[0])
-        return self._proposer.choose(connection, job.id, work, step)
+    def _set_trial(self, job: Row, task_id: str, step: Step, work: Job) -> Json | None:
+        """Choose what a claimed slot trains, outside the lock. ``None`` if the lease expires."""
+        attempts = self._database.read(lambda c: transitions.earlier_attempts(c, job, step))
+        if (choice := transitions.first_choice(attempts)) is None:
+            if any(stage["name"] == step.stage and stage["window"] for stage in job.stages):
+                self._proposer.await_peers(job.id, step)
+            choice = self._proposer.choose(job.id, work, step)
+
+        def record(connection: sa.Connection) -> Json | None:
+            for task in transitions.running_tasks(connection, tasks.c.id == task_id):
+                if task.number is None:
+                    transitions.set_trial(connection, job.name, task, choice)
+                return dict(plain(choice["proposal"]))
+            return None
+
+        return self._database.write(record, locked=False)
 
 
 def _artifact_id(task_id: str) -> str:
@@ -253,6 +283,7 @@ def _record(connection: sa.Connection, job: Row, task: Row, output: Output) -> N
             why = f"{transitions.describe(task)} failed. {error_text(output)}"
             transitions.stop(connection, job.id, "failed", why)
             return
+    lock(connection)
     transitions.refresh_job(connection, job)
 
 

@@ -23,13 +23,16 @@ def this_machine() -> str:
         return f"{socket.gethostname()} {uuid.getnode()}"
 
 
-def alive(connection: sa.Connection, *, or_silent: bool = False) -> list[Row]:
+def alive(
+    connection: sa.Connection, *where: sa.ColumnElement[bool], or_silent: bool = False
+) -> list[Row]:
     """Return the live workers, each with the seconds for which it has been ``silent``.
 
     Each is held to its own limit on silence, so machines with different settings can mix.
     """
     silent = (clock(connection) - workers.c.seen_at).label("silent")
-    found = connection.execute(sa.select(workers, silent).order_by(workers.c.host, workers.c.pid))
+    query = sa.select(workers, silent).where(*where)
+    found = connection.execute(query.order_by(workers.c.host, workers.c.pid))
     return [w for w in found if (or_silent or w.silent <= w.stale_after) and not _has_exited(w)]
 
 

@@ -18,6 +18,8 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 #: After a break in our own heartbeat, the others get this many beats to be heard again.
 _GRACE_BEATS = 4
+#: Where each heartbeat takes a new connection, only one in so many is sent.
+_CROWDED_BEATS = 3
 
 
 class _Expired(BaseException):
@@ -63,13 +65,19 @@ class Heartbeat:
             self._working = working
 
     def _run(self) -> None:
-        while not self._stopped.wait(self._leases.timing.heartbeat):
+        timing = self._leases.timing
+        pause = timing.heartbeat
+        while not self._stopped.wait(pause):
+            pause = timing.heartbeat
             try:
                 self._beat()
+                if self._leases.crowded:
+                    pause = max(pause, min(_CROWDED_BEATS * pause, timing.stale_after / 6))
             except FairtuneError:
                 pass  # the storage is away or locked; the working thread will say so if it lasts
             except Exception as error:
                 _log.warning("A heartbeat failed: %s", error_text(error))
+            self._leases.rest()
 
     def _beat(self) -> None:
         working = self._working
@@ -77,7 +85,9 @@ class Heartbeat:
         with self._guard:
             if working is not None and working == self._working and working[0] not in held:
                 _interrupt(working[1])
-        self._leases.requeue_stale(include_silent=self._heard_long_enough())
+        self._leases.requeue_stale(
+            include_silent=self._heard_long_enough(), heard_within=self._leases.timing.heartbeat
+        )
 
     def _heard_long_enough(self) -> bool:
         """After an outage everyone looks stale, so for a while silence proves nothing."""

@@ -84,7 +84,8 @@ class Worker:
                     reason = self._leases.declined[queue[0].id]
                     raise FairtuneError(f"Can't work on {self._study!r} here. {reason}")
                 return
-            time.sleep(pause)
+            self._leases.rest()
+            time.sleep(_IDLE_PAUSE if self._leases.crowded else pause)
             pause = min(1.5 * pause, _BUSY_PAUSE if servable else _IDLE_PAUSE)
 
     def _accepts(self, active: ActiveJob) -> bool:
@@ -117,6 +118,7 @@ class Worker:
         job = self._load(active)
         if job is None or (lease := self._leases.claim(active, job)) is None:
             return False
+        self._leases.rest()
         started = time.monotonic()
         output = heartbeat.while_held(lease, lambda: _attempt(job, lease))
         if output is None:

@@ -12,7 +12,7 @@ shapes = st.lists(
 
 
 def attempt(step, state):
-    return SimpleNamespace(**vars(step), state=state)
+    return SimpleNamespace(**vars(step), state=state, size=1)
 
 
 @given(shapes, st.randoms(use_true_random=False))

@@ -1,7 +1,11 @@
 """Leases, step by step, with two workers in one process."""
 
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
+import psycopg2
 import pytest
 
 from fairtune.jobs import Conclusion, Outcome, Stage
@@ -15,8 +19,8 @@ def claim(worker):
     return worker.claim(active, toy.ToyJob(worker.job_storage(active), "cpu"))
 
 
-def opened(store, stage):
-    store.submit(toy.submission(stages=(stage,)))
+def opened(store, stage, **settings):
+    store.submit(toy.submission(stages=(stage,), **settings))
     worker = store.join(["cpu"])
     assert worker.complete(
         claim(worker), toy.ToyJob(store.job_storage("toy"), "cpu").open_stage(stage.name)
@@ -105,6 +109,57 @@ def test_the_window_limits_the_slots_under_way(store):
     assert not third.active_jobs()[0].ready
     first.complete(lease, Outcome(1.0, {}))
     assert claim(third).slot == 2
+
+
+@pytest.mark.parametrize("window", [None, 2])
+def test_choosing_a_trial_holds_no_lock_and_only_a_window_waits_for_it(store, monkeypatch, window):
+    first, go = opened(store, Stage("a", 2, window)), threading.Event()
+    choose = first._proposer.choose
+    monkeypatch.setattr(first._proposer, "choose", lambda *step: go.wait(60) and choose(*step))
+
+    def running():
+        return store.job_status("toy").stages["a"].running
+
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(claim, first)
+        until(running)
+        quick = threads.submit(claim, store.join(["cpu"]))
+        until(lambda: running() == 2 if window else quick.done())
+        go.set()
+    assert (slow.result().slot, quick.result().slot) == (0, 1)
+    assert quick.result().proposal["peers"] == (1 if window else 0)
+    assert [trial.number for trial in optuna_trials(store, "toy", "a")] == [0, 1]
+
+
+def test_three_losses_while_choosing_a_trial_fail_the_job(store, storage_url, monkeypatch):
+    worker, late = opened(store, Stage("a", 1)), silent_worker(storage_url, monkeypatch)
+
+    def stall(*step):
+        time.sleep(0.01)
+        worker.requeue_stale(include_silent=True)
+        return {}
+
+    monkeypatch.setattr(toy.ToyJob, "propose", stall)
+    assert [claim(late) for _ in range(3)] == [None] * 3
+    assert store.job_status("toy").error.startswith("Choosing a trial failed. Given up")
+    assert optuna_trials(store, "toy", "a") == store.job_storage("toy").trials("a") == []
+
+
+@pytest.mark.postgres
+def test_a_resting_worker_gives_up_its_connection_on_a_crowded_server(postgres, postgres_url):
+    def connections_at_rest():
+        with Store.open(postgres_url) as store:
+            worker = store.join(["cpu"])
+            worker.rest()
+            assert worker.heartbeat() == set()
+            worker.rest()
+            return store._database.engine.pool.checkedin()
+
+    assert connections_at_rest() == 1
+    with ExitStack() as stack:
+        for _ in range(int(postgres.query("SHOW max_connections")[0][0]) // 2):
+            stack.enter_context(closing(psycopg2.connect(postgres_url)))
+        assert connections_at_rest() == 0
 
 
 def test_workers_of_one_machine_spread_over_its_gpus(store):

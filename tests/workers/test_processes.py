@@ -171,7 +171,9 @@ def test_a_kill_a_freeze_and_a_restart_in_one_study(postgres, postgres_url, spaw
 
 
 @pytest.mark.postgres
-def test_a_worker_frozen_while_it_holds_the_lock_blocks_no_one(postgres_url, spawn, tmp_path):
+def test_a_worker_frozen_while_it_chooses_a_trial_loses_only_that_slot(
+    postgres_url, spawn, tmp_path
+):
     with Store.open(postgres_url) as store:
         store.submit(toy.submission(folder=str(tmp_path), waits=["propose:sweep:1"]))
         frozen = start_worker(spawn, store, **IMPATIENT)
