@@ -19,14 +19,14 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
-from fairtune.store import Status, Store
+from fairtune.store import Status, StorageError, Store
 from fairtune.workers.worker import Worker
 from tests.support import FAIRTUNE, ROOT, toy
 from tests.support.pool import assert_exact, until
@@ -105,7 +105,11 @@ def coordination(cluster: Cluster, options: argparse.Namespace) -> None:
 
 
 def _work(url: str) -> None:
-    with Store.open(url) as store:
+    def opened() -> Store | None:
+        with suppress(StorageError):  # a worker that starts during an outage is started again
+            return Store.open(url)
+
+    with until(opened) as store:
         Worker(store, ["cpu"], kinds={"toy": toy.ToyJob}).run(exit_when_idle=False)
 
 
