@@ -162,6 +162,7 @@ def test_flags_a_reference_and_payoffs_are_the_study_s():
     earned = selected * frame["hours_per_week"].where(frame["approved"] == "yes", -50)
     assert found["periods"][0]["value"] == pytest.approx(rates["female"] - rates["male"])
     assert found["periods"][0]["utility"] == pytest.approx(earned.mean())
+    assert "Profit where outcomes" in render_monitor(MonitorResult.from_json(found.to_json()))
     with pytest.raises(InputError, match="no column 'f', 'm'"):
         fairtune.monitor(model, frame)
 

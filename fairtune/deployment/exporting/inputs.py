@@ -15,6 +15,8 @@ from fairtune.spec.section import name_key
 from fairtune.tables import text
 
 OUTPUTS = ("score", "selected")
+#: Each of these may stand for another in a column of two answers.
+_ANSWERS = ("true", "false", "yes", "no", "1", "0")
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def special_numbers(schema: Schema, column: str) -> list[float]:
 
 def spellings(schema: Schema, column: str) -> list[str]:
     """Return the texts that the graph knows in a category column, in their usual cases."""
-    known = [*schema.categorical[column], *_named_in_settings(schema, column)]
+    known = [*schema.categorical[column], *_named_in_settings(schema, column), *_ANSWERS]
     cases = (case(one) for one in known for case in (str.lower, str.upper, str.title))
     floats = (f"{one}.0" for one in known if one.removeprefix("-").isdecimal())
     return list(dict.fromkeys([*known, *cases, *floats]))
