@@ -32,12 +32,11 @@ class BaselinePlan(Record):
             return list(best)
         top, share = max(best.values()), _NEAR + _LUCK / math.sqrt(self.validation_rows)
         reach = share * max(top - self.constant_utility, 0.0)
-        # A network's trial takes five times as long, so it must lead.
-        return [
-            name
-            for name, useful in best.items()
-            if useful >= top - reach * (not families.find(name).is_network)
-        ]
+        quick = [name for name in best if not families.find(name).is_network]
+        # A network's trial takes five times as long, so it must lead the others clearly.
+        if quick and top < best[quick[0]] + reach / 2:
+            return [name for name in quick if best[name] >= top - reach]
+        return [name for name, useful in best.items() if useful >= top - reach]
 
 
 def plan(dataset: StoredDataset) -> BaselinePlan:

@@ -40,11 +40,12 @@ def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
     """Fix each family's settings, and make a first guess at each arm's λ."""
     spec, problem, storage = dataset.spec, dataset.problem, dataset.storage
     trials = StudyTrial.parse(storage.trials("baseline"))
-    best = {name: best_by_family(trials)[name] for name in _served(spec, first, trials)}
+    best, served = best_by_family(trials), _served(spec, first, trials)
+    best = {name: best[name] for name in (next(iter(best)), *served)}
     models = {name: trial.model.load(storage) for name, trial in best.items()}
     leader, rows, starts = next(iter(best)), len(problem.train), []
     for family, penalty in search_space.pairs_of(spec):
-        if family in best:
+        if family in served:
             params = best[family].proposal.params | best[family].measured.settled
             start = search_space.proposal_of(spec, family, penalty, params, rows)
             scale = strength_scale(spec, problem, models[family], start)

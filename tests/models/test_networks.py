@@ -2,6 +2,7 @@ import copy
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -77,15 +78,15 @@ def test_divergence_is_named():
 
 def test_the_ramps_of_a_column_add_up_to_a_rising_function():
     data = Bench(**MLP).data
-    encoder = TableEncoder(fit_layout(data.train, "piecewise", 8), [])
+    encoder = TableEncoder(fit_layout(data.train, "piecewise", 7), [])
     values = np.sort(data.train.features.numbers[:, 0])
     numbers = np.tile(data.train.features.numbers[:1], (len(values), 1))
     numbers[:, 0] = values
     inputs = Inputs(torch.tensor(numbers), torch.empty(len(values), 0, dtype=torch.int32), None)
     ramps = encoder(inputs)[:, : len(encoder.ramp_column)][:, encoder.ramp_column == 0]
-    assert ramps.shape[1] == 8
-    assert ramps[0].tolist() == pytest.approx([-0.5] * 8)
-    assert ramps[-1].tolist() == pytest.approx([0.5] * 8)
+    assert ramps.shape[1] == 7
+    assert ramps[0].tolist() == pytest.approx([-0.5] * 7)
+    assert ramps[-1].tolist() == pytest.approx([0.5] * 7)
     assert (ramps.sum(1).diff().numpy() > 0).tolist() == (np.diff(values) > 0).tolist()
 
 
@@ -145,3 +146,12 @@ def test_the_optimisers_are_those_of_torch(name, kind):
         (theirs(rows) - 1).square().mean().backward()
         reference.step()
     assert ours.weight.tolist()[0] == pytest.approx(theirs.weight.tolist()[0], abs=1e-5)
+
+
+def test_single_amounts_with_an_effect_of_their_own_are_learnt():
+    random = np.random.default_rng(0)
+    amount = random.integers(0, 40, 12_000)
+    frame = pd.DataFrame({"amount": 100 * amount, "sex": random.choice(["f", "m"], len(amount))})
+    frame["approved"] = np.where(np.isin(amount, [3, 11, 12, 25, 33]), "yes", "no")
+    bench = Bench(frame, family="mlp", epochs=10, pieces=24)
+    assert bench.figures(bench.train())["accuracy"] > 0.99

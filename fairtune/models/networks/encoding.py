@@ -18,6 +18,8 @@ _EMBEDDING_WIDTH = 16
 #: A wide table gets fewer pieces a column, so that the input stays about this wide at most.
 _MOST_PIECES = 1024
 _MOST_BINNING_ROWS = 50_000
+#: The standard deviation of the shares in ``start_from_shapes``.
+_SHAPE_SHARE = 0.7
 #: Standardised numbers are clipped at this many standard deviations.
 _REACH = 8.0
 #: The typical values kept of each column, against which a row's own value is explained.
@@ -47,17 +49,22 @@ class Inputs:
 
 
 def _edges(values: Floats, labels: Floats, pieces: int) -> Floats:
-    """Return the ends of a column's pieces, cut where a tree on the label cuts it."""
+    """Return the ends of a column's pieces: the values on both sides of a tree's cuts.
+
+    The piece between two such values is a step, so a single amount can have an effect of its own.
+    """
     from sklearn.tree import DecisionTreeRegressor
 
     distinct, rank = np.unique(values, return_inverse=True)
-    if pieces == 1 or len(distinct) <= 2:
+    if pieces < 3 or len(distinct) <= 2:
         return distinct[[0, -1]]
     # Ranks keep the cuts exact whatever the column's scale.
-    tree = DecisionTreeRegressor(max_leaf_nodes=pieces, min_samples_leaf=16, random_state=0)
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=(pieces + 1) // 2, min_samples_leaf=8, random_state=0
+    )
     cuts = tree.fit(rank[:, None], labels).tree_.threshold
     below = cuts[cuts >= 0].astype(int)
-    return np.unique([distinct[0], *(distinct[below] + distinct[below + 1]) / 2, distinct[-1]])
+    return np.unique([distinct[0], *distinct[below], *distinct[below + 1], distinct[-1]])
 
 
 def fit_layout(train: Rows, encoding: str, pieces: int) -> dict[str, Tensor]:
@@ -149,6 +156,23 @@ class TableEncoder(nn.Module):
             return encoded.T
         embedded = self.embedding(inputs.codes.index_select(1, self.wide) + self.wide_start)
         return torch.cat([encoded, embedded.flatten(1).T]).T
+
+
+@torch.no_grad()
+def start_from_shapes(
+    layer: nn.Linear, encoder: TableEncoder, inputs: Inputs, labels: Tensor
+) -> None:
+    """Add to a first layer's random weights, for each number, a random share of its own best shape.
+
+    Ramps overlap so much that gradient descent would take long to find a jagged shape.
+    """
+    ramps, labels = encoder(inputs).double(), labels.double()
+    labels = (labels - labels.mean()) / labels.std(correction=0).clamp_min(1e-9)
+    for column in encoder.ramp_column.unique():
+        (own,) = torch.nonzero(encoder.ramp_column == column, as_tuple=True)
+        design = ramps[:, own] - ramps[:, own].mean(0)
+        shape = torch.linalg.solve(design.T @ design + torch.eye(len(own)), design.T @ labels)
+        layer.weight[:, own] += _SHAPE_SHARE * torch.randn(layer.out_features, 1) * shape.float()
 
 
 class ImageEncoder(nn.Module):

@@ -43,7 +43,7 @@ def _training_space(rows: int) -> Space:
 
 
 def _encoding_space(rows: int) -> Space:
-    pieces = min(max(rows // 500, 2), 48)
+    pieces = min(max(rows // 500, 3), 48)
     return {
         "numbers": Setting("piecewise", valid=Literal["piecewise", "standard"]),
         "pieces": Setting(

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fairtune.errors import DivergedError
 from fairtune.models.networks.descent import Descent
-from fairtune.models.networks.encoding import Inputs, fit_layout
+from fairtune.models.networks.encoding import Inputs, TableEncoder, fit_layout, start_from_shapes
 from fairtune.models.networks.network import Network, NetworkScorer, predict
 from fairtune.models.networks.schedule import Schedule
 from fairtune.models.networks.steered import steer
@@ -22,6 +22,8 @@ from fairtune.types import Params
 
 #: With ``aside``, one training row in this many is measured by the penalty and never fitted.
 _ASIDE_EVERY = 4
+#: The most rows from which the first layer takes its starting shapes.
+_SHAPED_ROWS = 30_000
 #: The running average of the weights looks back about an epoch, within these numbers of steps.
 _AVERAGED_STEPS = (10, 200)
 
@@ -73,12 +75,24 @@ class NetworkTrainer:
                 return network.to(self.device)
         if self.family.initialise:
             self.family.initialise(network.body, params)
+        elif params.get("numbers") == "piecewise":
+            self._start_from_shapes(network)
         head = network.head()
         if head is not None and head.bias is not None:
             torch.nn.init.constant_(head.bias, self.problem.prior)
             if self.problem.start:
                 torch.nn.init.zeros_(head.weight)
         return network.to(self.device)
+
+    def _start_from_shapes(self, network: Network) -> None:
+        encoder, train = network.encoder, self.problem.train
+        layers = (layer for layer in network.body.modules() if isinstance(layer, torch.nn.Linear))
+        first = next(layers, None)
+        if isinstance(encoder, TableEncoder) and first and first.in_features == encoder.width:
+            labelled = np.flatnonzero(~np.isnan(train.labels))
+            rows = labelled[:: 1 + len(labelled) // _SHAPED_ROWS]
+            inputs = Inputs.of(train.features.take(rows), "cpu")
+            start_from_shapes(first, encoder, inputs, torch.tensor(train.labels[rows]))
 
     def _layout(self, params: Params) -> dict[str, Tensor]:
         if self.family.takes_images:

@@ -26,7 +26,7 @@ class Scorecards(Family):
         pieces = min(max(rows // 600, 4), 24)
         return {
             "pieces": Setting(
-                pieces, (max(2, pieces // 2), 2 * pieces), valid=Annotated[int, Field(ge=1, le=256)]
+                pieces, (pieces, 6 * pieces), log=True, valid=Annotated[int, Field(ge=1, le=256)]
             ),
             "ridge": Setting(5.0, (0.5, 50.0), log=True, valid=Positive),
             "correction_rounds": Setting(40, valid=Count),
