@@ -1,11 +1,14 @@
 """What the results of ``tune``, ``audit`` and ``compare`` share."""
 
 import copy
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
+from fairtune.files import to_json, write_folder
 from fairtune.results.record import Record
 from fairtune.types import Json
 
@@ -22,6 +25,12 @@ class Document:
     def to_json(self) -> Json:
         """Return the content of the JSON file that ``save`` writes."""
         return copy.deepcopy(self._content)
+
+    def _write(self, folder: str | os.PathLike[str], stem: str, page: str) -> Path:
+        """Write a page with this document beside it, and return the page's path."""
+        files = {f"{stem}.html": page, f"{stem}.json": to_json(self._content) + "\n"}
+        write_folder(Path(folder), {name: text.encode() for name, text in files.items()})
+        return Path(folder, f"{stem}.html")
 
 
 class Summarised(Document, ABC):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from fairtune.api.document import Document
 from fairtune.api.model import Model, as_model, new_rows, with_terms
 from fairtune.deployment.explaining import Rivals, explain_table
-from fairtune.files import to_json, write_folder
 from fairtune.report.explanation.page import findings, render_explanation
 from fairtune.results.explanation import ExplainedModel
 
@@ -45,10 +44,7 @@ class Explanation(Document):
         Args:
             folder: Where to write them. It is made if need be.
         """
-        page, document = render_explanation(self._result), to_json(self._content) + "\n"
-        files = {"explain.html": page.encode(), "explain.json": document.encode()}
-        write_folder(Path(folder), files)
-        return Path(folder, "explain.html")
+        return self._write(folder, "explain", render_explanation(self._result))
 
     def __str__(self) -> str:
         return self.summary()

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, cast
 from fairtune.api.document import Summarised
 from fairtune.api.model import Model, doubts, new_rows, with_terms
 from fairtune.deployment.monitoring.result import monitor_rows
-from fairtune.files import to_json, write_folder
 from fairtune.report.monitoring.page import render_monitor
 from fairtune.report.monitoring.summary import MonitorSummary
 from fairtune.results.monitoring import MonitorResult
@@ -47,10 +46,7 @@ class Monitoring(Summarised):
         Args:
             folder: Where to write them. It is made if need be.
         """
-        page, document = render_monitor(self._result), to_json(self._content) + "\n"
-        files = {"monitor.html": page.encode(), "monitor.json": document.encode()}
-        write_folder(Path(folder), files)
-        return Path(folder, "monitor.html")
+        return self._write(folder, "monitor", render_monitor(self._result))
 
     def __repr__(self) -> str:
         return f"<Monitoring of {self._result.study!r}: {MonitorSummary(self._result).status}>"
