@@ -143,7 +143,8 @@ class StageStudy:
         insert = _trials.insert().values(
             study_id=study_id, number=number, state=TrialState.RUNNING, datetime_start=now
         )
-        trial_id = self._connection.execute(insert).inserted_primary_key_rows[0][0]
+        inserted: Any = self._connection.execute(insert).inserted_primary_key
+        trial_id = inserted.trial_id
         rows = [
             {
                 "trial_id": trial_id,
