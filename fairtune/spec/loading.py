@@ -23,8 +23,10 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 _SYNONYMS = {"lambda_": "lambda", "strength": "lambda"}
 _DEEPEST = 8
-#: UTF-16 without a mark is not among them, since chardet mistakes the byte order of tables.
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+#: chardet is shown spaces for ASCII, which says nothing of the encoding and misleads it: it takes
+#: a first column named BMI for a bitmap, ESC for binary data, and digits in UTF-16 for Chinese.
+_BLANKED = bytes.maketrans(bytes(range(1, 128)), b" " * 127)
 
 
 def load_study(path: Path | str) -> StudySpec:
@@ -51,13 +53,17 @@ def name_from(stem: str) -> str:
     return re.sub(r"[^\w.-]+", "-", stem)[:100].strip(".-") or "study"
 
 
-def encoding_of(content: bytes, *others: str) -> str | None:
-    """Return which of Unicode's encodings, or of the ``others``, some text is in."""
+def encoding_of(content: bytes, legacy: str = "utf-8") -> str | None:
+    """Return the encoding of some text: one of Unicode's, or else ``legacy``.
+
+    It goes by the first line that is not ASCII, so that a stray byte further on is an error there
+    and does not change how the rest is read.
+    """
     found = chardet.detect(
-        content.lower(),  # in capitals, a first column named BMI has the mark of a bitmap
-        include_encodings=[*_UNICODE, *others],
-        max_bytes=len(content) + 1,
-        no_match_encoding="utf-8",
+        content.translate(_BLANKED),
+        include_encodings=[*_UNICODE, legacy],
+        max_bytes=len(re.findall(rb"\A[\0-\x7f]*[^\r\n]*", content)[0]) + 2,
+        no_match_encoding=legacy,
         compat_names=False,
     )["encoding"]
     return found and found.replace("ascii", "utf-8")  # which it is too, whatever follows

@@ -26,9 +26,11 @@ from tests.data.support import cells_of, loaded, loans, options, read, saved
         ('a,b\n"x\ny",2\n1,2\n3', "line 5: 1 cell"),
         ('a,b\n1,2\n3,"four\n5,6\n', "line 3: a quote is not closed"),
         ('a,b\n1,"two\n3,"four"\n', "line 2: a quote is not closed"),
-        (b"a,b\nx,1\n\x81,2\n", "line 3: this is not utf-8.*`encoding`"),
-        ("a,b\né,1\n".encode("utf-16-be"), "set `encoding`"),
-        (bytes(range(256)) * 4, "not a table"),
+        (b"a,b\nx,1\n\x81,2\n", "line 3: this is not cp1252.*`encoding`"),
+        ("a,b\nJosé,1\nZoë,2\n".encode() + b"Ren\xe9,3\n", "line 4: this is not utf-8"),
+        ("пол,возраст\nженский,1\n".encode("utf-16-be"), "set `encoding`"),
+        (bytes(range(256)) * 4, "save it as CSV"),
+        (bytes(1000), "not a table"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "cut short"),
         (b"PAR1 and no more", "damaged Parquet"),
         (b"PK\x03\x04 and no more", "not an xlsx workbook"),
@@ -54,7 +56,7 @@ def test_keys_settle_what_the_file_leaves_open(tmp_path):
     assert cells_of(table, "y") == ["Łódź"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("plain_rows", [0, 300_000])
 def test_the_encoding_is_found_however_odd_or_late_the_letters(encoding, plain_rows, tmp_path):
     content = "a,b\n" + "x,1\n" * plain_rows + "Ñ±½§°,2\n"
@@ -63,21 +65,28 @@ def test_the_encoding_is_found_however_odd_or_late_the_letters(encoding, plain_r
     assert bool(table.source.warnings) == (encoding == "cp1252")
 
 
+@pytest.mark.parametrize("cell", ["\x1b[31mx", "é\0\0\0x", "<meta charset=windows-1252>", "2.5"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_what_the_cells_say_does_not_change_the_encoding(cell, encoding, tmp_path):
+    content = "name,number\n" + f"{cell},10\n" * 9
+    table = read_table([saved(tmp_path, content.encode(encoding))], options())
+    assert table.source.pieces[0].form.encoding == encoding
+    assert table.cells["name"][0].to_pylist() == [cell] * 9
+
+
 @given(
     first=st.sampled_from(["BMI", "MZ", "ID3", "name"]),
-    words=st.lists(st.text("ab1 é€±½×Ã©“Łж東😀", min_size=1, max_size=4), min_size=1, max_size=30),
+    words=st.lists(
+        st.text("ab1 \x1b\x01é€±½×Ã©“Łж東😀", min_size=1, max_size=4), min_size=1, max_size=30
+    ),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252", "utf-16-le", "utf-16-be"]),
 )
-def test_text_is_read_as_it_was_written_or_refused(first, words, encoding, tmp_path_factory):
+def test_text_is_read_as_it_was_written(first, words, encoding, tmp_path_factory):
     if encoding == "cp1252":  # with a letter that can't be UTF-8
         words = [word.encode(encoding, "replace").decode(encoding) for word in [*words, "éa"]]
     content = f"{first},n\n" + "".join(f"x{word}x,1\n" for word in words)
     path = saved(tmp_path_factory.getbasetemp(), content.encode(encoding))
-    is_unmarked = encoding.endswith("e")
-    if is_unmarked:
-        with pytest.raises(InputError, match="`encoding`"):
-            read_table([path], options())
-    table = read_table([path], options(encoding=encoding if is_unmarked else None))
+    table = read_table([path], options())
     assert table.cells[first][0].to_pylist() == [f"x{word}x" for word in words]
     assert bool(table.source.warnings) == (encoding == "cp1252")
 

@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -17,8 +17,6 @@ from fairtune.tables.formats import archive
 from fairtune.tables.formats.raw import Request
 
 _STEP = 2**20
-#: How many steps of a file show its encoding.
-_SAMPLE = 32
 
 
 @contextmanager
@@ -58,7 +56,8 @@ def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
 
 def find_encoding(path: Path, request: Request) -> str:
     """Return the encoding of a file: one of Unicode's, or else ``request.legacy``."""
-    sample = b"".join(islice(_chunks(path, request.whole), _SAMPLE))
+    beyond_ascii = dropwhile(bytes.isascii, _chunks(path, request.whole))
+    sample = b"".join(islice(beyond_ascii, 2)) or next(_chunks(path, request.whole), b"")
     if encoding := encoding_of(sample, request.legacy):
         return encoding
     raise InputError(
@@ -78,8 +77,8 @@ def count_lines(path: Path, encoding: str, whole: bool) -> int:
             before = chunk[: getattr(error, "start", 0)].decode(encoding, "ignore")
             line = lines + max(before.count("\n"), before.count("\r")) + 1
             raise InputError(
-                f"{path}, line {line}: this is not {encoding} text. "
-                "Set `encoding` to the file's encoding, or save it again as UTF-8."
+                f"{path}, line {line}: this is not {encoding} text. If it is a table of text, "
+                "correct that line or set `encoding`. Otherwise save it as CSV, Parquet or xlsx."
             ) from error
         lines += text.count("\n")
         limits.enforce_shape(lines - 1 if whole else 0, 1, str(path))
