@@ -15,14 +15,15 @@ _UNSEEN = 0.002
 
 
 def with_cluster_sizes(rows: Rows) -> Rows:
-    """Tell each attribute how large the whole table's clusters are."""
-    if rows.clusters is None:
+    """Tell each attribute how large the whole table's clusters are, or how heavy its rows."""
+    if rows.clusters is None and rows.weights is None:
         return rows
+    clusters = np.arange(len(rows)) if rows.clusters is None else rows.clusters
     sized = (
         replace(
             one,
             cluster_sizes=ClusterSizes.of(
-                one.codes, len(one.groups), rows.clusters, rows.labels, rows.weights
+                one.codes, len(one.groups), clusters, rows.labels, rows.weights
             ),
         )
         for one in rows.sensitive

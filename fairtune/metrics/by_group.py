@@ -39,7 +39,17 @@ def _compared(pairs: proportions.Pairs, alpha: float) -> Floats:
     at_odds = (p_values < 2 * alpha) != ((low > 1) | (high < 1))
     if (rough := at_odds | exact.has_small_count(pairs)).any():
         found[:, rough] = by(exact, pairs.take(rough))
+    # However few rows one group has, its rate is at most 1. Neither end can cross 1 by this.
+    found[0] = np.maximum(found[0], _least_rate(pairs, alpha))
+    with np.errstate(divide="ignore"):
+        found[1] = np.minimum(found[1], 1 / _least_rate(pairs.swapped(), alpha))
     return found
+
+
+def _least_rate(pairs: proportions.Pairs, alpha: float) -> Floats:
+    """Return where the first group's own interval starts, or 0 if its counts are too few for it."""
+    start = proportions.wilson(pairs.low, pairs.low_size, alpha)[0] - pairs.low_slack
+    return np.where(exact.is_rough(pairs.low, pairs.low_size), 0.0, np.maximum(start, 0))
 
 
 class _Table:

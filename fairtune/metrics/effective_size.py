@@ -73,10 +73,11 @@ def cluster_counts(cohort: Cohort) -> tuple[Floats, Floats]:
 
     A part may hold fewer of the table's large clusters than its size would lead one to expect, and
     then shows nothing of their noise. It lacks the sum of the squared shares that they would have.
+    A weighted row is a cluster of its own.
     """
     members, known = cohort.members, cohort.attribute.cluster_sizes
     unseen = np.zeros(members.groups)
-    if members.clusters is None:
+    if members.clusters is None and known is None:
         return members.sizes, unseen
     cells = Cells.of(members)
     if known is not None:
@@ -114,14 +115,17 @@ class Rates:
         # Kish's size is too large when the heavy rows are the unusual ones.
         seen = np.divide(binomial, variances, out=sizes.copy(), where=variances * binomial > 0)
         sizes = np.maximum(np.minimum(sizes, seen), 1)
+        counts, unseen = cluster_counts(cohort)
         if members.clusters is None:
             if cohort.sample is not None:
                 sizes = np.maximum(sizes, binomial / cohort.sample.variances(members, hits))
+            # The heavy rows that are missing may be nearer a rate of a half, with more variance.
+            lacking = unseen / np.maximum(4 * binomial, 0.5)
+            sizes = np.maximum(sizes / (1 + sizes * lacking), 1)
             return cls(rates, sizes, slack=cohort.unseen_shares * np.maximum(rates, 1 - rates))
 
         # A few clusters can look alike by luck. Add one that is as unlike them as can be and use
         # Student's t, but never count a group as fewer rows than it has clusters.
-        counts, unseen = cluster_counts(cohort)
         padded = variances * counts / np.maximum(counts - 1, 1e-9)
         padded += np.maximum(rates, 1 - rates) ** 2 * (counts**-2 + unseen)
         cautious = binomial / padded * (z_score(alpha) / t_score(alpha, counts)) ** 2

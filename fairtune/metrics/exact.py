@@ -18,9 +18,12 @@ _NODES = np.linspace(-6, 6, 97)[:, None]
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 
+def is_rough(rates: Floats, sizes: Floats) -> Bools:
+    return np.asarray(np.minimum(rates, 1 - rates) * sizes < _FEW - _TINY)
+
+
 def has_small_count(pairs: Pairs) -> Bools:
-    groups = ((pairs.low, pairs.low_size), (pairs.high, pairs.high_size))
-    return np.asarray(np.minimum(*(np.minimum(r, 1 - r) * n for r, n in groups)) < _FEW - _TINY)
+    return is_rough(pairs.low, pairs.low_size) | is_rough(pairs.high, pairs.high_size)
 
 
 def rate_lower(rates: Floats, sizes: Floats, alpha: float) -> Floats:

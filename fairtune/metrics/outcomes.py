@@ -49,7 +49,7 @@ class Sensitive:
     probabilities: Floats | None = None
     #: (n,) beside ``probabilities``: the true group, k for some other, or -1 where not recorded.
     recorded: Ints | None = None
-    #: Of the whole table, where the rows are in clusters and are only a part of it.
+    #: Of the whole table, where the rows have clusters or weights, and are only a part of it.
     cluster_sizes: ClusterSizes | None = None
 
     @classmethod

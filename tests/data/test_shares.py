@@ -6,7 +6,8 @@ import pytest
 
 from fairtune.data.dataset import PARTS
 from fairtune.data.packing import pack_rows, unpack_rows
-from tests.data.support import prepared
+from fairtune.metrics import Target, assess
+from tests.data.support import loans, prepared
 
 
 def people(sizes):
@@ -80,3 +81,18 @@ def test_strata_travel_with_the_rows():
     np.testing.assert_equal(vars(unpack_rows(pack_rows(rows)).strata), vars(rows.strata))
     assert rows.strata.rows.sum() == 1000
     assert rows.strata.holdout.sum() == len(rows)
+
+
+def test_heavy_rows_that_only_the_other_parts_hold_widen_the_bound():
+    rows = np.arange(4000)
+    frame = loans(4000).assign(part=np.where(rows < 2000, "train", "holdout"))
+    frame.loc[1000:1999, "part"] = "validation"
+
+    def verdicts(weights):
+        holdout = prepared(frame.assign(w=weights), weight="w", split="part").holdout
+        outcomes = holdout.outcomes(np.arange(2000) % 2 * 1.0, 0.5)
+        limits = {"dp_gap": 0.1, "ks_gap": 0.1, "smd": 0.2}
+        return {assess(Target(*limit), outcomes).verdict for limit in limits.items()}
+
+    assert verdicts(np.ones(4000)) == {"confirmed"}
+    assert verdicts(np.where(rows < 8, 150, 1)) == {"unconfirmed"}

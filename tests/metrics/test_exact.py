@@ -24,8 +24,9 @@ def test_the_p_value_is_fishers():
 def test_a_ratio_to_two_people_is_at_least_the_groups_own_rate():
     outcomes = counted((300, 1000), (2, 2))
     row = group_table(outcomes)[0]
-    least = stats.binomtest(300, 1000).proportion_ci().low
-    assert row["impact_ratio_interval"][0] == pytest.approx(least, abs=1e-4)
+    least = stats.binomtest(300, 1000).proportion_ci(method="wilson").low
+    assert row["impact_ratio_interval"][0] == pytest.approx(least)
+    assert row["selection_rate_interval"][0] == pytest.approx(least)
     assert row["impact_ratio_interval"][1] > 1
     assert row["p_value"] > 0.05
     assert least < assess(Target("impact_ratio", 0.8), outcomes).bound < 0.3
@@ -40,3 +41,8 @@ def test_the_interval_and_the_p_value_agree(rows):
         low, high = row["impact_ratio_interval"]
         assert low <= row["impact_ratio"] <= high
         assert (row["p_value"] < 0.05) == (not low <= 1 <= high)
+
+
+def test_a_ratio_from_one_selected_row_does_not_borrow_a_rough_interval():
+    row = group_table(counted((1, 100), (2, 2)))[0]
+    assert row["impact_ratio_interval"][0] < row["selection_rate_interval"][0] / 2

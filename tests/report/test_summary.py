@@ -239,3 +239,35 @@ def test_a_result_of_the_first_release_gets_the_cautions_that_its_facts_allow():
     result["warnings"] = ["'paid' alone gives away the target (AUC 1.00)."]
     kinds = [caution["kind"] for caution in Result(result, {}, b"").cautions]
     assert kinds == ["leak", "unlabelled_rows"]
+
+
+@pytest.mark.parametrize(
+    ("useful", "gap", "phrase"),
+    [
+        (0.9, 0.2, "The higher figure is for a model outside the limit."),
+        (0.9, 0.07, "allowed for luck on those rows."),
+        (0.6, 0.01, "less room was left for the test's margin."),
+        (0.6, 0.07, "The search found a better model than that."),
+    ],
+)
+def test_why_the_forecast_differs_follows_from_its_gap(useful, gap, phrase):
+    result = with_accuracies(0.75) | {"verdict": "unconfirmed", "trials": []}
+    result["selected"]["validation"] |= {"accuracy": 0.75, "dp_gap": 0.05}
+    result["calibration"]["predicted"] |= {"utility": useful, "metric": gap}
+    assert phrase in " ".join(summary(result))
+
+
+def test_a_model_whose_study_spent_its_one_try_is_not_called_untestable():
+    result = result_of("confirmed") | {"verdict": "unconfirmed"}
+    result["selected"] |= {"bound": None, "opposite_bound": None}
+    result["candidates"][0]["delivered"] = False
+    result["candidates"][0]["holdout"] |= {"passed": False, "verdict": "unconfirmed"}
+    assert "but the test did not show it." in summary(result)[0]
+
+
+def test_a_cost_that_the_user_allowed_is_not_put_down_to_the_margin():
+    result = with_accuracies(0.75)
+    result["selected"]["utility_at_limit"] = 0.99
+    assert "buys the test's margin" in " ".join(summary(result))
+    result["record"]["settings"]["fairness"]["max_utility_loss"] = 0.1
+    assert "buys" not in " ".join(summary(result))

@@ -35,8 +35,8 @@ def advice(view: View, *, useless: bool) -> str:
     return sentences(
         _looser(view, model),
         _CLOSER,
-        "But a holdout of this size is too small to confirm this limit, so fewer groups or a "
-        "looser limit come first." * (not result.calibration.confirmable),
+        "But no model is likely to be confirmed at this limit on a holdout of this size."
+        * (not result.calibration.confirmable),
     )
 
 

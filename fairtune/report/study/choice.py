@@ -32,14 +32,14 @@ def why(view: View) -> str:
             "No model was within the limit on the validation rows, so none was tested. The one "
             "delivered is the most useful of those that came closest."
         )
+    if view.data.copies:
+        return "Nothing could be confirmed on copied rows, whatever a candidate's bound."
     if view.result.verdict != "confirmed":
         return sentences(
-            "Nothing could be confirmed on copied rows."
-            if view.data.copies
-            else "The first candidate did not pass, and trying another would void the guarantee.",
+            "The first candidate did not pass, and trying another would void the guarantee.",
             "It is delivered with the verdict of its own test."
             if candidates[0].delivered
-            else "The model delivered is the most useful one within the limit on validation.",
+            else "The model delivered leaves less margin, and is within the limit on validation.",
         )
     if len(candidates) == 1:
         return "There was one candidate, and it passed."
@@ -80,6 +80,8 @@ def candidate_table(view: View) -> Table | None:
 def _candidate(view: View, order: int, candidate: CandidateRow) -> Row:
     test = candidate.holdout
     outcome = "Not reached" if not test else "Passed" if test.passed else "Did not pass"
+    if test and view.data.copies:
+        outcome = "Not valid"
     cells = [
         Cell(f"{order}. {capital(model_name(candidate))}", method(candidate)),
         Cell(significant(candidate.strength)),

@@ -42,6 +42,8 @@ def _split(view: View, model: SelectedModel) -> str:
         return ""
     if view.result.verdict != "confirmed" or (cost := utility.cost(pair.first, pair.second)) <= 0:
         return ""
+    if view.allowed_loss or view.result.chosen_by_user:  # the user set the cost, not the margin
+        return ""
     of_limit = min(max(utility.cost(model.utility_at_limit, pair.second), 0.0), cost)
     if of_limit == cost:
         return "All of it buys the limit."

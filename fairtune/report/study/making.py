@@ -1,5 +1,7 @@
 """How the delivered model was made, and why it is not the one that the search pointed to."""
 
+import math
+
 from fairtune.report.numbers import listing, percent, quoted, sentences, significant
 from fairtune.report.study.view import View, method
 from fairtune.results.study import SelectedModel
@@ -20,9 +22,10 @@ def chain(view: View) -> str:
         return f"The study sets the cutoff on CvM to {gamma}, which translates to {weight}."
     if calibration.strength == 0:
         return "On the validation rows the limit calls for no penalty (λ = 0)."
+    is_steered = view.selected is not None and view.selected.rate_share is not None
     return (
         f"The limit translates to a cutoff of {gamma} on CvM, a measure of how much scores "
-        f"depend on group, and to {weight}."
+        f"depend on group, and to {weight}{' if nothing else presses' * is_steered}."
     )
 
 
@@ -60,21 +63,28 @@ def disagreement(view: View) -> str:
     ]
     best = max(last, key=lambda trial: trial.value or 0.0, default=None)
     promised = {
-        "the search's best trial": best.utility if best else None,
-        "the forecast for this limit": result.calibration.predicted.utility,
+        "the search's best trial": best,
+        "the forecast for this limit": result.calibration.predicted,
     }
     apart = {
-        name: figure
-        for name, figure in promised.items()
-        if figure is not None and abs(figure - ours) > _noise(model)
+        name: (one.utility, one.metric)
+        for name, one in promised.items()
+        if one and one.utility is not None and abs(one.utility - ours) > _noise(model)
     }
     if not apart:
         return ""
-    others = listing([f"{utility.text(figure)} for {name}" for name, figure in apart.items()])
+    others = listing([f"{utility.text(useful)} for {name}" for name, (useful, _) in apart.items()])
+    gap = _gap(view, model.validation.get(view.metric.name))
+    better = [_gap(view, value) for useful, value in apart.values() if useful > ours]
+    fairer = all(_gap(view, value) < gap for _, value in apart.values())
     return sentences(
         f"On the validation rows its {utility.name} is {utility.text(ours)}, against {others}.",
-        _why_less(view) if max(apart.values()) > ours else _why_more(view),
+        _why_less(view, min(better), gap) if better else _why_more(view, fairer=fairer),
     )
+
+
+def _gap(view: View, value: float | None) -> float:
+    return math.inf if value is None else view.metric.gap(value)
 
 
 def _noise(model: SelectedModel) -> float:
@@ -84,15 +94,19 @@ def _noise(model: SelectedModel) -> float:
     return max((high - low) / 2, _APART * abs(gain))
 
 
-def _why_less(view: View) -> str:
+def _why_less(view: View, their_gap: float, our_gap: float) -> str:
+    if their_gap > max(view.metric.gap(view.limit), our_gap):
+        return "The higher figure is for a model outside the limit."
     if view.result.verdict != "confirmed":
-        return "No more useful model came as near to the limit."
+        return "The choice, made before the test, allowed for luck on those rows."
     if any(one.holdout and not one.holdout.passed for one in view.result.candidates):
         return "The next more useful model did not pass the holdout's test."
     return "More useful models had too little chance of passing to be tested."
 
 
-def _why_more(view: View) -> str:
+def _why_more(view: View, *, fairer: bool) -> str:
+    if not fairer:
+        return "The search found a better model than that."
     if view.result.verdict != "confirmed":
-        return "As nothing could be confirmed, no room was left for the test's margin."
-    return "Those left more room for chance than the holdout's test turned out to need."
+        return "As nothing could be confirmed, less room was left for the test's margin."
+    return "That left more room for chance than the holdout's test turned out to need."

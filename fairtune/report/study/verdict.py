@@ -46,6 +46,8 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
+        if self._best_reached() is None:
+            untested = f"the {self.metric.noun} could not be measured for any model"
         judged = model.tested or self._result.chosen_by_user
         claim = self.coverage.scope + self._claim() if judged else untested
         if model.beats_constant is False:
@@ -92,16 +94,16 @@ class StudyVerdict(VerdictWriter):
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
         if model.tested or self._result.chosen_by_user:
             return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
-        reached = [trial.metric for trial in self._view.trials if not trial.collapsed]
-        reached += [one.validation["metric"] for one in self._result.alternatives]
-        best = min((one for one in reached if one is not None), key=self.metric.gap, default=None)
+        best = self._best_reached()
         return sentences(
             f"On the validation rows the {self.metric.noun} was undefined for every model."
             if best is None
             else "The best that a usable model reached on the validation rows was "
             f"{self._figure(best)}.",
             f"{on}, the delivered model's {self._estimate()}.",
-            "It was not tested, so that figure makes no allowance for chance.",
+            model.reason
+            if self.test.value is None
+            else "It was not tested, so that figure makes no allowance for chance.",
             nobody,
         )
 
@@ -120,6 +122,20 @@ class StudyVerdict(VerdictWriter):
             traded(self._view),
         ]
         return list(filter(None, notes))
+
+    def _claim(self) -> str:
+        """A model may lack a bound because another had the study's one try."""
+        first = next(iter(self._result.candidates), None)
+        is_spent = first and not first.delivered and first.holdout and not first.holdout.passed
+        if is_spent and self.test.bound is None and self._within and not self._data.copies:
+            return "the model seems to meet the fairness target, but the test did not show it"
+        return super()._claim()
+
+    def _best_reached(self) -> float | None:
+        """Return the fairest figure of a usable model on validation."""
+        reached = [trial.metric for trial in self._view.trials if not trial.collapsed]
+        reached += [one.validation["metric"] for one in self._result.alternatives]
+        return min((one for one in reached if one is not None), key=self.metric.gap, default=None)
 
     def _looks(self) -> str:
         """Claim only what is known of earlier looks. Those on record are a caution."""
