@@ -35,7 +35,7 @@ def advice(view: View, *, useless: bool) -> str:
     return sentences(
         _looser(view, model),
         _CLOSER,
-        "But no model is likely to be confirmed at this limit on a holdout of this size."
+        "But a holdout of this size is too small to confirm this limit, so loosen it first."
         * (not result.calibration.confirmable),
     )
 
