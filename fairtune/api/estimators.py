@@ -224,6 +224,11 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         scores = self._scores(X)
         return np.column_stack([1 - scores, scores] if self._favourable else [scores, 1 - scores])
 
+    def score(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of the predictions for ``X``, with arguments as in ``fit``."""
+        check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
+        return float(super().score(X, fitting.plain_labels(y), sample_weight))
+
     def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
         if len(np.unique(y)) != 2:  # two values are labels, even 0.5 and 1.5
             check_classification_targets(y)
@@ -255,3 +260,8 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     def predict(self, X: Tabular) -> Floats:
         """Return (n,) values for the rows of ``X``, in the units of ``y``."""
         return self._scores(X)
+
+    def score(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the R² of the predictions for ``X``, with arguments as in ``fit``."""
+        check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
+        return float(super().score(X, fitting.plain_labels(y), sample_weight))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -52,12 +53,18 @@ def series_cells(series: pd.Series[Any]) -> Arrow:
         series = series.astype(object)
     try:
         cells = pa.array(series, from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):
+        # Told by the first object that a column holds dates, Arrow cuts the time off the others.
+        is_cut = series.dtype == object and pa.types.is_date(cells.type) and _has_times(series)
+        if not (is_cut or isinstance(cells.type, pa.BaseExtensionType)):
             return cells
     except (pa.ArrowException, ValueError, TypeError, OverflowError):
         pass
     pairs = zip(series, series.isna(), strict=True)
     return text.strings("" if missing else text.spell(cell) for cell, missing in pairs)
+
+
+def _has_times(series: pd.Series[Any]) -> bool:
+    return any(isinstance(cell, datetime.datetime) for cell in series.dropna())
 
 
 def spelt(cells: Arrow) -> Arrow:

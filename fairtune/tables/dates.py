@@ -24,7 +24,11 @@ from fairtune.types import Floats
 DOTTED = r"^\d\d?\. ?\d\d?\."
 #: The first of the hundred years that two digits can mean: usually, and for dates long past.
 FIRST_YEAR, EARLY_FIRST_YEAR = 1969, 1930
-_BIRTH = re.compile(r"birth|born|(^|[\W_])(dob|bday)|geburt|naissance|nacimiento", re.IGNORECASE)
+#: From this two-digit year on, the living were born in either century.
+_DOUBTFUL_BIRTH = 20
+_BIRTH = re.compile(
+    r"birth|born|(^|[\W_])(dob|bday)|(?-i:[a-z]D)ob|geburt|naissance|nacimiento", re.IGNORECASE
+)
 _DAY_ZERO = np.datetime64("1899-12-30")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = (
@@ -109,8 +113,10 @@ def first_year_of(column: Column) -> int:
         return FIRST_YEAR
     years = _parts(text.fold(column.texts))["year"]
     runs_on = ((years >= 59) & (years < 69)).any() and ((years >= 69) & (years < 79)).any()
-    first = EARLY_FIRST_YEAR if runs_on or is_birth_date(column.name) else FIRST_YEAR
-    if (doubtful := (years >= EARLY_FIRST_YEAR % 100) & (years < FIRST_YEAR % 100)).any():
+    is_birth = is_birth_date(column.name)
+    first = EARLY_FIRST_YEAR if runs_on or is_birth else FIRST_YEAR
+    least = _DOUBTFUL_BIRTH if is_birth else EARLY_FIRST_YEAR % 100
+    if (doubtful := (years >= least) & (years < FIRST_YEAR % 100)).any():
         column.source.warn(
             f"{column.name!r} has two-digit years, which are read as {first} to {first + 99}. If "
             f"that is wrong for {text.shown(column.spellings(doubtful)[0])}, write four digits."

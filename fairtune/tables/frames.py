@@ -47,6 +47,7 @@ def to_pandas(values: Any) -> Any:
         return values
     if isinstance(values, Mapping):
         columns = {name: _by_position(column) for name, column in values.items()}
+        _refuse_mixed_matching(columns)
         try:
             return pd.DataFrame(columns)
         except ValueError as error:
@@ -69,6 +70,18 @@ def to_pandas(values: Any) -> Any:
 def _by_position(column: Any) -> Any:
     converted = to_pandas(column)
     return converted.array if converted is not column and converted.ndim == 1 else column
+
+
+def _refuse_mixed_matching(columns: Mapping[Any, Any]) -> None:
+    """pandas sorts Series whose indexes disagree, and then lays arrays beside them as they are."""
+    indexes = [one.index for one in columns.values() if isinstance(one, pd.Series)]
+    others = (name for name, one in columns.items() if not isinstance(one, pd.Series))
+    plain = [name for name in others if pd.api.types.is_list_like(columns[name])]
+    if plain and not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError(
+            f"The Series in this dict have different indexes, so {plain[0]!r}, which has none, "
+            "can't be matched with them. Give every column the same index, or give none one."
+        )
 
 
 def as_frame(rows: Tabular) -> pd.DataFrame:
@@ -146,6 +159,11 @@ def with_columns(table: Tabular, keys: Mapping[str, Any]) -> tuple[pd.DataFrame,
     """
     frame, named = as_frame(table).copy(deep=False), dict(keys)
     given = {role: keys[role] for role in _ROLES if keys.get(role) is not None}
+    if _lists_columns(given.get("sensitive")):
+        raise InputError(
+            "sensitive is a list of columns' values. Give the columns' names, or give their values "
+            'as a table or a dict, such as {"sex": frame["sex"]}.'
+        )
     check_indexes({"the table": table, **given}, stacklevel=3)
     taken = [str(name) for role in given for name in _names(role, given[role]) or ()]
     for role, values in given.items():
@@ -167,6 +185,10 @@ def _names(role: str, value: Any) -> list[Any] | None:
     if isinstance(value, list | tuple | pd.Index) and role == "sensitive":
         return list(value)
     return None if hasattr(value, "__len__") and not isinstance(value, str) else [value]
+
+
+def _lists_columns(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(hasattr(one, "to_numpy") for one in value)
 
 
 def _with_name(values: Tabular, table: Tabular) -> Any:

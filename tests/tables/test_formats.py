@@ -128,3 +128,20 @@ def test_sparse_arff_has_zeros_where_it_says_nothing(tmp_path):
     (block,) = read_blocks(saved(tmp_path, content), Request(options()))
     assert np.asarray(block.cells[0]).tolist() == [2, 0]
     assert block.cells[1].to_pylist() == ["no", "yes"]
+
+
+def test_a_table_of_licences_is_not_taken_for_an_archives_licence(tmp_path):
+    zipped(tmp_path / "a.zip", **{"licences.csv": PEOPLE, "LICENSE.txt": "Free"})
+    assert len(read_table([tmp_path / "a.zip"], options())) == 9
+    zipped(tmp_path / "b.zip", **{"licences.csv": PEOPLE, "codes.csv": PEOPLE})
+    with pytest.raises(InputError, match=r"holds 'licences\.csv', 'codes\.csv'"):
+        read_table([tmp_path / "b.zip"], options())
+
+
+def test_stata_codes_may_share_a_label(tmp_path):
+    pytest.importorskip("pyreadstat")
+    labels = {"race": {1: "White", 8: "Other", 9: "Other"}}
+    frame = pd.DataFrame({"race": [1, 8, 9]}, dtype="int8")
+    frame.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels, version=118)
+    table = read_table([tmp_path / "t.dta"], options())
+    assert cells_of(table, "race") == ["White", "Other", "Other"]

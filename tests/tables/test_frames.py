@@ -13,8 +13,10 @@ import pytest
 import fairtune
 from fairtune import InputError
 from fairtune.data.prepare import dataset_from_frame
+from fairtune.tables.dates import parse_dates
 from fairtune.tables.frames import as_frame, with_columns
-from tests.data.support import KEYS, loaded, loans, prepared, study, warned
+from fairtune.tables.reading import table_from_frame
+from tests.data.support import KEYS, loaded, loans, options, prepared, study, warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -142,3 +144,32 @@ def test_indexes_that_disagree_are_never_matched_silently():
         with_columns(frame[60:], {"sensitive": frame.sex[:60]})
     with warnings.catch_warnings(action="error"):
         with_columns(frame[["age"]].to_numpy(), {"sensitive": shuffled})
+
+
+def test_dates_among_moments_leave_them_their_time():
+    moments = [datetime.date(2020, 1, 1), datetime.datetime(2020, 1, 1, 6)]
+    table = table_from_frame(pd.DataFrame({"at": moments}), options())
+    assert np.diff(parse_dates(table.column("at"))) == 0.25
+
+
+def test_an_array_is_not_laid_beside_series_that_disagree():
+    series = pd.Series([1, 2, 3])
+    with pytest.raises(InputError, match="'c', which has none"):
+        as_frame({"a": series[::-1], "b": series, "c": [3, 2, 1]})
+    assert as_frame({"a": series[::-1], "c": [3, 2, 1]}).to_numpy().tolist()[0] == [3, 3]
+
+
+def test_a_list_of_columns_is_not_taken_for_their_names():
+    frame = loans()
+    with pytest.raises(InputError, match="as a table or a dict"):
+        with_columns(frame, {"sensitive": [frame.sex, frame.home]})
+
+
+@pytest.mark.parametrize("kind", ["FairClassifier", "FairRegressor"])
+def test_an_estimator_is_not_scored_against_reordered_labels(kind):
+    rows = pd.DataFrame({"a": np.arange(60.0)})
+    labels = (rows.a > 30).astype(int)
+    model = getattr(fairtune, kind)(strength=0, hyperparameters={"rounds": 5}).fit(rows, labels)
+    assert model.score(rows, labels) > 0
+    with pytest.raises(InputError, match="in another order"):
+        model.score(rows, labels[::-1])

@@ -144,6 +144,8 @@ def test_equal_numbers_without_a_code_beside_them_are_one_level(cells, warns):
         ("born", ["55", "05"], [1955, 2005]),
         ("hired", ["65", "72", "20"], [1965, 1972, 2020]),
         ("due", ["55", "25"], [2055, 2025]),
+        ("custDOB", ["55", "85"], [1955, 1985]),
+        ("dob", ["28", "85"], [2028, 1985]),
     ],
 )
 def test_two_digit_years_get_their_century_and_a_warning(name, years, expected):

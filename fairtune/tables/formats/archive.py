@@ -13,7 +13,9 @@ from fairtune.tables import text
 MAGIC = b"PK\x03\x04"
 #: Folders, what a Mac adds, and what usually comes with a table.
 _NO_TABLE = re.compile(
-    r"/$|(^|/)(\.|__MACOSX/)|(^|/)(readme|licen[cs]e)[^/]*$|\.(pdf|md|docx?|html?|names)$", re.I
+    r"/$|(^|/)(\.|__MACOSX/)|(^|/)(readme[^/]*|licen[cs]e(\.txt)?)$"
+    r"|\.(pdf|md|docx?|html?|names)$",
+    re.I,
 )
 
 

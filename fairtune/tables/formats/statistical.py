@@ -32,7 +32,13 @@ def _pyreadstat(path: Path) -> Any:
 def _stata(path: Path, encoding: str | None) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.read_stata(path, compression=None)
+    try:
+        return pd.read_stata(path, compression=None)
+    except ValueError as error:
+        if "not unique" not in str(error):
+            raise
+    # Surveys often give several codes one label, which pandas refuses.
+    return pd.DataFrame(_pyreadstat(path).read_dta(path, apply_value_formats=True)[0])
 
 
 def _sas(path: Path, encoding: str | None) -> pd.DataFrame:
