@@ -168,7 +168,7 @@ def start_from_shapes(
     """
     ramps, labels = encoder(inputs).double(), labels.double()
     labels = (labels - labels.mean()) / labels.std(correction=0).clamp_min(1e-9)
-    for column in encoder.ramp_column.unique():
+    for column in sorted(set(encoder.ramp_column.tolist())):
         (own,) = torch.nonzero(encoder.ramp_column == column, as_tuple=True)
         design = ramps[:, own] - ramps[:, own].mean(0)
         shape = torch.linalg.solve(design.T @ design + torch.eye(len(own)), design.T @ labels)
