@@ -119,7 +119,7 @@ def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
             f"All others count as one: {text.listing(other)}."
         )
     has_rule = spec.model.selection_rate is not None or spec.model.threshold is not None
-    if min(share, 1 - share) < RARE and not has_rule:
+    if min(share, 1 - share) < RARE and not has_rule and spec.utility != "profit":
         source.warn(
             f"One label is rare: {share:.1%} of the rows are favourable. A threshold of "
             "0.5 may then give everyone the same decision, which meets any limit. Under [model], "

@@ -19,8 +19,8 @@ def _payoff(table: Table, payoff: float | str, labelled: Bools) -> Floats | floa
     if (blank := labelled & ~np.isfinite(values)).any():
         raise InputError(
             f"{column.at(blank)}, but model.payoff needs a number in every row that has an "
-            f"outcome, and {text.counted(int(blank.sum()))} lack one. Fill in the blanks, with 0 "
-            "where nothing is at stake, or leave such rows out with `keep`."
+            f"outcome, and it is blank in {text.counted(int(blank.sum()))}. Fill them in, with "
+            "0 where nothing is at stake, or leave such rows out with `keep`."
         )
     return values
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, logit
 
+from fairtune.errors import InputError
 from fairtune.types import Floats, Ints, Task
 
 if TYPE_CHECKING:
@@ -52,11 +53,11 @@ class DecisionRule:
     selection_rate: float = 0.5
 
     @classmethod
-    def of(cls, spec: StudySpec) -> DecisionRule:
+    def of(cls, spec: StudySpec, train: Rows) -> DecisionRule:
         if spec.model.selection_rate is not None:
             return cls(selection_rate=spec.model.selection_rate)
         if spec.model.threshold is None and spec.task == "classification":
-            return cls(0.5)
+            return cls(_break_even(train) if spec.utility == "profit" else 0.5)
         return cls(spec.model.threshold)
 
     def threshold_for(self, scores: Floats, weights: Floats | None) -> float:
@@ -69,6 +70,21 @@ class DecisionRule:
         # Equal scores are selected together, so take the attainable share that is nearest.
         last = int(np.abs(above[:-1] - self.selection_rate).argmin()) if len(values) > 1 else 0
         return float(values[last : last + 2].mean())
+
+
+def _break_even(rows: Rows) -> float:
+    """Return the probability at which selecting a row earns nothing, at the mean payoffs."""
+    assert rows.payoffs is not None
+    good, bad = (
+        float(np.average(rows.payoffs[own], weights=rows.row_weights()[own]))
+        for own in (rows.labels == 1, rows.labels == 0)
+    )
+    if not bad < 0 < good:
+        raise InputError(
+            f"model.payoff comes to {good:g} for a good row and {bad:g} for a bad one, so no "
+            "threshold breaks even. Make good a gain and bad a loss, or set model.selection_rate."
+        )
+    return bad / (bad - good)
 
 
 @dataclass(frozen=True)
@@ -88,7 +104,8 @@ class Problem:
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
         monotone = {name: sign for name, sign in spec.model.directions.items() if sign}
-        return cls(schema, train, validation, spec.target.kind, DecisionRule.of(spec), monotone)
+        rule = DecisionRule.of(spec, train)
+        return cls(schema, train, validation, spec.target.kind, rule, monotone)
 
     @cached_property
     def link(self) -> Link:

@@ -180,6 +180,12 @@ class StudySpec(Section):
             raise ValueError("model.start_from can't be used with data.image. Remove one.")
         if payoff and self.task == "regression":
             raise ValueError("model.payoff needs labels. Set data.favourable, or remove it.")
+        if self.utility == "profit" and not payoff:
+            raise ValueError(
+                "model.utility profit needs model.payoff, such as { good = 1, bad = -5 }."
+            )
+        if payoff and not payoff.columns and float(payoff.good) <= float(payoff.bad):
+            raise ValueError("model.payoff gives a good row no more than a bad one. Swap them.")
         if payoff:
             refuse_shared(payoff.columns, "model.payoff", data.features or [], "data.features")
         return self

@@ -24,17 +24,17 @@ _SHOWN: dict[str, tuple[Any, str]] = {
     "keep": ({"age": {"min": 18}}, "a row filter"),
     "split_by": ("person_id", "rows that share a value stay in one part"),
     "rule": ("four-fifths", 'or "nyc-ll144"; in place of metric and limit'),
-    "metric": ("dp_gap", "dp_gap, impact_ratio, eo_gap, eodds_gap, ks_gap or cvm"),
+    "metric": ("dp_gap", "dp_gap, impact_ratio, eo_gap, eodds_gap, ks_gap, smd or cvm"),
     "limit": (0.8, "a floor for impact_ratio, a ceiling for the others"),
     "reference": ({"race": "White"}, "compares each group with this one"),
     "confidence": (0.95, ""),
     "intersect": (True, "the target also covers combinations of the sensitive columns"),
     "min_group_share": (0.02, "smaller groups are reported but left out of the target"),
-    "family": ("auto", "or mlp, or trees"),
+    "family": ("auto", "or trees, mlp or scorecard"),
     "selection_rate": (0.1, "selects this share of rows"),
-    "baseline_trials": (8, ""),
-    "sweep_trials": (20, ""),
-    "constrained_trials": (16, ""),
+    "baseline_trials": (5, ""),
+    "sweep_trials": (12, ""),
+    "constrained_trials": (6, ""),
 }
 
 

@@ -17,14 +17,14 @@ from fairtune.training.search_space import check_hyperparameters
 _GROWTH = (1, 2, 4)
 
 
-def _selection_rate(spec: StudySpec) -> float | None:
-    rule = DecisionRule.of(spec)
+def _selection_rate(spec: StudySpec, dataset: Dataset) -> float | None:
+    rule = DecisionRule.of(spec, dataset.train)
     return rule.selection_rate if rule.threshold is None else None
 
 
 def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
     """Return the margin of the test, and what it would be with more rows of every group."""
-    rows, rate = dataset.summary.rows, _selection_rate(spec)
+    rows, rate = dataset.summary.rows, _selection_rate(spec, dataset)
     return [
         Margin(rows=times * rows, margin=margin)
         for times in _GROWTH
@@ -35,7 +35,7 @@ def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
 def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
-    rate = _selection_rate(spec)
+    rate = _selection_rate(spec, dataset)
     doubts = reachable(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fairtune.errors import InputError
-from tests.data.support import in_order, loans, prepared
+from fairtune.models.problem import DecisionRule
+from tests.data.support import in_order, loans, prepared, study
 
 ROWS = np.arange(120)
 FRAME = loans().assign(interest=ROWS * 2.5, old=600.0 + ROWS % 50)
@@ -34,6 +35,8 @@ def test_a_score_that_is_corrected_is_a_feature_as_it_stands():
         (FRAME.assign(interest=FRAME.interest.mask(ROWS == 7)), PAYOFF, "position 7.*model.payoff"),
         (FRAME.drop(columns="interest"), PAYOFF, "model.payoff names 'interest'"),
         (FRAME, PAYOFF | {"features": ["interest"]}, "both model.payoff and data.features"),
+        (FRAME, {"utility": "profit"}, "needs model.payoff"),
+        (FRAME, {"payoff": {"good": -5, "bad": 1}}, "Swap them"),
         (FRAME, {"start_from": "incumbent"}, "Name its column in data.incumbent"),
         (FRAME.assign(old=FRAME.old.mask(ROWS < 3)), CORRECTING, "no score in 3 rows"),
         (FRAME.assign(old=1), CORRECTING, "'old' is constant"),
@@ -42,3 +45,17 @@ def test_a_score_that_is_corrected_is_a_feature_as_it_stands():
 def test_bad_columns_are_refused(frame, keys, message):
     with pytest.raises(InputError, match=message):
         prepared(frame, **keys)
+
+
+def test_without_a_threshold_the_payoffs_set_it():
+    def threshold(**keys):
+        train = prepared(FRAME, **keys).train
+        return DecisionRule.of(study(utility="profit", **keys), train).threshold, train
+
+    assert threshold(payoff={"good": 1, "bad": -5})[0] == pytest.approx(5 / 6)
+    assert threshold(payoff={"good": 1, "bad": -5}, threshold=0.3)[0] == 0.3
+    found, train = threshold(**PAYOFF)
+    gain = np.average(train.payoffs, weights=train.row_weights() * train.labels)
+    assert found == pytest.approx(5 / (gain + 5))
+    with pytest.raises(InputError, match="no threshold breaks even"):
+        threshold(payoff={"good": 5, "bad": 1})
