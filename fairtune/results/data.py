@@ -106,6 +106,8 @@ class DataSummary(Record):
     group_shares: dict[str, dict[str, float]] = Field(default_factory=dict)
     group_parts: dict[str, dict[str, PartSizes]] = Field(default_factory=dict)
     unlabelled: dict[str, dict[str, int]] = Field(default_factory=dict)
+    #: Those of them that the test does not stand for, though its metric needs no outcome.
+    untested: dict[str, dict[str, int]] = Field(default_factory=dict)
     #: The combinations of groups that no row has.
     empty_combinations: list[str] = Field(default_factory=list)
     #: By attribute: the group that each other is compared with, and the only ones that are.

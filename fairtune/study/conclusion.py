@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from fairtune.jobs import Conclusion
-from fairtune.metrics import Assessment, Outcomes, assess
+from fairtune.metrics import Assessment, Outcomes, Target, assess
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
@@ -75,6 +75,8 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     # Only now, with the sequence fixed, is the holdout read.
     holdout = Holdout(models)
     test = confirm(target, selection.sequence, lambda one: models.outcomes(one, "holdout"))
+    if dataset.about.summary.copies:
+        test = _voided(test)
     record, blobs, selected, verdict = _record(dataset), {}, None, test.verdict
     delivered = test.delivered if test.verdict == "confirmed" else _unconfirmed(test, selection)
     if delivered is not None:
@@ -109,7 +111,7 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         selected=selected,
         incumbent=holdout.incumbent(delivered) if delivered else None,
         candidates=[_candidate_row(one, test, delivered) for one in selection.sequence],
-        alternatives=_alternatives(dataset, selection, test, delivered),
+        alternatives=_alternatives(target, selection, test, delivered),
         trials=[_trial_row(trial, unpenalised) for trials in stages.values() for trial in trials],
         record=record,
     )
@@ -131,6 +133,16 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     return replace(model, provenance=provenance, profile=profile).files()
 
 
+def _voided(test: Confirmation) -> Confirmation:
+    """Take back every pass on a holdout that copies the training rows."""
+    tested = [
+        (candidate, without_bounds(found, _COPIED) if found.passed else found)
+        for candidate, found in test.tested
+    ]
+    verdict = "unconfirmed" if test.verdict == "confirmed" else test.verdict
+    return replace(test, verdict=verdict, tested=tested)
+
+
 def _unconfirmed(test: Confirmation, selection: Selection) -> Candidate | None:
     """A margin that confirmed nothing is given back, unless the limit broke even with it."""
     return test.delivered if test.verdict == "not_met" and test.tested else selection.fallback
@@ -140,7 +152,8 @@ def _judged(dataset: StoredDataset, test: Confirmation, outcomes: Outcomes) -> A
     """Assess the very model that is delivered. It passes only if it did so in the sequence."""
     assessment = assess(dataset.spec.target, outcomes)
     if not test.tested:
-        return without_bounds(assessment, _UNTESTED)
+        cause = assessment.reason if assessment.value is None else None
+        return without_bounds(assessment, cause or _UNTESTED)
     if assessment.passed and dataset.about.summary.copies:
         return without_bounds(assessment, _COPIED)
     if assessment.passed and test.verdict != "confirmed":
@@ -162,10 +175,9 @@ def _candidate_row(
 
 
 def _alternatives(
-    dataset: StoredDataset, selection: Selection, test: Confirmation, delivered: Candidate | None
+    target: Target, selection: Selection, test: Confirmation, delivered: Candidate | None
 ) -> list[Alternative]:
-    target, is_valid = dataset.spec.target, not dataset.about.summary.copies
-    passed = [candidate for candidate, found in test.tested if found.passed and is_valid]
+    passed = [candidate for candidate, found in test.tested if found.passed]
     listed = {one.id: one for one in (*selection.alternatives, delivered) if one}
     return [
         Alternative(
