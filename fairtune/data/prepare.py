@@ -23,7 +23,7 @@ from fairtune.data.screening import GIVES_AWAY, predictors_of
 from fairtune.data.shares import combinations, plan_shares
 from fairtune.data.splits import Split, split_rows
 from fairtune.data.stakes import incumbent_of, payoffs_of
-from fairtune.data.summary import describe_groups
+from fairtune.data.summary import describe_groups, untested
 from fairtune.data.unlabelled import read_unlabelled, with_unlabelled
 from fairtune.data.usable import Usable, usable_rows
 from fairtune.errors import InputError
@@ -241,6 +241,7 @@ def prepare(
         rows_dropped=sum(usable.dropped.values()),
         dropped=usable.dropped,
         unlabelled=usable.unlabelled,
+        untested=untested(spec, usable, rows, split),
         fingerprint=_fingerprint(spec, table, columns, schema, rows),
         task=spec.task,
         target=data.target,

@@ -1,5 +1,6 @@
 """What a result records of a table's groups."""
 
+from collections import Counter
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -9,13 +10,17 @@ from fairtune.data.dataset import PARTS, Rows
 from fairtune.data.groups import cut_probabilities, group_sizes, unknown_rows
 from fairtune.data.splits import Split
 from fairtune.data.targeting import protected_groups
+from fairtune.data.usable import Usable
 from fairtune.metrics.groups import empty_combinations
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import PartSizes
 from fairtune.spec import StudySpec
 from fairtune.tables.table import Table
+from fairtune.types import Bools
 
 Figure = TypeVar("Figure")
+#: So many standard errors.
+_BEYOND_CHANCE = 3.0
 
 
 def by_group(attribute: Sensitive, figures: list[Figure]) -> dict[str, Figure]:
@@ -25,6 +30,32 @@ def by_group(attribute: Sensitive, figures: list[Figure]) -> dict[str, Figure]:
 def _part_sizes(attribute: Sensitive, split: Split) -> list[PartSizes]:
     sizes = np.column_stack([group_sizes(attribute.take(split.marks(part))) for part in PARTS])
     return [PartSizes(**dict(zip(PARTS, row, strict=True))) for row in sizes.tolist()]
+
+
+def _kept_from_holdout(attribute: Sensitive, labelled: Bools, holdout: Bools) -> dict[str, int]:
+    """Count each group's rows without an outcome that the holdout does not stand for."""
+    known, lacking, known_held, lacking_held = (
+        group_sizes(attribute.take(rows))
+        for rows in (labelled, ~labelled, labelled & holdout, ~labelled & holdout)
+    )
+    due = lacking * known_held / np.maximum(known, 1)
+    is_short = due - lacking_held > _BEYOND_CHANCE * np.sqrt(due * (1 + lacking / (known + 1)))
+    missing = lacking * is_short * (1 - lacking_held / np.maximum(due, 1))
+    return by_group(attribute, missing.round().astype(int).tolist())
+
+
+def untested(
+    spec: StudySpec, usable: Usable, rows: Rows, split: Split
+) -> dict[str, dict[str, int]]:
+    """Count the rows without an outcome that escape a test for which they need none."""
+    if spec.target.kind.needs_labels:
+        return {}
+    counts = {name: Counter(dropped) for name, dropped in usable.unlabelled_dropped.items()}
+    for one in rows.sensitive:
+        if spec.data.split and one.name in counts:
+            held = _kept_from_holdout(one, ~np.isnan(rows.labels), split.marks("holdout"))
+            counts[one.name].update(held)
+    return {name: dict(+found) for name, found in counts.items() if found.total()}
 
 
 def describe_groups(spec: StudySpec, table: Table, rows: Rows, split: Split) -> dict[str, Any]:

@@ -26,6 +26,8 @@ class Usable:
     dropped: dict[str, int]
     #: By attribute and group, the rows without an outcome, whether or not they take part.
     unlabelled: dict[str, dict[str, int]]
+    #: Those of them that were dropped.
+    unlabelled_dropped: dict[str, dict[str, int]]
 
 
 def _labels(spec: StudySpec, table: Table) -> Labels:
@@ -46,19 +48,23 @@ def _can_take_part(spec: StudySpec, table: Table, attributes: list[Sensitive]) -
     return np.asarray(useful)
 
 
+def _counted(attributes: list[Sensitive], rows: Bools) -> dict[str, dict[str, int]]:
+    return {
+        one.name: dict(zip(one.groups, group_sizes(one.take(rows)).tolist(), strict=True))
+        for one in attributes
+    }
+
+
 def usable_rows(spec: StudySpec, table: Table, *, labelled_only: bool) -> Usable:
     data = spec.data
     table, dropped = keep_rows(table)
     labels = _labels(spec, table)
     times = parse_ordered(table.column(data.split_time), data) if data.split_time else None
     labelled = np.isfinite(labels.values)
-    wanted, unlabelled = labelled, {}
+    wanted, attributes = labelled, []
     if not (labelled_only or labelled.all()):
         attributes = single_attributes(table, data.sensitive, spec.fairness, columns=data)
         wanted = labelled | _can_take_part(spec, table, attributes)
-        for one in attributes:
-            sizes = group_sizes(one.take(~labelled)).tolist()
-            unlabelled[one.name] = dict(zip(one.groups, sizes, strict=True))
     usable = np.ones(len(table), bool)
     for what, name, known in (
         ("target", data.target, wanted),
@@ -75,4 +81,5 @@ def usable_rows(spec: StudySpec, table: Table, *, labelled_only: bool) -> Usable
                 f"Column {name!r} of {table.source.name} has no values. Choose another {what}."
             )
     times = None if times is None else times[usable]
-    return Usable(table.take(usable), labels.take(usable), times, dropped, unlabelled)
+    counts = _counted(attributes, ~labelled), _counted(attributes, ~labelled & ~usable)
+    return Usable(table.take(usable), labels.take(usable), times, dropped, *counts)

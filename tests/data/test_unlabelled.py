@@ -111,3 +111,14 @@ def test_only_what_is_needed_is_asked_of_them(tmp_path):
         loaded(path, unlabelled="lost.csv")
     with pytest.raises(InputError, match=r"both data\.path and data\.unlabelled"):
         loaded(path, unlabelled=path.name)
+
+
+def test_those_that_escape_the_test_are_counted():
+    only_labelled = FRAME.assign(extra=np.where(ROWS < 400, ROWS + 1, np.nan))
+    for key in ("weight", "split_time"):
+        assert prepared(only_labelled, **{key: "extra"}).summary.untested == BY_GROUP
+    parts = np.random.default_rng(0).choice(PARTS, 2000)
+    apart = FRAME.assign(part=np.where(ROWS < 400, parts, "train"))
+    assert prepared(apart, split="part").summary.untested == BY_GROUP
+    assert not prepared(FRAME.assign(part=parts), split="part").summary.untested
+    assert not prepared(FRAME).summary.untested

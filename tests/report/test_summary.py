@@ -271,3 +271,11 @@ def test_a_cost_that_the_user_allowed_is_not_put_down_to_the_margin():
     assert "buys the test's margin" in " ".join(summary(result))
     result["record"]["settings"]["fairness"]["max_utility_loss"] = 0.1
     assert "buys" not in " ".join(summary(result))
+
+
+@pytest.mark.parametrize(("lacking", "caution"), [(3000, "Caution: "), (3, "")])
+def test_applicants_who_escape_the_test_are_named(lacking, caution):
+    result = result_of("confirmed")
+    result["data"] |= {"weight": "w", "untested": {"sex": {"female": lacking}}}
+    told = f"The test leaves out {lacking:,} rows with no outcome, for lack of a weight."
+    assert any(paragraph.startswith(caution + told) for paragraph in summary(result))

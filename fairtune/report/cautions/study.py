@@ -40,14 +40,35 @@ def study_cautions(view: View) -> list[Caution]:
 def without_outcome(view: View) -> tuple[str, bool]:
     data = view.data
     if not view.metric.needs_labels:
-        return "", False
+        return _untested(view)
+    # Bins that were cut with the dropped rows have other names, and no known size.
     shares = {
-        (attribute, group): lacking / (data.groups[attribute].get(group, 0) + lacking)
+        (attribute, group): lacking / (data.groups[attribute][group] + lacking)
         for attribute in data.sensitive
         for group, lacking in data.unlabelled.get(attribute, {}).items()
-        if lacking
+        if lacking and group in data.groups[attribute]
     }
-    return rows.without_outcome(view.metric, data.dropped.get(_NO_OUTCOME, 0), shares)
+    dropped = data.dropped.get(_NO_OUTCOME, 0)
+    told, many = rows.without_outcome(view.metric, dropped, shares)
+    return told, many or dropped >= rows.MANY_UNLABELLED * (data.rows + dropped)
+
+
+def _untested(view: View) -> tuple[str, bool]:
+    data = view.data
+    if not (total := max((sum(one.values()) for one in data.untested.values()), default=0)):
+        return "", False
+    causes = {
+        "a weight": data.weight,
+        "a time": data.split.kind == "time",
+        "their share of the holdout": data.split.kind == "column",
+    }
+    many = total >= rows.MANY_UNLABELLED * data.rows or any(
+        lacking >= rows.MANY_UNLABELLED * data.groups[attribute].get(group, data.rows)
+        for attribute, by_group in data.untested.items()
+        for group, lacking in by_group.items()
+    )
+    cause = " or ".join(name for name, applies in causes.items() if applies)
+    return f"The test leaves out {plural(total, 'row')} with no outcome, for lack of {cause}.", many
 
 
 def _useless(view: View) -> Iterator[Caution]:
