@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -152,6 +153,10 @@ class Problem:
         numbers = self.train.features.numbers
         full = np.flatnonzero(~np.isnan(numbers).any(axis=0)).tolist()
         return {i: float(np.quantile(numbers[:, i], 0.5, method="lower")) for i in full}
+
+    def signs(self, held: Mapping[str, int]) -> list[int]:
+        """Return 1, −1 or 0 for each number column, with some more directions ``held``."""
+        return [self.monotone.get(name, held.get(name, 0)) for name in self.schema.numeric]
 
     def threshold_for(self, validation: Floats) -> float:
         """Return the threshold of a model whose margins on the validation rows are these."""

@@ -77,6 +77,8 @@ class TrainConfig:
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
     on_epoch: Callable[[int, float, Floats], None] | None = None
     steering: SteeringConfig | None = None
+    #: Directions that this run keeps besides the problem's, in a family that ``takes_monotone``.
+    held: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

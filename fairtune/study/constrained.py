@@ -7,6 +7,7 @@ allows, λ does it all.
 
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import optuna
 from pydantic import Field
@@ -138,6 +139,9 @@ def propose(
         assert shares is not None
         low, high = (share * strength for share in shares)
         steering = _steering(trial, rate_share)
+        if not is_fixed and slot % 2 and families.find(arm.family).takes_monotone:
+            turned = (peer.measured.reversed_effects.items() for peer in complete(peers))
+            steering = steering.model_copy(update={"held": dict(chain(*turned))})
     else:
         arm = plan.arm
         is_fixed = slot < min(len(_FIRST_SHARES), spec.search.constrained_trials // 2)

@@ -8,6 +8,7 @@ import optuna
 from fairtune.data.dataset import Dataset
 from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Stage, Submission, TrialRecord
 from fairtune.models import registry as families
+from fairtune.models.effects import plain_directions, reversed_effects
 from fairtune.models.paths import ModelPath
 from fairtune.models.protocol import Scorer
 from fairtune.models.saved import zipped
@@ -19,7 +20,7 @@ from fairtune.study.conclusion import conclude
 from fairtune.study.constrained import ConstrainedPlan
 from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training import search_space
-from fairtune.training.measurements import FittedModel, PathPoint
+from fairtune.training.measurements import FittedModel, Measurements
 from fairtune.training.stored_dataset import StoredDataset, pack_study
 from fairtune.training.trial_trainer import TrialTrainer, seed_for
 from fairtune.training.trials import Proposal, StoredModel, StudyTrial
@@ -123,10 +124,10 @@ class StudyJob:
             None if start is None else lambda: self._scorer(start.model),
             holdout_ratio=self._sizes.holdout / self._sizes.validation,
         )
-        path: list[PathPoint] = []
         if start and stage == "constrained":
-            fitted, path = self._best_on_path(fitted, start.model)
-        measured = fitted.measure(spec, self._sizes.holdout).model_copy(update={"path": path})
+            fitted, measured = self._best_on_path(fitted, start.model)
+        else:
+            measured = fitted.measure(spec, self._sizes.holdout)
         attrs = {
             **measured.attrs(spec.target.metric, start.measured if start else None),
             "family": proposed.family,
@@ -140,12 +141,12 @@ class StudyJob:
 
     def _best_on_path(
         self, end: FittedModel, start: StoredModel
-    ) -> tuple[FittedModel, list[PathPoint]]:
-        """Return the mix with the highest U, and the path in units of that mix."""
+    ) -> tuple[FittedModel, Measurements]:
+        """Return the mix with the highest U, measured with the path in units of that mix."""
         spec, problem, model = self._spec, self._trainer.problem, end.model
         family = families.find(model.family)
         if not family.has_paths(model.params):
-            return end, []
+            return end, end.measure(spec, self._sizes.holdout)
         line, origin = ModelPath(family, self._scorer(start), model.scorer), self._margins(start)
         train, validation = (
             line.margins(rows.features, (first, last))
@@ -160,12 +161,19 @@ class StudyJob:
             spec, problem, validation, furthest, ratio, coarse=family.takes_images
         )
         mixes = [point for point in points if point.mix]
-        if not mixes or spec.search.strength:
-            return end, points
-        mix = max(mixes, key=lambda p: self._constrained.penalised_utility(spec.target, p)).mix
-        margins = train(mix), validation(mix)
-        best = self._trainer.fitted(model.family, model.params, line.at(mix), margins, {})
-        return best, [point.model_copy(update={"mix": point.mix / mix}) for point in points]
+        best, unit, turned = end, 1.0, {}
+        if mixes and not spec.search.strength:
+            unit = max(mixes, key=lambda p: self._constrained.penalised_utility(spec.target, p)).mix
+            margins = train(unit), validation(unit)
+            best = self._trainer.fitted(model.family, model.params, line.at(unit), margins, {})
+        if mixes and self._directions:
+            likely = line.at(paths.likely_to_pass(mixes).mix)
+            turned = reversed_effects(
+                likely, problem.schema, problem.validation.features, self._directions
+            )
+        path = [point.model_copy(update={"mix": point.mix / unit}) for point in points]
+        measured = best.measure(spec, self._sizes.holdout)
+        return best, measured.model_copy(update={"path": path, "reversed_effects": turned})
 
     def finish(self) -> Conclusion:
         return conclude(self._dataset, self._sweep, self._constrained)
@@ -173,6 +181,11 @@ class StudyJob:
     @cached_property
     def _trainer(self) -> TrialTrainer:
         return TrialTrainer(self._spec, self._dataset.problem, self._device)
+
+    @cached_property
+    def _directions(self) -> dict[str, int]:
+        problem, scorer = self._dataset.problem, self._scorer(self._sweep.baseline.model)
+        return plain_directions(scorer, problem.schema, problem.validation.features)
 
     @cached_property
     def _baseline(self) -> BaselinePlan:

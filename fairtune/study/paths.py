@@ -54,6 +54,12 @@ def survey(
     ]
 
 
+def likely_to_pass(points: Sequence[PathPoint]) -> PathPoint:
+    """Return the first point that is nearly as likely to pass as any, or else the fairest."""
+    likely = 0.8 * max(point.chance for point in points)
+    return next((point for point in points if point.chance > likely), points[-1])
+
+
 def _chances(
     spec: StudySpec, outcomes: Sequence[Outcomes], gaps: Floats, holdout_ratio: float
 ) -> list[float]:

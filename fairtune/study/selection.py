@@ -12,9 +12,12 @@ from fairtune.models.problem import Problem
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of, least_useful, path_of
 from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test, worth
+from fairtune.study.paths import likely_to_pass
 from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.trials import StudyTrial
 
+#: What turning a feature's effect round costs a path, as a share of its gain over a constant model.
+_COST_OF_REVERSAL = 0.15
 #: The most mixes of a path that are tested, and the most steps between two that were measured.
 _LONGEST, _FINEST = 40, 4
 #: A step moves the gap by at most this share of its standard error, if those allow.
@@ -37,7 +40,8 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
     target, baseline = models.dataset.spec.target, candidate_of(sweep.baseline)
     gain = sweep.gain
     singles = [candidate_of(trial) for trial in trials]
-    paths = [path_of(t, sweep.baselines[t.proposal.family]) for t in trials if t.measured.path]
+    runs = [trial for trial in trials if trial.measured.path]
+    paths = [path_of(trial, sweep.baselines[trial.proposal.family]) for trial in runs]
     everything = [*singles, *(candidate for path in paths for candidate in path)]
     if not everything:
         return Selection([], None, [])
@@ -46,7 +50,13 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
     spread = float(np.median([trial.measured.spread for trial in trials]))
     # The best of many separate models is best partly by luck, and the mixes of one path are not.
     luck = 2 * gain / math.sqrt(len(models.dataset.problem.validation))
-    options = [(_walk(target, path, baseline), path, 0.0) for path in paths if path]
+    options = [
+        (_walk(target, path, baseline), path, _reversal_cost(trial, sweep))
+        for path, trial in zip(paths, runs, strict=True)
+        if path
+    ]
+    # Separate models are not checked for reversed effects, so they are not credited with none.
+    luck += max((cost for *_, cost in options), default=0.0)
     options.append((choose_sequence(target, singles), _frontier(target, singles), luck))
     hopeful = [option for option in options if option[0] and option[0][0].chance >= REAL_CHANCE]
     if hopeful:
@@ -61,6 +71,11 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
     ):
         sequence, fallback = [baseline], baseline
     return Selection(_refined(models, sequence, spread), fallback, line)
+
+
+def _reversal_cost(trial: StudyTrial, sweep: SweepPlan) -> float:
+    gain = max(likely_to_pass(trial.measured.path).utility - sweep.constant_utility, 0.0)
+    return _COST_OF_REVERSAL * gain * bool(trial.measured.reversed_effects)
 
 
 def _walk(target: Target, path: Sequence[Candidate], baseline: Candidate) -> list[Candidate]:
@@ -112,14 +127,14 @@ def _fallback(
 
 
 def _standing(
-    target: Target, line: Sequence[Candidate], spread: float, luck: float
+    target: Target, line: Sequence[Candidate], spread: float, handicap: float
 ) -> tuple[float, float]:
     """Rank lines that have no real chance: by how near the limit they come, then by utility."""
     if not line:
         return -math.inf, 0.0
     fallback = _fallback(target, line, spread)
     beyond = max(fallback.gap(target) - target.gap(target.limit), 0.0)
-    return -np.ceil(beyond / max(spread, 1e-9)), fallback.utility - luck
+    return -np.ceil(beyond / max(spread, 1e-9)), fallback.utility - handicap
 
 
 def _refined(

@@ -54,6 +54,8 @@ class Measurements(Record):
     settled: Params = Field(default_factory=dict)
     #: From the baseline, through this model at a mix of 1, to the fairest on that line.
     path: list[PathPoint] = Field(default_factory=list)
+    #: The baseline's plain directions that the path turns round by the time that it would pass.
+    reversed_effects: dict[str, int] = Field(default_factory=dict)
 
     def is_collapsed(self, baseline: Measurements | None = None) -> bool:
         """Tell whether a model looks fair only because it hardly tells the rows apart."""

@@ -22,6 +22,9 @@ from fairtune.training.measurements import FittedModel
 from fairtune.training.trials import Proposal
 from fairtune.types import Floats, Params
 
+#: A monotone path ends at its run's model, so that run must aim further inside the limit.
+_MONOTONE_MARGIN = 1.6
+
 
 def seed_for(seed: int, stage: str, slot: int) -> int:
     """Return the seed of one slot's sampler and model."""
@@ -79,14 +82,16 @@ class TrialTrainer:
         if steered := proposal.steering:
             steering = SteeringConfig(
                 self.spec.target,
-                steered.margin_share,
+                steered.margin_share * (_MONOTONE_MARGIN if problem.monotone else 1),
                 holdout_ratio,
                 steered.rate_share,
                 proposal.penalty,
                 proposal.smoothing.get("bandwidth", 0.0),
             )
         trained = self._trainers[name].fit(
-            TrainConfig(params, seed, penalty, start, on_epoch, steering)
+            TrainConfig(
+                params, seed, penalty, start, on_epoch, steering, steered.held if steered else {}
+            )
         )
         scorer = Corrected(problem.start, trained.scorer) if problem.start else trained.scorer
         validation = trained.validation_margins

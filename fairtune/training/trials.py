@@ -23,6 +23,8 @@ class PairSteering(Record):
 
     rate_share: float
     margin_share: float
+    #: The features whose direction the run keeps, because an earlier one turned it round.
+    held: dict[str, int] = Field(default_factory=dict)
 
 
 class Proposal(Record):

@@ -91,13 +91,15 @@ class _Column:
         return np.bincount(self.index, values, self.size).astype(np.float64, copy=False)
 
 
-def _columns(problem: Problem, features: Features, knots: Sequence[Floats]) -> list[_Column]:
+def _columns(
+    problem: Problem, features: Features, knots: Sequence[Floats], signs: Sequence[int]
+) -> list[_Column]:
     schema, numbers = problem.schema, features.numbers.T.astype(np.float64, order="C")
     for index, typical in problem.typical.items():
         np.nan_to_num(numbers[index], copy=False, nan=typical)
     return [
-        _Column.of_numbers(values, own, problem.monotone.get(name, 0))
-        for name, values, own in zip(schema.numeric, numbers, knots, strict=True)
+        _Column.of_numbers(values, own, sign)
+        for values, own, sign in zip(numbers, knots, signs, strict=True)
     ] + [
         _Column(len(levels) + 1, codes.astype(np.intp) % (len(levels) + 1))
         for levels, codes in zip(schema.categorical.values(), features.codes.T, strict=True)
@@ -128,10 +130,12 @@ def _outliers(known: Floats) -> int:
 class _Backfitting:
     """A scorecard in training. See ``correction.Learner``."""
 
-    def __init__(self, problem: Problem, start: Scorecard, ridge: float, rate: float) -> None:
+    def __init__(
+        self, problem: Problem, start: Scorecard, ridge: float, rate: float, signs: Sequence[int]
+    ) -> None:
         self._problem, self._start, self._ridge, self._rate = problem, start, ridge, rate
         self._columns, self._validation = (
-            _columns(problem, rows.features, start.knots)
+            _columns(problem, rows.features, start.knots, signs)
             for rows in (problem.train, problem.validation)
         )
         self._offset, self._points = start.offset, [points.copy() for points in start.points]
@@ -187,7 +191,13 @@ class ScorecardTrainer:
             assert config.baseline is not None
             baseline = config.baseline()
             assert isinstance(baseline, Scorecard)
-            learner = _Backfitting(problem, baseline, params["correction_ridge"], _CORRECTION_RATE)
+            learner = _Backfitting(
+                problem,
+                baseline,
+                params["correction_ridge"],
+                _CORRECTION_RATE,
+                problem.signs(config.held),
+            )
             correct(learner, problem, config, learner.train)
         return Trained(learner.scorecard(), learner.train)
 
@@ -197,7 +207,7 @@ class ScorecardTrainer:
         knots = [_knots(values, pieces) for values in problem.train.features.numbers.T]
         sizes = (*map(len, knots), *map(len, problem.schema.categorical.values()))
         start = Scorecard(problem.prior, knots, [np.zeros(size + 1) for size in sizes])
-        learner = _Backfitting(problem, start, ridge, 1.0)
+        learner = _Backfitting(problem, start, ridge, 1.0, problem.signs({}))
         for _ in range(_MOST_PASSES):
             before = learner.train
             learner.step(*problem.task_derivatives(before), 1.0)

@@ -15,7 +15,7 @@ from fairtune.models.correction import correct
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import TrainConfig, Trained
 from fairtune.models.trees.forest import Forest, matrix
-from fairtune.types import Floats, Params
+from fairtune.types import Floats
 
 _MOST_ROUNDS = 500
 #: Early stopping looks every so many rounds, and gives up after so many looks without a gain.
@@ -68,7 +68,6 @@ class TreeTrainer:
         self._threads = torch.get_num_threads()
         schema = problem.schema
         numbers, codes = len(schema.numeric), len(schema.categorical)
-        self._signs = [problem.monotone.get(name, 0) for name in schema.numeric] + [0] * codes
         binning = {**_BINNING, "num_threads": self._threads}
         self._train = lightgbm.Dataset(
             matrix(problem.train.features),
@@ -87,7 +86,7 @@ class TreeTrainer:
     def _baseline(self, config: TrainConfig) -> Trained:
         problem, rounds = self._problem, config.params["rounds"]
         starts = (offsets + problem.prior for offsets in problem.offsets)
-        learner = _Boosting(self._booster(config.params, config.seed), *starts)
+        learner = _Boosting(self._booster(config), *starts)
         if rounds is None:
             rounds = self._grow_until_no_gain(learner)
         else:
@@ -122,7 +121,7 @@ class TreeTrainer:
             parts = problem.train.features, problem.validation.features
             self._starts[baseline] = baseline.margins(parts[0]), baseline.margins(parts[1])
         kept, leaves = 1.0, params["correction_leaves"]
-        if any(self._signs):
+        if any(problem.signs(config.held)):
             kept, leaves = _KEPT_IF_MONOTONE, max(leaves, params["leaves"])
             config = replace(
                 config, params=params | {"correction_rounds": 2 * params["correction_rounds"]}
@@ -132,7 +131,7 @@ class TreeTrainer:
             offsets + baseline.offset + kept * (margins - baseline.offset)
             for offsets, margins in zip(problem.offsets, self._starts[baseline], strict=True)
         )
-        learner = _Boosting(self._booster(settings, config.seed), *starts)
+        learner = _Boosting(self._booster(replace(config, params=settings)), *starts)
         correct(learner, problem, config, self._starts[baseline][0] + problem.offsets[0])
         forest = replace(
             baseline,
@@ -142,7 +141,8 @@ class TreeTrainer:
         )
         return Trained(forest, learner.train, validation_margins=learner.validation)
 
-    def _booster(self, params: Params, seed: int) -> lightgbm.Booster:
+    def _booster(self, config: TrainConfig) -> lightgbm.Booster:
+        params, signs = config.params, self._problem.signs(config.held)
         settings = {
             **_BINNING,
             "objective": "none",
@@ -150,7 +150,7 @@ class TreeTrainer:
             "num_threads": self._threads,
             "deterministic": True,
             "force_col_wise": True,
-            "seed": seed,
+            "seed": config.seed,
             "learning_rate": params["learning_rate"],
             "num_leaves": params["leaves"],
             "min_data_in_leaf": params["leaf_rows"],
@@ -159,6 +159,6 @@ class TreeTrainer:
             "cat_smooth": params["category_smoothing"],
             "min_data_per_group": min(100, max(5, len(self._problem.train) // 100)),
         }
-        if any(self._signs):
-            settings["monotone_constraints"] = self._signs
+        if any(signs):
+            settings["monotone_constraints"] = signs + [0] * len(self._problem.schema.categorical)
         return lightgbm.Booster(settings, self._train).add_valid(self._validation, "")
