@@ -8,7 +8,7 @@ distinct rows are all multiples of one number only if the table was repeated.
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -168,7 +168,9 @@ def copies_in(
     """
     others = set(table.names) - set(map(table.find, answers))
     usable = [name for name in table.names if name in others and len(table.cells[name]) == 1]
-    features = [levels_of(table.raw(name)).codes for name in usable]
+    # Nobody asked for these columns, so their faults and warnings are of no concern.
+    quiet = replace(table, source=replace(table.source, warnings=[], faults={}))
+    features = [levels_of(quiet.raw(name)).codes for name in usable]
     people, everyone = _People(features, selected * 1.0, sensitive), np.ones(len(table), bool)
     return (
         _repeated_files(table, people)

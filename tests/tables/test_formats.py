@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import fairtune
 from fairtune import InputError
 from fairtune.tables.formats import Request, delimited, read_blocks
 from fairtune.tables.numbers import parse_numbers
@@ -145,3 +146,12 @@ def test_stata_codes_may_share_a_label(tmp_path):
     frame.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels, version=118)
     table = read_table([tmp_path / "t.dta"], options())
     assert cells_of(table, "race") == ["White", "Other", "Other"]
+
+
+def test_a_formula_in_an_unused_column_does_not_stop_an_audit(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("sex", "ok", "twice"), *[("fm"[n % 2], n % 3 // 2, "=B2*2") for n in range(12)]]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    found = fairtune.audit(tmp_path / "t.xlsx", sensitive="sex", decision="ok", favourable=1)
+    assert found.groups.rows.tolist() == [6, 6]
