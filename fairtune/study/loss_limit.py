@@ -14,6 +14,8 @@ from fairtune.training.trials import StudyTrial
 #: The limit is set where the holdout's test is this likely to pass.
 _CHANCE = 0.9
 _HALVINGS = 14
+#: The limit of a model that would pass any, as one that favours the protected groups does.
+_TIGHTEST = 0.001
 
 
 def select_by_loss(
@@ -52,4 +54,4 @@ def _likely_limit(target: Target, validation: Outcomes, holdout_ratio: float) ->
         gap = (tight + loose) / 2
         chance = forecast(replace(target, limit=target.gap(gap)), validation, holdout_ratio).chance
         tight, loose = (tight, gap) if chance >= _CHANCE else (gap, loose)
-    return round_limit(target, loose)
+    return round_limit(target, loose if tight else max(loose, _TIGHTEST))
