@@ -82,14 +82,20 @@ class Reasons:
 
     @cached_property
     def _tried(self) -> list[Floats]:
-        levels = np.linspace(0, 1, _TRIED)
+        """For each number column, its deciles and two ends, or else some of its landmarks."""
+        levels, profile = np.linspace(0, 1, _TRIED), self.model.profile
         return [
-            np.unique(np.quantile(values, levels, method="nearest"))
-            for values in landmarks(self.model)
+            np.unique([*values[[0, -1]], *(profile.features[column].edges or ())])
+            if profile
+            else np.unique(np.quantile(values, levels, method="nearest"))
+            for column, values in enumerate(landmarks(self.model))
         ]
 
     def _directions(self, features: Features, column: int) -> Texts:
-        """A value is low if a higher one would raise the row's score more than a lower one."""
+        """A value is low if the higher usual values, together, would raise the row's score more.
+
+        The best value alone would not do: a rare corner of a curve then sets the direction.
+        """
         numbers = features.numbers.shape[1]
         if column >= numbers:
             is_missing = features.codes[:, column - numbers] < 0
@@ -100,7 +106,7 @@ class Reasons:
         for value in self._tried[column]:
             changed.numbers[:, column] = value
             gain = scorer.margins(changed) - margins
-            gains = np.maximum(gains, gain * [value > own, value < own])
+            gains += np.maximum(gain, 0) * [value > own, value < own]
         directions: Texts = np.array(["low", "high"], object)[gains.argmax(axis=0)]
         directions[gains.max(axis=0) < _NO_PUSH] = None
         directions[np.isnan(own)] = "missing"

@@ -38,6 +38,20 @@ def test_a_reason_has_its_value_and_the_way_that_it_errs(name):
         assert set(named["reason_1_direction"]) == {direction}
 
 
+def test_a_rare_corner_of_a_curve_does_not_set_the_direction():
+    frame, random = table(4000), np.random.default_rng(0)
+    frame["ratio"] = random.random(4000)
+    chance = np.select([frame["ratio"] < 0.6, frame["ratio"] < 0.93], [0.7, 0.2], 1)
+    frame["approved"] = np.where(random.random(4000) < chance, "yes", "no")
+    model = Model(train(frame, features=["ratio", "age"]))
+    rows = frame[:200].assign(ratio=0.75)
+    assert (
+        model.scores(rows.assign(ratio=0.99)).mean() > model.scores(rows.assign(ratio=0.3)).mean()
+    )
+    found = model.predict_frame(rows, reasons=1, reason_values=True)
+    assert set(found["reason_1_direction"]) == {"high"}
+
+
 def test_a_notice_has_the_user_s_words_for_refused_rows_alone(cli, tmp_path):
     frame, data, wording = table(200), tmp_path / "new.csv", tmp_path / "words.csv"
     frame.to_csv(data, index=False)
