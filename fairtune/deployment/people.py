@@ -57,13 +57,21 @@ def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes
 
 def _attribute(table: Table, name: str, terms: Terms) -> Sensitive:
     data, fairness, known = terms.spec.data, terms.spec.fairness, terms.known.get(name)
-    if absent := [column for _, column in data.group_roles([name]) if not table.find(column)]:
+    roles = data.group_roles([name])
+    flags = [column for key, column in roles if key == "group_columns"]
+    has_flags_alone = len(flags) == len(roles)
+    if absent := [column for _, column in roles if not table.find(column)]:
+        if has_flags_alone and table.find(name):
+            return replace(single_attributes(table, [name], fairness)[0], name=name)
         raise InputError(
             f"{table.source.name} has no column {text.listing(absent)}, so the groups can't be "
             "compared. Add the sensitive columns, or name others with `sensitive`."
         )
     if not (known and fairness.is_continuous(name)):
-        return replace(single_attributes(table, [name], fairness, None, data)[0], name=name)
+        found = replace(single_attributes(table, [name], fairness, None, data)[0], name=name)
+        if has_flags_alone:
+            _warn_of_unflagged(table, found, flags)
+        return found
     # Each range but the first is named after its start.
     cuts = [float(group.split()[0]) for group in known.groups[1:]]
     values = parse_numbers(table.column(name), table.options.decimal)
@@ -71,6 +79,19 @@ def _attribute(table: Table, name: str, terms: Terms) -> Sensitive:
     codes = np.where(np.isnan(values), -1, np.searchsorted(cuts, values, side="right"))
     direct = None if fairness.bins_of(name) else values
     return Sensitive(name, tuple(known.groups), codes, tuple(known.in_target), direct)
+
+
+def _warn_of_unflagged(table: Table, attribute: Sensitive, flags: Sequence[str]) -> None:
+    """Among flags, a new group shows only as rows in which all of them are 0."""
+    unflagged = attribute.codes < 0
+    for column in map(table.column, flags):
+        unflagged &= (column.codes >= 0) & ~column.rows_with(column.blank)
+    if rows := int(unflagged.sum()):
+        table.source.warn(
+            f"Every flag of {attribute.name!r} is 0 in {text.counted(rows)} of "
+            f"{table.source.name}. If that is a new group, it is not compared with the others: "
+            "add its column to a new study."
+        )
 
 
 def _aligned(parts: Sequence[Sensitive], known: KnownGroups | None) -> Sensitive:

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -164,7 +165,21 @@ def test_flags_a_reference_and_payoffs_are_the_study_s():
     assert found["periods"][0]["utility"] == pytest.approx(earned.mean())
     assert "Profit where outcomes" in render_monitor(MonitorResult.from_json(found.to_json()))
     with pytest.raises(InputError, match="no column 'f', 'm'"):
-        fairtune.monitor(model, frame)
+        fairtune.monitor(model, frame.drop(columns="sex"))
+    assert fairtune.monitor(model, frame)["periods"] == found["periods"]
+    assert not found["warnings"]
+    flagged = with_flags(frame).astype({"f": float, "m": float})
+    flagged.loc[:29, ["f", "m"]], flagged.loc[30:39, ["f", "m"]] = 0, np.nan
+    assert "Every flag of 'sex' is 0 in 30 rows" in fairtune.monitor(model, flagged)["warnings"][0]
+
+
+def test_the_summary_names_the_groups_that_the_target_leaves_out():
+    def with_race(frame):
+        return frame.assign(race=np.resize(["a", "b", "c"], len(frame)))
+
+    keys = {"sensitive": "race", "reference": {"race": "a"}, "protected": {"race": ["b"]}}
+    found = fairtune.monitor(Model(train(with_race(table(1500)), **keys)), with_race(months()))
+    assert re.search("leaving out “[^”]*c”[.]", found.summary())
 
 
 def test_estimated_groups_ring_and_carry_their_caution():

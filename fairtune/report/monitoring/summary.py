@@ -67,9 +67,15 @@ class MonitorSummary:
             for name, reference in self.result.attributes.items()
         ]
         limit = self.unit.chosen(self.result.target.limit, long=True)
+        left_out = [
+            quoted_group(row.attribute, row.group)
+            for row in self.result.periods[-1].groups
+            if row.attribute in self.result.attributes and not row.in_target
+        ]
+        but = f", leaving out {listing(left_out)}" if left_out else ""
         return (
             f"The target is that the {self.metric.noun}, by {listing(attributes)}, is "
-            f"{self.metric.at_most} {limit}."
+            f"{self.metric.at_most} {limit}{but}."
         )
 
     @property
