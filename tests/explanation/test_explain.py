@@ -126,7 +126,7 @@ def test_a_scorecard_s_shares_and_curves_are_its_own_points():
     assert {"club", "credit_score"} <= {effect["feature"] for effect in found["effects"]}
 
 
-def test_swaps_and_calibration_are_those_of_pandas():
+def test_swaps_and_calibration_are_those_of_pandas(tmp_path):
     model, other, frame = Model(trained("trees")), Model(lending()), planted(1)
     frame.loc[2500:, "approved"] = None
     found = fairtune.explain(model, frame, baseline=other, incumbent="today")
@@ -149,6 +149,13 @@ def test_swaps_and_calibration_are_those_of_pandas():
     means = known.query("sex == 'female'")[["score", "good"]].mean().tolist()
     assert [women["predicted"], women["observed"]] == pytest.approx(means)
     assert "club" not in found["attributes"]["sex"]["baseline"]["features"]
+    page = found.save(tmp_path).read_text("utf-8")
+    gained = frame[(frame["score"] > 0.5) & (other.scores(frame) <= 0.5)]
+    assert f"baseline, {len(gained) / len(frame):.1%} of the rows are newly selected" in page
+    assert f"is {gained.good.mean():.1%} among the former" in page
+    by_sex = known.groupby("sex")[["score", "good"]].mean()
+    worst = (by_sex.score - by_sex.good).abs().idxmax()
+    assert f"“{worst}”: its share of favourable outcomes is {by_sex.good[worst]:.1%}" in page
 
 
 @pytest.mark.parametrize("family", ["trees", "mlp"])

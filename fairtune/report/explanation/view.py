@@ -70,6 +70,10 @@ class ExplanationView:
     def _outcome(self, value: float | None) -> str:
         return significant(value) if self.is_regression else percent(value)
 
+    @property
+    def _outcomes(self) -> str:
+        return "mean outcome" if self.is_regression else "share of favourable outcomes"
+
     def _both(self, gap: AttributeGap) -> dict[ModelRole, GapShares]:
         return {"baseline": gap.baseline, "model": gap} if gap.baseline else {"model": gap}
 
@@ -213,6 +217,22 @@ class ExplanationView:
             for role, rows in self.result.swaps.items()
         ]
 
+    def swap_finding(self) -> str:
+        """Say how many decisions changed, and how those rows turned out."""
+        said = []
+        for role, (everybody, *_) in self.result.swaps.items():
+            gained, lost = everybody.newly_selected, everybody.newly_refused
+            said.append(
+                f"Against the {self.names[role]}, {percent(gained.share)} of the rows are newly "
+                f"selected and {percent(lost.share)} newly refused."
+            )
+            if gained.outcome is not None and lost.outcome is not None:
+                said.append(
+                    f"The {self._outcomes} is {self._outcome(gained.outcome)} among the former "
+                    f"and {self._outcome(lost.outcome)} among the latter."
+                )
+        return sentences(*said)
+
     def _swapped(self, one: Swapped) -> list[Cell | str]:
         return [Cell(count(one.rows), percent(one.share)), self._outcome(one.outcome)]
 
@@ -220,6 +240,26 @@ class ExplanationView:
     def _calibrated(self) -> dict[ModelRole, list[CalibrationRow]]:
         found = self.result.calibration
         return {role: found[role] for role in _STYLES if role in found}
+
+    def calibration_finding(self) -> str:
+        """Name the compared group whose scores are furthest from what happened."""
+        gaps, models = self.result.attributes, self._calibrated
+        compared = {(name, group) for name, gap in gaps.items() for group in gap.pair}
+        rows = [row for row in models["model"] if (row.attribute, row.group) in compared]
+        if not rows:
+            return ""
+        worst = max(rows, key=lambda row: abs(row.predicted - row.observed))
+        predictions = [
+            f"the {self.names[role]} predicts {self._outcome(row.predicted)}"
+            for role, own in models.items()
+            for row in own
+            if (row.attribute, row.group) == (worst.attribute, worst.group)
+        ]
+        return (
+            "Of the groups compared above, the scores are furthest off for "
+            f"{quoted_group(str(worst.attribute), str(worst.group))}: its {self._outcomes} is "
+            f"{self._outcome(worst.observed)}, where {listing(predictions)}."
+        )
 
     def calibration_chart(self) -> Chart:
         overall = {role: rows[0] for role, rows in self._calibrated.items()}
@@ -249,9 +289,8 @@ class ExplanationView:
             )
             for row in models["model"]
         ]
-        what = "mean outcome" if self.is_regression else "share of favourable outcomes"
         columns = ["Group", "Observed", *(capital(self.names[role]) for role in models)]
-        return Table(f"The {what}, observed and predicted", columns, rows)
+        return Table(f"The {self._outcomes}, observed and predicted", columns, rows)
 
 
 def _group(row: SwapRow | CalibrationRow) -> Cell:
