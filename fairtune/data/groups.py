@@ -1,6 +1,7 @@
 """Sensitive columns as groups: each on its own, and all of them combined."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -219,4 +220,4 @@ def sensitive_attributes(
     if len(combined.groups) > limits.COMBINED_GROUPS:
         table.source.warn(f"{combined.name!r} has too many combinations to be reported.")
         return singles
-    return (*singles, combined)
+    return (*singles, replace(combined, reference=as_its_parts(combined, named).reference))

@@ -80,8 +80,11 @@ def _split_csv(dataset: Dataset) -> bytes:
     rows = np.concatenate([dataset.positions[part] for part in PARTS])
     parts = np.repeat(range(len(PARTS)), [len(dataset.positions[part]) for part in PARTS])
     order = rows.argsort()
-    pairs = zip(rows[order].tolist(), parts[order].tolist(), strict=True)
-    return ("row,part\n" + "".join(f"{row},{PARTS[part]}\n" for row, part in pairs)).encode()
+    columns = {"row": rows, "part": np.array(PARTS)[parts]}
+    if dataset.holdout.weights is not None:
+        columns["weight"] = np.concatenate([getattr(dataset, part).row_weights() for part in PARTS])
+    lines = zip(*(map(str, column[order].tolist()) for column in columns.values()), strict=True)
+    return "".join(f"{','.join(line)}\n" for line in (columns, *lines)).encode()
 
 
 class StoredDataset:
