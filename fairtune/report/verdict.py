@@ -29,7 +29,7 @@ from fairtune.spec.rules import Rule
 #: A large figure on the first screen: its name, the figure and its small print.
 Tile = tuple[str, str, str]
 
-_FOUR_FIFTHS = 0.8
+FOUR_FIFTHS = 0.8
 _MOST_PAIRS = 5
 
 
@@ -174,12 +174,12 @@ class VerdictWriter(ABC):
         """Say so if a confirmed gap in selection rates hides a ratio that the usual rule fails."""
         ratio = min((ratio for ratio in ratios if ratio is not None), default=1.0)
         hidden = compares_selection_rates(self.metric) and not self.metric.floor
-        if self.test.verdict != "confirmed" or not hidden or ratio >= _FOUR_FIFTHS:
+        if self.test.verdict != "confirmed" or not hidden or ratio >= FOUR_FIFTHS:
             return ""
         top = "reference's" if self.coverage.reference else "highest"
         return (
             "The gap is within its limit, but the impact ratio (the lowest selection rate over the "
-            f"{top}) is {fixed(ratio, limit=_FOUR_FIFTHS)}, which is below four-fifths."
+            f"{top}) is {fixed(ratio, limit=FOUR_FIFTHS)}, which is below four-fifths."
         )
 
     def _against_reference(self, rows: Sequence[GroupRow], *, scored: bool = True) -> str:

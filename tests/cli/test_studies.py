@@ -64,6 +64,7 @@ def test_choosing_an_alternative_never_confirms_it(finished, tmp_path):
     assert [one["confirmed"] for one in others if one["delivered"]] == [True]
     done = fairtune("report", "loans", "--choose", unfair["id"], "--out", tmp_path, cwd=folder)
     assert done.returncode == 3
+    assert "chosen by hand" in " ".join(done.stdout.split())
     assert "chosen by hand" in (tmp_path / "report.html").read_text("utf-8")
 
 

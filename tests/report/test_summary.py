@@ -273,6 +273,14 @@ def test_a_cost_that_the_user_allowed_is_not_put_down_to_the_margin():
     assert "buys" not in " ".join(summary(result))
 
 
+@pytest.mark.parametrize("limit", [0.6, 0.85])
+def test_a_ratio_that_was_found_says_if_it_is_below_four_fifths(limit):
+    result = result_of("confirmed")
+    result["target"] |= {"metric": "impact_ratio", "limit": limit}
+    result["record"]["settings"]["fairness"]["max_utility_loss"] = 0.1
+    assert ("It is below four-fifths." in summary(result)[0]) == (limit < 0.8)
+
+
 @pytest.mark.parametrize(("lacking", "caution"), [(3000, "Caution: "), (3, "")])
 def test_applicants_who_escape_the_test_are_named(lacking, caution):
     result = result_of("confirmed")

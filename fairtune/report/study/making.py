@@ -56,7 +56,9 @@ def recipe(view: View) -> str:
 def disagreement(view: View) -> str:
     """Say why the progress or the forecast promised another utility, if they did."""
     model, result, utility = view.selected, view.result, view.utility
-    if not model or result.chosen_by_user or (ours := model.validation[result.utility]) is None:
+    if result.chosen_by_user:
+        return "It was chosen by hand from the alternatives, after the test."
+    if not model or view.allowed_loss or (ours := model.validation[result.utility]) is None:
         return ""
     last = [
         trial for trial in view.trials if trial.stage == "constrained" and trial.value is not None

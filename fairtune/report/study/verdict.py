@@ -7,7 +7,7 @@ from fairtune.report.study.cost import against_baseline, against_incumbent, prof
 from fairtune.report.study.making import chain, disagreement, recipe
 from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.view import View
-from fairtune.report.verdict import VerdictWriter
+from fairtune.report.verdict import FOUR_FIFTHS, VerdictWriter
 
 
 class StudyVerdict(VerdictWriter):
@@ -61,9 +61,10 @@ class StudyVerdict(VerdictWriter):
         whose = "fairtune's" if rule and self.limit == rule.limit else "this study's"
         if not (loss := self._view.allowed_loss):
             return self._target(rule, whose)
-        return (
+        return sentences(
             f"{self._target(rule, whose)} That is the tightest limit that was expected to cost no "
-            f"more than {exact(loss)} in {self._result.utility}."
+            f"more than {exact(loss)} in {self._result.utility}.",
+            "It is below four-fifths." * (self.metric.floor and self.limit < FOUR_FIFTHS),
         )
 
     @property
