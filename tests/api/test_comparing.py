@@ -103,7 +103,8 @@ def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
         store.submit(prepared.job)
         for index in range(2):
             split = StoredDataset(store.job_storage(prepared.job.name), index, 2)
-            alone = dataset_from_frame(study_from_keywords(**LENDING, split_seed=5 + index), frame)
+            spec = study_from_keywords(**LENDING, split_seed=5 + index)
+            alone = dataset_from_frame(spec, frame, plain=True)
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)
             schemas.append(alone.schema.categorical)

@@ -39,12 +39,15 @@ def test_predict_on_the_holdout_rows_reproduces_the_result(finished):
     printed = fairtune("predict", "runs/loans/model", "table.csv", cwd=folder).stdout
     rows = pd.read_csv(folder / "table.csv").join(pd.read_csv(io.StringIO(printed)))
     split = pd.read_csv(folder / "runs/loans/split.csv")
-    holdout = rows.loc[split["row"][split["part"] == "holdout"]]
-    rates = (holdout["prediction"] == "yes").groupby(holdout["sex"]).mean()
+    holdout = split[split["part"] == "holdout"].join(rows, on="row")
+    weight, sex = holdout["weight"], holdout["sex"]
+    rates = (weight * (holdout["prediction"] == "yes")).groupby(sex).sum() / weight.groupby(
+        sex
+    ).sum()
     figures = json.loads((folder / "runs/loans/result.json").read_text())["selected"]["holdout"]
     assert figures["dp_gap"] == pytest.approx(rates.max() - rates.min())
     assert figures["accuracy"] == pytest.approx(
-        (holdout["prediction"] == holdout["approved"]).mean()
+        weight[holdout["prediction"] == holdout["approved"]].sum() / weight.sum()
     )
 
 
@@ -76,18 +79,18 @@ def test_other_settings_under_the_same_name_are_refused(finished, tmp_path):
     assert "fairtune delete" in done.stderr
 
 
-def test_calibrate_answers_within_the_trials_and_exits_3_beyond_them(finished):
+def test_calibrate_answers_within_the_trials(finished):
     folder, _ = finished
     within = fairtune("calibrate", "loans", "--limit", 0.12, cwd=folder)
     assert (within.returncode, "λ" in within.stdout) == (0, True)
-    beyond = fairtune("calibrate", "loans", "--limit", 1e-5, "--json", cwd=folder)
-    assert (beyond.returncode, json.loads(beyond.stdout)["lambda"]) == (3, None)
 
 
 def test_a_study_that_is_not_confirmed_exits_3_and_still_writes_its_model(tmp_path):
     done = fairtune("run", write_study(tmp_path, lambda_=1e-4), "--workers", 1, cwd=tmp_path)
     assert done.returncode == 3
     assert {path.name for path in (tmp_path / "runs/loans").iterdir()} == FILES
+    beyond = fairtune("calibrate", "loans", "--limit", 1e-5, "--json", cwd=tmp_path)
+    assert (beyond.returncode, json.loads(beyond.stdout)["lambda"]) == (3, None)
 
 
 def test_someone_elses_model_folder_is_not_replaced(tmp_path):

@@ -90,7 +90,8 @@ def test_a_saved_model_gives_each_row_the_same_score_in_any_company(model):
 def test_the_seed_decides_the_model_and_the_global_generator_is_left_alone(model):
     bench, state = Bench(**model), torch.get_rng_state()
     first, again, other = (bench.train("cvm", 30.0, seed).files() for seed in (1, 1, 2))
-    assert first == again != other
+    assert first == again
+    assert (first == other) == (model["family"] == "scorecard")  # which draws nothing
     assert torch.equal(state, torch.get_rng_state())
 
 

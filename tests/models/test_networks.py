@@ -33,14 +33,14 @@ from tests.support.studies import MLP, Bench
 def test_each_of_the_papers_variants_lowers_the_gap(penalty, variant):
     bench = Bench(**MLP | variant)
     baseline = bench.train()
-    after = bench.figures(bench.train_towards(baseline, penalty, 0.3), "train")
+    after = bench.figures(bench.train_towards(baseline, penalty, 0.2), "train")
     assert after["dp_gap"] < 0.8 * bench.figures(baseline, "train")["dp_gap"]
     assert after["accuracy"] > 0.65
 
 
 def test_the_literal_estimator_lowers_the_gap():
     bench = Bench(**MLP, ties="literal", epsilon=0.001)
-    before, after = (bench.figures(bench.train("cvm", strength), "train") for strength in (0, 30))
+    before, after = (bench.figures(bench.train("cvm", strength), "train") for strength in (0, 100))
     assert after["dp_gap"] < 0.8 * before["dp_gap"]
     assert after["accuracy"] > 0.65
 

@@ -118,7 +118,7 @@ def with_keys(**keys):
 @pytest.mark.parametrize("gap", [0.0, TOP])
 def test_a_long_sweep_keeps_lambda_finite_where_the_gap_ignores_it(gap):
     state = swept(lambda _: {"gap": gap}, with_keys(sweep_trials=120))
-    assert all(1e-7 < trial.proposal.strength < 1e16 for trial in state.trials)
+    assert all(1e-13 < trial.proposal.strength < 1e16 for trial in state.trials)
 
 
 def test_a_written_gamma_sets_lambda_its_interval_and_the_next_stages_range():

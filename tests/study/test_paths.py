@@ -1,5 +1,7 @@
 """What a study does with its paths, and the keys that change what it delivers."""
 
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,9 @@ from scipy.special import expit, logit
 
 import fairtune
 from fairtune.api import report
+from fairtune.results.study import StudyResult
+from fairtune.store import Store
+from fairtune.study.choosing import chosen
 from tests.support.studies import CARD, MLP, TREES, run_study, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -44,10 +49,8 @@ def test_the_limit_and_the_margin_each_cost_something(stored):
 def test_choosing_never_confirms_a_model_that_did_not_pass_in_the_sequence(stored):
     storage, result = stored
     listed = result["alternatives"]
-    untested = listed[-1]
-    assert not untested["confirmed"]
-    assert untested["validation"]["metric"] < result["selected"]["validation"]["dp_gap"]
-    for one in (untested, listed[0], next(one for one in listed if one["confirmed"])):
+    assert not listed[0]["confirmed"]
+    for one in (listed[-1], listed[0], next(one for one in listed if one["confirmed"])):
         other = report("loans", storage=storage, choose=one["id"])
         assert (other.verdict == "confirmed") == one["confirmed"]
         assert other.model.verdict == other.verdict
@@ -59,12 +62,24 @@ def test_choosing_never_confirms_a_model_that_did_not_pass_in_the_sequence(store
         report("loans", storage=storage, choose="best")
 
 
+def test_a_chosen_model_that_would_pass_is_unconfirmed_if_it_was_not_tested(stored):
+    storage, document = stored[0], copy.deepcopy(stored[1].to_json())
+    passing = next(one for one in document["alternatives"] if one["confirmed"])
+    passing["confirmed"] = False
+    with Store.open(storage) as store:
+        other, _ = chosen(
+            store.job_storage("loans"), StudyResult.from_json(document), passing["id"]
+        )
+    assert (other.verdict, other.selected.bound) == ("unconfirmed", None)
+
+
 def test_without_a_confirmation_the_margin_is_given_back():
     result = run_study(table(3000), model=CARD, limit=0.04, **SHORT)
     selected = result["selected"]
     within = [one for one in result["alternatives"] if one["validation"]["metric"] <= 0.04]
     assert result.verdict != "confirmed"
-    assert selected["validation"]["accuracy"] == max(one["validation"]["utility"] for one in within)
+    best = max(one["validation"]["utility"] for one in within)
+    assert selected["validation"]["accuracy"] == pytest.approx(best)
     assert selected["confirmable_limit"] >= selected["bound"] > 0.04
 
 

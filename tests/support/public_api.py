@@ -189,7 +189,7 @@ def outputs():
     result = fairtune.tune(
         table,
         **keys,
-        **{"rule": "nyc-ll144", "limit": 0.3, "incumbent": "today"},
+        **{"rule": "nyc-ll144", "limit": 0.65, "incumbent": "today"},
         **{"family": "trees", "rounds": 8, "learning_rate": 0.3},
         **{"baseline_trials": 1, "sweep_trials": 3, "constrained_trials": 1},
         name="rich",

@@ -23,6 +23,7 @@ _ROWS = 2000
 _TOLERANCE = 1e-6
 #: The share of a column's cells that are blank, unseen or otherwise special.
 _ODD = 0.1
+_UNSEEN = "never seen in training"
 
 
 def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
@@ -37,7 +38,7 @@ def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
         odd = [np.nan, np.nan, 0, np.inf, -1e30, *special_numbers(schema, name)]
         columns[name] = mixed(np.concatenate([marks, between]), np.array(odd))
     for name in schema.categorical:
-        odd_texts = np.array(["", "never seen in training"], object)
+        odd_texts = np.array(["", _UNSEEN], object)
         columns[name] = mixed(np.array(spellings(schema, name), object), odd_texts)
     return columns
 
@@ -48,6 +49,8 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     rows, names = _rows(model), input_names(model.schema)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     scores, selected = session.run(OUTPUTS, {names[c]: cells[:, None] for c, cells in rows.items()})
+    # Unseen counts as blank. Left in, it would stop `predict` from reading 1 as yes in its column.
+    rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.categorical}
     expected = model.scores(read_as_predict(model.schema, rows))
     unit = abs(model.link.scale) if model.schema.task == "regression" else 1.0
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
