@@ -6,6 +6,7 @@ import time
 import pytest
 
 from fairtune.store import Store
+from fairtune.store.schema import tasks
 from tests.support import FAIRTUNE, fairtune
 from tests.support.pool import assert_exact, until, write_study
 
@@ -48,7 +49,10 @@ def freeze_in_a_trial(store, workers):
     """Freeze one of ``workers`` while it holds a trial, and return it."""
 
     def training():
-        pids = {member.pid for member in store.status().workers if member.slot is not None}
+        # A worker holds its slot for a moment before the slot has an Optuna trial.
+        chosen = tasks.select().filter_by(state="RUNNING").where(tasks.c.number.is_not(None))
+        slots = {task.slot for task in store._rows(chosen)}
+        pids = {member.pid for member in store.status().workers if member.slot in slots}
         return [worker for worker in workers if worker.pid in pids]
 
     while True:
