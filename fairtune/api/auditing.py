@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
 from fairtune.auditing.result import audit_table
-from fairtune.files import to_json, write_folder
 from fairtune.report.audit.page import render_audit
 from fairtune.report.audit.verdict import AuditVerdict
 from fairtune.report.cautions.audit import audit_cautions
@@ -52,9 +51,7 @@ class Audit(Summarised):
         Args:
             folder: Where to write them. It is made if need be.
         """
-        page, document = render_audit(self._audit), to_json(self._content) + "\n"
-        write_folder(Path(folder), {"audit.html": page.encode(), "audit.json": document.encode()})
-        return Path(folder, "audit.html")
+        return self._write(folder, "audit", render_audit(self._audit))
 
     def __repr__(self) -> str:
         return f"<Audit of {self._audit.selection.column!r}: {self.verdict or 'no limit'}>"

@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairtune.data.schema import Schema
-from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.outcomes import Outcomes, Sensitive, take_optional
 from fairtune.metrics.strata import Strata
 from fairtune.results.data import DataSummary
 from fairtune.types import Bools, Floats, Ints, Task
 
 PARTS = ("train", "validation", "holdout")
-Scalar = TypeVar("Scalar", bound=np.generic)
-
-
-def _take(values: NDArray[Scalar] | None, rows: Ints | Bools | slice) -> NDArray[Scalar] | None:
-    return None if values is None else values[rows]
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class Features:
         return len(self.numbers)
 
     def take(self, rows: Ints | Bools | slice) -> Features:
-        return Features(self.numbers[rows], self.codes[rows], _take(self.images, rows))
+        return Features(self.numbers[rows], self.codes[rows], take_optional(self.images, rows))
 
 
 @dataclass(frozen=True)
@@ -70,11 +64,11 @@ class Rows:
             self.features.take(rows),
             self.labels[rows],
             tuple(attribute.take(rows) for attribute in self.sensitive),
-            _take(self.weights, rows),
-            _take(self.clusters, rows),
-            _take(self.incumbent, rows),
+            take_optional(self.weights, rows),
+            take_optional(self.clusters, rows),
+            take_optional(self.incumbent, rows),
             None if self.strata is None else self.strata.take(rows),
-            _take(self.payoffs, rows),
+            take_optional(self.payoffs, rows),
         )
 
     def row_weights(self) -> Floats:

@@ -19,7 +19,9 @@ JOIN = " & "
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def _take(values: NDArray[Scalar] | None, rows: Ints | Bools) -> NDArray[Scalar] | None:
+def take_optional(
+    values: NDArray[Scalar] | None, rows: Ints | Bools | slice
+) -> NDArray[Scalar] | None:
     return None if values is None else values[rows]
 
 
@@ -95,9 +97,9 @@ class Sensitive:
         return replace(
             self,
             codes=self.codes[rows],
-            values=_take(self.values, rows),
-            probabilities=_take(self.probabilities, rows),
-            recorded=_take(self.recorded, rows),
+            values=take_optional(self.values, rows),
+            probabilities=take_optional(self.probabilities, rows),
+            recorded=take_optional(self.recorded, rows),
         )
 
 
@@ -126,12 +128,12 @@ class Outcomes:
             self.scores[rows],
             self.selected[rows],
             tuple(attribute.take(rows) for attribute in self.sensitive),
-            _take(self.labels, rows),
+            take_optional(self.labels, rows),
             self.task,
-            _take(self.weights, rows),
-            _take(self.clusters, rows),
+            take_optional(self.weights, rows),
+            take_optional(self.clusters, rows),
             None if self.strata is None else self.strata.take(rows),
-            _take(self.payoffs, rows),
+            take_optional(self.payoffs, rows),
         )
 
     def scored(self) -> Outcomes:

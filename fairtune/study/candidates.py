@@ -76,6 +76,15 @@ def path_of(trial: StudyTrial, baseline: StudyTrial) -> list[Candidate]:
     ]
 
 
+def frontier_of(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Return the candidates that are more useful than every one before them."""
+    frontier: list[Candidate] = []
+    for candidate in candidates:
+        if not frontier or candidate.utility > frontier[-1].utility:
+            frontier.append(candidate)
+    return frontier
+
+
 def is_collapsed(trial: StudyTrial, baseline: Measurements) -> bool:
     """Judge a trial beside its own family's baseline, as training did, and beside the best one."""
     return trial.attrs["collapsed"] or trial.measured.is_collapsed(baseline)

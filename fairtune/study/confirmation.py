@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from fairtune.metrics import Assessment, Outcomes, Target, assess
-from fairtune.study.candidates import Candidate
+from fairtune.study.candidates import Candidate, frontier_of
 from fairtune.types import Verdict
 
 #: The chance of passing that the frontier's whole range of utility is worth, when choosing where
@@ -34,15 +34,6 @@ class Confirmation:
     tested: list[tuple[Candidate, Assessment]]
 
 
-def _frontier(target: Target, candidates: Iterable[Candidate]) -> list[Candidate]:
-    """Return, safest first, the candidates that are more useful than every safer one."""
-    frontier: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: (-c.chance, c.gap(target), -c.utility)):
-        if not frontier or candidate.utility > frontier[-1].utility:
-            frontier.append(candidate)
-    return frontier
-
-
 def worth(utility: float, chance: float, gain: float) -> float:
     """Return a utility with the ``chance`` of a confirmation. ``gain`` is the baseline's."""
     return utility + _WORTH_OF_CONFIRMING * gain * chance
@@ -60,7 +51,8 @@ def choose_sequence(target: Target, candidates: Iterable[Candidate]) -> list[Can
 
     It is empty when none is within the limit on validation.
     """
-    frontier = _frontier(target, (c for c in candidates if target.allows(c.value)))
+    within = (c for c in candidates if target.allows(c.value))
+    frontier = frontier_of(sorted(within, key=lambda c: (-c.chance, c.gap(target), -c.utility)))
     if not frontier or frontier[0].chance < REAL_CHANCE:
         return frontier[-1:]
     first = first_to_test(frontier)

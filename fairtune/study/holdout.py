@@ -68,7 +68,7 @@ class Holdout:
         found, constant = test.record(), constant_utility(spec.utility, outcomes)
         gain = against_constant(spec.utility, outcomes, spec.target.confidence)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
-        bound = None if test.passed else assess(spec.target, outcomes).bound
+        bound = None if test.passed else assess(spec.target, outcomes, planning=False).bound
         model, plain = (self.scored(one)[0] for one in (delivered, baseline))
         return SelectedModel(
             **figures.given(),

@@ -10,7 +10,7 @@ import numpy as np
 from fairtune.metrics import Target, target_value, utility
 from fairtune.models.problem import Problem
 from fairtune.study.candidate_models import CandidateModels
-from fairtune.study.candidates import Candidate, candidate_of, least_useful, path_of
+from fairtune.study.candidates import Candidate, candidate_of, frontier_of, least_useful, path_of
 from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test, worth
 from fairtune.study.paths import likely_to_pass
 from fairtune.study.sweep_state import SweepPlan
@@ -100,11 +100,7 @@ def _worth(sequence: Sequence[Candidate], gain: float) -> float:
 
 def _frontier(target: Target, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Return, fairest last, the candidates that are more useful than every fairer one."""
-    frontier: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda c: (c.gap(target), -c.utility)):
-        if not frontier or candidate.utility > frontier[-1].utility:
-            frontier.append(candidate)
-    return frontier[::-1]
+    return frontier_of(sorted(candidates, key=lambda c: (c.gap(target), -c.utility)))[::-1]
 
 
 def _flattery(problem: Problem, line: Sequence[Candidate]) -> float:
