@@ -1,0 +1,1 @@
+"""The experiments of the Cauchy–Schwarz and the Cramér–von Mises papers."""
