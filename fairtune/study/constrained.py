@@ -6,8 +6,7 @@ allows, λ does it all.
 """
 
 import math
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Mapping, Sequence
 
 import optuna
 from pydantic import Field
@@ -36,6 +35,8 @@ _RATE_SHARE = Setting(1.0, (0.0, 1.0))
 _MARGIN_SHARE = Setting(1.3, (1.0, 1.8))
 #: The first steered trials: which of the leading arms, and the term's share that is on the rates.
 _FIRST_STEERED = ((0, 1.0), (1, 1.0), (0, 0.0))
+#: One steered trial in this many is free to turn the baseline's plain effects round.
+_FREE_EVERY = 3
 #: Where the margin takes more than this share of the limit, no model has a real chance. The most
 #: useful one within the limit will be delivered, so λ is searched around this share of it instead.
 _HOPELESS = 0.8
@@ -64,6 +65,8 @@ class ConstrainedPlan(Record):
     calibration: Calibration
     #: The leading arm of each family that is steered, the calibrated one first.
     steered: list[SteeredArm] = Field(default_factory=list)
+    #: 1 or −1 for each number whose effect in the baseline is plainly one way.
+    directions: dict[str, int] = Field(default_factory=dict)
 
     def penalised_utility(
         self, target: Target, measured: Measurements | PathPoint
@@ -78,7 +81,7 @@ class ConstrainedPlan(Record):
         return measured.utility - self.alpha * max(0.0, c - self.gamma), c
 
 
-def plan(state: SweepState) -> ConstrainedPlan:
+def plan(state: SweepState, directions: Mapping[str, int]) -> ConstrainedPlan:
     calibrator = Calibrator(state)
     arm, aim, gamma, alpha = calibrator.search_settings()
     hopeless = aim.margin > _HOPELESS * aim.limit
@@ -99,6 +102,7 @@ def plan(state: SweepState) -> ConstrainedPlan:
         lambda_range=searched,
         calibration=calibrator.calibration(),
         steered=steered,
+        directions=dict(directions),
     )
 
 
@@ -139,9 +143,9 @@ def propose(
         assert shares is not None
         low, high = (share * strength for share in shares)
         steering = _steering(trial, rate_share)
-        if not is_fixed and slot % 2 and families.find(arm.family).takes_monotone:
-            turned = (peer.measured.reversed_effects.items() for peer in complete(peers))
-            steering = steering.model_copy(update={"held": dict(chain(*turned))})
+        if slot % _FREE_EVERY != 1 and families.find(arm.family).takes_monotone:
+            held = {k: v for k, v in plan.directions.items() if k not in spec.model.directions}
+            steering = steering.model_copy(update={"held": held})
     else:
         arm = plan.arm
         is_fixed = slot < min(len(_FIRST_SHARES), spec.search.constrained_trials // 2)

@@ -76,7 +76,7 @@ class StudyJob:
                 "These trials calibrate the CvM cutoff γ."
             )
             return Plan(sweep.plan(self._dataset, self._baseline).to_json(), note)
-        plan = constrained.plan(SweepState.read(self._storage))
+        plan = constrained.plan(SweepState.read(self._storage), self._directions())
         note = (
             "**Stage 3: constrained search.** The value is U = ℓ − α · max(0, c − γ), where ℓ is "
             f"{spec.utility}, c is the CvM (or the gap in its units, if that is larger), "
@@ -166,10 +166,10 @@ class StudyJob:
             unit = max(mixes, key=lambda p: self._constrained.penalised_utility(spec.target, p)).mix
             margins = train(unit), validation(unit)
             best = self._trainer.fitted(model.family, model.params, line.at(unit), margins, {})
-        if mixes and self._directions:
+        if mixes and (directions := self._constrained.directions):
             likely = line.at(paths.likely_to_pass(mixes).mix)
             turned = reversed_effects(
-                likely, problem.schema, problem.validation.features, self._directions
+                likely, problem.schema, problem.validation.features, directions
             )
         path = [point.model_copy(update={"mix": point.mix / unit}) for point in points]
         measured = best.measure(spec, self._sizes.holdout)
@@ -182,7 +182,6 @@ class StudyJob:
     def _trainer(self) -> TrialTrainer:
         return TrialTrainer(self._spec, self._dataset.problem, self._device)
 
-    @cached_property
     def _directions(self) -> dict[str, int]:
         problem, scorer = self._dataset.problem, self._scorer(self._sweep.baseline.model)
         return plain_directions(scorer, problem.schema, problem.validation.features)

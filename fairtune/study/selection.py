@@ -17,7 +17,8 @@ from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.trials import StudyTrial
 
 #: What turning a feature's effect round costs a path, as a share of its gain over a constant model.
-_COST_OF_REVERSAL = 0.15
+#: A path that merely was free to do so may have flattened one, and pays the second share.
+_COST_OF_REVERSAL, _COST_OF_FREEDOM = 0.15, 0.03
 #: The most mixes of a path that are tested, and the most steps between two that were measured.
 _LONGEST, _FINEST = 40, 4
 #: A step moves the gap by at most this share of its standard error, if those allow.
@@ -75,7 +76,10 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
 
 def _reversal_cost(trial: StudyTrial, sweep: SweepPlan) -> float:
     gain = max(likely_to_pass(trial.measured.path).utility - sweep.constant_utility, 0.0)
-    return _COST_OF_REVERSAL * gain * bool(trial.measured.reversed_effects)
+    if trial.measured.reversed_effects:
+        return _COST_OF_REVERSAL * gain
+    steering = trial.proposal.steering
+    return 0.0 if steering and steering.held else _COST_OF_FREEDOM * gain
 
 
 def _walk(target: Target, path: Sequence[Candidate], baseline: Candidate) -> list[Candidate]:

@@ -23,7 +23,7 @@ class PairSteering(Record):
 
     rate_share: float
     margin_share: float
-    #: The features whose direction the run keeps, because an earlier one turned it round.
+    #: The features whose direction in the baseline the run keeps.
     held: dict[str, int] = Field(default_factory=dict)
 
 

@@ -126,7 +126,7 @@ def test_a_written_gamma_sets_lambda_its_interval_and_the_next_stages_range():
     state = swept(hyperbola(1), with_keys(gamma=cvm_of(gap)))
     answer, (weakest, strongest) = (
         Calibrator(state).at(0.05),
-        constrained.plan(state).lambda_range,
+        constrained.plan(state, {}).lambda_range,
     )
     assert hyperbola(1)(answer)["gap"] == pytest.approx(gap, abs=0.003)
     assert answer.intervals.strength[0] <= answer.strength <= answer.intervals.strength[1]

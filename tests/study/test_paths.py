@@ -9,10 +9,12 @@ from scipy.special import expit, logit
 
 import fairtune
 from fairtune.api import report
+from fairtune.models.effects import effects
 from fairtune.results.study import StudyResult
 from fairtune.store import Store
 from fairtune.study.choosing import chosen
-from tests.support.studies import CARD, MLP, TREES, run_study, table
+from fairtune.training.trials import PairSteering
+from tests.support.studies import CARD, MLP, TREES, Bench, run_study, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SHORT = {"baseline_trials": 1, "sweep_trials": 3, "constrained_trials": 1}
@@ -169,3 +171,23 @@ def test_a_reversed_effect_is_a_caution_and_monotone_auto_prevents_it(model):
     steps, kinds = studied(monotone="auto")
     assert steps.max() <= 1e-9
     assert "reversed_effect" not in kinds
+
+
+@pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
+def test_a_held_direction_may_weaken_but_does_not_turn(model):
+    bench = Bench(_proxy_table(), **model, limit=0.15)
+    baseline, rows = bench.train(), bench.data.validation.features
+
+    def rise(model):
+        margins = effects(model.scorer, bench.data.schema, rows)["debt"].margins
+        return margins[-1] - margins[0]
+
+    def rise_after(held):
+        steering = PairSteering(rate_share=1.0, margin_share=0.0, held=held)
+        proposal = bench.proposal("cs", 1e-9).model_copy(update={"steering": steering})
+        model = bench.trainer.train(proposal, 0, lambda: baseline.scorer).model
+        assert bench.figures(model)["dp_gap"] < 0.8 * bench.figures(baseline)["dp_gap"]
+        return rise(model)
+
+    assert rise_after({}) > 0
+    assert rise(baseline) / 2 < rise_after({"debt": -1}) <= 1e-9

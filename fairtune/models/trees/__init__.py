@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fairtune.models.problem import Problem
 
 #: Below this many training rows, trees are small and learn slowly.
-_SMALL_TABLE = 10_000
+SMALL_TABLE = 10_000
 _Leaves = Annotated[int, Field(ge=2, le=4096)]
 
 
@@ -26,7 +26,7 @@ class Trees(Family):
     correction_keys = ("correction_leaves",)
 
     def space(self, rows: int) -> Space:
-        small = rows < _SMALL_TABLE
+        small = rows < SMALL_TABLE
         leaves = round(min(max((rows / 100) ** 0.5, 4), 64))
         few = max(4, leaves // 3)
         leaf_rows = min(30, max(2, rows // 40))

@@ -12,8 +12,10 @@ import numpy as np
 import torch
 
 from fairtune.models.correction import correct
+from fairtune.models.effects import effects
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import TrainConfig, Trained
+from fairtune.models.trees import SMALL_TABLE
 from fairtune.models.trees.forest import Forest, matrix
 from fairtune.types import Floats
 
@@ -22,7 +24,8 @@ _MOST_ROUNDS = 500
 _LOOK_EVERY, _PATIENCE = 10, 2
 _CORRECTION_RATE = 0.4
 #: Monotone trees can only add to a feature's effect. So that a correction can also weaken one, it
-#: keeps this share of the baseline, and learns the rest again with the baseline's size of tree.
+#: keeps this share and learns the rest again. The user's directions must hold for every row, so for
+#: them it is a share of the whole baseline. For a held direction it is one of the mean effect.
 _KEPT_IF_MONOTONE = 0.2
 _BINNING = {"verbosity": -1, "feature_pre_filter": False, "data_random_seed": 0}
 
@@ -120,28 +123,53 @@ class TreeTrainer:
         if baseline not in self._starts:
             parts = problem.train.features, problem.validation.features
             self._starts[baseline] = baseline.margins(parts[0]), baseline.margins(parts[1])
-        kept, leaves = 1.0, params["correction_leaves"]
-        if any(problem.signs(config.held)):
-            kept, leaves = _KEPT_IF_MONOTONE, max(leaves, params["leaves"])
-            config = replace(
-                config, params=params | {"correction_rounds": 2 * params["correction_rounds"]}
-            )
-        settings = params | {"leaves": leaves, "learning_rate": _CORRECTION_RATE}
-        starts = (
+        kept, leaves, rounds = 1.0, params["correction_leaves"], params["correction_rounds"]
+        rate = _CORRECTION_RATE
+        if problem.monotone:
+            kept, leaves, rounds = _KEPT_IF_MONOTONE, max(leaves, params["leaves"]), 2 * rounds
+        elif config.steering and len(problem.train) >= SMALL_TABLE:
+            # Finer steps let the weights settle. On few rows they would settle on noise.
+            rounds, rate = 2 * rounds, rate / 2
+        train, validation = (
             offsets + baseline.offset + kept * (margins - baseline.offset)
             for offsets, margins in zip(problem.offsets, self._starts[baseline], strict=True)
         )
-        learner = _Boosting(self._booster(replace(config, params=settings)), *starts)
+        boosters = []
+        if config.held and not problem.monotone:
+            weakening = self._weakening(baseline, config)
+            train, validation = train + weakening.train, validation + weakening.validation
+            boosters.append(weakening.booster)
+        settings = {"leaves": leaves, "learning_rate": rate}
+        config = replace(config, params=params | settings | {"correction_rounds": rounds})
+        learner = _Boosting(self._booster(config), train, validation)
         correct(learner, problem, config, self._starts[baseline][0] + problem.offsets[0])
+        boosters.append(learner.booster)
         forest = replace(
             baseline,
-            boosters=[*baseline.boosters, learner.booster],
-            weights=[*(kept * weight for weight in baseline.weights), 1.0],
+            boosters=[*baseline.boosters, *boosters],
+            weights=[*(kept * weight for weight in baseline.weights), *[1.0] * len(boosters)],
             typical=problem.typical,
         )
         return Trained(forest, learner.train, validation_margins=learner.validation)
 
-    def _booster(self, config: TrainConfig) -> lightgbm.Booster:
+    def _weakening(self, baseline: Forest, config: TrainConfig) -> _Boosting:
+        """Return trees that take back most of the baseline's effect of each held feature."""
+        problem, numbers = self._problem, self._problem.train.features.numbers
+        found = effects(baseline, problem.schema, problem.validation.features, config.held)
+        columns = [problem.schema.numeric.index(name) for name in found]
+        total = np.zeros(len(numbers))
+        for column, effect in zip(columns, found.values(), strict=True):
+            own = np.interp(numbers[:, column], effect.values, effect.margins)
+            total += np.nan_to_num(own - np.nanmean(own))
+        params = config.params | {"leaves": 8, "learning_rate": 1.0, "column_share": 1.0}
+        alone = [[column] for column in columns]
+        booster = self._booster(TrainConfig(params, config.seed), interaction_constraints=alone)
+        learner = _Boosting(booster, np.zeros(len(numbers)), np.zeros(len(problem.validation)))
+        for _ in range(2 * len(columns)):
+            learner.step(learner.train + (1 - _KEPT_IF_MONOTONE) * total, np.ones(len(numbers)))
+        return learner
+
+    def _booster(self, config: TrainConfig, **more: object) -> lightgbm.Booster:
         params, signs = config.params, self._problem.signs(config.held)
         settings = {
             **_BINNING,
@@ -158,6 +186,7 @@ class TreeTrainer:
             "lambda_l2": params["l2"],
             "cat_smooth": params["category_smoothing"],
             "min_data_per_group": min(100, max(5, len(self._problem.train) // 100)),
+            **more,
         }
         if any(signs):
             settings["monotone_constraints"] = signs + [0] * len(self._problem.schema.categorical)
