@@ -175,7 +175,7 @@ def test_a_reversed_effect_is_a_caution_and_monotone_auto_prevents_it(model):
 
 @pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
 def test_a_held_direction_may_weaken_but_does_not_turn(model):
-    bench = Bench(_proxy_table(), **model, limit=0.15)
+    bench = Bench(_proxy_table(), **model, limit=0.02)
     baseline, rows = bench.train(), bench.data.validation.features
 
     def rise(model):
