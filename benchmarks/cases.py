@@ -4,6 +4,7 @@ A case without other rows is judged on its holdout. The tables are in $FAIRTUNE_
 """
 
 import argparse
+import io
 import os
 import time
 import warnings
@@ -96,6 +97,14 @@ def worst_figure(result, selected, other):
     return min(figures) if ratio else max(figures)
 
 
+def misses(result, truths, other_rows):
+    """Return how many standard errors each holdout figure lies from that of other rows."""
+    weights = pd.read_csv(io.BytesIO(result._split_csv)).query("part == 'holdout'").weight
+    spread = (weights**2).sum() / weights.sum() ** 2 + 1 / other_rows
+    held = result["selected"]["holdout"]
+    return {f"z of {k}": (held[k] - p) / np.sqrt(p * (1 - p) * spread) for k, p in truths.items()}
+
+
 def on_other_rows(case, result, other):
     model, good = result.model, other[case.keys["target"]] == case.keys["favourable"]
     selected = model.scores(other) > model.threshold
@@ -103,6 +112,8 @@ def on_other_rows(case, result, other):
         "accuracy": np.mean(selected == good),
         "metric": worst_figure(result, selected, other),
     }
+    truths = {"accuracy": figures["accuracy"], "selection_rate": selected.mean()}
+    figures |= misses(result, truths, len(other))
     if DEBT in other:
         some, (low, high) = other[:5000], other[DEBT].quantile([0.1, 0.9])
         risks = [1 - model.scores(some.assign(**{DEBT: debt})).mean() for debt in (low, high)]
@@ -130,7 +141,7 @@ def study(name, seed, **keys):
 
 
 def _line(figures):
-    return ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
+    return ", ".join(f"{key} {value:.5g}" for key, value in figures.items())
 
 
 def main():

@@ -21,6 +21,7 @@ from fairtune.deployment.exporting import export_model
 from fairtune.deployment.new_rows import NewRows
 from fairtune.deployment.predicting import refuse_model_file
 from fairtune.deployment.reasons import Reasons
+from fairtune.deployment.scales import OutermostBins
 from fairtune.deployment.terms import Terms
 from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
@@ -170,7 +171,9 @@ class Model:
         """Call this straight from a public method, so that warnings point at the user's line."""
         features, notes = encode_frame(self._saved.schema, as_frame(rows), **reading)
         blanks = self._blanks.warnings(self._blanks.count(features))
-        for warning in [*doubts(self._saved), *notes.warnings(), *blanks, *more]:
+        (outermost := OutermostBins(self._saved)).add(features)
+        found = [*notes.warnings(), *blanks, *outermost.warnings()]
+        for warning in [*doubts(self._saved), *found, *more]:
             warnings.warn(warning, stacklevel=3)
         return features
 

@@ -15,6 +15,8 @@ from fairtune.types import Floats, Ints
 _SET, _UNSET = (1, "true", "yes"), (0, "false", "no")
 #: How far one probability may have been rounded up. Two decimals are common in a file.
 _ROUNDING = 0.005
+#: Where the probabilities expect this many rows of a group, having none is no accident.
+_SURELY_SOME = 5
 
 
 def _names(columns: Mapping[str, str]) -> tuple[str, ...]:
@@ -57,6 +59,12 @@ def _flagged(table: Table, name: str, columns: Mapping[str, str]) -> Ints:
 def flagged_groups(table: Table, name: str, columns: Mapping[str, str]) -> Sensitive:
     """A row with none of several flags is in no known group."""
     groups, codes = _names(columns), _flagged(table, name, columns)
+    sizes = np.bincount(codes + 1, minlength=len(groups) + 2)[1:]
+    if sizes.argmax() == len(groups):
+        table.source.warn(
+            f"Every flag of {name!r} is 0 in {sizes[-1] / len(codes):.0%} of the rows, more than "
+            "are in any group. They count as unknown. If they are a group, give it a flag too."
+        )
     codes = np.where(codes < len(groups), codes, -1).astype(np.int32)
     return Sensitive(name, groups, codes, (True,) * len(groups))
 
@@ -89,19 +97,29 @@ def _probabilities(table: Table, name: str, columns: Mapping[str, str]) -> Float
             "Correct them, or list only groups that exclude each other in `group_probabilities`."
         )
     chances /= np.maximum(totals, 1)[:, None]
-    return chances if len(read) > 1 else np.column_stack([chances, 1 - chances])
+    if len(read) == 1:
+        return np.column_stack([chances, 1 - chances])
+    chances[totals == 0] = np.nan  # as rows that could not be scored are often written
+    return chances
 
 
-def _recorded_in(column: Column, groups: Sequence[str]) -> Ints:
+def _recorded_in(column: Column, groups: Sequence[str], chances: Floats) -> Ints:
     column = column.without(column.blank)
     found = matching.find_values(column, groups)
-    if len(found) and (found < 0).all():
+    recorded = np.append(np.where(found < 0, len(groups), found), -1)[column.codes]
+    expected = np.nansum(chances[recorded >= 0], axis=0)
+    absent = [
+        group
+        for place, group in enumerate(groups)
+        if place not in found and (expected[place] >= _SURELY_SOME or (found < 0).all())
+    ]
+    if absent and (found < 0).any():
         raise InputError(
             f"Column {column.name!r} records groups ({text.listing(column.spellings(found < 0))}) "
-            f"and none is named as in `group_probabilities` ({text.listing(groups)}). Match them "
+            f"and none is named as in `group_probabilities` ({text.listing(absent)}). Match them "
             "with `recode`, or give the estimated attribute another name."
         )
-    return np.append(np.where(found < 0, len(groups), found), -1)[column.codes]
+    return recorded
 
 
 def estimated_groups(
@@ -114,7 +132,7 @@ def estimated_groups(
         places = [list(columns).index(one) if one in columns else len(columns) for one in flags]
         recorded = np.array([*places, len(columns), -1])[_flagged(table, name, flags)]
     elif table.find(name):
-        recorded = _recorded_in(table.column(name), list(columns))
+        recorded = _recorded_in(table.column(name), list(columns), chances)
     # A seed of its own, lest the draw repeat the very numbers that simulated the table.
     draws = np.random.default_rng([1, *name.encode()]).random((len(table), 1))
     codes = (draws >= chances.cumsum(axis=1)).sum(axis=1)

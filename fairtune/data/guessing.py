@@ -11,7 +11,7 @@ from fairtune.data.dataset import Dataset
 from fairtune.data.features import counts_rows, is_repeated_identifier
 from fairtune.data.labels import RARE, punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
-from fairtune.data.protected import Holders, attribute_named, protected_columns
+from fairtune.data.protected import Holders, attribute_hinted, attribute_named, protected_columns
 from fairtune.data.screening import SUSPECT, Screening, screen
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.metrics.fairness.rates import DP_GAP
@@ -133,6 +133,9 @@ def _keep_out_protected(draft: Draft, table: Table) -> None:
         draft.extend("drop", names, f"{text.listing(names)}: {attribute}, a protected attribute.")
         if holders.flags and set(holders.flags.values()) <= set(names):
             flags[attribute] = holders.flags
+    if hinted := list(filter(attribute_hinted, _offered(draft, table))):
+        reason = f"CHECK {text.listing(hinted, 30)}: drop any that holds a protected attribute."
+        draft.suggest("drop", hinted, reason)
     if flags:
         draft.suggest(
             "group_columns",

@@ -203,7 +203,7 @@ def prepare(
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
     weights = parse_weights(table.column(data.weight), data.decimal) if data.weight else None
-    incumbent = incumbent_of(spec, table)
+    incumbent = incumbent_of(spec, table, labels.values)
     stratified = data.is_split_at_random and spec.target.kind.takes_weights
     stratified &= not (plain or data.group_probabilities)
     split, sensitive = _split(

@@ -25,18 +25,19 @@ class _Attribute:
 
 _ATTRIBUTES = {
     "sex": _Attribute(
-        "sex|gender|geschlecht|sexe|sexo", groups="(fe)?male|(wo)?m[ae]n|non ?binary|transgender"
+        "sex|gender|geschlecht|sexe|sexo|pregnan\\w+",
+        groups="(is|sex)?(fe)?male|(wo)?m[ae]n|non ?binary|transgender",
     ),
     "race": _Attribute(
-        "race|racial",
-        r"rac( \d+ p)?|skin colou?r",
+        "races?|racial|racepct\\w+",
+        r"rac( \d+ p|blk|wht|asn|aian|nh|pi|sor)?|skin colou?r",
         "white|black|asian|caucasian|african( american)?|(american|am) ?ind(ian)?|aian|alaskan?"
         "( native)?|native (american|hawaiian)|(pacific )?islander|nh ?o?pi|hi ?pac|aa?pi|"
         "indigenous|multi ?racial|minority",
     ),
-    "ethnicity": _Attribute(r"ethnic\w*|ancestry|caste", "hisp", "hispanic|latin[oax]"),
+    "ethnicity": _Attribute(r"ethnic\w*|ancestry|caste", "(non)?hisp", "hispanic|latin[oax]"),
     "age": _Attribute(
-        "dob|yob|birth ?(date|day|year)|(date|year) of birth",
+        "dob|yob|birth ?(date|day|year)|(date|year|days?) (of |since )?birth",
         r"age[dp]?|age ?([gl][te]e?|over|under|above|below)|born|alter|edad",
         r"(over|under) [1-7]\d|elderly",
     ),
@@ -50,16 +51,17 @@ _ATTRIBUTES = {
         "faith|creed",
         "christian|catholic|protestant|muslim|jewish|hindu|buddhist|sikh|atheist",
     ),
-    "disability": _Attribute(r"disabilit\w+|handicap\w*", groups="disabled"),
+    "disability": _Attribute(r"disabilit\w+|handicap\w*", "dis", "disabled"),
 }
 #: Words that say whose attribute it is, or how it is recorded.
 _WHOSE = (
     "co|applicant|borrower|customer|client|employee|candidate|person|patient|student|defendant|"
-    "derived|reported|self|is|flag|dummy|indicator|code|p|pr|prob|probability|bif?sg"
+    "primary|main|owner|driver|holder|insured|head|derived|reported|self|is|flag|dummy|indicator|code|p|pr|prob|probability|bif?sg"
 )
 _NEUTRAL = (
     rf"{_WHOSE}|non|not|or|and|of|in|at|to|plus|only|alone|other|group|cat|category|band|bin|"
-    r"bucket|range|years?|yrs|std|scaled|hire|application|\d+"
+    r"bucket|range|years?|yrs|std|scaled|hire|application|origination|bracket|sq|squared|log|"
+    r"above|below|nh|(non)?hisp|\d+"
 )
 _FLAG_VALUES = ("0", "1", "false", "true", "no", "yes")
 #: A column with more values than this is not known by them.
@@ -94,6 +96,15 @@ def attribute_named(name: str) -> str | None:
     for attribute, known in _ATTRIBUTES.items():
         rest = _without(words, f"{known.groups}|{known.likely}")
         if rest != words and not _without(rest, f"{_NEUTRAL}|[gl][te]e?|over|under|hispanic"):
+            return attribute
+    return None
+
+
+def attribute_hinted(name: str) -> str | None:
+    """Return the attribute that a word of a name could mean, as "age" does in "account age"."""
+    words = _words(name)
+    for attribute, known in _ATTRIBUTES.items():
+        if _without(words, f"{known.groups}|{known.likely}") != words:
             return attribute
     return None
 

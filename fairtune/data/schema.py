@@ -43,6 +43,11 @@ class Schema:
         """Every column that new rows must have."""
         return (*self.numeric, *self.categorical, *([self.image] if self.image else []))
 
+    @property
+    def two_valued(self) -> list[str]:
+        """The columns with two categories. Their codes have an order, as a number's values do."""
+        return [name for name, levels in self.categorical.items() if len(levels) == 2]
+
     def to_json(self) -> Json:
         """Return the schema as JSON data. Categories are pairs, so their order is never lost."""
         content = TypeAdapter(Schema).dump_python(self, mode="json", by_alias=True)

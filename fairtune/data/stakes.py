@@ -1,6 +1,7 @@
 """The columns of numbers that are neither features nor labels: payoffs and the incumbent."""
 
 import numpy as np
+import pandas as pd
 
 from fairtune.errors import InputError
 from fairtune.spec import StudySpec
@@ -9,6 +10,8 @@ from fairtune.tables import text
 from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.table import Table
 from fairtune.types import Bools, Floats
+
+_BEYOND_CHANCE = 3.0
 
 
 def _payoff(table: Table, payoff: float | str, labelled: Bools) -> Floats | float:
@@ -29,10 +32,17 @@ def payoffs_of(table: Table, payoff: Payoff, labels: Floats) -> Floats:
     """Return what selecting each row earns, and NaN for a row without a label."""
     labelled = ~np.isnan(labels)
     good, bad = (_payoff(table, one, labelled) for one in (payoff.good, payoff.bad))
-    return np.where(labelled, np.where(labels == 1, good, bad), np.nan)
+    payoffs = np.where(labelled, np.where(labels == 1, good, bad), np.nan)
+    gains, losses = payoffs[labels == 1], payoffs[labels == 0]
+    if len(gains) and len(losses) and losses.mean() >= gains.mean():
+        raise InputError(
+            f"By model.payoff, selecting a bad row earns {losses.mean():g} on average, and a good "
+            f"one only {gains.mean():g}. Write losses as negative numbers."
+        )
+    return payoffs
 
 
-def incumbent_of(spec: StudySpec, table: Table) -> Floats | None:
+def incumbent_of(spec: StudySpec, table: Table, labels: Floats) -> Floats | None:
     """Return the incumbent's scores, turned so that higher is favourable; NaN where missing."""
     if not spec.data.incumbent:
         return None
@@ -48,4 +58,16 @@ def incumbent_of(spec: StudySpec, table: Table) -> Floats | None:
                 "each row's score. Score those rows, or leave them out with `keep`."
             )
         table.source.warn(f"The incumbent has {lacking}.")
-    return np.where(known, -scores if spec.data.incumbent_lower_is_favourable else scores, np.nan)
+    is_turned = spec.data.incumbent_lower_is_favourable
+    scores = np.where(known, -scores if is_turned else scores, np.nan)
+    if _runs_backwards(scores, labels):
+        table.source.warn(
+            f"The incumbent {column.name!r} ranks the outcomes backwards, so comparisons with it "
+            f"are wrong. Set data.incumbent_lower_is_favourable = {str(not is_turned).lower()}."
+        )
+    return scores
+
+
+def _runs_backwards(scores: Floats, labels: Floats) -> bool:
+    both = pd.DataFrame({"score": scores, "label": labels}).dropna()
+    return bool(both.corr("spearman").score.label * np.sqrt(len(both)) < -_BEYOND_CHANCE)

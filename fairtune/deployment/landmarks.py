@@ -55,7 +55,8 @@ def nodes(root: Json) -> Iterator[Json]:
 def _number_splits(model: SavedModel) -> Iterator[Json]:
     for booster in cast("Forest", own_scorer(model)).boosters:
         for root in roots(booster):
-            yield from (node for node in nodes(root) if node.get("decision_type") == "<=")
+            splits = (node for node in nodes(root) if "split_feature" in node)
+            yield from (one for one in splits if one["split_feature"] < len(model.schema.numeric))
 
 
 def landmarks(model: SavedModel) -> list[Floats]:

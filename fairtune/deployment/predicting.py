@@ -20,6 +20,7 @@ from fairtune.data.dataset import Features
 from fairtune.data.encoding import Notes, encode_file
 from fairtune.deployment.blanks import NewBlanks
 from fairtune.deployment.reasons import Reasons
+from fairtune.deployment.scales import OutermostBins
 from fairtune.errors import InputError, suggest
 from fairtune.files import replacing
 from fairtune.models.saved import MANIFEST, SavedModel
@@ -55,9 +56,14 @@ class PredictionCounts:
     def _blanks(self) -> NewBlanks:
         return NewBlanks(self.model)
 
+    @cached_property
+    def _outermost(self) -> OutermostBins:
+        return OutermostBins(self.model)
+
     def add(self, features: Features, selected: int, notes: Notes) -> None:
         schema = self.model.schema
         self.new_blanks += self._blanks.count(features)
+        self._outermost.add(features)
         known = np.hstack([~np.isnan(features.numbers), features.codes >= 0])
         self.rows += len(features)
         self.selected += selected
@@ -69,6 +75,7 @@ class PredictionCounts:
         """Return what a user should know, since missing values are scored without complaint."""
         schema = self.model.schema
         warnings = self.notes.warnings() + self._blanks.warnings(self.new_blanks)
+        warnings += self._outermost.warnings()
         if self.blank:
             warnings.append(
                 f"No feature has a value in {text.counted(self.blank)}. Such rows are scored all "

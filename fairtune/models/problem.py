@@ -97,7 +97,7 @@ class Problem:
     validation: Rows
     metric: FairnessMetric
     rule: DecisionRule
-    #: Number columns in which the score may only rise (1) or fall (-1).
+    #: Numbers, or pairs of categories, in which the score may only rise (1) or fall (-1).
     monotone: dict[str, int] = field(default_factory=dict)
     #: Where every model's margin starts, if it corrects the incumbent's score.
     start: IncumbentStart | None = None
@@ -155,8 +155,9 @@ class Problem:
         return {i: float(np.quantile(numbers[:, i], 0.5, method="lower")) for i in full}
 
     def signs(self, held: Mapping[str, int]) -> list[int]:
-        """Return 1, −1 or 0 for each number column, with some more directions ``held``."""
-        return [self.monotone.get(name, held.get(name, 0)) for name in self.schema.numeric]
+        """Return 1, −1 or 0 for each number and category column, with more directions ``held``."""
+        names = (*self.schema.numeric, *self.schema.categorical)
+        return [self.monotone.get(name, held.get(name, 0)) for name in names]
 
     def threshold_for(self, validation: Floats) -> float:
         """Return the threshold of a model whose margins on the validation rows are these."""

@@ -102,6 +102,8 @@ class Coverage:
     def _pairs(self, attribute: str) -> str:
         if attribute not in self.reference:
             return f"between the groups of {quoted(attribute)}"
-        groups = [quoted_group(attribute, group) for group in self.protected.get(attribute, ())]
+        out = {(one.attribute, one.group) for one in self.left_out if one.category is None}
+        covered = (one for one in self.protected.get(attribute, ()) if (attribute, one) not in out)
+        groups = [quoted_group(attribute, group) for group in covered]
         who = listing(groups) or f"each group of {quoted(attribute)}"
         return f"for {who} against {quoted_group(attribute, self.reference[attribute])}"

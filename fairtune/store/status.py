@@ -12,7 +12,7 @@ from fairtune.store.schema import ACTIVE, Row, jobs, tasks
 from fairtune.types import Json, Verdict
 
 _JOB_COLUMNS = ("id", "name", "kind", "state", "stages", "requires", "error", "verdict")
-_TASK_COLUMNS = ("job", "kind", "stage", "slot", "state", "lost", "worker", "value", "error")
+_TASK_COLUMNS = ("id", "job", "kind", "stage", "slot", "state", "lost", "worker", "value", "error")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class StageStatus:
     best: float | None
     seconds_per_trial: float | None
     opened: bool
+    #: That trial's utility on validation. In the constrained stage its value is U.
+    best_utility: float | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def read_status(connection: sa.Connection, name: str | None) -> Status:
     ).where(tasks.c.state == "RUNNING", tasks.c.job == jobs.c.id)
     held = {lease.worker: lease for lease in connection.execute(leases)}
     return Status(
-        tuple(_job_status(job, _attempts(connection, job), alive) for job in found),
+        tuple(_job_status(connection, job, alive) for job in found),
         tuple(_worker_status(worker, held.get(worker.id)) for worker in alive),
     )
 
@@ -109,10 +111,13 @@ def _attempts(connection: sa.Connection, job: Row) -> Sequence[Row]:
     return connection.execute(query.where(tasks.c.job == job.id).order_by(tasks.c.ended_at)).all()
 
 
-def _job_status(job: Row, attempts: Sequence[Row], alive: Sequence[Row]) -> JobStatus:
+def _job_status(connection: sa.Connection, job: Row, alive: Sequence[Row]) -> JobStatus:
+    attempts = _attempts(connection, job)
     stages = {
         stage["name"]: _stage_status(
-            stage["budget"], [attempt for attempt in attempts if attempt.stage == stage["name"]]
+            connection,
+            stage["budget"],
+            [attempt for attempt in attempts if attempt.stage == stage["name"]],
         )
         for stage in job.stages
     }
@@ -136,17 +141,20 @@ def _job_status(job: Row, attempts: Sequence[Row], alive: Sequence[Row]) -> JobS
     )
 
 
-def _stage_status(budget: int, attempts: Sequence[Row]) -> StageStatus:
+def _stage_status(connection: sa.Connection, budget: int, attempts: Sequence[Row]) -> StageStatus:
     trials = [attempt for attempt in attempts if attempt.kind == "trial"]
     complete = [trial for trial in trials if trial.state == "COMPLETE"]
     failed = sum(trial.state == "PRUNED" for trial in trials)
+    best = max(complete, key=lambda trial: trial.value, default=None)
+    attrs = best and connection.scalar(sa.select(tasks.c.attrs).where(tasks.c.id == best.id))
     return StageStatus(
         budget=budget,
         finished=len(complete) + failed,
         failed=failed,
         running=sum(trial.state == "RUNNING" for trial in trials),
         lost=sum(trial.lost for trial in trials),
-        best=max((trial.value for trial in complete), default=None),
+        best=best.value if best else None,
+        best_utility=attrs.get("utility") if attrs else None,
         seconds_per_trial=sum(t.seconds for t in complete) / len(complete) if complete else None,
         opened=any(a.kind == "open" and a.state == "COMPLETE" for a in attempts),
     )

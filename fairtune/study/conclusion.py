@@ -83,7 +83,9 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         assessment = _judged(dataset, test, holdout.outcomes(delivered))
         verdict = assessment.verdict if selection.sequence else "not_met"
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
-        selected = holdout.selected(delivered, assessment, baseline, selection.alternatives)
+        selected = holdout.selected(
+            delivered, assessment, baseline, selection.alternatives, selection.sequence[:1]
+        )
         selected = selected.model_copy(
             update={"fingerprint": fingerprint(files), "tested": bool(test.tested)}
         )

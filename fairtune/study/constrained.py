@@ -65,7 +65,7 @@ class ConstrainedPlan(Record):
     calibration: Calibration
     #: The leading arm of each family that is steered, the calibrated one first.
     steered: list[SteeredArm] = Field(default_factory=list)
-    #: 1 or −1 for each number whose effect in the baseline is plainly one way.
+    #: 1 or −1 for each feature whose effect in the baseline is plainly one way.
     directions: dict[str, int] = Field(default_factory=dict)
 
     def penalised_utility(

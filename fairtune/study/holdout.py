@@ -9,7 +9,6 @@ from fairtune.explanation.result import explain_rows
 from fairtune.metrics import (
     Assessment,
     Outcomes,
-    Target,
     assess,
     constant_utility,
     measure,
@@ -19,7 +18,7 @@ from fairtune.metrics import (
 from fairtune.metrics.by_group import densities_of, group_rows
 from fairtune.metrics.medians import median
 from fairtune.metrics.paired import against_constant, compare_paired
-from fairtune.models.effects import plain_directions, reversed_effects
+from fairtune.models.effects import plain_directions, reversed_effects, swapped_categories
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.figures import PairedDifference
@@ -29,6 +28,9 @@ from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import round_limit
 from fairtune.training.trials import StoredModel
+
+#: A limit that is advised leaves this share of the test's margin to spare.
+_SPARE = 0.5
 
 
 class Holdout:
@@ -61,14 +63,21 @@ class Holdout:
         )
 
     def selected(
-        self, delivered: Candidate, test: Assessment, baseline: Candidate, line: Sequence[Candidate]
+        self,
+        delivered: Candidate,
+        test: Assessment,
+        baseline: Candidate,
+        line: Sequence[Candidate],
+        safer: Sequence[Candidate] = (),
     ) -> SelectedModel:
-        """Describe the delivered model of a ``line``. Whoever saves it adds its fingerprint."""
+        """Describe the delivered model of a ``line``, after any ``safer`` one has been tested.
+
+        Whoever saves it adds its fingerprint.
+        """
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
         found, constant = test.record(), constant_utility(spec.utility, outcomes)
         gain = against_constant(spec.utility, outcomes, spec.target.confidence)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
-        bound = None if test.passed else assess(spec.target, outcomes, planning=False).bound
         model, plain = (self.scored(one)[0] for one in (delivered, baseline))
         return SelectedModel(
             **figures.given(),
@@ -87,10 +96,23 @@ class Holdout:
             profit_of_everybody=utility("profit", everybody) if spec.model.payoff else None,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
             utility_at_limit=self._utility_at_limit([*line, delivered]),
-            confirmable_limit=None if bound is None else _limit_above(spec.target, bound),
+            confirmable_limit=None if test.passed else self._confirmable_limit([delivered, *safer]),
             reversed_effects=self._reversed_effects(delivered, baseline),
             explanation=None if model.schema.image else explain_rows(model, self._rows, plain),
         )
+
+    def _confirmable_limit(self, candidates: Sequence[Candidate]) -> float | None:
+        """Return a round limit that one of these would pass with room to spare, if it means any.
+
+        A study with that limit trains other models, so the nearest such limit would often fail.
+        """
+        target, gaps = self._spec.target, []
+        for candidate in candidates:
+            found = assess(target, self.outcomes(candidate), planning=False)
+            if found.bound is not None and found.value is not None:
+                gaps.append(target.gap(found.bound) + _SPARE * abs(found.bound - found.value))
+        limit = round_limit(target, min(gaps, default=0.0))
+        return limit if target.gap(target.limit) < target.gap(limit) < 1 else None
 
     def _utility_at_limit(self, line: Sequence[Candidate]) -> float | None:
         for candidate in line:
@@ -104,8 +126,10 @@ class Holdout:
         if delivered == baseline:
             return {}
         before, after = (self.scored(one)[0].scorer for one in (baseline, delivered))
-        directions = plain_directions(before, problem.schema, problem.validation.features)
-        return reversed_effects(after, problem.schema, problem.validation.features, directions)
+        rows = problem.schema, problem.validation.features
+        turned = reversed_effects(after, *rows, plain_directions(before, *rows))
+        numbers = {name: sign for name, sign in turned.items() if name in problem.schema.numeric}
+        return numbers | dict.fromkeys(swapped_categories(before, after, *rows), 0)
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:
         """Set today's model beside the delivered one, selecting the same share of the same rows."""
@@ -141,12 +165,6 @@ class Holdout:
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:
         spec, target = self._spec, self._spec.target
         return compare_paired(first, second, spec.utility, target.metric, target.confidence)
-
-
-def _limit_above(target: Target, bound: float) -> float | None:
-    """Return the nearest round limit that ``bound`` is within, if that limit means anything."""
-    limit = round_limit(target, target.gap(bound))
-    return limit if target.gap(target.limit) < target.gap(limit) < 1 else None
 
 
 def without_bounds(assessment: Assessment, reason: str) -> Assessment:

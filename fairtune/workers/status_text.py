@@ -20,7 +20,7 @@ def overview(status: Status) -> Iterator[str | TextTable]:
     for job in status.studies:
         yield _headline(job)
         rows = [_stage_row(name, stage) for name, stage in job.stages.items()]
-        yield TextTable(["stage", "trials", "running", "failed", "lost", "best"], rows)
+        yield TextTable(["stage", "trials", "running", "failed", "lost", "best utility"], rows)
         last_error = job.last_error and f"Last error of a trial: {job.last_error}"
         yield from filter(None, [job.error or last_error, job.waiting])
         yield ""
@@ -35,9 +35,14 @@ def figures(stage: StageStatus) -> str:
     parts = [f"{stage.finished}/{stage.budget} trials"]
     if stage.failed:
         parts.append(f"{stage.failed} failed")
-    if stage.best is not None:
-        parts.append(f"best {stage.best:.4f}")
+    if best := _best(stage):
+        parts.append(f"best utility {best}")
     return ", ".join(parts)
+
+
+def _best(stage: StageStatus) -> str:
+    best = stage.best if stage.best_utility is None else stage.best_utility
+    return "" if best is None else f"{best:.4f}" if abs(best) < 1000 else f"{best:,.0f}"
 
 
 def time_left(job: JobStatus) -> str:
@@ -58,8 +63,7 @@ def _headline(job: JobStatus) -> str:
 
 def _stage_row(name: str, stage: StageStatus) -> list[str]:
     counts = map(str, (stage.running, stage.failed, stage.lost))
-    best = "" if stage.best is None else f"{stage.best:.4f}"
-    return [name, f"{stage.finished}/{stage.budget}", *counts, best]
+    return [name, f"{stage.finished}/{stage.budget}", *counts, _best(stage)]
 
 
 def _worker_row(worker: WorkerStatus) -> list[str]:

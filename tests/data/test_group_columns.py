@@ -127,3 +127,20 @@ def test_a_share_is_of_the_weight_of_the_rows_whose_group_is_known():
 def test_bad_groups_are_refused(frame, keys, message):
     with pytest.raises(InputError, match=message):
         prepared(frame, **{"sensitive": "race"} | keys)
+
+
+def test_a_recorded_group_that_is_spelt_another_way_is_refused():
+    with pytest.raises(InputError, match=r"none is named as in `group_probabilities` \('B'\)"):
+        prepared(ESTIMATED.assign(race=np.where(RACE == "B", "Black", RACE)), **CHANCES)
+
+
+def test_probabilities_that_are_all_zero_are_unknown():
+    frame = ESTIMATED.copy()
+    frame.loc[:99, ["pb", "pw"]] = 0
+    assert np.isnan(field(prepared(frame, **CHANCES), "probabilities")[:100]).all()
+
+
+def test_a_majority_without_a_flag_is_warned_of():
+    assert not any("Every flag" in one for one in prepared(FLAGGED, **FLAGS).warnings)
+    dummies = prepared(FLAGGED.assign(w=RACE == "A"), **FLAGS)
+    assert any("Every flag of 'race' is 0 in 50%" in one for one in dummies.warnings)

@@ -1,18 +1,40 @@
 import pandas as pd
 import pytest
 
-from fairtune.data.protected import attribute_named, protected_columns
+from fairtune.data.protected import attribute_hinted, attribute_named, protected_columns
 from fairtune.tables.reading import table_from_frame
 from tests.data.support import options
 
 NAMES = {
-    "sex": ["Gender", "applicant_sex", "isFemale", "sex_M"],
-    "race": ["derived_race", "RAC1P", "white", "p_black", "African-American", "race_Other"],
+    "sex": ["Gender", "applicant_sex", "isFemale", "sex_M", "isfemale", "pregnant"],
+    "race": [
+        "derived_race",
+        "RAC1P",
+        "white",
+        "p_black",
+        "African-American",
+        "race_Other",
+        "RACBLK",
+        "black_nh",
+        "two_or_more_races",
+    ],
     "ethnicity": ["EthnicGroup", "non_hispanic", "HISP"],
-    "age": ["AGEP", "age_over_40", "agelt62", "Age (years)", "date_of_birth", "over_40", "DOB"],
+    "age": [
+        "AGEP",
+        "age_over_40",
+        "agelt62",
+        "Age (years)",
+        "date_of_birth",
+        "over_40",
+        "DOB",
+        "co-applicant_age_above_62",
+        "age_at_origination",
+        "DAYS_BIRTH",
+        "age_sq",
+    ],
     "birthplace": ["native-country", "POBP", "country_of_birth", "nationality"],
     "religion": ["religion", "is_muslim"],
-    "disability": ["has_disability", "disabled"],
+    "disability": ["has_disability", "disabled", "DIS"],
     None: [
         *("account_age", "age_of_building", "mortgage", "wage", "white_collar", "black_list"),
         *("Essex", "manager", "man_hours", "grace_period", "birth_weight", "over_100", "p"),
@@ -46,3 +68,7 @@ def test_hispanic_is_among_the_races_only_where_it_excludes_them():
 def test_probabilities_are_not_flags():
     race = found(p_black=[0.2, 0.9], prob_white=[0.8, 0.1])["race"]
     assert (race.flags, race.probabilities) == ({}, {"Black": "p_black", "White": "prob_white"})
+
+
+def test_a_near_miss_is_a_hint():
+    assert [attribute_hinted(name) for name in ("account_age", "mortgage")] == ["age", None]

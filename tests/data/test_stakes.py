@@ -35,6 +35,7 @@ def test_a_score_that_is_corrected_is_a_feature_as_it_stands():
         (FRAME.assign(interest=FRAME.interest.mask(ROWS == 7)), PAYOFF, "position 7.*model.payoff"),
         (FRAME.drop(columns="interest"), PAYOFF, "model.payoff names 'interest'"),
         (FRAME, PAYOFF | {"features": ["interest"]}, "both model.payoff and data.features"),
+        (FRAME, {"payoff": {"good": 1, "bad": "interest"}}, "losses as negative"),
         (FRAME, {"utility": "profit"}, "needs model.payoff"),
         (FRAME, {"payoff": {"good": -5, "bad": 1}}, "Swap them"),
         (FRAME, {"start_from": "incumbent"}, "Name its column in data.incumbent"),
@@ -59,3 +60,10 @@ def test_without_a_threshold_the_payoffs_set_it():
     assert found == pytest.approx(5 / (gain + 5))
     with pytest.raises(InputError, match="no threshold breaks even"):
         threshold(payoff={"good": 5, "bad": 1})
+
+
+@pytest.mark.parametrize("is_lower", [False, True])
+def test_an_incumbent_that_runs_backwards_is_warned_of(is_lower):
+    risk = FRAME.assign(old=(FRAME.approved != "yes") + ROWS / 200)
+    dataset = prepared(risk, incumbent="old", incumbent_lower_is_favourable=is_lower)
+    assert any("backwards" in one for one in dataset.warnings) != is_lower

@@ -103,3 +103,11 @@ def test_a_blank_that_training_never_had_is_warned_of(name):
     assert ("as 0" in message) == (name == "first trees")
     as_zero, as_median = (model.scores(frame.assign(credit_score=x))[:3] for x in (0, 680))
     assert (abs(scores - as_zero).sum() < abs(scores - as_median).sum()) == ("as 0" in message)
+
+
+def test_a_number_in_another_unit_is_warned_of(recwarn):
+    model, frame = model_of("trees"), table(200)
+    model.scores(frame)
+    assert not any("unit" in str(one.message) for one in recwarn)
+    with pytest.warns(UserWarning, match="Nearly every value of 'credit_score' is below"):
+        model.scores(frame.assign(credit_score=frame.credit_score / 1000))

@@ -48,7 +48,7 @@ def test_unconfirmed_says_which_side_and_how_many_rows():
         rows_needed=9000,
         confirmable_limit=0.69,
     )
-    assert "A limit of 0.69 could be confirmed" in outside
+    assert "A limit of 0.69 could probably be confirmed" in outside
     assert "seems to miss" in outside
     assert "impact ratio is 0.7999" in outside
     assert "in place of" not in outside

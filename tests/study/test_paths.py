@@ -82,7 +82,8 @@ def test_without_a_confirmation_the_margin_is_given_back():
     assert result.verdict != "confirmed"
     best = max(one["validation"]["utility"] for one in within)
     assert selected["validation"]["accuracy"] == pytest.approx(best)
-    assert selected["confirmable_limit"] >= selected["bound"] > 0.04
+    bounds = [selected["bound"], result["candidates"][0]["holdout"]["bound"]]
+    assert selected["confirmable_limit"] > min(bounds) > 0.04
 
 
 def test_a_written_lambda_is_all_the_pressure_there_is():
@@ -179,7 +180,7 @@ def test_a_held_direction_may_weaken_but_does_not_turn(model):
     baseline, rows = bench.train(), bench.data.validation.features
 
     def rise(model):
-        margins = effects(model.scorer, bench.data.schema, rows)["debt"].margins
+        margins = effects(model.scorer, bench.data.schema, rows, ["debt"])["debt"].margins
         return margins[-1] - margins[0]
 
     def rise_after(held):
@@ -191,3 +192,23 @@ def test_a_held_direction_may_weaken_but_does_not_turn(model):
 
     assert rise_after({}) > 0
     assert rise(baseline) / 2 < rise_after({"debt": -1}) <= 1e-9
+
+
+def _with_a_record(levels):
+    frame = _proxy_table()
+    return frame.assign(debt=pd.qcut(frame.debt, len(levels), labels=levels).astype(str))
+
+
+@pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
+def test_two_categories_keep_their_order_under_monotone_auto(model, tmp_path):
+    frame = _with_a_record(["clean", "defaulted"])
+    result = run_study(frame, model=model, limit=0.12, monotone="auto", **SHORT)
+    clean, defaulted = (result.model.scores(frame.assign(debt=x)) for x in ("clean", "defaulted"))
+    assert (defaulted <= clean + 1e-9).all()
+    assert result.model.export(tmp_path / "model.onnx").exists()
+
+
+def test_categories_that_change_places_are_a_caution():
+    result = run_study(_with_a_record(["none", "some", "much"]), model=CARD, limit=0.12, **SHORT)
+    assert result["selected"]["reversed_effects"]["debt"] == 0
+    assert any("worst category of “debt”" in one["message"] for one in result["cautions"])

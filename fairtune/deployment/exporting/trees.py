@@ -76,11 +76,13 @@ def forest_margin(graph: Graph, forest: Forest, features: Encoded) -> str:
     step = 2.0 ** (np.ceil(np.log2(reach)) - _FLOAT32_BITS)
     coarse = np.round(values / step) * step
 
-    numbers = [
+    codes = (graph.op("Cast", value, to=DOUBLE) for value in features.codes)
+    codes = (graph.op("Where", graph.op("Less", value, 0.0), np.nan, value) for value in codes)
+    filled = (
         graph.filled(value, float(forest.typical[column])) if column in forest.typical else value
-        for column, value in enumerate(features.numbers)
-    ]
-    columns = [graph.op("Cast", value, to=FLOAT) for value in (*numbers, *features.codes)]
+        for column, value in enumerate((*features.numbers, *codes))
+    )
+    columns = [graph.op("Cast", value, to=FLOAT) for value in filled]
     parts = graph.op(
         "TreeEnsembleRegressor",
         graph.op("Concat", *columns, axis=1),

@@ -45,6 +45,12 @@ class _Column:
         index = place.astype(np.intp)
         return cls(len(knots) + 1, index, place - index, sign)
 
+    @classmethod
+    def of_codes(cls, codes: Ints, levels: int, sign: int) -> _Column:
+        """Categories that must keep their order are fitted as the knots of a number."""
+        beyond = np.zeros(len(codes)) if sign else None
+        return cls(levels + 1, codes.astype(np.intp) % (levels + 1), beyond, sign)
+
     def spread(self, points: Floats) -> Floats:
         """Return each row's points."""
         if self.beyond is None:
@@ -97,12 +103,10 @@ def _columns(
     schema, numbers = problem.schema, features.numbers.T.astype(np.float64, order="C")
     for index, typical in problem.typical.items():
         np.nan_to_num(numbers[index], copy=False, nan=typical)
+    levels, codes = schema.categorical.values(), features.codes.T
     return [
-        _Column.of_numbers(values, own, sign)
-        for values, own, sign in zip(numbers, knots, signs, strict=True)
-    ] + [
-        _Column(len(levels) + 1, codes.astype(np.intp) % (len(levels) + 1))
-        for levels, codes in zip(schema.categorical.values(), features.codes.T, strict=True)
+        *map(_Column.of_numbers, numbers, knots, signs),
+        *map(_Column.of_codes, codes, map(len, levels), signs[len(knots) :]),
     ]
 
 

@@ -33,8 +33,8 @@ class Forest:
     boosters: Sequence[lightgbm.Booster]
     weights: Sequence[float]
     offset: float
-    #: What a blank stands for, in each number column that had none in training. LightGBM would
-    #: take it for 0.
+    #: What a blank stands for, in each column of numbers or of two categories that had none in
+    #: training. LightGBM would take it for 0.
     typical: Mapping[int, float]
     #: LightGBM's threads; 0 is its default.
     threads: int = 0

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from fairtune.models.correction import correct
-from fairtune.models.effects import effects
+from fairtune.models.effects import effects, values_of
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import TrainConfig, Trained
 from fairtune.models.trees import SMALL_TABLE
@@ -70,15 +70,22 @@ class TreeTrainer:
         self._problem = problem
         self._threads = torch.get_num_threads()
         schema = problem.schema
-        numbers, codes = len(schema.numeric), len(schema.categorical)
+        # Two categories are split as a number is, since only a number can keep a direction.
+        self._typical, unordered = dict(problem.typical), []
+        for place, name in enumerate(schema.categorical):
+            column, codes = len(schema.numeric) + place, problem.train.features.codes[:, place]
+            if name not in schema.two_valued:
+                unordered.append(column)
+            elif codes.min() >= 0:
+                self._typical[column] = float(codes.mean().round())
         binning = {**_BINNING, "num_threads": self._threads}
         self._train = lightgbm.Dataset(
             matrix(problem.train.features),
-            categorical_feature=list(range(numbers, numbers + codes)),
+            categorical_feature=unordered,
             params=binning,
         ).construct()
         self._validation = self._train.create_valid(
-            matrix(problem.validation.features, problem.typical), params=binning
+            matrix(problem.validation.features, self._typical), params=binning
         ).construct()
         #: Each baseline's margins of the training and the validation rows.
         self._starts: WeakKeyDictionary[Forest, tuple[Floats, Floats]] = WeakKeyDictionary()
@@ -94,7 +101,7 @@ class TreeTrainer:
             rounds = self._grow_until_no_gain(learner)
         else:
             self._grow(learner, rounds)
-        forest = Forest([learner.booster], [1.0], problem.prior, problem.typical, self._threads)
+        forest = Forest([learner.booster], [1.0], problem.prior, self._typical, self._threads)
         train, validation = learner.margins()
         self._starts[forest] = train - problem.offsets[0], validation - problem.offsets[1]
         return Trained(forest, train, {"rounds": rounds}, validation)
@@ -148,25 +155,25 @@ class TreeTrainer:
             baseline,
             boosters=[*baseline.boosters, *boosters],
             weights=[*(kept * weight for weight in baseline.weights), *[1.0] * len(boosters)],
-            typical=problem.typical,
+            typical=self._typical,
         )
         return Trained(forest, learner.train, validation_margins=learner.validation)
 
     def _weakening(self, baseline: Forest, config: TrainConfig) -> _Boosting:
         """Return trees that take back most of the baseline's effect of each held feature."""
-        problem, numbers = self._problem, self._problem.train.features.numbers
-        found = effects(baseline, problem.schema, problem.validation.features, config.held)
-        columns = [problem.schema.numeric.index(name) for name in found]
-        total = np.zeros(len(numbers))
-        for column, effect in zip(columns, found.values(), strict=True):
-            own = np.interp(numbers[:, column], effect.values, effect.margins)
+        problem, schema, rows = self._problem, self._problem.schema, len(self._problem.train)
+        found = effects(baseline, schema, problem.validation.features, config.held)
+        total = np.zeros(rows)
+        for name, effect in found.items():
+            values = values_of(schema, problem.train.features, name)
+            own = np.interp(values, effect.values, effect.margins)
             total += np.nan_to_num(own - np.nanmean(own))
         params = config.params | {"leaves": 8, "learning_rate": 1.0, "column_share": 1.0}
-        alone = [[column] for column in columns]
+        alone = [[schema.columns.index(name)] for name in found]
         booster = self._booster(TrainConfig(params, config.seed), interaction_constraints=alone)
-        learner = _Boosting(booster, np.zeros(len(numbers)), np.zeros(len(problem.validation)))
-        for _ in range(2 * len(columns)):
-            learner.step(learner.train + (1 - _KEPT_IF_MONOTONE) * total, np.ones(len(numbers)))
+        learner = _Boosting(booster, np.zeros(rows), np.zeros(len(problem.validation)))
+        for _ in range(2 * len(found)):
+            learner.step(learner.train + (1 - _KEPT_IF_MONOTONE) * total, np.ones(rows))
         return learner
 
     def _booster(self, config: TrainConfig, **more: object) -> lightgbm.Booster:
@@ -189,5 +196,5 @@ class TreeTrainer:
             **more,
         }
         if any(signs):
-            settings["monotone_constraints"] = signs + [0] * len(self._problem.schema.categorical)
+            settings["monotone_constraints"] = signs
         return lightgbm.Booster(settings, self._train).add_valid(self._validation, "")

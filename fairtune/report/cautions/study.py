@@ -126,13 +126,16 @@ def _reversed(view: View) -> Iterator[Caution]:
     effects = view.selected.reversed_effects if view.selected else {}
     named = [
         f"a higher {quoted(feature)} now {'lowers' if direction > 0 else 'raises'} the score"
+        if direction
+        else f"the worst category of {quoted(feature)} now scores above the best"
         for feature, direction in effects.items()
     ]
     if named:
         yield Caution(
             kind="reversed_effect",
             message=f"The model turns round what the baseline found: {listing(named, 3)}. Such "
-            'decisions are hard to defend. To forbid it, set model.monotone = "auto".',
+            'decisions are hard to defend. model.monotone = "auto" forbids it for numbers and for '
+            "columns of two categories.",
         )
 
 

@@ -32,11 +32,22 @@ def advice(view: View, *, useless: bool) -> str:
         return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
     if model.tested and view.metric.allows(value, view.limit):
         return sentences(_more_rows(view, model), _looser(view, model))
-    return sentences(
-        _looser(view, model),
-        _CLOSER,
-        "But a holdout of this size is too small to confirm this limit, so loosen it first."
-        * (not result.calibration.confirmable),
+    if not result.calibration.confirmable:
+        too_small = "A holdout of this size is too small to confirm this limit."
+        return sentences(too_small, _looser(view, model))
+    return sentences(_near_miss(view) or _CLOSER, _looser(view, model))
+
+
+def _near_miss(view: View) -> str:
+    """Tell of the model that was tested, if it was within the limit and only its bound was not."""
+    first = next(iter(view.result.candidates), None)
+    test = first.holdout if first and not first.delivered else None
+    if not test or test.value is None or not view.metric.allows(test.value, view.limit):
+        return ""
+    return (
+        f"The safer model that was tested had {view.unit.words(test.value, view.limit)} on the "
+        f"holdout, but its bound was {view.unit.words(test.bound, view.limit)}. More rows might "
+        "confirm a model like it."
     )
 
 
@@ -56,6 +67,6 @@ def _looser(view: View, model: SelectedModel) -> str:
     if model.confirmable_limit is None:
         return ""
     return (
-        f"A limit of {view.unit.chosen(model.confirmable_limit, long=True)} could be confirmed on "
-        "a table of this size. Testing it on these same rows counts as a second look."
+        f"A limit of {view.unit.chosen(model.confirmable_limit, long=True)} could probably be "
+        "confirmed on a table of this size. Testing it on these same rows counts as a second look."
     )

@@ -26,7 +26,7 @@ def why(view: View) -> str:
     if not selected:
         return "No trial gave a usable model, so there was nothing to test or to deliver."
     if view.result.chosen_by_user:
-        return "This model was chosen by hand from the alternatives, after the test."
+        return ""  # the recipe that follows says so
     if not candidates:
         return (
             "No model was within the limit on the validation rows, so none was tested. The one "
@@ -119,7 +119,9 @@ def alternative_table(view: View, listed: Sequence[Alternative]) -> Table:
 def brief_alternatives(view: View) -> Table | None:
     if len(listed := view.result.alternatives) < 2:
         return None
-    shown = _some(len(listed), (place for place, one in enumerate(listed) if one.delivered))
+    confirmed = [place for place, one in enumerate(listed) if one.confirmed]
+    delivered = [place for place, one in enumerate(listed) if one.delivered]
+    shown = _some(len(listed), confirmed[:1] + delivered)
     table = alternative_table(view, [listed[place] for place in shown])
     note = sentences(table.note, _of(shown, len(listed), "“fairtune alternatives NAME”"))
     return Table(table.title, table.columns, table.rows, note)

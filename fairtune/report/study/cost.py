@@ -12,7 +12,10 @@ from fairtune.report.numbers import (
 )
 from fairtune.report.study.view import View, same_trial
 from fairtune.results.figures import Difference
-from fairtune.results.study import SelectedModel
+from fairtune.results.study import Incumbent, SelectedModel
+
+#: An AUC below this is no accident of a weak model.
+_BACKWARDS = 0.45
 
 
 def against_baseline(view: View) -> str:
@@ -53,9 +56,19 @@ def _split(view: View, model: SelectedModel) -> str:
     return f"About {figure(of_limit)} of it buys the limit, and {figure(cost - of_limit)} {margin}."
 
 
+def _is_backwards(incumbent: Incumbent) -> bool:
+    auc = incumbent.holdout.get("auc")
+    return auc is not None and auc < _BACKWARDS
+
+
 def against_incumbent(view: View) -> str:
     if not (incumbent := view.result.incumbent):
         return ""
+    if _is_backwards(incumbent):
+        return (
+            f"Today's model ({quoted(incumbent.column)}) ranks the outcomes backwards, so it can't "
+            "be compared. Check data.incumbent_lower_is_favourable."
+        )
     pair, unscored = incumbent.delivered_against.metric, incumbent.rows_unscored
     ours = percent(incumbent.delivered_selection_rate)
     theirs = percent(incumbent.holdout["selection_rate"])
@@ -80,7 +93,9 @@ def profits(view: View) -> str:
         return ""
     others = {
         "the baseline": view.baseline.holdout.get("profit"),
-        "today's model": incumbent.holdout.get("profit") if incumbent else None,
+        "today's model": incumbent.holdout.get("profit")
+        if incumbent and not _is_backwards(incumbent)
+        else None,
         "selecting everybody": model.profit_of_everybody,
     }
     beside = [f"{MONEY.text(one)} for {name}" for name, one in others.items() if one is not None]

@@ -35,9 +35,10 @@ def recipe(view: View) -> str:
     settings = view.result.record.settings["model"]
     steered = ""
     if model.rate_share is not None:
-        on = "on their selection rates" if model.rate_share == 1 else "on their scores"
+        rates = "selection rates" if view.metric.of_decisions else "mean scores"
+        on = f"on their {rates}" if model.rate_share == 1 else "on the spread of their scores"
         if 0 < model.rate_share < 1:
-            on = f"{percent(model.rate_share, 0)} of it on their selection rates"
+            on = f"{percent(model.rate_share, 0)} of it on their {rates}"
         steered = f", and more pressure on each pair of groups as it needed, {on}"
     return sentences(
         f"The delivered model ({method(model)}) was trained with λ = "

@@ -37,6 +37,7 @@ def render_report(result: Json | StudyResult) -> str:
         trade_off_note=trade_off_note(view),
         holdout=HoldoutSection(view),
         explanation=ExplanationView(explained) if explained else None,
+        start_from=result.data.start_from,
         search=SearchSection(view),
         provenance=provenance(view),
         warnings=result.warnings,

@@ -1,0 +1,42 @@
+"""Number columns that seem to be in another unit than in training, as 0 to 1 in place of points."""
+
+import numpy as np
+
+from fairtune.data.dataset import Features
+from fairtune.models.saved import SavedModel
+
+#: A column is off its scale when this share of at least so many rows lies in one outermost bin
+#: that held less than the third figure of the training rows.
+_NEARLY_ALL, _ENOUGH, _SELDOM = 0.98, 50, 0.25
+
+
+class OutermostBins:
+    """Counts each number's rows in its lowest and in its highest bin. Dates move on by nature."""
+
+    def __init__(self, model: SavedModel) -> None:
+        self._names = model.schema.numeric
+        self._ends = np.repeat([[-np.inf], [np.inf]], len(self._names), axis=1)
+        self._counts, self._known = np.zeros(self._ends.shape), np.zeros(len(self._names))
+        #: One value for all rows is somebody asking what if.
+        self._varies = np.zeros(len(self._names), bool)
+        histograms = model.profile.features if model.profile else ()
+        for column, (name, histogram) in enumerate(zip(self._names, histograms, strict=False)):
+            if histogram.edges and name not in model.schema.dates:
+                shares = np.array(histogram.shares[:-1])
+                is_rare = shares[[0, -1]] < _SELDOM * shares.sum()
+                self._ends[is_rare, column] = np.array(histogram.edges)[[0, -1]][is_rare]
+
+    def add(self, features: Features) -> None:
+        numbers, (low, high) = features.numbers, self._ends
+        self._counts += [(numbers < low).sum(axis=0), (numbers >= high).sum(axis=0)]
+        self._known += (~np.isnan(numbers)).sum(axis=0)
+        self._varies |= (np.abs(numbers - numbers[:1]) > 0).any(axis=0)
+
+    def warnings(self) -> list[str]:
+        is_off = (self._counts >= _NEARLY_ALL * self._known) & (self._known >= _ENOUGH)
+        return [
+            f"Nearly every value of {self._names[column]!r} is "
+            f"{'at least' if side else 'below'} {self._ends[side, column]:g}, which few were in "
+            "training. Check that its unit or scale is the same."
+            for side, column in np.argwhere(is_off & self._varies)[:8]
+        ]
