@@ -10,8 +10,10 @@ install: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/fairtune demo
 
+# The tests start hundreds of processes, and often wait for them.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(TESTS)
+	$(BIN)/python -m compileall -q fairtune tests/support
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

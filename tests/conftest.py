@@ -1,8 +1,10 @@
+import gc
 import os
 
 # One thread a process: the tests run side by side, and start workers of their own.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+gc.set_threshold(100_000)  # as the command line does
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

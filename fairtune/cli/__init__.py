@@ -1,5 +1,7 @@
 """The command line: parse, call the API, print. Commands import what they need when they run."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -63,6 +65,10 @@ def _root(
 
 def main() -> None:
     """Run the command line, with one message and no traceback for the errors that we know."""
+    # Imports make a million objects that never die. Searching them for cycles, as they come and
+    # again at exit, would take a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="fairtune")
     except FairtuneError as error:

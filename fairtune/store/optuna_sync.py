@@ -5,6 +5,7 @@ public API. That API does the writing, except where it can't serve:
 
 - Parameters and user attributes go in in bulk. Its calls spend two or three queries on each, which
   takes three to five times as long.
+- The tables are made here. It would load every migration in order to name the last.
 - Studies and trials are looked up here. When its calls find nothing, they roll back.
 """
 
@@ -80,14 +81,25 @@ def require_tested_schema(database: Database | None) -> None:
         )
 
 
-def open_storage(database: Database, *, create: bool = False) -> RDBStorage:
+def create_tables(connection: sa.Connection) -> None:
+    """Make Optuna's tables in a database that has none."""
+    models.BaseModel.metadata.create_all(connection)
+    written = {"schema_version": models.SCHEMA_VERSION, "library_version": optuna.__version__}
+    connection.execute(_tables["version_info"].insert(), {"version_info_id": 1, **written})
+    revision = sa.Column("version_num", sa.String(32), primary_key=True)
+    revisions = sa.Table("alembic_version", sa.MetaData(), revision)
+    revisions.create(connection)
+    connection.execute(revisions.insert(), {"version_num": TESTED_SCHEMA})
+
+
+def open_storage(database: Database) -> RDBStorage:
     """Return an ordinary Optuna storage on the same database, with connections of its own."""
     url = database.url.render_as_string(hide_password=False)
     template = url.replace("{", "{{").replace("}", "}}")
     options = {**database.engine_options(), "pool_pre_ping": True}
     with quiet():
         try:
-            return RDBStorage(template, options, skip_table_creation=not create)
+            return RDBStorage(template, options, skip_table_creation=True)
         except RuntimeError as error:  # the tables of another version of Optuna
             raise InputError(f"Can't use the storage {database.shown}: {error}") from None
 

@@ -170,15 +170,18 @@ def _create(database: Database) -> None:
     with _creating(database):
         if _stored_version(database) is not None:
             return
-        optuna_sync.open_storage(database, create=True).engine.dispose()
+        if is_optunas := sa.inspect(database.engine).has_table("alembic_version"):
+            optuna_sync.require_tested_schema(database)
         with database.transaction(locked=False, idle=60) as connection:
+            if not is_optunas:
+                optuna_sync.create_tables(connection)
             _metadata.create_all(connection)
             connection.execute(versions.insert().values(version=SCHEMA_VERSION))
 
 
 @contextmanager
 def _creating(database: Database) -> Iterator[None]:
-    """Exclude other creators. Optuna makes its tables on connections of its own."""
+    """Exclude other creators."""
     if database.is_postgres:
         with database.transaction(locked=True, idle=60):
             yield

@@ -17,11 +17,6 @@ sensitive = ["sex"]
 [fairness]
 metric = "dp_gap"
 limit = 0.05
-
-[search]
-baseline_trials = 4
-sweep_trials = 16
-constrained_trials = 8
 """
 
 

@@ -39,7 +39,9 @@ def kind_of(column: Column, options: TableOptions) -> Kind:
 def warn_of_numbers_as_categories(column: Column) -> None:
     """Say so if a column that is read as categories looks much like numbers."""
     numbers = read_numbers(column).fits
-    with_unit = text.matches(column.texts, r"^-?[\d.,]+ ?\pL{1,8}$")
+    with_unit = text.matches(column.texts, r"^-?[\d.,]+ ?[^\d\s]{1,8}$")
+    if with_unit.sum() > 2 * _FEW:  # a pattern with all letters is slow to compile
+        with_unit = with_unit & text.matches(column.texts, r"^-?[\d.,]+ ?\pL+$")
     alike = numbers | with_unit if with_unit.sum() > 2 * _FEW else numbers
     if column.counts[alike].sum() > column.counts.sum() / 2:
         words = column.spellings(~numbers)

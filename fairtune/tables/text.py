@@ -27,6 +27,7 @@ GROUPED = {
 }
 #: Digits with letters or a second point, and no space: 4.B, V57 or 4.1.2.
 _CODE = r"^(?:\pL{1,4}[.-]?\d[\w.-]*|\d[\d.-]*\pL[\w.-]*|\d+\.\d{1,2}\.[\d.]+)$"
+_PLAIN_NUMBER = r"^(?:-?\d*\.?\d*|[\d.]+[eE][+-]?\d+)$"
 _BLANKS = pa.array(BLANKS)
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]")
 
@@ -126,8 +127,10 @@ def lookalikes(texts: Arrow) -> Arrow:
 
 def codes_among(texts: Arrow) -> Arrow:
     """Return the texts that only look like equal numbers, as a code like 4.B among them shows."""
-    has_codes = matches(texts, _CODE) & ~matches(texts, r"^[\d.]+[eE][+-]?\d+$")
-    return lookalikes(texts) if has_codes.any() else texts[:0]
+    # A pattern with all of Unicode's letters is slow to compile, and most columns never need it.
+    mixed = texts.filter(matches(texts, r"^\S*\d\S*$") & ~matches(texts, _PLAIN_NUMBER))
+    alike = lookalikes(texts) if len(mixed) else mixed
+    return alike if len(alike) and matches(mixed, _CODE).any() else texts[:0]
 
 
 def spell(value: object) -> str:

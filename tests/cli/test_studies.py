@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.support import ROOT, SHARED_DATA, fairtune, needs_shared
+from tests.support.delivered import cli  # noqa: F401
 from tests.support.studies import write_study
 
 FILES = {"result.json", "report.html", "trials.csv", "split.csv", "model"}
@@ -18,6 +19,17 @@ FILES = {"result.json", "report.html", "trials.csv", "split.csv", "model"}
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     return folder, fairtune("run", write_study(folder), "--workers", 1, cwd=folder)
+
+
+@pytest.fixture
+def within(cli, monkeypatch):  # noqa: F811
+    """Run a command in this process, from some folder."""
+
+    def run(folder, *arguments):
+        monkeypatch.chdir(folder)
+        return cli(*arguments)
+
+    return run
 
 
 def read(folder):
@@ -34,9 +46,9 @@ def test_run_writes_the_folder_and_says_what_it_found(finished):
     assert "Warning" not in done.stderr
 
 
-def test_predict_on_the_holdout_rows_reproduces_the_result(finished):
+def test_predict_on_the_holdout_rows_reproduces_the_result(finished, within):
     folder, _ = finished
-    printed = fairtune("predict", "runs/loans/model", "table.csv", cwd=folder).stdout
+    printed = within(folder, "predict", "runs/loans/model", "table.csv").stdout
     rows = pd.read_csv(folder / "table.csv").join(pd.read_csv(io.StringIO(printed)))
     split = pd.read_csv(folder / "runs/loans/split.csv")
     holdout = split[split["part"] == "holdout"].join(rows, on="row")
@@ -51,52 +63,52 @@ def test_predict_on_the_holdout_rows_reproduces_the_result(finished):
     )
 
 
-def test_running_again_and_report_repeat_the_stored_result(finished, tmp_path):
+def test_running_again_and_report_repeat_the_stored_result(finished, tmp_path, within):
     folder, _ = finished
-    again = fairtune("run", "loans.toml", "--json", "--out", tmp_path / "again", cwd=folder)
-    fetched = fairtune("report", "loans", "--json", "--out", tmp_path / "fetched", cwd=folder)
+    again = within(folder, "run", "loans.toml", "--json", "--out", tmp_path / "again")
+    fetched = within(folder, "report", "loans", "--json", "--out", tmp_path / "fetched")
     assert json.loads(again.stdout) == json.loads(fetched.stdout)
     assert read(tmp_path / "again") == read(tmp_path / "fetched") == read(folder / "runs/loans")
 
 
-def test_choosing_an_alternative_never_confirms_it(finished, tmp_path):
+def test_choosing_an_alternative_never_confirms_it(finished, tmp_path, within):
     folder, _ = finished
-    listed = json.loads(fairtune("alternatives", "loans", "--json", cwd=folder).stdout)
+    listed = json.loads(within(folder, "alternatives", "loans", "--json").stdout)
     unfair, *others = listed["alternatives"]
     assert unfair["validation"]["dp_gap"] == unfair["validation"]["metric"] > 0.1
     assert [one["confirmed"] for one in others if one["delivered"]] == [True]
-    done = fairtune("report", "loans", "--choose", unfair["id"], "--out", tmp_path, cwd=folder)
+    done = within(folder, "report", "loans", "--choose", unfair["id"], "--out", tmp_path)
     assert done.returncode == 3
     assert "chosen by hand" in " ".join(done.stdout.split())
     assert "chosen by hand" in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_other_settings_under_the_same_name_are_refused(finished, tmp_path):
+def test_other_settings_under_the_same_name_are_refused(finished, tmp_path, within):
     storage = f"sqlite:///{finished[0] / 'fairtune.db'}"
-    done = fairtune("run", write_study(tmp_path, limit=0.2), "--storage", storage, cwd=tmp_path)
+    done = within(tmp_path, "run", write_study(tmp_path, limit=0.2), "--storage", storage)
     assert done.returncode == 2
     assert "limit" in done.stderr
     assert "fairtune delete" in done.stderr
 
 
-def test_calibrate_answers_within_the_trials(finished):
+def test_calibrate_answers_within_the_trials(finished, within):
     folder, _ = finished
-    within = fairtune("calibrate", "loans", "--limit", 0.12, cwd=folder)
-    assert (within.returncode, "λ" in within.stdout) == (0, True)
+    covered = within(folder, "calibrate", "loans", "--limit", 0.12)
+    assert (covered.returncode, "λ" in covered.stdout) == (0, True)
 
 
-def test_a_study_that_is_not_confirmed_exits_3_and_still_writes_its_model(tmp_path):
-    done = fairtune("run", write_study(tmp_path, lambda_=1e-4), "--workers", 1, cwd=tmp_path)
+def test_a_study_that_is_not_confirmed_exits_3_and_still_writes_its_model(tmp_path, within):
+    done = within(tmp_path, "run", write_study(tmp_path, lambda_=1e-4), "--workers", 1)
     assert done.returncode == 3
     assert {path.name for path in (tmp_path / "runs/loans").iterdir()} == FILES
-    beyond = fairtune("calibrate", "loans", "--limit", 1e-5, "--json", cwd=tmp_path)
+    beyond = within(tmp_path, "calibrate", "loans", "--limit", 1e-5, "--json")
     assert (beyond.returncode, json.loads(beyond.stdout)["lambda"]) == (3, None)
 
 
-def test_someone_elses_model_folder_is_not_replaced(tmp_path):
+def test_someone_elses_model_folder_is_not_replaced(tmp_path, within):
     (tmp_path / "model").mkdir()
     (tmp_path / "model/notes.txt").write_text("mine")
-    done = fairtune("run", write_study(tmp_path), "--out", ".", cwd=tmp_path)
+    done = within(tmp_path, "run", write_study(tmp_path), "--out", ".")
     assert (done.returncode, "did not write" in done.stderr) == (2, True)
     assert (tmp_path / "model/notes.txt").read_text() == "mine"
     assert not (tmp_path / "fairtune.db").exists()
@@ -110,7 +122,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_demo_says_that_its_data_is_generated(tmp_path):
-    done = fairtune("demo", cwd=tmp_path)
+    done = fairtune("demo", "--workers", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "generated data" in done.stdout
     assert {path.name for path in (tmp_path / "runs/demo").iterdir()} > FILES

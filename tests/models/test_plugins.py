@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
-import time
 
 import pytest
 
 from tests.support import FAIRTUNE, fairtune
+from tests.support.delivered import cli  # noqa: F401
+from tests.support.pool import until
 from tests.support.postgres import postgres_url  # noqa: F401
 from tests.support.studies import write_study
 
@@ -45,7 +46,7 @@ means = PenaltyKind("Squared gap of means", lambda options: mean_gap)
 
 
 @pytest.mark.postgres
-def test_a_plug_in_runs_on_a_pool_beside_a_worker_that_lacks_it(tmp_path, postgres_url):  # noqa: F811
+def test_a_plug_in_runs_on_a_pool_beside_a_worker_that_lacks_it(tmp_path, postgres_url, cli):  # noqa: F811
     package, site = tmp_path / "package", tmp_path / "site"
     package.mkdir()
     (package / "pyproject.toml").write_text(PYPROJECT)
@@ -56,22 +57,22 @@ def test_a_plug_in_runs_on_a_pool_beside_a_worker_that_lacks_it(tmp_path, postgr
     model = {"family": "gated", "epochs": 6, "learning_rate": 0.01, "aside": False}
     study = write_study(tmp_path, model=model, penalty="means")
 
-    refused = fairtune("submit", study, *storage)
+    refused = cli("submit", study, *storage)
     assert (refused.returncode, "install its package" in refused.stderr) == (2, True)
     assert fairtune("submit", study, *storage, env=installed).returncode == 0
     with subprocess.Popen([*FAIRTUNE, "worker", *storage], stderr=subprocess.DEVNULL) as lacking:
         try:
-            deadline = time.monotonic() + 120
-            while "gated" not in (status := fairtune("status", *storage).stdout):
-                assert time.monotonic() < deadline, status
+            until(lambda: "gated" in cli("status", *storage).stdout)
             assert fairtune("worker", "--exit-when-idle", *storage, env=installed).returncode == 0
             assert lacking.poll() is None
         finally:
             lacking.terminate()
 
-    result = json.loads(fairtune("report", "loans", "--json", *storage, cwd=tmp_path).stdout)
+    result = json.loads(
+        cli("report", "loans", "--json", *storage, "--out", tmp_path / "runs/loans").stdout
+    )
     assert (result["verdict"], result["selected"]["family"]) == ("confirmed", "gated")
     assert {trial["state"] for trial in result["trials"]} == {"COMPLETE"}
     predict = ("predict", tmp_path / "runs/loans/model", tmp_path / "table.csv")
     assert len(fairtune(*predict, env=installed).stdout.splitlines()) == 8001
-    assert fairtune(*predict).returncode == 2
+    assert cli(*predict).returncode == 2
