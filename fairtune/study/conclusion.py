@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from fairtune.jobs import Conclusion
-from fairtune.metrics import Assessment, Outcomes, Target, assess
+from fairtune.metrics import Assessment, Outcomes, Target, assess, target_value
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
@@ -78,7 +78,11 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     if dataset.about.summary.copies:
         test = _voided(test)
     record, blobs, selected, verdict = _record(dataset), {}, None, test.verdict
-    delivered = test.delivered if test.verdict == "confirmed" else _unconfirmed(test, selection)
+    delivered = (
+        test.delivered
+        if test.verdict == "confirmed"
+        else _unconfirmed(target, test, selection, holdout)
+    )
     if delivered is not None:
         assessment = _judged(dataset, test, holdout.outcomes(delivered))
         verdict = assessment.verdict if selection.sequence else "not_met"
@@ -145,9 +149,25 @@ def _voided(test: Confirmation) -> Confirmation:
     return replace(test, verdict=verdict, tested=tested)
 
 
-def _unconfirmed(test: Confirmation, selection: Selection) -> Candidate | None:
-    """A margin that confirmed nothing is given back, unless the limit broke even with it."""
-    return test.delivered if test.verdict == "not_met" and test.tested else selection.fallback
+def _unconfirmed(
+    target: Target, test: Confirmation, selection: Selection, holdout: Holdout
+) -> Candidate | None:
+    """A margin that confirmed nothing is given back, unless the holdout shows that to be unfair.
+
+    Then the most useful model is taken that the holdout too puts within the limit, if any is.
+    """
+    if not test.tested or not selection.fallback:
+        return selection.fallback
+    if test.verdict == "not_met":
+        return test.delivered
+    if assess(target, holdout.outcomes(selection.fallback), planning=False).verdict != "not_met":
+        return selection.fallback
+    within = (
+        one
+        for one in reversed(selection.sequence)
+        if target.allows(target_value(target.metric, holdout.outcomes(one)))
+    )
+    return next(within, test.delivered)
 
 
 def _judged(dataset: StoredDataset, test: Confirmation, outcomes: Outcomes) -> Assessment:

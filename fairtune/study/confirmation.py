@@ -39,7 +39,7 @@ def worth(utility: float, chance: float, gain: float) -> float:
     return utility + _WORTH_OF_CONFIRMING * gain * chance
 
 
-def first_to_test(candidates: Sequence[Candidate]) -> Candidate:
+def _first_to_test(candidates: Sequence[Candidate]) -> Candidate:
     """Return the most useful candidate that is about as likely to pass as any."""
     utilities = [candidate.utility for candidate in candidates]
     price = _WORTH_OF_UTILITY / (max(utilities) - min(utilities) or 1.0)
@@ -55,7 +55,7 @@ def choose_sequence(target: Target, candidates: Iterable[Candidate]) -> list[Can
     frontier = frontier_of(sorted(within, key=lambda c: (-c.chance, c.gap(target), -c.utility)))
     if not frontier or frontier[0].chance < REAL_CHANCE:
         return frontier[-1:]
-    first = first_to_test(frontier)
+    first = _first_to_test(frontier)
     sequence = frontier[frontier.index(first) :]
     # Each test is another chance to stop early, so drop those that add the least utility.
     while len(sequence) > _LONGEST:

@@ -11,7 +11,7 @@ from fairtune.metrics import Target, target_value, utility
 from fairtune.models.problem import Problem
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of, frontier_of, least_useful, path_of
-from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, first_to_test, worth
+from fairtune.study.confirmation import REAL_CHANCE, choose_sequence, worth
 from fairtune.study.paths import likely_to_pass
 from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.trials import StudyTrial
@@ -19,8 +19,10 @@ from fairtune.training.trials import StudyTrial
 #: What turning a feature's effect round costs a path, as a share of its gain over a constant model.
 #: A path that merely was free to do so may have flattened one, and pays the second share.
 _COST_OF_REVERSAL, _COST_OF_FREEDOM = 0.15, 0.03
-#: The most mixes of a path that are tested, and the most steps between two that were measured.
-_LONGEST, _FINEST = 40, 4
+#: Chances of passing that differ by less than this are alike.
+_AS_LIKELY = 0.01
+#: The most steps between two mixes that were measured.
+_FINEST = 4
 #: A step moves the gap by at most this share of its standard error, if those allow.
 _STEP = 0.15
 
@@ -83,13 +85,17 @@ def _reversal_cost(trial: StudyTrial, sweep: SweepPlan) -> float:
 
 
 def _walk(target: Target, path: Sequence[Candidate], baseline: Candidate) -> list[Candidate]:
-    """Return a path's mixes from the safest worth testing back towards the baseline."""
+    """Return a path's mixes from the safest back towards the baseline.
+
+    A safe start costs nothing, since the later mixes win its utility back. The walk ends at the
+    limit: a mix that validation puts beyond it would too often pass by the holdout's luck.
+    """
     within = [index for index, candidate in enumerate(path) if target.allows(candidate.value)]
     if not within:
         return []
-    first = path.index(first_to_test([path[index] for index in within]))
-    # The holdout may show more room than validation did, so the walk goes a little past the limit.
-    walk = list(reversed(path[max(within[0] - 2, 0) : first + 1]))
+    likeliest = max(path[index].chance for index in within)
+    first = max(index for index in within if path[index].chance >= likeliest - _AS_LIKELY)
+    walk = list(reversed(path[within[0] : first + 1]))
     is_home = walk[-1].start is None and walk[-1] != baseline
     return walk + [baseline] * is_home
 
@@ -142,10 +148,10 @@ def _refined(
 ) -> list[Candidate]:
     """Put mixes between those of a path, in steps well under the test's standard error."""
     spec, refined = models.dataset.spec, list(sequence[:1])
-    most = min(_LONGEST // max(len(sequence), 1), _FINEST)
     for safer, following in pairwise(sequence):
         is_on_path = safer.start in (following.start, following.model) and safer.start is not None
         rise = abs(following.gap(spec.target) - safer.gap(spec.target))
+        most = 1 if following.chance > 1 - _AS_LIKELY else _FINEST
         steps = min(math.ceil(rise / max(_STEP * spread, 1e-9)), most) if is_on_path else 1
         end = following.mix if following.start else 0.0
         for share in np.arange(1, steps) / max(steps, 1):
