@@ -19,6 +19,8 @@ from fairtune.training.trials import StudyTrial
 #: What turning a feature's effect round costs a path, as a share of its gain over a constant model.
 #: A path that merely was free to do so may have flattened one, and pays the second share.
 _COST_OF_REVERSAL, _COST_OF_FREEDOM = 0.15, 0.03
+#: No allowance for flattery is made that costs more than this share of that gain.
+_DEAR = 0.05
 #: Chances of passing that differ by less than this are alike.
 _AS_LIKELY = 0.01
 #: The most steps between two mixes that were measured.
@@ -67,6 +69,8 @@ def select(models: CandidateModels, sweep: SweepPlan, trials: Sequence[StudyTria
     else:
         sequence, line, _ = max(options, key=lambda o: _standing(target, o[1], spread, o[2]))
     fallback = _fallback(target, line, spread, _flattery(models.dataset.problem, line) * spread)
+    if (bare := _fallback(target, line, spread)).utility - fallback.utility > _DEAR * gain:
+        fallback = bare  # utility falls so steeply only where a path chases validation's noise
     if sequence and not hopeful:
         sequence = [fallback]
     if baseline.chance >= max(c.chance for c in everything) - 0.01 and target.allows(
