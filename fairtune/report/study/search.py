@@ -19,7 +19,7 @@ from fairtune.report.numbers import (
     significant,
 )
 from fairtune.report.study.choice import brief_alternatives, candidate_table, why
-from fairtune.report.study.trade_off import TrialChart
+from fairtune.report.study.trade_off import TrialChart, models_among
 from fairtune.report.study.view import Values, View, method
 from fairtune.results.study import TrialRow
 
@@ -110,7 +110,8 @@ class SearchSection:
     def _around_cutoff(self) -> TrialChart:
         trials = [trial for trial in self._penalised if trial.stage == "constrained"]
         title, gamma = "The constrained trials, around the cutoff", self._result.search.gamma
-        axis = Axis.linear("c", [0, gamma, *(trial.c for trial in trials)])
+        drawn = (*trials, *models_among(self._view, trials).values())
+        axis = Axis.linear("c", [0, gamma, *(trial.c for trial in drawn)])
         chart = TrialChart(self._view, title, trials, lambda t: t.c, axis)
         chart.note = "c is the validation CvM or, if larger, the target metric in the same units."
         chart.rule(f"γ = {significant(gamma)}", x=gamma)

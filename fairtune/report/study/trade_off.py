@@ -28,7 +28,7 @@ class TrialChart(Chart):
         of_cvm: bool = False,
     ) -> None:
         self._view, self._trials, self._x, self._of_cvm = view, trials, x, of_cvm
-        _, ys = self.places(trials)
+        _, ys = self.places([*trials, *models_among(view, trials).values()])
         if trials is view.trials and not of_cvm:
             ys += view.shown(one.validation["utility"] for one in view.result.alternatives)
         super().__init__(
@@ -47,18 +47,23 @@ class TrialChart(Chart):
 
     def mark_models(self) -> None:
         """Label the baseline and the delivered model, if they come from these trials."""
-        view = self._view
-        for name, model in view.models.items():
-            found = [trial for trial in self._trials if same_trial(trial, model)]
-            if model.mix is not None:  # it is not where its trial is
-                figures = model.validation
-                own = {"utility": figures[view.result.utility], "metric": figures[view.metric.name]}
-                found = [
-                    one.model_copy(update=own | {"cvm": figures["cvm"], "c": figures["cvm"]})
-                    for one in found
-                ]
-            for x, y in zip(*self.places(found), strict=True):
+        for name, trial in models_among(self._view, self._trials).items():
+            for x, y in zip(*self.places([trial]), strict=True):
                 self.mark(x, y, model_style(name), name)
+
+
+def models_among(view: View, trials: Sequence[TrialRow]) -> dict[str, TrialRow]:
+    """Return the trials of the baseline and of the delivered model, with a mix's own figures."""
+    found, aim = {}, view.metric.gap(view.result.calibration.aim)
+    for name, model in view.models.items():
+        figures, own = model.validation, {}
+        if model.mix is not None and (value := figures[view.metric.name]) is not None:
+            c = max(figures["cvm"] or 0.0, view.result.search.gamma * view.metric.gap(value) / aim)
+            useful = figures[view.result.utility]
+            own = {"utility": useful, "metric": value, "cvm": figures["cvm"], "c": c}
+        for trial in (one for one in trials if same_trial(one, model)):
+            found[name] = trial.model_copy(update=own)
+    return found
 
 
 def frontier(trials: Sequence[TrialRow], x: Figure, *, floor: bool = False) -> list[TrialRow]:
