@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
 
 .PHONY: install demo test lint floors torchsort
 
@@ -12,8 +12,7 @@ demo: $(VENV)/.installed
 
 # The tests start hundreds of processes, and often wait for them.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m compileall -q fairtune tests/support
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(TESTS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile $(TESTS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -43,6 +42,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PIP) --editable .
 	touch $@
 
-$(VENV)/.installed-dev: $(VENV)/.installed
+$(VENV)/.installed-dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
 	$(PIP) --editable ".[dev]"
-	touch $@
+	touch $@ $(VENV)/.installed

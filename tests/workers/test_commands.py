@@ -57,7 +57,7 @@ def test_progress_is_plain_lines_on_standard_error(store, capsys):
     printed = capsys.readouterr()
     assert printed.out == ""
     assert "\x1b" not in printed.err
-    assert printed.err.count("[red]toy sweep: 4/4 trials, 1 failed, best -") == 1
+    assert printed.err.count("[red]toy sweep: 4/4 trials, 1 failed, best utility -") == 1
 
 
 def test_progress_is_bars_on_a_terminal(store, monkeypatch):
@@ -68,4 +68,4 @@ def test_progress_is_bars_on_a_terminal(store, monkeypatch):
     with watching() as show:
         pool.finish(store, NAME, workers=1, on_progress=show)
     assert "━" * 24 in terminal.getvalue()
-    assert "4/4 trials, 1 failed, best -" in terminal.getvalue()
+    assert "4/4 trials, 1 failed, best utility -" in terminal.getvalue()

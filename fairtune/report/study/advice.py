@@ -34,7 +34,7 @@ def advice(view: View, *, useless: bool) -> str:
         return sentences(_more_rows(view, model), _looser(view, model))
     if not result.calibration.confirmable:
         too_small = "A holdout of this size is too small to confirm this limit."
-        return sentences(too_small, _looser(view, model))
+        return sentences(too_small, _CLOSER * (result.verdict == "not_met"), _looser(view, model))
     return sentences(_near_miss(view) or _CLOSER, _looser(view, model))
 
 
