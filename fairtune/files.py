@@ -26,6 +26,10 @@ _WRONG_PLACE = (
 
 def plain(value: Any) -> Any:
     """Return ``value`` as strict JSON data: no NumPy types, and ``None`` for NaN and infinity."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    if value is None or type(value) in (str, int, bool):
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

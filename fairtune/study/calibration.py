@@ -16,7 +16,7 @@ from fairtune.results.calibration import (
     CurvePoint,
     Prediction,
 )
-from fairtune.study.curves import Curve
+from fairtune.study.curves import Curve, Resamples
 from fairtune.study.sweep_state import Aim, Arm, SweepState
 from fairtune.types import Floats
 
@@ -119,18 +119,15 @@ class Calibrator:
 
     def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> CalibrationIntervals:
         """Return intervals for what reaches the aim, and for the metric at the chosen λ."""
-        place, figures = _place(self._state.curves[arm], aim, gamma), []
-        for sample in self._samples[arm]:
-            reached = _place(sample, aim, gamma)
-            figures.append(
-                [
-                    np.maximum(sample.cvm.at(reached), 0),
-                    sample.strength(reached),
-                    self._metric(sample.gap.at(place)),
-                    sample.utility.at(reached),
-                ]
-            )
-        cutoff, strength, metric, utility = _interval(figures).T.tolist()
+        curve, samples = self._state.curves[arm], self._samples[arm]
+        reached = samples.place_of_gap(aim.gap) if gamma is None else samples.place_of_cvm(gamma)
+        figures = [
+            np.maximum(samples.cvm.at(reached), 0),
+            curve.strength(reached),
+            self._metric(samples.gap.at(_place(curve, aim, gamma))),
+            samples.utility.at(reached),
+        ]
+        cutoff, strength, metric, utility = _interval(np.column_stack(figures)).T.tolist()
         return CalibrationIntervals(
             gamma=cutoff if gamma is None else None,
             strength=strength,
@@ -143,10 +140,10 @@ class Calibrator:
         return 1 - gaps if self._target.kind.floor else gaps
 
     @cached_property
-    def _samples(self) -> dict[Arm, list[Curve]]:
+    def _samples(self) -> dict[Arm, Resamples]:
         random, spread = np.random.default_rng(0), self._state.aim(self._own_limit).spread
         return {
-            arm: [curve.resampled(random, spread) for _ in range(_RESAMPLES)]
+            arm: Resamples([curve.resampled(random, spread) for _ in range(_RESAMPLES)])
             for arm, curve in self._state.curves.items()
         }
 
@@ -162,7 +159,9 @@ class Calibrator:
 
         metric, cvm, utility = on_grid(curve).tolist()
         bands = (
-            _interval([on_grid(sample) for sample in self._samples[arm]]).swapaxes(0, 1).tolist()
+            _interval([on_grid(sample) for sample in self._samples[arm].curves])
+            .swapaxes(0, 1)
+            .tolist()
         )
         return CalibrationCurve(
             **asdict(arm),

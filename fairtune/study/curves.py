@@ -56,6 +56,22 @@ class DecreasingFit:
         return np.asarray(np.interp(y, self.y[::-1], self.x[::-1]))
 
 
+class Lines:
+    """Many piecewise-linear functions, each read at a place of its own, as ``np.interp`` would."""
+
+    def __init__(self, knots: Sequence[tuple[Floats, Floats]]) -> None:
+        size = 1 + max(len(x) for x, _ in knots)
+        padded = [np.array(one)[:, np.minimum(np.arange(size), len(one[0]) - 1)] for one in knots]
+        self._x, self._y = np.stack(padded, axis=1)
+        runs, rises = np.diff(self._x), np.diff(self._y)
+        self._slopes = np.divide(rises, runs, out=np.zeros_like(runs), where=runs > 0)
+
+    def at(self, places: float | Floats) -> Floats:
+        within = np.clip(places, self._x[:, 0], self._x[:, -1])
+        piece = np.arange(len(within)), (self._x[:, :-1] <= within[:, None]).sum(axis=1) - 1
+        return np.asarray(self._slopes[piece] * (within - self._x[piece]) + self._y[piece])
+
+
 @dataclass(frozen=True)
 class Curve:
     """All three share one axis, so limit → CvM → λ gives the λ that limit → λ would."""
@@ -128,3 +144,24 @@ class Curve:
 
     def place_of_cvm(self, cvm: float) -> float:
         return 0.0 if cvm >= self.points[0].cvm else float(self.cvm.reaching(cvm))
+
+
+class Resamples:
+    """A curve's bootstrap samples, which are read all at once."""
+
+    def __init__(self, curves: Sequence[Curve]) -> None:
+        self.curves = curves
+        gaps, cvms = [one.gap for one in curves], [one.cvm for one in curves]
+        self.gap, self.cvm, self.utility = (
+            Lines([(fit.x, fit.y) for fit in fits])
+            for fits in (gaps, cvms, [one.utility for one in curves])
+        )
+        self._by_gap, self._by_cvm = (
+            Lines([(fit.y[::-1], fit.x[::-1]) for fit in fits]) for fits in (gaps, cvms)
+        )
+
+    def place_of_gap(self, gap: float) -> Floats:
+        return self._by_gap.at(gap) * (gap < self.curves[0].points[0].gap)
+
+    def place_of_cvm(self, cvm: float) -> Floats:
+        return self._by_cvm.at(cvm) * (cvm < self.curves[0].points[0].cvm)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from fairtune.spec import study_from_keywords
 from fairtune.study import constrained, sweep
 from fairtune.study.calibration import Calibrator
-from fairtune.study.curves import DecreasingFit
+from fairtune.study.curves import DecreasingFit, Lines
 from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training.trials import Proposal, StudyTrial
 from tests.support.studies import LENDING
@@ -157,3 +157,9 @@ def test_among_several_groups_a_change_of_sides_is_no_sign_of_parity():
 
     for before, after, gap in (([1, -1], [-1, 1], -0.1), ([2, -1, -1], [-2, 2, 0], 0.1)):
         assert measured(0.1, after).signed_gaps(SPEC.target, measured(TOP, before)) == (gap, gap)
+
+
+@given(st.lists(st.sets(st.integers(0, 9), min_size=1), min_size=1), st.floats(-1, 10))
+def test_lines_are_read_as_numpy_reads_each(knots, place):
+    lines = [(x, np.sin(x)) for x in (np.array(sorted(one), dtype=float) for one in knots)]
+    assert Lines(lines).at(place) == pytest.approx([np.interp(place, *line) for line in lines])
