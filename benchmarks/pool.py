@@ -2,7 +2,7 @@
 
 Run as ``python -m benchmarks.pool PART``, on an otherwise idle machine:
 
-- ``speedup``: a whole study with one worker and with two (Adult, from ``$FAIRTUNE_DATA``).
+- ``speedup``: the five-race study (from ``$FAIRTUNE_DATA``) with one worker and with two.
 - ``coordination``: the storage's cost of a trial, and the pool size at which it is the limit.
 - ``busy``: how busy many workers are on trials that only wait.
 - ``soak``: whether each slot ends exactly once through kills, freezes and restarts of the database.
@@ -26,9 +26,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
+from fairtune.spec import study_from_keywords, to_toml
 from fairtune.store import Status, StorageError, Store
 from fairtune.workers.worker import Worker
-from tests.support import FAIRTUNE, ROOT, toy
+from tests.support import FAIRTUNE, toy
 from tests.support.pool import assert_exact, until
 from tests.support.postgres import Cluster
 
@@ -38,18 +39,31 @@ CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'f
 
 
 def speedup(cluster: Cluster, options: argparse.Namespace) -> None:
-    seconds = {}
-    for workers in (1, 2):
-        with tempfile.TemporaryDirectory() as folder:
-            command = [*FAIRTUNE, "run", options.study, "--device=cpu", f"--workers={workers}"]
-            env = {**os.environ, "FAIRTUNE_STORAGE": cluster.new_database(), "OMP_NUM_THREADS": "1"}
-            started = time.perf_counter()
-            done = subprocess.run([*command, "--out", folder], env=env, capture_output=True)
-            seconds[workers] = time.perf_counter() - started
-        if done.returncode not in (0, 3):
-            raise SystemExit(done.stderr.decode())
-        print(f"{workers} worker(s): {seconds[workers]:.1f} s, exit status {done.returncode}")
-    print(f"Two workers are {seconds[1] / seconds[2]:.2f} times as fast (goal: at least 1.6).")
+    from benchmarks.cases import CASES  # its imports would make the stand-in workers heavy
+
+    case = CASES["five-races"]
+
+    def seconds(*workers: int) -> float:
+        """Run the study once for each of ``workers``, side by side."""
+        started, runs = time.perf_counter(), []
+        for number, count in enumerate(workers):
+            command = [*FAIRTUNE, "run", "study.toml", f"--workers={count}", f"--out={number}"]
+            command += ["--device=cpu", f"--storage={cluster.new_database()}"]
+            runs.append(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL))
+        assert all(run.wait() in (0, 3) for run in runs)
+        return time.perf_counter() - started
+
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as folder:
+        case.sample(options.seed)[0].to_csv(Path(folder, "table.csv"), index=False)
+        spec = study_from_keywords(path="table.csv", **case.keys)
+        Path(folder, "study.toml").write_text(to_toml(spec))
+        one, two, pair = seconds(1), seconds(2), seconds(1, 1)
+    print(
+        f"One worker takes {one:.1f} s and two take {two:.1f} s: {one / two:.2f} times as fast "
+        f"(goal: at least 1.6). Two studies side by side take {pair:.1f} s, so this machine "
+        f"allows {2 * one / pair:.2f}."
+    )
 
 
 @contextmanager
@@ -218,7 +232,6 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--study", type=Path, default=ROOT / "studies" / "adult.toml")
     parser.add_argument(
         "--trials", type=int, help="default: 100 for coordination, 10 a worker for busy"
     )

@@ -19,6 +19,32 @@ def _no_ambient_settings(monkeypatch):
     monkeypatch.delenv("FAIRTUNE_DATA", raising=False)
 
 
+#: Files that share cached studies or a fork server go to one process. The slow ones go first.
+FIRST = [
+    ("workers/test_real_studies.py", "workers/test_processes.py"),
+    ("api/test_comparing.py", "report/test_compare.py"),
+    ("report/test_summary.py", "report/test_report.py", "report/test_in_browser.py"),
+    ("cli/test_studies.py",),
+    ("models/test_plugins.py",),
+    ("study/test_study.py",),
+    ("study/test_paths.py",),
+    ("test_manual.py",),
+]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    places = {name: place for place, names in enumerate(FIRST) for name in names}
+
+    def group(item):
+        name = item.nodeid.partition("::")[0].removeprefix("tests/")
+        return FIRST[places[name]][0] if name in places else name
+
+    items.sort(key=lambda item: places.get(group(item), len(FIRST)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

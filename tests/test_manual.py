@@ -5,6 +5,7 @@ import shlex
 import shutil
 from contextlib import chdir
 from functools import partial
+from unittest import mock
 
 import pytest
 from typer.testing import CliRunner
@@ -33,7 +34,7 @@ def run_examples(page, allowed=(0, 3)):
 @pytest.fixture(scope="module")
 def after_tutorial(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
-    with chdir(folder):
+    with chdir(folder), mock.patch("fairtune.workers.resources.cores", return_value=1):
         run_examples(TUTORIAL, allowed=(0,))
     return folder
 

@@ -60,7 +60,7 @@ def finish(
             if workers == 1:
                 _work_here(store, name, allowed, poll)
             else:
-                _supervise(LocalPool(store, name, workers, allowed), poll)
+                _supervise(LocalPool(store.environment(), name, workers, allowed), poll)
     if job.state == "cancelled":
         raise FairtuneError(f"The study {name!r} was cancelled. Run it again to resume it.")
     if job.state == "failed":
@@ -87,6 +87,7 @@ def worker(
     study: str | None = None,
     device: str = "auto",
     threads: int | None = None,
+    concluding_threads: int | None = None,
     exit_when_idle: bool = False,
     on_event: Callable[[str], None] = lambda line: None,
     on_join: Callable[[Callable[[], None]], None] = lambda leave: None,
@@ -98,6 +99,7 @@ def worker(
         study: Work on this study only.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         threads: CPU threads; by default ``$OMP_NUM_THREADS``, else 1.
+        concluding_threads: Those for a study's last step, which the other workers wait for.
         exit_when_idle: Return when no study that this worker can serve is left unfinished.
         on_event: Called with a line for each thing that the worker does.
         on_join: Called once, with a function by which any thread can hand back the worker's trial
@@ -112,7 +114,14 @@ def worker(
 
         if study is not None and exit_when_idle:
             store.job_status(study)  # a misspelt name is an error, and not an idle worker
-        member = Worker(store, allowed, study=study, threads=threads, on_event=on_event)
+        member = Worker(
+            store,
+            allowed,
+            study=study,
+            threads=threads,
+            concluding_threads=concluding_threads,
+            on_event=on_event,
+        )
         on_join(member.leave)
         member.run(exit_when_idle=exit_when_idle)
 

@@ -29,6 +29,7 @@ def worker(
         bool, typer.Option("--exit-when-idle", help="Exit when no study is left to finish.")
     ] = False,
     exit_with_parent: Annotated[bool, typer.Option("--exit-with-parent", hidden=True)] = False,
+    concluding_threads: Annotated[int | None, typer.Option(hidden=True)] = None,
     storage: Storage = None,
 ) -> None:
     """Work on whatever is submitted. Needs only the storage URL."""
@@ -42,6 +43,7 @@ def worker(
         study=study,
         device=device,
         threads=threads,
+        concluding_threads=concluding_threads,
         exit_when_idle=exit_when_idle,
         on_event=_log,
         on_join=shutdown.callbacks.append,

@@ -45,7 +45,7 @@ def _bars(job: JobStatus, *, settled: bool) -> RenderableType:
     for name, stage in job.stages.items():
         starting = name == job.stage and not stage.finished and not job.ended
         done = stage.finished if stage.budget else int(stage.opened)
-        bar = ProgressBar(max(stage.budget, 1), done, width=24, pulse=starting)
+        bar = ProgressBar(max(stage.budget, 1), done, width=20, pulse=starting)
         table.add_row(Text(safe(name)), bar, Text(figures(stage)))
     if job.ended:
         return table

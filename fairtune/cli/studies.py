@@ -59,12 +59,16 @@ def run(
     strict: common.Strict = False,
 ) -> None:
     """Run a study, or resume it, and write its output folder."""
-    from fairtune.api.results import output_folder
+    from fairtune.workers import devices, local, resources
 
-    study = _read(study_file)
-    folder = output_folder(study.name, out)
-    with watching() as show:
-        result = study.run(storage, workers=workers, device=device, on_progress=show)
+    count = resources.default_workers(devices.candidates(device)) if workers is None else workers
+    with local.standing_by(count):
+        from fairtune.api.results import output_folder
+
+        study = _read(study_file)
+        folder = output_folder(study.name, out)
+        with watching() as show:
+            result = study.run(storage, workers=workers, device=device, on_progress=show)
     deliver(result, folder, as_json, strict=strict)
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 from fairtune import plugins
 from fairtune.errors import DivergedError, FairtuneError
@@ -26,7 +26,8 @@ _FIRST_PAUSE, _BUSY_PAUSE, _IDLE_PAUSE = 0.02, 0.2, 1.0
 class Worker:
     """One member of the pool, which works in the thread that calls :meth:`run`.
 
-    ``on_event`` gets a line for each thing that it does.
+    ``on_event`` gets a line for each thing that it does. With ``concluding_threads``, a conclusion
+    uses the cores of the workers that are waiting for it.
     """
 
     def __init__(
@@ -36,12 +37,13 @@ class Worker:
         *,
         study: str | None = None,
         threads: int = 1,
+        concluding_threads: int | None = None,
         kinds: Mapping[str, Factory] = KINDS,
         on_event: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._store = store
         self._study = study
-        self._threads = threads
+        self._threads, self._concluding_threads = threads, concluding_threads
         self._kinds = kinds
         self._log = on_event
         self._jobs: dict[str, Job] = {}  # by id, the one used last at the end
@@ -120,7 +122,9 @@ class Worker:
             return False
         self._leases.rest()
         started = time.monotonic()
-        output = heartbeat.while_held(lease, lambda: _attempt(job, lease))
+        more = self._concluding_threads if lease.kind == "finish" else None
+        with limited_threads(more) if more else nullcontext():
+            output = heartbeat.while_held(lease, lambda: _attempt(job, lease))
         if output is None:
             self._jobs.pop(active.id)  # it was broken off anywhere, so its caches can't be trusted
         kept = output is not None and self._leases.complete(lease, output)

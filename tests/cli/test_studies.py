@@ -4,8 +4,10 @@ import io
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import pandas as pd
+import psutil
 import pytest
 
 from tests.support import ROOT, SHARED_DATA, fairtune, needs_shared
@@ -112,6 +114,22 @@ def test_someone_elses_model_folder_is_not_replaced(tmp_path, within):
     assert (done.returncode, "did not write" in done.stderr) == (2, True)
     assert (tmp_path / "model/notes.txt").read_text() == "mine"
     assert not (tmp_path / "fairtune.db").exists()
+
+
+def test_workers_that_stood_by_do_the_study_and_none_outlives_the_command(tmp_path, within):
+    before, started = psutil.Process().children(), []
+    real = subprocess.Popen
+
+    def noted(command, **keys):
+        started.append(command[-1])
+        return real(command, **keys)
+
+    with mock.patch("subprocess.Popen", noted):
+        assert within(tmp_path, "run", "absent.toml", "--workers", 2).returncode == 2
+        assert psutil.Process().children() == before
+        assert within(tmp_path, "run", write_study(tmp_path), "--workers", 2).returncode == 0
+    assert started[:4] == ["fairtune.cli.standby"] * 4
+    assert psutil.Process().children() == before
 
 
 def test_help_imports_nothing_heavy():

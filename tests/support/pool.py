@@ -1,5 +1,6 @@
 """Running worker processes in tests, and checking what they leave behind."""
 
+import multiprocessing
 import os
 import re
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 from fairtune.data.generated import demo_frame
 from fairtune.store import Store
 from fairtune.workers import kinds, local
-from tests.support import ROOT, toy
+from tests.support import ROOT, forked, toy
 
 #: Quick enough for tests of lost workers. The others keep the default stale limit.
 IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.5", "FAIRTUNE_STALE_AFTER": "5"}
@@ -52,22 +53,7 @@ def attempts(folder, step):
     return [int(line.split()[1]) for line in lines if line.startswith(f"{step} ")]
 
 
-class Process(subprocess.Popen):
-    """A command in a folder of its own, with its output in a file there."""
-
-    def __init__(self, command, folder, env):
-        folder.mkdir()
-        self._log = folder / "output"
-        with self._log.open("wb") as log:
-            super().__init__(
-                list(map(str, command)),
-                cwd=folder,
-                env={**os.environ, "PYTHONPATH": str(ROOT), **env},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-
+class _Logged:
     @property
     def output(self):
         return self._log.read_text()
@@ -84,13 +70,57 @@ class Process(subprocess.Popen):
         assert "Traceback" not in self.output, self.output
 
 
+class Process(_Logged, subprocess.Popen):
+    """A command in a folder of its own, with its output in a file there."""
+
+    def __init__(self, command, folder, env):
+        folder.mkdir()
+        self._log = folder / "output"
+        with self._log.open("wb") as log:
+            super().__init__(
+                list(map(str, command)),
+                cwd=folder,
+                env={**os.environ, "PYTHONPATH": str(ROOT), **env},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+
+class Forked(_Logged):
+    """The same for the command line, forked from a server that has made its slow imports."""
+
+    def __init__(self, command, folder, env):
+        folder.mkdir()
+        self._log = folder / "output"
+        self._log.touch()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload([forked.__name__])
+        arguments = list(map(str, command)), self._log, {**os.environ, **env}
+        self._process = context.Process(target=forked.run, args=arguments)
+        self._process.start()
+        self.pid = self._process.pid
+        self.kill, self.terminate = self._process.kill, self._process.terminate
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        return self.poll()
+
+
 @contextmanager
 def spawning(folder):
     """Yield a function that starts processes, all of which are killed afterwards."""
     started = []
 
     def start(*command, env=None):
-        started.append(Process(command, folder / f"process-{len(started)}", env or {}))
+        kind = Forked if command[0] == "fairtune" else Process
+        started.append(kind(command, folder / f"process-{len(started)}", env or {}))
         return started[-1]
 
     try:

@@ -67,5 +67,5 @@ def test_progress_is_bars_on_a_terminal(store, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     with watching() as show:
         pool.finish(store, NAME, workers=1, on_progress=show)
-    assert "━" * 24 in terminal.getvalue()
+    assert "━" * 20 in terminal.getvalue()
     assert "4/4 trials, 1 failed, best utility -" in terminal.getvalue()

@@ -39,7 +39,7 @@ def sqlite(tmp_path):
 
 
 def start_worker(spawn, store, **env):
-    return spawn(*toy.COMMAND, "worker", "--exit-when-idle", env=store.environment() | env)
+    return spawn("fairtune", "worker", "--exit-when-idle", env=store.environment() | env)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ import pytest
 
 from fairtune.store import Store
 from fairtune.store.schema import tasks
-from tests.support import FAIRTUNE, fairtune
 from tests.support.pool import assert_exact, until, write_study
 
 TIMING = {"FAIRTUNE_HEARTBEAT": "0.5", "FAIRTUNE_STALE_AFTER": "10"}
@@ -15,16 +14,15 @@ TIMING = {"FAIRTUNE_HEARTBEAT": "0.5", "FAIRTUNE_STALE_AFTER": "10"}
 
 def start_pool(spawn, url, count):
     env = {"FAIRTUNE_STORAGE": url, **TIMING}
-    workers = [spawn(*FAIRTUNE, "worker", "--device", "cpu", env=env) for _ in range(count)]
+    workers = [spawn("fairtune", "worker", "--device", "cpu", env=env) for _ in range(count)]
     for worker in workers:
         worker.says("Ready on cpu")
     return workers
 
 
-def submit(url, folder, name):
+def submit(spawn, url, folder, name):
     study, table = write_study(folder, name)
-    done = fairtune("submit", study, "--storage", url)
-    assert done.returncode == 0, done.stderr
+    spawn("fairtune", "submit", study, "--storage", url).ends()
     table.unlink()
     study.unlink()
 
@@ -67,7 +65,7 @@ def freeze_in_a_trial(store, workers):
 def test_four_workers_on_sqlite(spawn, tmp_path):
     url = f"sqlite:///{tmp_path}/fairtune.db"
     workers = start_pool(spawn, url, 4)
-    submit(url, tmp_path, "loans")
+    submit(spawn, url, tmp_path, "loans")
     with Store.open(url) as store:
         assert await_one_verdict(store, "loans", workers) == []
         assert store.result("loans")["holdout_looks"] == 1
@@ -79,12 +77,12 @@ def test_eight_workers_on_postgres_in_calm_and_through_faults(
     postgres, postgres_url, spawn, tmp_path
 ):
     workers = start_pool(spawn, postgres_url, 8)
-    submit(postgres_url, tmp_path, "calm")
+    submit(spawn, postgres_url, tmp_path, "calm")
     with Store.open(postgres_url) as store, store.patiently():
         assert await_one_verdict(store, "calm", workers) == []
 
         study, _ = write_study(tmp_path, "stormy", trials=(16, 8, 4))
-        stormy = spawn(*FAIRTUNE, "submit", study, env=store.environment())
+        stormy = spawn("fairtune", "submit", study, env=store.environment())
         killed = freeze_in_a_trial(store, workers)
         killed.kill()
         workers.remove(killed)
