@@ -189,7 +189,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         penalty: ``cs``, ``cvm`` or another penalty's name.
         strength: λ. 0 trains without the penalty.
         metric: The kind of parity that the penalty aims at, as in a study file.
-        family: ``trees``, ``mlp`` or an installed plug-in.
+        family: ``trees``, ``scorecard``, ``mlp`` or an installed plug-in.
         hyperparameters: Values for the family's keys of ``[model]``, ``monotone``, and the
             penalty's ``bandwidth`` or ``epsilon``.
         threshold: The probability above which a row gets ``pos_label``; by default 0.5.

@@ -61,14 +61,19 @@ def run(
     """Run a study, or resume it, and write its output folder."""
     from fairtune.workers import devices, local, resources
 
-    count = resources.default_workers(devices.candidates(device)) if workers is None else workers
-    with local.standing_by(count):
+    if workers is None:
+        workers = resources.default_workers(devices.candidates(device))
+    with local.standing_by(workers):
         from fairtune.api.results import output_folder
 
         study = _read(study_file)
         folder = output_folder(study.name, out)
-        with watching() as show:
-            result = study.run(storage, workers=workers, device=device, on_progress=show)
+        try:
+            with watching() as show:
+                result = study.run(storage, workers=workers, device=device, on_progress=show)
+        except KeyboardInterrupt:
+            common.tell("Stopped. Finished trials are kept: the same command resumes the study.")
+            raise
     deliver(result, folder, as_json, strict=strict)
 
 
