@@ -152,21 +152,23 @@ def status_of(url: str) -> Status:
 
 def busy(cluster: Cluster, options: argparse.Namespace) -> None:
     count, url = options.workers or 128, cluster.new_database()
-    trials = options.trials or 10 * count
+    trials = options.trials or 6 * count
     cost_of_a_trial(cluster.new_database(), options.sampler, 3)  # for its imports
     with closing(StandIns(url)) as workers:
         while len(workers) < count:
             workers.add()
-            until(lambda: len(status_of(url).workers) >= len(workers) - 8)
+            if len(workers) % 8 == 0:
+                until(lambda: len(status_of(url).workers) == len(workers))
         until(lambda: len(status_of(url).workers) == count)
         settings = {"seconds": options.seconds, "sampler": options.sampler}
         with Store.open(url) as store:
             stages = (Stage("only", trials),)
             store.submit(toy.submission("toy", stages, model_bytes=MODEL_BYTES, **settings))
             seen = []
-            while not store.job_status("toy").ended:
+            while (done := store.job_status("toy").stages["only"].finished) < trials:
+                print(f"{done} trials", end="\r", flush=True)
                 seen.append(store._database.rows(sa.text(CONNECTIONS))[0][0])
-                time.sleep(1)
+                time.sleep(3)
             found = store.job_storage("toy").trials("only")
             spans = [trial.details for trial in found if trial.state == "COMPLETE"]
     assert len(spans) == trials
@@ -233,7 +235,7 @@ def main() -> None:
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument(
-        "--trials", type=int, help="default: 100 for coordination, 10 a worker for busy"
+        "--trials", type=int, help="default: 100 for coordination, 6 a worker for busy"
     )
     parser.add_argument("--workers", type=int, help="default: 128 for busy, 6 for soak")
     parser.add_argument("--faults", type=int, default=200)

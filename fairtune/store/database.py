@@ -5,6 +5,7 @@ loses it therefore loses every write made under it, Optuna's included.
 """
 
 import logging
+import random
 import re
 import sqlite3
 import threading
@@ -29,12 +30,12 @@ _LOCK_KEY = int.from_bytes(b"fairtune")
 #: Seconds that one attempt waits for the lock or a connection. Signals wait that long too.
 _ATTEMPT = 4
 _CROWDED = (
-    "SELECT 2 * count(datid) > current_setting('max_connections')::int "
+    "SELECT 4 * count(datid) > 3 * current_setting('max_connections')::int "
     "FROM pg_stat_get_activity(NULL)"
 )
-_PASSING = re.compile(
-    "starting up|shutting down|recovery|too many c|slots are|is locked|lock timeout"
-)
+_FULL = "too many c|slots are"
+_PASSING = re.compile(f"starting up|shutting down|recovery|{_FULL}|is locked|lock timeout")
+_jitter = random.SystemRandom()
 _REMEDIES = {
     "authentication failed|no password supplied|role .* does not exist|pg_hba": (
         "Check the user and the password."
@@ -79,7 +80,7 @@ class Database:
             json_serializer=partial(to_json, indent=None),
             **self.engine_options(),
         )
-        #: Whether more than half of the server's connections were in use when we last made one.
+        #: Whether over 3/4 of the server's connections were in use when we last made one.
         self.crowded = False
         if self.is_postgres:
             sa.event.listen(self.engine, "connect", self._note_crowding)
@@ -90,9 +91,14 @@ class Database:
             self.engine.pool.dispose()
 
     def _note_crowding(self, connection: Any, record: object) -> None:
+        if self._is_connected():  # a second thread's, which is closed after use
+            return
         with connection, connection.cursor() as cursor:
             cursor.execute(_CROWDED)
             self.crowded = cursor.fetchone()[0]
+
+    def _is_connected(self) -> bool:
+        return isinstance(pool := self.engine.pool, sa.QueuePool) and pool.checkedout() > 1
 
     def engine_options(self) -> dict[str, Any]:
         """Return the arguments of ``create_engine`` that any engine on this database needs."""
@@ -187,6 +193,8 @@ class Database:
                 if waited > 2 * _ATTEMPT and not warned:
                     _log.warning("Waiting for the storage %s: %s.", self.shown, _reason(cause))
                     warned = True
+                if re.search(_FULL, str(cause.orig)):  # each refusal costs the server a process
+                    pause, self.crowded = _jitter.uniform(1, _ATTEMPT), True
             time.sleep(pause)
             pause = min(2 * pause, 1)
 
@@ -212,6 +220,12 @@ def lock(connection: sa.Connection) -> None:
     """Hold the storage's lock until the transaction ends. SQLite's writers have it already."""
     if connection.dialect.name == "postgresql":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})")
+
+
+def commit_without_waiting(connection: sa.Connection) -> None:
+    """Don't wait for the disk at the end of a transaction that a crash may safely undo."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
 
 
 def clock(connection: sa.Connection) -> sa.ColumnElement[float]:

@@ -3,8 +3,8 @@
 All that relies on Optuna's internals is in this file, and its tests read it back through the
 public API. That API does the writing, except where it can't serve:
 
-- Parameters and user attributes go in in bulk. Its calls spend two or three queries on each, which
-  takes three to five times as long.
+- Trials are written in bulk. Its calls spend two or three queries on each parameter, attribute or
+  value, which takes three to five times as long.
 - The tables are made here. It would load every migration in order to name the last.
 - Studies and trials are looked up here. When its calls find nothing, they roll back.
 """
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ from fairtune.version import __version__
 _tables = models.BaseModel.metadata.tables
 _studies, _trials, _params = _tables["studies"], _tables["trials"], _tables["trial_params"]
 _user_attrs, _system_attrs = _tables["trial_user_attributes"], _tables["trial_system_attributes"]
+_values = _tables["trial_values"]
 #: The version of Optuna's tables that this file was tested with.
 TESTED_SCHEMA = "v3.2.0.a"
 _NOTE_PIECE = 2000
@@ -104,6 +106,10 @@ def open_storage(database: Database) -> RDBStorage:
             raise InputError(f"Can't use the storage {database.shown}: {error}") from None
 
 
+def _now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)  # as Optuna stores it
+
+
 class _TransactionStorage(RDBStorage):
     """Optuna's storage, working inside a transaction that it does not commit."""
 
@@ -119,7 +125,10 @@ class StageStudy:
     def __init__(self, connection: sa.Connection, job_name: str, stage: str) -> None:
         self.name = f"{job_name}.{stage}"
         self._connection = connection
-        self._storage = _TransactionStorage(connection)
+
+    @cached_property
+    def _storage(self) -> RDBStorage:
+        return _TransactionStorage(self._connection)
 
     def exists(self) -> bool:
         return self._study_id() is not None
@@ -151,9 +160,8 @@ class StageStudy:
             )
         counted = sa.select(sa.func.count()).where(_trials.c.study_id == study_id)
         number = self._connection.execute(counted).scalar_one()
-        now = datetime.now(UTC).replace(tzinfo=None)  # as Optuna stores it
         insert = _trials.insert().values(
-            study_id=study_id, number=number, state=TrialState.RUNNING, datetime_start=now
+            study_id=study_id, number=number, state=TrialState.RUNNING, datetime_start=_now()
         )
         inserted: Any = self._connection.execute(insert).inserted_primary_key
         trial_id = inserted.trial_id
@@ -176,16 +184,21 @@ class StageStudy:
     ) -> None:
         """End a trial, unless someone has ended or deleted it through Optuna."""
         running = self._trial_ids(number).where(_trials.c.state == TrialState.RUNNING)
-        if (trial_id := self._connection.scalar(running)) is None:
+        if (trial_id := self._connection.scalar(running.with_for_update(of=_trials))) is None:
             return
         replaced = (_user_attrs.c.trial_id == trial_id, _user_attrs.c.key.in_(attrs))
         self._connection.execute(_user_attrs.delete().where(*replaced))
         self._add_attrs(trial_id, attrs)
         if artifact is not None:
             meta = asdict(ArtifactMeta(artifact, "model.zip", "application/zip", None))
-            self._storage.set_trial_system_attr(trial_id, f"artifacts:{artifact}", json.dumps(meta))
-        values = None if value is None else [value]
-        self._storage.set_trial_state_values(trial_id, TrialState[state], values)
+            listed = {"key": f"artifacts:{artifact}", "value_json": json.dumps(json.dumps(meta))}
+            self._connection.execute(_system_attrs.insert(), {"trial_id": trial_id, **listed})
+        if value is not None:
+            stored, kind = models.TrialValueModel.value_to_stored_repr(value)
+            row = {"trial_id": trial_id, "objective": 0, "value": stored, "value_type": kind}
+            self._connection.execute(_values.insert(), row)
+        ended = {"state": TrialState[state], "datetime_complete": _now()}
+        self._connection.execute(_trials.update().where(_trials.c.trial_id == trial_id), ended)
 
     def forget_artifact(self, number: int, artifact: str) -> None:
         """Unlist a deleted model. Optuna has no call that changes a finished trial."""

@@ -6,6 +6,7 @@ hold its row, which ``running_tasks`` does, if ``refresh_job`` follows an ending
 
 import uuid
 from dataclasses import asdict
+from types import SimpleNamespace
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from fairtune.jobs import Stage
 from fairtune.store.database import clock, storable
 from fairtune.store.optuna_sync import StageStudy
-from fairtune.store.schedule import MOST_LOSSES, FailedStage, Step, next_step
+from fairtune.store.schedule import MOST_LOSSES, Attempts, FailedStage, Step, next_step
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
 from fairtune.types import Json
 
@@ -47,11 +48,11 @@ def upcoming(connection: sa.Connection, job: Row) -> Step | FailedStage | None:
     return _next_step(job, _attempts(connection, job))
 
 
-def _attempts(connection: sa.Connection, job: Row) -> list[Row]:
+def _attempts(connection: sa.Connection, job: Row) -> list[Any]:
     return list(connection.execute(_ATTEMPTS, {"job": job.id}))
 
 
-def _next_step(job: Row, attempts: list[Row]) -> Step | FailedStage | None:
+def _next_step(job: Row, attempts: list[Attempts]) -> Step | FailedStage | None:
     return next_step([Stage(**stage) for stage in job.stages], attempts)
 
 
@@ -66,6 +67,21 @@ def start(connection: sa.Connection, job: Row, step: Step, worker: str) -> str:
     values = {"id": task_id, "job": job.id, "worker": worker, "state": "RUNNING", **asdict(step)}
     connection.execute(tasks.insert().values(started_at=clock(connection)), values)
     return task_id
+
+
+def start_next(connection: sa.Connection, job: Row, worker: str) -> tuple[str, Step] | None:
+    """Lease a job's next step, if it has one, with as few queries as can be: the lock is held."""
+    attempts = _attempts(connection, job)
+    if not isinstance(step := _next_step(job, attempts), Step):
+        return None
+    task_id = start(connection, job, step, worker)
+    # A slot is named only if it has failed before, as in the query.
+    slot = step.slot if any(alike.slot == step.slot for alike in attempts) else None
+    attempts.append(
+        SimpleNamespace(kind=step.kind, stage=step.stage, state="RUNNING", slot=slot, size=1)
+    )
+    _note(connection, job, attempts, state="running", served_at=clock(connection))
+    return task_id, step
 
 
 def set_trial(connection: sa.Connection, job_name: str, task: Row, choice: Json) -> None:
@@ -120,7 +136,10 @@ def requeue(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> No
 
 def refresh_job(connection: sa.Connection, job: Row, **columns: Any) -> None:
     """After any change to a job's tasks, note whether it has a step to claim, or fail it."""
-    attempts = _attempts(connection, job)
+    _note(connection, job, _attempts(connection, job), **columns)
+
+
+def _note(connection: sa.Connection, job: Row, attempts: list[Attempts], **columns: Any) -> None:
     if isinstance(step := _next_step(job, attempts), FailedStage):
         query = sa.select(tasks.c.error).filter_by(job=job.id, stage=step.stage, state="PRUNED")
         errors = connection.scalars(query.order_by(tasks.c.ended_at)).all()

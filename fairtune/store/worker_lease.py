@@ -15,7 +15,7 @@ from fairtune.errors import FairtuneError, memory_error
 from fairtune.files import plain
 from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
 from fairtune.store import blobs, transitions
-from fairtune.store.database import Database, StorageError, clock, lock
+from fairtune.store.database import Database, StorageError, clock, commit_without_waiting, lock
 from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.proposer import Proposer
@@ -30,6 +30,8 @@ Output: TypeAlias = Plan | Outcome | Conclusion | Exception
 
 _LONGEST_ERROR = 2000
 _FORGOTTEN_AFTER = 86_400
+#: A larger pool slows down in proportion, and so does a worker that must connect for each query.
+_BRISK_POOL, _CROWDED_SLOWNESS = 24, 4
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class LeaseManager:
         self._database = database
         self._id = uuid.uuid4().hex
         self._only = only
-        self._left = False
+        self._left, self._pool_size = False, 1
         self._proposer = Proposer(database)
         self.timing = database.timing
         #: Job id → why this worker leaves that job to others. Published with each heartbeat.
@@ -142,15 +144,22 @@ class LeaseManager:
         self._database.rest()
 
     @property
-    def crowded(self) -> bool:
-        """Whether each use of the storage takes a new connection."""
-        return self._database.crowded
+    def slowness(self) -> float:
+        """How many times more rarely to poll and to beat, so as not to swamp the server."""
+        return max(
+            self._pool_size / _BRISK_POOL, _CROWDED_SLOWNESS if self._database.crowded else 1
+        )
 
     def heartbeat(self) -> set[str]:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""
 
         def report(connection: sa.Connection) -> set[str]:
+            commit_without_waiting(connection)
             self._report(connection)
+            heard = workers.c.seen_at > clock(connection) - workers.c.stale_after
+            self._pool_size = connection.execute(
+                sa.select(sa.func.count()).where(heard)
+            ).scalar_one()
             held = sa.select(tasks.c.id).filter_by(worker=self._id, state="RUNNING")
             return set(connection.scalars(held))
 
@@ -220,6 +229,7 @@ class LeaseManager:
             )
 
     def _claim(self, connection: sa.Connection, job_id: str) -> tuple[Row, str, Step] | None:
+        commit_without_waiting(connection)  # a claim that is undone is an expired lease
         self._report(connection)
         own = sa.select(tasks.c.id, tasks.c.kind, tasks.c.stage, tasks.c.slot)
         held = connection.execute(own.filter_by(worker=self._id, state="RUNNING")).first()
@@ -228,11 +238,8 @@ class LeaseManager:
             return None
         if held:  # the answer to this very claim was lost with the connection
             return job, held.id, Step(held.kind, held.stage, held.slot)
-        if not isinstance(step := transitions.upcoming(connection, job), Step):
-            return None
-        task_id = transitions.start(connection, job, step, self._id)
-        transitions.refresh_job(connection, job, state="running", served_at=clock(connection))
-        return job, task_id, step
+        claimed = transitions.start_next(connection, job, self._id)
+        return claimed and (job, *claimed)
 
     def _set_trial(self, job: Row, task_id: str, step: Step, work: Job) -> Json | None:
         """Choose what a claimed slot trains, outside the lock. ``None`` if the lease expires."""

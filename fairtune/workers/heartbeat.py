@@ -18,8 +18,6 @@ T = TypeVar("T")
 _log = logging.getLogger(__name__)
 #: After a break in our own heartbeat, the others get this many beats to be heard again.
 _GRACE_BEATS = 4
-#: Where each heartbeat takes a new connection, only one in so many is sent.
-_CROWDED_BEATS = 3
 
 
 class _Expired(BaseException):
@@ -64,15 +62,16 @@ class Heartbeat:
         with self._guard:
             self._working = working
 
-    def _run(self) -> None:
+    @property
+    def _pause(self) -> float:
         timing = self._leases.timing
-        pause = timing.heartbeat
-        while not self._stopped.wait(pause):
-            pause = timing.heartbeat
+        slowed = min(self._leases.slowness * timing.heartbeat, timing.stale_after / 4)
+        return max(timing.heartbeat, slowed)
+
+    def _run(self) -> None:
+        while not self._stopped.wait(self._pause):
             try:
                 self._beat()
-                if self._leases.crowded:
-                    pause = max(pause, min(_CROWDED_BEATS * pause, timing.stale_after / 6))
             except FairtuneError:
                 pass  # the storage is away or locked; the working thread will say so if it lasts
             except Exception as error:
@@ -86,7 +85,7 @@ class Heartbeat:
             if working is not None and working == self._working and working[0] not in held:
                 _interrupt(working[1])
         self._leases.requeue_stale(
-            include_silent=self._heard_long_enough(), heard_within=self._leases.timing.heartbeat
+            include_silent=self._heard_long_enough(), heard_within=self._pause
         )
 
     def _heard_long_enough(self) -> bool:
@@ -95,7 +94,7 @@ class Heartbeat:
         if not 0 <= now - self._last_beat <= max(timing.stale_after / 2, 1.5 * timing.heartbeat):
             self._heard_since = now
         self._last_beat = now
-        return now - self._heard_since >= min(_GRACE_BEATS * timing.heartbeat, timing.stale_after)
+        return now - self._heard_since >= min(_GRACE_BEATS * self._pause, timing.stale_after)
 
 
 def _interrupt(thread: int) -> None:

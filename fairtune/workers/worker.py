@@ -87,7 +87,8 @@ class Worker:
                     raise FairtuneError(f"Can't work on {self._study!r} here. {reason}")
                 return
             self._leases.rest()
-            time.sleep(_IDLE_PAUSE if self._leases.crowded else pause)
+            slowness = self._leases.slowness
+            time.sleep(pause if slowness == 1 else max(pause, _BUSY_PAUSE) * slowness)
             pause = min(1.5 * pause, _BUSY_PAUSE if servable else _IDLE_PAUSE)
 
     def _accepts(self, active: ActiveJob) -> bool:

@@ -157,9 +157,19 @@ def test_a_resting_worker_gives_up_its_connection_on_a_crowded_server(postgres, 
 
     assert connections_at_rest() == 1
     with ExitStack() as stack:
-        for _ in range(int(postgres.query("SHOW max_connections")[0][0]) // 2):
+        for _ in range(int(postgres.query("SHOW max_connections")[0][0]) * 3 // 4):
             stack.enter_context(closing(psycopg2.connect(postgres_url)))
         assert connections_at_rest() == 0
+
+
+def test_a_large_pool_polls_and_beats_less_often(store):
+    first = store.join(["cpu"])
+    first.heartbeat()
+    assert first.slowness == 1
+    for _ in range(47):
+        store.join(["cpu"])
+    first.heartbeat()
+    assert first.slowness == 2
 
 
 def test_workers_of_one_machine_spread_over_its_gpus(store):
