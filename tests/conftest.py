@@ -29,6 +29,9 @@ FIRST = [
     ("study/test_study.py",),
     ("study/test_paths.py",),
     ("test_manual.py",),
+    ("workers/test_worker.py",),
+    ("tables/test_frames.py",),
+    ("test_wheel.py",),
 ]
 
 

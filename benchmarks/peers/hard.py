@@ -67,12 +67,12 @@ def oxonfair(sample):
     train, validation = np.split(sample.own, [len(sample.own) * 3 // 4])
     label, group = (booster().fit(sample.x.iloc[train], y[train]) for y in (sample.y, sample.s))
     rows = DataDict(sample.y[validation], sample.x.iloc[validation], sample.s[validation])
-    model = FairPredictor(label, rows, inferred_groups=group, use_fast="hybrid")
+    model = FairPredictor(label, rows, inferred_groups=group, use_fast=False)
     useful = group_metrics.accuracy
     if sample.payoff:
         useful = group_metrics.Utility([*sample.payoff, 0, 0], "profit", greater_is_better=True)
     model.fit(useful, group_metrics.disparate_impact, sample.limit)
-    return np.asarray(model.predict(DataDict(None, sample.x.iloc[sample.other])))
+    return np.asarray(model.predict({"data": sample.x.iloc[sample.other]}))
 
 
 def _peer(method, name, seed):
@@ -104,6 +104,9 @@ def main():
     warnings.simplefilter("ignore")
     for name in options.cases:
         for title in options.methods:
+            if (name, title) == ("five-races", "OxonFair"):
+                print("OxonFair is left out: with five groups it takes over 20 GB or ten minutes.")
+                continue
             method, seeds = METHODS[title], range(options.samples)
             runs = pd.DataFrame(_peer(method, name, i) if method else _ours(name, i) for i in seeds)
             held, mean = (runs.ratio >= CASES[name].keys["limit"]).sum(), runs.mean()
