@@ -91,13 +91,13 @@ class Database:
             self.engine.pool.dispose()
 
     def _note_crowding(self, connection: Any, record: object) -> None:
-        if self._is_connected():  # a second thread's, which is closed after use
+        if self._has_other_connection():  # a second thread's, which is closed after use
             return
         with connection, connection.cursor() as cursor:
             cursor.execute(_CROWDED)
             self.crowded = cursor.fetchone()[0]
 
-    def _is_connected(self) -> bool:
+    def _has_other_connection(self) -> bool:
         return isinstance(pool := self.engine.pool, sa.QueuePool) and pool.checkedout() > 1
 
     def engine_options(self) -> dict[str, Any]:

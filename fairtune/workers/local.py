@@ -81,12 +81,8 @@ def standing_by(count: int) -> Iterator[None]:
             _standing_by.append(_Child(_STANDBY, _environment(count)))
         yield
     finally:
-        _dismiss()
-
-
-def _dismiss() -> None:
-    while _standing_by:
-        _standing_by.pop().join(0)
+        while _standing_by:
+            _standing_by.pop().join(0)
 
 
 class LocalPool:
@@ -109,7 +105,6 @@ class LocalPool:
         try:
             for arguments in self._plans:
                 self._children.append(self._start(arguments))
-            _dismiss()
         except BaseException:
             self.__exit__()
             raise

@@ -15,7 +15,7 @@ import pytest
 from fairtune.data.generated import demo_frame
 from fairtune.store import Store
 from fairtune.workers import kinds, local
-from tests.support import ROOT, forked, toy
+from tests.support import ROOT, toy
 
 #: Quick enough for tests of lost workers. The others keep the default stale limit.
 IMPATIENT = {"FAIRTUNE_HEARTBEAT": "0.5", "FAIRTUNE_STALE_AFTER": "5"}
@@ -91,6 +91,8 @@ class Forked(_Logged):
     """The same for the command line, forked from a server that has made its slow imports."""
 
     def __init__(self, command, folder, env):
+        from tests.support import forked  # it loads torch, which the benchmarks' stand-ins must not
+
         folder.mkdir()
         self._log = folder / "output"
         self._log.touch()
