@@ -6,7 +6,7 @@ slot means; the scheduler sees that every slot is run exactly once, by whichever
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -143,9 +143,9 @@ class Job(Protocol):
     def sampler(self, stage: str, slot: int) -> optuna.samplers.BaseSampler: ...
 
     def propose(
-        self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
+        self, stage: str, slot: int, trial: optuna.Trial, peers: Callable[[], list[TrialRecord]]
     ) -> Json:
-        """Choose what a slot trains, given the stage's other trials.
+        """Choose what a slot trains. ``peers()`` reads the stage's other trials.
 
         Only a stage with a ``window`` waits for those that are being chosen at the same moment.
         """

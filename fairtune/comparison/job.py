@@ -6,7 +6,7 @@ method's λ on the first split; ``models`` trains the rest; ``pictures`` looks a
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from functools import cache
 
@@ -69,7 +69,7 @@ class ComparisonJob:
         return optuna.samplers.RandomSampler(0)
 
     def propose(
-        self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
+        self, stage: str, slot: int, trial: optuna.Trial, peers: Callable[[], list[TrialRecord]]
     ) -> Json:
         return dict(self._plan(stage)["tasks"][slot])
 

@@ -7,6 +7,8 @@ import sqlalchemy as sa
 from fairtune.store.schema import chunks
 
 _CHUNK = 4 << 20
+_INSERT = chunks.insert()
+_DELETE = chunks.delete().filter_by(job=sa.bindparam("job"), key=sa.bindparam("key"))
 
 
 def artifact_key(artifact_id: str) -> str:
@@ -18,7 +20,7 @@ def write(connection: sa.Connection, job: str, contents: Mapping[str, bytes]) ->
         remove(connection, job, key)
         for position, start in enumerate(range(0, max(len(content), 1), _CHUNK)):
             piece = {"position": position, "content": content[start : start + _CHUNK]}
-            connection.execute(chunks.insert(), {"job": job, "key": key, **piece})
+            connection.execute(_INSERT, {"job": job, "key": key, **piece})
 
 
 def read(connection: sa.Connection, job: str, key: str) -> bytes | None:
@@ -35,4 +37,4 @@ def read(connection: sa.Connection, job: str, key: str) -> bytes | None:
 
 
 def remove(connection: sa.Connection, job: str, key: str) -> None:
-    connection.execute(chunks.delete().where(chunks.c.job == job, chunks.c.key == key))
+    connection.execute(_DELETE, {"job": job, "key": key})

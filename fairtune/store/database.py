@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.ext.compiler import compiles
 
 from fairtune.errors import FairtuneError, InputError
 from fairtune.files import to_json
@@ -146,17 +147,22 @@ class Database:
         work: Callable[[sa.Connection], T],
         *,
         locked: bool = True,
+        durable: bool = True,
         patience: float | None = None,
     ) -> T:
         """Run ``work`` as one transaction.
 
         It is run again after a lost connection, perhaps one that was lost just after the commit,
         so it must recognise its own effects. With ``locked=False`` it may call :func:`lock` later.
+        With ``durable=False`` Postgres does not wait for the disk, so a crash may undo it.
         """
-        return self._persist(partial(self.transaction, locked=locked), work, patience)
+        begin = partial(self.transaction, locked=locked, durable=durable)
+        return self._persist(begin, work, patience)
 
     @contextmanager
-    def transaction(self, *, locked: bool, idle: float | None = None) -> Iterator[sa.Connection]:
+    def transaction(
+        self, *, locked: bool, durable: bool = True, idle: float | None = None
+    ) -> Iterator[sa.Connection]:
         """Make one attempt at a transaction, which Postgres ends after ``idle`` silent seconds."""
         with self.engine.begin() as connection:
             if self.is_postgres:
@@ -164,6 +170,7 @@ class Database:
                 connection.exec_driver_sql(
                     f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * idle)}; "
                     f"SET LOCAL lock_timeout = {1000 * _ATTEMPT}"
+                    + ("" if durable else "; SET LOCAL synchronous_commit = off")
                 )
             else:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -222,17 +229,20 @@ def lock(connection: sa.Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})")
 
 
-def commit_without_waiting(connection: sa.Connection) -> None:
-    """Don't wait for the disk at the end of a transaction that a crash may safely undo."""
-    if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+class _Now(sa.FunctionElement[float]):
+    type = sa.Double()
+    inherit_cache = True
 
 
-def clock(connection: sa.Connection) -> sa.ColumnElement[float]:
-    """Return the time by the storage's clock, in seconds since 1970, as an SQL expression."""
-    if connection.dialect.name == "postgresql":
-        return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double())
-    return sa.literal_column("((julianday('now') - 2440587.5) * 86400)", sa.Double())
+@compiles(_Now)
+def _now_in_sql(element: _Now, compiler: sa.Compiled, **options: object) -> str:
+    if compiler.dialect.name == "postgresql":
+        return "date_part('epoch', clock_timestamp())"
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+#: The time by the storage's clock, in seconds since 1970.
+NOW = _Now()
 
 
 def storable(connection: sa.Connection, message: str) -> str:

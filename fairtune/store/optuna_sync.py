@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,21 @@ _values = _tables["trial_values"]
 TESTED_SCHEMA = "v3.2.0.a"
 _NOTE_PIECE = 2000
 _quieting = threading.RLock()
+distribution = lru_cache(maxsize=1024)(json_to_distribution)
+
+_NAMED = _studies.c.study_name == sa.bindparam("study")
+_STUDY_ID = sa.select(_studies.c.study_id).where(_NAMED)
+_HELD_STUDY_ID = _STUDY_ID.with_for_update(key_share=True)  # so that no number is given twice
+_COUNT = sa.select(sa.func.count()).where(_trials.c.study_id == sa.bindparam("study_id"))
+_TRIAL_ID = sa.select(_trials.c.trial_id).where(
+    _trials.c.study_id == _studies.c.study_id, _NAMED, _trials.c.number == sa.bindparam("number")
+)
+_RUNNING_ID = _TRIAL_ID.where(_trials.c.state == TrialState.RUNNING).with_for_update(of=_trials)
+_UPDATE_TRIAL = _trials.update().where(_trials.c.trial_id == sa.bindparam("trial"))
+_DELETE_ATTRS = _user_attrs.delete().where(
+    _user_attrs.c.trial_id == sa.bindparam("trial"), _user_attrs.c.key.in_(sa.bindparam("keys"))
+)
+_INSERTS = {t: t.insert() for t in (_trials, _params, _user_attrs, _system_attrs, _values)}
 
 
 @contextmanager
@@ -152,78 +167,61 @@ class StageStudy:
 
     def start(self, params: Json, distributions: Json, attrs: Json) -> int:
         """Add a running trial and return its number."""
-        alone = self._study_ids().with_for_update(key_share=True)  # so no number is given twice
-        if (study_id := self._connection.scalar(alone)) is None:
+        if (study_id := self._connection.scalar(_HELD_STUDY_ID, {"study": self.name})) is None:
             raise FairtuneError(
                 f"The Optuna study {self.name!r} was deleted by something other than fairtune. "
                 "Delete the study with `fairtune delete` and submit it again."
             )
-        counted = sa.select(sa.func.count()).where(_trials.c.study_id == study_id)
-        number = self._connection.execute(counted).scalar_one()
-        insert = _trials.insert().values(
-            study_id=study_id, number=number, state=TrialState.RUNNING, datetime_start=_now()
-        )
-        inserted: Any = self._connection.execute(insert).inserted_primary_key
-        trial_id = inserted.trial_id
+        number: int = self._connection.execute(_COUNT, {"study_id": study_id}).scalar_one()
+        trial = {"study_id": study_id, "number": number, "state": TrialState.RUNNING}
+        added: Any = self._connection.execute(_INSERTS[_trials], trial | {"datetime_start": _now()})
+        trial_id = added.inserted_primary_key.trial_id
         rows = [
             {
-                "trial_id": trial_id,
                 "param_name": name,
-                "param_value": json_to_distribution(text).to_internal_repr(params[name]),
+                "param_value": distribution(text).to_internal_repr(params[name]),
                 "distribution_json": text,
             }
             for name, text in distributions.items()
         ]
-        if rows:
-            self._connection.execute(_params.insert(), rows)
-        self._add_attrs(trial_id, attrs)
+        self._add(_params, trial_id, rows)
+        self._add(_user_attrs, trial_id, _attr_rows(attrs))
         return number
 
     def end(
         self, number: int, state: str, value: float | None, attrs: Json, artifact: str | None
     ) -> None:
         """End a trial, unless someone has ended or deleted it through Optuna."""
-        running = self._trial_ids(number).where(_trials.c.state == TrialState.RUNNING)
-        if (trial_id := self._connection.scalar(running.with_for_update(of=_trials))) is None:
+        trial_id = self._connection.scalar(_RUNNING_ID, {"study": self.name, "number": number})
+        if trial_id is None:
             return
-        replaced = (_user_attrs.c.trial_id == trial_id, _user_attrs.c.key.in_(attrs))
-        self._connection.execute(_user_attrs.delete().where(*replaced))
-        self._add_attrs(trial_id, attrs)
+        self._connection.execute(_DELETE_ATTRS, {"trial": trial_id, "keys": list(attrs)})
+        self._add(_user_attrs, trial_id, _attr_rows(attrs))
         if artifact is not None:
             meta = asdict(ArtifactMeta(artifact, "model.zip", "application/zip", None))
-            listed = {"key": f"artifacts:{artifact}", "value_json": json.dumps(json.dumps(meta))}
-            self._connection.execute(_system_attrs.insert(), {"trial_id": trial_id, **listed})
+            listed = {f"artifacts:{artifact}": json.dumps(meta)}
+            self._add(_system_attrs, trial_id, _attr_rows(listed))
         if value is not None:
             stored, kind = models.TrialValueModel.value_to_stored_repr(value)
-            row = {"trial_id": trial_id, "objective": 0, "value": stored, "value_type": kind}
-            self._connection.execute(_values.insert(), row)
-        ended = {"state": TrialState[state], "datetime_complete": _now()}
-        self._connection.execute(_trials.update().where(_trials.c.trial_id == trial_id), ended)
+            self._add(_values, trial_id, [{"objective": 0, "value": stored, "value_type": kind}])
+        ended = {"trial": trial_id, "state": TrialState[state], "datetime_complete": _now()}
+        self._connection.execute(_UPDATE_TRIAL, ended)
 
     def forget_artifact(self, number: int, artifact: str) -> None:
         """Unlist a deleted model. Optuna has no call that changes a finished trial."""
-        self._connection.execute(
-            _system_attrs.delete().where(
-                _system_attrs.c.trial_id.in_(self._trial_ids(number)),
-                _system_attrs.c.key == f"artifacts:{artifact}",
-            )
+        listed = _system_attrs.delete().where(
+            _system_attrs.c.trial_id.in_(_TRIAL_ID), _system_attrs.c.key == f"artifacts:{artifact}"
         )
+        self._connection.execute(listed, {"study": self.name, "number": number})
 
-    def _add_attrs(self, trial_id: int, attrs: Json) -> None:
-        rows = [{"key": key, "value_json": json.dumps(value)} for key, value in attrs.items()]
+    def _add(self, table: sa.Table, trial_id: int, rows: list[Json]) -> None:
         if rows:
-            self._connection.execute(_user_attrs.insert().values(trial_id=trial_id), rows)
+            self._connection.execute(_INSERTS[table], [{"trial_id": trial_id, **r} for r in rows])
 
     def _study_id(self) -> int | None:
-        study_id: int | None = self._connection.scalar(self._study_ids())
+        study_id: int | None = self._connection.scalar(_STUDY_ID, {"study": self.name})
         return study_id
 
-    def _study_ids(self) -> sa.Select[Any]:
-        return sa.select(_studies.c.study_id).where(_studies.c.study_name == self.name)
 
-    def _trial_ids(self, number: int) -> sa.Select[Any]:
-        return sa.select(_trials.c.trial_id).where(
-            _trials.c.study_id == _studies.c.study_id,
-            _studies.c.study_name == self.name,
-            _trials.c.number == number,
-        )
+def _attr_rows(attrs: Json) -> list[Json]:
+    return [{"key": key, "value_json": json.dumps(value)} for key, value in attrs.items()]

@@ -44,7 +44,7 @@ jobs = sa.Table(
     sa.Column("error", sa.Text),
     sa.Column("verdict", sa.Text),
     sa.Column("result", sa.JSON),
-    # What follows is derived from the tasks, so that an idle worker's poll is one small query.
+    # What follows is derived from the tasks under the lock, so that a poll is one small query.
     sa.Column("ready", sa.Boolean, nullable=False, default=True),
     sa.Column("running", sa.Integer, nullable=False, default=0),
     sa.Column("served_at", sa.Double, nullable=False, default=0),

@@ -11,7 +11,7 @@ from fairtune.errors import InputError
 from fairtune.files import plain
 from fairtune.jobs import Submission
 from fairtune.store import blobs, transitions
-from fairtune.store.database import clock, lock
+from fairtune.store.database import NOW, lock
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs
 from fairtune.version import __version__
@@ -68,7 +68,7 @@ def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None
             origin=submission.origin,
             digest=submission.digest,
             fingerprint=submission.fingerprint,
-            submitted_at=clock(connection),
+            submitted_at=NOW,
             state="queued",
         )
     )

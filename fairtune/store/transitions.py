@@ -1,18 +1,19 @@
 """The changes to jobs and tasks. Each runs in a transaction.
 
-Starting a task and changing a job need the lock. To describe or end a running task it is enough to
-hold its row, which ``running_tasks`` does, if ``refresh_job`` follows an ending under the lock.
+Starting a task and changing a job need the lock. To describe or complete a running trial it is
+enough to hold its row, which ``running_tasks`` does: see ``MAY_HAVE_A_STEP``. Any other ending is
+followed by ``refresh_job``, under the lock.
 """
 
 import uuid
 from dataclasses import asdict
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
-from fairtune.store.database import clock, storable
+from fairtune.store.database import NOW, storable
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.schedule import MOST_LOSSES, Attempts, FailedStage, Step, next_step
 from fairtune.store.schema import ACTIVE, Row, jobs, tasks
@@ -32,16 +33,40 @@ def _attempts_query() -> sa.Select[Any]:
 
 
 _ATTEMPTS = _attempts_query()
+_OF_STEP = sa.select(tasks).filter_by(
+    **{name: sa.bindparam(name) for name in ("job", "kind", "stage", "slot")}
+)
+_RUNNING = {
+    column: sa.select(tasks)
+    .where(tasks.c.state == "RUNNING", tasks.c[column] == sa.bindparam("wanted"))
+    .with_for_update()
+    for column in ("id", "job", "worker")
+}
+_START = tasks.insert().values(started_at=NOW, state="RUNNING")
+_UPDATE = tasks.update().where(tasks.c.id == sa.bindparam("task"))
+_END = _UPDATE.values(ended_at=NOW)
+_UPDATE_JOB = jobs.update().where(jobs.c.id == sa.bindparam("job"))
+_SERVE_JOB = _UPDATE_JOB.values(state="running", served_at=NOW)
+
+#: How many tasks of a job are running.
+LEASES = (
+    sa.select(sa.func.count())
+    .where(tasks.c.job == jobs.c.id, tasks.c.state == "RUNNING")
+    .scalar_subquery()
+)
+#: A job had a step to claim when the lock was last held, or a trial has been completed since.
+MAY_HAVE_A_STEP = sa.or_(jobs.c.ready, jobs.c.running > LEASES)
 
 
 def active_job(connection: sa.Connection, job_id: str) -> Row | None:
     return connection.execute(_JOB, {"job": job_id}).first()
 
 
-def running_tasks(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Row]:
+def running_tasks(
+    connection: sa.Connection, column: Literal["id", "job", "worker"], wanted: str
+) -> list[Row]:
     """Return running tasks, which no one else can change until the transaction ends."""
-    query = sa.select(tasks).where(tasks.c.state == "RUNNING", *where)
-    return list(connection.execute(query.with_for_update()))
+    return list(connection.execute(_RUNNING[column], {"wanted": wanted}))
 
 
 def upcoming(connection: sa.Connection, job: Row) -> Step | FailedStage | None:
@@ -57,15 +82,13 @@ def _next_step(job: Row, attempts: list[Attempts]) -> Step | FailedStage | None:
 
 
 def earlier_attempts(connection: sa.Connection, job: Row, step: Step) -> list[Row]:
-    query = sa.select(tasks).filter_by(job=job.id, kind=step.kind, stage=step.stage, slot=step.slot)
-    return list(connection.execute(query))
+    return list(connection.execute(_OF_STEP, {"job": job.id, **asdict(step)}))
 
 
 def start(connection: sa.Connection, job: Row, step: Step, worker: str) -> str:
     """Lease ``step`` to a worker and return the task's id. A trial is then still to be set."""
     task_id = uuid.uuid4().hex
-    values = {"id": task_id, "job": job.id, "worker": worker, "state": "RUNNING", **asdict(step)}
-    connection.execute(tasks.insert().values(started_at=clock(connection)), values)
+    connection.execute(_START, {"id": task_id, "job": job.id, "worker": worker, **asdict(step)})
     return task_id
 
 
@@ -73,6 +96,7 @@ def start_next(connection: sa.Connection, job: Row, worker: str) -> tuple[str, S
     """Lease a job's next step, if it has one, with as few queries as can be: the lock is held."""
     attempts = _attempts(connection, job)
     if not isinstance(step := _next_step(job, attempts), Step):
+        _note(connection, job, attempts)
         return None
     task_id = start(connection, job, step, worker)
     # A slot is named only if it has failed before, as in the query.
@@ -80,7 +104,7 @@ def start_next(connection: sa.Connection, job: Row, worker: str) -> tuple[str, S
     attempts.append(
         SimpleNamespace(kind=step.kind, stage=step.stage, state="RUNNING", slot=slot, size=1)
     )
-    _note(connection, job, attempts, state="running", served_at=clock(connection))
+    connection.execute(_SERVE_JOB, {"job": job.id, **_readiness(job, attempts)})
     return task_id, step
 
 
@@ -89,7 +113,7 @@ def set_trial(connection: sa.Connection, job_name: str, task: Row, choice: Json)
     number = StageStudy(connection, job_name, task.stage).start(
         choice["params"], choice["distributions"], {"slot": task.slot}
     )
-    connection.execute(tasks.update().where(tasks.c.id == task.id), {"number": number, **choice})
+    connection.execute(_UPDATE, {"task": task.id, "number": number, **choice})
 
 
 def first_choice(attempts: list[Row]) -> Json | None:
@@ -112,8 +136,7 @@ def end(connection: sa.Connection, job: Row, task: Row, state: str, **columns: A
         columns["attrs"] = {"slot": task.slot, **attrs}
     if "error" in columns:
         columns["error"] = storable(connection, columns["error"])
-    update = tasks.update().where(tasks.c.id == task.id).values(ended_at=clock(connection))
-    connection.execute(update, {"state": state, **columns})
+    connection.execute(_END, {"task": task.id, "state": state, **columns})
 
 
 def requeue(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> None:
@@ -128,9 +151,9 @@ def requeue(connection: sa.Connection, task: Row, why: str, *, lost: bool) -> No
         if (choice := first_choice(attempts)) is None:
             stop(connection, job.id, "failed", f"{describe(task)} failed. {error}")
             return
-        last = tasks.c.id == start(connection, job, step, task.worker)
-        set_trial(connection, job.name, running_tasks(connection, last)[0], choice)
-        end(connection, job, running_tasks(connection, last)[0], "PRUNED", error=error)
+        last = start(connection, job, step, task.worker)
+        set_trial(connection, job.name, running_tasks(connection, "id", last)[0], choice)
+        end(connection, job, running_tasks(connection, "id", last)[0], "PRUNED", error=error)
     refresh_job(connection, job)
 
 
@@ -146,15 +169,19 @@ def _note(connection: sa.Connection, job: Row, attempts: list[Attempts], **colum
         why = f"Every trial of the {step.stage} stage failed ({len(errors)} tried)."
         stop(connection, job.id, "failed", f"{why} The last error: {errors[-1]}")
         return
+    update_job(connection, job, **_readiness(job, attempts), **columns)
+
+
+def _readiness(job: Row, attempts: list[Attempts]) -> Json:
     running = sum(alike.size for alike in attempts if alike.state == "RUNNING")
-    update_job(connection, job, ready=step is not None, running=running, **columns)
+    return {"ready": _next_step(job, attempts) is not None, "running": running}
 
 
 def stop(connection: sa.Connection, job_id: str, state: str, error: str | None = None) -> bool:
     """End a job as failed or cancelled, with every lease on its tasks. False if it had ended."""
     if (job := active_job(connection, job_id)) is None:
         return False
-    for task in running_tasks(connection, tasks.c.job == job.id):
+    for task in running_tasks(connection, "job", job.id):
         end(connection, job, task, "FAIL", error=f"Stopped: the study is now {state}.")
     error = error and storable(connection, error)
     update_job(connection, job, state=state, error=error, ready=False, running=0)
@@ -174,7 +201,7 @@ def resume(connection: sa.Connection, job: Row) -> None:
 
 
 def update_job(connection: sa.Connection, job: Row, **columns: Any) -> None:
-    connection.execute(jobs.update().where(jobs.c.id == job.id).values(columns))
+    connection.execute(_UPDATE_JOB, {"job": job.id, **columns})
 
 
 def describe(task: Row) -> str:

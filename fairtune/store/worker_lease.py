@@ -6,32 +6,43 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
-from urllib.parse import quote
+from typing import Literal
 
 import sqlalchemy as sa
 
-from fairtune.errors import FairtuneError, memory_error
+from fairtune.errors import FairtuneError
 from fairtune.files import plain
-from fairtune.jobs import Conclusion, Job, JobStorage, Outcome, Plan
-from fairtune.store import blobs, transitions
-from fairtune.store.database import Database, StorageError, clock, commit_without_waiting, lock
+from fairtune.jobs import Job, JobStorage
+from fairtune.store import blobs, outputs, transitions
+from fairtune.store.database import NOW, Database, StorageError, lock
 from fairtune.store.job_storage import DatabaseJobStorage
-from fairtune.store.optuna_sync import StageStudy
+from fairtune.store.outputs import Output, error_text
 from fairtune.store.proposer import Proposer
 from fairtune.store.schedule import Step
-from fairtune.store.schema import ACTIVE, REPORTS_PATH, Row, jobs, tasks, workers
+from fairtune.store.schema import ACTIVE, Row, jobs, tasks, workers
 from fairtune.store.worker_registry import alive, this_machine
 from fairtune.types import Json
 from fairtune.version import __version__
 
-#: What a step produced or raised.
-Output: TypeAlias = Plan | Outcome | Conclusion | Exception
-
-_LONGEST_ERROR = 2000
 _FORGOTTEN_AFTER = 86_400
 #: A larger pool slows down in proportion, and so does a worker that must connect for each query.
 _BRISK_POOL, _CROWDED_SLOWNESS = 24, 4
+
+_ACTIVE_JOBS = (
+    sa.select(jobs.c["id", "name", "kind", "format", "written_by", "requires"])
+    .add_columns(transitions.MAY_HAVE_A_STEP)
+    .where(jobs.c.state.in_(ACTIVE))
+    .order_by(transitions.LEASES, jobs.c.served_at, jobs.c.submitted_at)
+)
+_REPORT = workers.update().where(workers.c.id == sa.bindparam("worker")).values(seen_at=NOW)
+_POOL_SIZE = sa.select(sa.func.count()).where(workers.c.seen_at > NOW - workers.c.stale_after)
+_HELD = sa.select(tasks.c["id", "kind", "stage", "slot"]).filter_by(
+    worker=sa.bindparam("worker"), state="RUNNING"
+)
+_HEARD = sa.select(workers.c.id).where(workers.c.seen_at > NOW - sa.bindparam("within"))
+_UNHEARD_LEASES = sa.select(tasks.c["id", "worker"]).where(
+    tasks.c.state == "RUNNING", tasks.c.worker.not_in(_HEARD)
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,7 @@ class ActiveJob:
     format: int
     written_by: str
     requires: list[str]
-    #: Whether it has a step that could be claimed now.
+    #: Whether it may have a step that could be claimed now.
     ready: bool
 
 
@@ -64,13 +75,6 @@ class _ExpiredLeaseError(Exception):
     """Rolls back the transaction of a worker that has lost its lease."""
 
 
-def error_text(error: BaseException) -> str:
-    """Return an exception as a short text that any database can hold."""
-    error = memory_error(error) or error
-    text = str(error) if isinstance(error, FairtuneError) else f"{type(error).__name__}: {error}"
-    return text[:_LONGEST_ERROR].replace("\0", "").encode(errors="replace").decode()
-
-
 class LeaseManager:
     """Joins the pool on the one of ``devices`` that the fewest workers of this machine use."""
 
@@ -78,6 +82,7 @@ class LeaseManager:
         self._database = database
         self._id = uuid.uuid4().hex
         self._only = only
+        self._poll = _ACTIVE_JOBS if only is None else _ACTIVE_JOBS.where(jobs.c.name == only)
         self._left, self._pool_size = False, 1
         self._proposer = Proposer(database)
         self.timing = database.timing
@@ -88,14 +93,7 @@ class LeaseManager:
 
     def active_jobs(self) -> list[ActiveJob]:
         """Return the active jobs, by fewest workers and then by longest unserved."""
-        query = (
-            sa.select(*(jobs.c[name] for name in ActiveJob.__dataclass_fields__))
-            .where(jobs.c.state.in_(ACTIVE))
-            .order_by(jobs.c.running, jobs.c.served_at, jobs.c.submitted_at)
-        )
-        if self._only is not None:
-            query = query.where(jobs.c.name == self._only)
-        return [ActiveJob(*row) for row in self._database.rows(query)]
+        return [ActiveJob(*row) for row in self._database.rows(self._poll)]
 
     def job_storage(self, active: ActiveJob) -> JobStorage:
         for job in self._database.rows(sa.select(jobs).where(jobs.c.id == active.id)):
@@ -104,7 +102,9 @@ class LeaseManager:
 
     def claim(self, active: ActiveJob, job: Job) -> Lease | None:
         """Take the job's next step, if it still has one. A job that can't propose is failed."""
-        claimed = self._database.write(lambda c: self._claim(c, active.id), locked=False)
+        claimed = self._database.write(  # a claim that is undone is an expired lease
+            lambda connection: self._claim(connection, active.id), locked=False, durable=False
+        )
         if claimed is None:
             return None
         stored, task_id, step = claimed
@@ -126,13 +126,13 @@ class LeaseManager:
         """Store what a step produced or raised, and tell whether the lease still held."""
 
         def record(connection: sa.Connection) -> None:
-            blobs.write(connection, lease.job, _payload(lease, output))
+            blobs.write(connection, lease.job, outputs.payload(lease.id, output))
             if lease.kind != "trial":
                 lock(connection)
-            held = transitions.running_tasks(connection, tasks.c.id == lease.id)
+            held = transitions.running_tasks(connection, "id", lease.id)
             if not held or (job := transitions.active_job(connection, lease.job)) is None:
                 raise _ExpiredLeaseError
-            _record(connection, job, held[0], output)
+            outputs.record(connection, job, held[0], output)
 
         with suppress(_ExpiredLeaseError):
             self._database.write(record, locked=False)
@@ -154,16 +154,11 @@ class LeaseManager:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""
 
         def report(connection: sa.Connection) -> set[str]:
-            commit_without_waiting(connection)
             self._report(connection)
-            heard = workers.c.seen_at > clock(connection) - workers.c.stale_after
-            self._pool_size = connection.execute(
-                sa.select(sa.func.count()).where(heard)
-            ).scalar_one()
-            held = sa.select(tasks.c.id).filter_by(worker=self._id, state="RUNNING")
-            return set(connection.scalars(held))
+            self._pool_size = connection.execute(_POOL_SIZE).scalar_one()
+            return set(connection.scalars(_HELD, {"worker": self._id}))
 
-        return self._database.write(report, locked=False, patience=0)
+        return self._database.write(report, locked=False, durable=False, patience=0)
 
     def requeue_stale(self, *, include_silent: bool, heard_within: float = 0) -> None:
         """Take back the tasks of workers that have exited, and perhaps of those gone silent.
@@ -172,11 +167,7 @@ class LeaseManager:
         """
 
         def orphans(connection: sa.Connection) -> list[str]:
-            held = sa.select(tasks.c.id, tasks.c.worker).filter_by(state="RUNNING")
-            heard = sa.select(workers.c.id).where(
-                workers.c.seen_at > clock(connection) - heard_within
-            )
-            leases = connection.execute(held.where(tasks.c.worker.not_in(heard))).all()
+            leases = connection.execute(_UNHEARD_LEASES, {"within": heard_within}).all()
             if not (doubted := {lease.worker for lease in leases} - {self._id}):
                 return []
             found = alive(connection, workers.c.id.in_(doubted), or_silent=not include_silent)
@@ -184,8 +175,10 @@ class LeaseManager:
             return [lease.id for lease in leases if lease.worker in gone]
 
         def requeue(connection: sa.Connection) -> None:
-            for task in transitions.running_tasks(connection, tasks.c.id.in_(orphans(connection))):
-                transitions.requeue(connection, task, "Its worker died or fell silent.", lost=True)
+            why = "Its worker died or fell silent."
+            for task_id in orphans(connection):
+                for task in transitions.running_tasks(connection, "id", task_id):
+                    transitions.requeue(connection, task, why, lost=True)
 
         if self._database.read(orphans, patience=0):
             self._database.write(requeue, patience=0)
@@ -196,7 +189,7 @@ class LeaseManager:
         def withdraw(connection: sa.Connection) -> None:
             connection.execute(workers.delete().where(workers.c.id == self._id))
             lock(connection)  # after the worker's row, as in a claim
-            for task in transitions.running_tasks(connection, tasks.c.worker == self._id):
+            for task in transitions.running_tasks(connection, "worker", self._id):
                 transitions.requeue(connection, task, "Handed back by its worker.", lost=False)
 
         self._left = True
@@ -204,15 +197,15 @@ class LeaseManager:
             self._database.write(withdraw, locked=False, patience=2)
 
     def _join(self, connection: sa.Connection, devices: Sequence[str]) -> None:
-        forgotten = workers.c.seen_at < clock(connection) - workers.c.stale_after - _FORGOTTEN_AFTER
+        forgotten = workers.c.seen_at < NOW - workers.c.stale_after - _FORGOTTEN_AFTER
         connection.execute(workers.delete().where(forgotten))
         taken = [w.device for w in alive(connection) if w.machine == this_machine()]
         self.device = min(devices, key=taken.count)
         self._report(connection)
 
     def _report(self, connection: sa.Connection) -> None:
-        news = {"seen_at": clock(connection), "declined": dict(self.declined)}
-        updated = connection.execute(workers.update().where(workers.c.id == self._id).values(news))
+        declined = dict(self.declined)
+        updated = connection.execute(_REPORT, {"worker": self._id, "declined": declined})
         if updated.rowcount == 0 and not self._left:
             connection.execute(
                 workers.insert().values(
@@ -224,15 +217,14 @@ class LeaseManager:
                     version=__version__,
                     only=self._only,
                     stale_after=self.timing.stale_after,
-                    **news,
+                    seen_at=NOW,
+                    declined=declined,
                 )
             )
 
     def _claim(self, connection: sa.Connection, job_id: str) -> tuple[Row, str, Step] | None:
-        commit_without_waiting(connection)  # a claim that is undone is an expired lease
         self._report(connection)
-        own = sa.select(tasks.c.id, tasks.c.kind, tasks.c.stage, tasks.c.slot)
-        held = connection.execute(own.filter_by(worker=self._id, state="RUNNING")).first()
+        held = connection.execute(_HELD, {"worker": self._id}).first()
         lock(connection)
         if self._left or (job := transitions.active_job(connection, job_id)) is None:
             return None
@@ -250,59 +242,10 @@ class LeaseManager:
             choice = self._proposer.choose(job.id, work, step)
 
         def record(connection: sa.Connection) -> Json | None:
-            for task in transitions.running_tasks(connection, tasks.c.id == task_id):
+            for task in transitions.running_tasks(connection, "id", task_id):
                 if task.number is None:
                     transitions.set_trial(connection, job.name, task, choice)
                 return dict(plain(choice["proposal"]))
             return None
 
         return self._database.write(record, locked=False)
-
-
-def _artifact_id(task_id: str) -> str:
-    return str(uuid.UUID(task_id))
-
-
-def _payload(lease: Lease, output: object) -> dict[str, bytes]:
-    if isinstance(output, Outcome) and output.model is not None:
-        return {blobs.artifact_key(_artifact_id(lease.id)): output.model}
-    return dict(output.blobs) if isinstance(output, Conclusion) else {}
-
-
-def _record(connection: sa.Connection, job: Row, task: Row, output: Output) -> None:
-    match output:
-        case Outcome(value, attrs, details, model):
-            artifact = None if model is None else _artifact_id(task.id)
-            figures = {"value": float(value), "attrs": plain(attrs), "details": details}
-            transitions.end(connection, job, task, "COMPLETE", artifact=artifact, **figures)
-        case Plan(content, note):
-            if job.kind == "study":
-                link = REPORTS_PATH + quote(job.name, safe="")
-                note += f"\n\nOnce the study has finished, read [its report]({link})."
-            StageStudy(connection, job.name, task.stage).write_note(note)
-            transitions.end(connection, job, task, "COMPLETE", details=content)
-        case Conclusion():
-            transitions.end(connection, job, task, "COMPLETE")
-            _conclude(connection, job, output)
-        case _ if task.kind == "trial":
-            transitions.end(connection, job, task, "PRUNED", error=error_text(output))
-        case _:
-            why = f"{transitions.describe(task)} failed. {error_text(output)}"
-            transitions.stop(connection, job.id, "failed", why)
-            return
-    lock(connection)
-    transitions.refresh_job(connection, job)
-
-
-def _conclude(connection: sa.Connection, job: Row, conclusion: Conclusion) -> None:
-    models = sa.select(tasks.c.id, tasks.c.stage, tasks.c.number, tasks.c.artifact).where(
-        tasks.c.job == job.id, tasks.c.artifact.is_not(None)
-    )
-    for task in connection.execute(models).all():
-        if (task.stage, task.number) not in conclusion.keep:
-            blobs.remove(connection, job.id, blobs.artifact_key(task.artifact))
-            StageStudy(connection, job.name, task.stage).forget_artifact(task.number, task.artifact)
-            connection.execute(tasks.update().where(tasks.c.id == task.id).values(artifact=None))
-    transitions.update_job(
-        connection, job, state="finished", result=conclusion.result, verdict=conclusion.verdict
-    )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from fairtune.store.database import clock
+from fairtune.store.database import NOW
 from fairtune.store.schema import Row, workers
 
 
@@ -30,7 +30,7 @@ def alive(
 
     Each is held to its own limit on silence, so machines with different settings can mix.
     """
-    silent = (clock(connection) - workers.c.seen_at).label("silent")
+    silent = (NOW - workers.c.seen_at).label("silent")
     query = sa.select(workers, silent).where(*where)
     found = connection.execute(query.order_by(workers.c.host, workers.c.pid))
     return [w for w in found if (or_silent or w.silent <= w.stale_after) and not _has_exited(w)]

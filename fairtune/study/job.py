@@ -1,6 +1,6 @@
 """A study as a job: three stages, then the holdout confirmation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cache, cached_property
 
 import optuna
@@ -96,9 +96,9 @@ class StudyJob:
         )
 
     def propose(
-        self, stage: str, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]
+        self, stage: str, slot: int, trial: optuna.Trial, peers: Callable[[], list[TrialRecord]]
     ) -> Json:
-        spec, trials = self._spec, StudyTrial.parse(peers)
+        spec, trials = self._spec, StudyTrial.parse(peers())
         if stage == "baseline":
             proposal = baseline.propose(
                 spec, self._baseline, self._sizes.train, slot, trial, trials

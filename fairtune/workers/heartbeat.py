@@ -11,7 +11,8 @@ from contextlib import suppress
 from typing import Self, TypeVar
 
 from fairtune.errors import FairtuneError
-from fairtune.store.worker_lease import Lease, LeaseManager, error_text
+from fairtune.store.outputs import error_text
+from fairtune.store.worker_lease import Lease, LeaseManager
 
 T = TypeVar("T")
 

@@ -10,8 +10,9 @@ from fairtune.errors import DivergedError, FairtuneError
 from fairtune.files import to_json
 from fairtune.jobs import Job, Outcome
 from fairtune.store import StorageError, Store
+from fairtune.store.outputs import Output, error_text
 from fairtune.store.schema import JOB_FORMAT
-from fairtune.store.worker_lease import ActiveJob, Lease, Output, error_text
+from fairtune.store.worker_lease import ActiveJob, Lease
 from fairtune.version import __version__
 from fairtune.workers.devices import recover
 from fairtune.workers.heartbeat import Heartbeat

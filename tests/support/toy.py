@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import optuna
@@ -24,7 +25,8 @@ def submission(name="toy", stages=STAGES, *, kind="toy", requires=(), digest="ro
 
     So are ``load`` and ``propose:STAGE:SLOT``. The settings ``raises``, ``dies``, ``diverges`` and
     ``spins`` list the steps that do so, and ``waits`` those that wait for the file ``go`` in
-    ``folder``, where each attempt is also logged. A trial sleeps for ``seconds``.
+    ``folder``, where each attempt is also logged. A trial sleeps for ``seconds``. With
+    ``sampler="random"`` it is chosen as a comparison's is, without regard to the others.
     """
     settings["stages"] = [stage.name for stage in stages]
     blobs = {"data": b"the rows"}
@@ -36,6 +38,7 @@ class ToyJob:
         self.job_storage = job_storage
         self.settings = job_storage.settings
         self.data = job_storage.blob("data")
+        self._plan = cache(job_storage.plan)
         self._pass("load")
 
     def open_stage(self, stage):
@@ -51,7 +54,8 @@ class ToyJob:
         self._pass(f"propose:{stage}:{slot}")
         xs = [trial.suggest_float(f"x{index}", -1, 1) for index in range(PARAMS - 1)]
         family = trial.suggest_categorical("family", ["mlp", "trees"])
-        return {"xs": xs, "family": family, "peers": len(peers), **self.job_storage.plan(stage)}
+        seen = None if self.settings.get("sampler") == "random" else len(peers())
+        return {"xs": xs, "family": family, "peers": seen, **self._plan(stage)}
 
     def train(self, stage, slot, proposal):
         self._pass(f"{stage}:{slot}")
