@@ -19,7 +19,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
@@ -35,7 +35,10 @@ from tests.support.postgres import Cluster
 
 #: About the size of a saved model.
 MODEL_BYTES = 200_000
-CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'fairtune'"
+PROGRESS = sa.text(
+    "SELECT (SELECT count(value) FROM fairtune_tasks) AS done, count(*) AS connections "
+    "FROM pg_stat_activity WHERE application_name = 'fairtune'"
+)
 
 
 def speedup(cluster: Cluster, options: argparse.Namespace) -> None:
@@ -152,9 +155,10 @@ def status_of(url: str) -> Status:
 
 def busy(cluster: Cluster, options: argparse.Namespace) -> None:
     count, url = options.workers or 128, cluster.new_database()
-    trials = options.trials or 6 * count
+    trials = options.trials or 30 * count
     cost_of_a_trial(cluster.new_database(), options.sampler, 3)  # for its imports
-    with closing(StandIns(url)) as workers:
+    reached = cluster.behind_pgbouncer(url) if options.pgbouncer else nullcontext(url)
+    with reached as url, closing(StandIns(url)) as workers:
         while len(workers) < count:
             workers.add()
             if len(workers) % 8 == 0:
@@ -165,9 +169,9 @@ def busy(cluster: Cluster, options: argparse.Namespace) -> None:
             stages = (Stage("only", trials),)
             store.submit(toy.submission("toy", stages, model_bytes=MODEL_BYTES, **settings))
             seen = []
-            while (done := store.job_status("toy").stages["only"].finished) < trials:
-                print(f"{done} trials", end="\r", flush=True)
-                seen.append(store._database.rows(sa.text(CONNECTIONS))[0][0])
+            while (now := store._database.rows(PROGRESS)[0]).done < trials:
+                print(f"{now.done} trials", end="\r", flush=True)
+                seen.append(now.connections)
                 time.sleep(3)
             found = store.job_storage("toy").trials("only")
             spans = [trial.details for trial in found if trial.state == "COMPLETE"]
@@ -235,13 +239,14 @@ def main() -> None:
     )
     parser.add_argument("part", choices=parts)
     parser.add_argument(
-        "--trials", type=int, help="default: 100 for coordination, 6 a worker for busy"
+        "--trials", type=int, help="default: 100 for coordination, 30 a worker for busy"
     )
     parser.add_argument("--workers", type=int, help="default: 128 for busy, 6 for soak")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=5.0)
     parser.add_argument("--sampler", choices=["tpe", "random"], default="tpe")
+    parser.add_argument("--pgbouncer", action="store_true", help="for busy")
     options = parser.parse_args()
     cluster = Cluster(durable=True)
     try:

@@ -7,7 +7,6 @@ followed by ``refresh_job``, under the lock.
 
 import uuid
 from dataclasses import asdict
-from types import SimpleNamespace
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -46,7 +45,7 @@ _START = tasks.insert().values(started_at=NOW, state="RUNNING")
 _UPDATE = tasks.update().where(tasks.c.id == sa.bindparam("task"))
 _END = _UPDATE.values(ended_at=NOW)
 _UPDATE_JOB = jobs.update().where(jobs.c.id == sa.bindparam("job"))
-_SERVE_JOB = _UPDATE_JOB.values(state="running", served_at=NOW)
+_SERVE_JOB = _UPDATE_JOB.values(state="running", ready=True, served_at=NOW)
 
 #: How many tasks of a job are running.
 LEASES = (
@@ -93,19 +92,13 @@ def start(connection: sa.Connection, job: Row, step: Step, worker: str) -> str:
 
 
 def start_next(connection: sa.Connection, job: Row, worker: str) -> tuple[str, Step] | None:
-    """Lease a job's next step, if it has one, with as few queries as can be: the lock is held."""
+    """Lease a job's next step, if it has one. Only a claim that finds none ends its readiness."""
     attempts = _attempts(connection, job)
     if not isinstance(step := _next_step(job, attempts), Step):
         _note(connection, job, attempts)
         return None
-    task_id = start(connection, job, step, worker)
-    # A slot is named only if it has failed before, as in the query.
-    slot = step.slot if any(alike.slot == step.slot for alike in attempts) else None
-    attempts.append(
-        SimpleNamespace(kind=step.kind, stage=step.stage, state="RUNNING", slot=slot, size=1)
-    )
-    connection.execute(_SERVE_JOB, {"job": job.id, **_readiness(job, attempts)})
-    return task_id, step
+    connection.execute(_SERVE_JOB, {"job": job.id})
+    return start(connection, job, step, worker), step
 
 
 def set_trial(connection: sa.Connection, job_name: str, task: Row, choice: Json) -> None:
@@ -169,12 +162,8 @@ def _note(connection: sa.Connection, job: Row, attempts: list[Attempts], **colum
         why = f"Every trial of the {step.stage} stage failed ({len(errors)} tried)."
         stop(connection, job.id, "failed", f"{why} The last error: {errors[-1]}")
         return
-    update_job(connection, job, **_readiness(job, attempts), **columns)
-
-
-def _readiness(job: Row, attempts: list[Attempts]) -> Json:
     running = sum(alike.size for alike in attempts if alike.state == "RUNNING")
-    return {"ready": _next_step(job, attempts) is not None, "running": running}
+    update_job(connection, job, ready=step is not None, running=running, **columns)
 
 
 def stop(connection: sa.Connection, job_id: str, state: str, error: str | None = None) -> bool:

@@ -1,7 +1,9 @@
 """A worker's leases: claiming a step, keeping it by heartbeats, and completing it."""
 
+import math
 import os
 import socket
+import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,18 +31,18 @@ _FORGOTTEN_AFTER = 86_400
 _BRISK_POOL, _CROWDED_SLOWNESS = 24, 4
 
 _ACTIVE_JOBS = (
-    sa.select(jobs.c["id", "name", "kind", "format", "written_by", "requires"])
+    sa.select(*jobs.c["id", "name", "kind", "format", "written_by", "requires"])
     .add_columns(transitions.MAY_HAVE_A_STEP)
     .where(jobs.c.state.in_(ACTIVE))
     .order_by(transitions.LEASES, jobs.c.served_at, jobs.c.submitted_at)
 )
 _REPORT = workers.update().where(workers.c.id == sa.bindparam("worker")).values(seen_at=NOW)
 _POOL_SIZE = sa.select(sa.func.count()).where(workers.c.seen_at > NOW - workers.c.stale_after)
-_HELD = sa.select(tasks.c["id", "kind", "stage", "slot"]).filter_by(
+_HELD = sa.select(*tasks.c["id", "kind", "stage", "slot"]).filter_by(
     worker=sa.bindparam("worker"), state="RUNNING"
 )
 _HEARD = sa.select(workers.c.id).where(workers.c.seen_at > NOW - sa.bindparam("within"))
-_UNHEARD_LEASES = sa.select(tasks.c["id", "worker"]).where(
+_UNHEARD_LEASES = sa.select(*tasks.c["id", "worker"]).where(
     tasks.c.state == "RUNNING", tasks.c.worker.not_in(_HEARD)
 )
 
@@ -84,6 +86,7 @@ class LeaseManager:
         self._only = only
         self._poll = _ACTIVE_JOBS if only is None else _ACTIVE_JOBS.where(jobs.c.name == only)
         self._left, self._pool_size = False, 1
+        self._claimed_at = -math.inf
         self._proposer = Proposer(database)
         self.timing = database.timing
         #: Job id → why this worker leaves that job to others. Published with each heartbeat.
@@ -108,6 +111,7 @@ class LeaseManager:
         if claimed is None:
             return None
         stored, task_id, step = claimed
+        self._claimed_at = time.monotonic()
         proposal: Json | None = {}
         try:
             if step.kind == "trial":
@@ -149,6 +153,11 @@ class LeaseManager:
         return max(
             self._pool_size / _BRISK_POOL, _CROWDED_SLOWNESS if self._database.crowded else 1
         )
+
+    @property
+    def unheard_for(self) -> float:
+        """In a large pool a claim counts as a heartbeat: the seconds since the last."""
+        return time.monotonic() - self._claimed_at if self.slowness > 1 else math.inf
 
     def heartbeat(self) -> set[str]:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""

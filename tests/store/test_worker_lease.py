@@ -9,7 +9,10 @@ import psycopg2
 import pytest
 
 from fairtune.jobs import Conclusion, Outcome, Stage
-from fairtune.store import Store, database
+from fairtune.store import Store, database, worker_lease
+from fairtune.store.proposer import Proposer
+from fairtune.store.timing import Timing
+from fairtune.workers.heartbeat import Heartbeat
 from tests.support import toy
 from tests.support.pool import optuna_trials, until
 
@@ -170,6 +173,43 @@ def test_a_large_pool_polls_and_beats_less_often(store):
         store.join(["cpu"])
     first.heartbeat()
     assert first.slowness == 2
+
+
+def test_in_a_large_pool_a_claim_stands_in_for_a_heartbeat(store, monkeypatch):
+    monkeypatch.setattr(worker_lease, "_BRISK_POOL", 1)
+    worker, beats = opened(store, Stage("a", 1)), []
+    store.join(["cpu"])
+    worker.heartbeat()
+    worker.timing = Timing(heartbeat=0.5)  # twice that, for two workers
+    monkeypatch.setattr(worker, "heartbeat", lambda: beats.append(time.monotonic()))
+    with Heartbeat(worker):
+        time.sleep(0.3)
+        asked = time.monotonic()
+        claim(worker)
+        beats.clear()
+        until(lambda: beats)
+    assert beats[0] >= asked + 1
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("storage_url", ["postgres"], indirect=True)
+def test_a_trial_is_completed_without_the_lock_and_frees_the_next_step(store):
+    worker, other = opened(store, Stage("a", 1)), store.join(["cpu"])
+    lease = claim(worker)
+    assert (claim(other), other.active_jobs()[0].ready) == (None, False)
+    with store._database.transaction(locked=True), ThreadPoolExecutor() as threads:
+        store._database.patience = 0
+        assert threads.submit(worker.complete, lease, Outcome(1.0, {}, model=b"m")).result()
+    assert other.active_jobs()[0].ready
+    assert claim(other).kind == "finish"
+
+
+@pytest.mark.parametrize(("sampler", "reads"), [("random", 0), ("tpe", 1)])
+def test_the_other_trials_are_read_once_and_only_if_needed(store, monkeypatch, sampler, reads):
+    worker, calls = opened(store, Stage("a", 1), sampler=sampler), []
+    monkeypatch.setattr(Proposer, "_refresh", lambda *arguments: calls.append(arguments))
+    claim(worker)
+    assert len(calls) == reads
 
 
 def test_workers_of_one_machine_spread_over_its_gpus(store):

@@ -11,13 +11,15 @@ import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
 import psycopg2
 import pytest
+
+from tests.support.pool import until
 
 #: With the characters that break naive handling of URLs and templates.
 PASSWORD = "s3cret{x}%@/:pw"
@@ -27,6 +29,15 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def find_binaries():
@@ -85,6 +96,25 @@ class Cluster:
             cursor = connection.cursor()
             cursor.execute(statement)
             return cursor.fetchall() if cursor.description else None
+
+    @contextmanager
+    def behind_pgbouncer(self, url, connections=4):
+        """Yield ``url`` as reached through a PgBouncer that shares a few connections."""
+        port = free_port()
+        (self._folder / "users").write_text(f'"fairtune" "{PASSWORD}"\n')
+        (self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\nmax_client_conn = 500\n"
+            f"pool_mode = transaction\ndefault_pool_size = {connections}\n"
+        )
+        command = [find_pgbouncer(), "--quiet", "pgbouncer.ini"]
+        with subprocess.Popen(command, cwd=self._folder, user=self._user) as process:
+            try:
+                until(lambda: _is_listening(port))
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                process.kill()
 
     def _run(self, program, *arguments):
         done = subprocess.run(
