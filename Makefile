@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint floors torchsort
+.PHONY: install demo test lint floors torchsort bytecode
 
 install: $(VENV)/.installed
 
@@ -13,6 +13,10 @@ demo: $(VENV)/.installed
 # The tests start hundreds of processes, and often wait for them.
 test: $(VENV)/.installed-dev
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(TESTS)
+
+# Compiles what the tests import, which each of their processes would otherwise do at once.
+bytecode: $(VENV)/.installed-dev
+	$(BIN)/pytest --collect-only -qqq >/dev/null
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -42,7 +46,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PIP) --editable .
 	touch $@
 
+# uv is much quicker, but only pip knows which build of PyTorch a machine is set up for.
 $(VENV)/.installed-dev: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --editable ".[dev]"
+	$(PIP) --no-compile --no-deps torch uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable ".[dev]"
 	touch $@ $(VENV)/.installed

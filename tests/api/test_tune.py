@@ -36,7 +36,7 @@ def process_state():
 @pytest.mark.parametrize("model", [TREES, MLP], ids=["trees", "mlp"])
 def test_tune_leaves_everything_as_it_found_it(model, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    frame, keys = table(2000), LENDING | BUDGET | model
+    frame, keys = table(2000), LENDING | BUDGET | model | {"sweep_trials": 2}
     fairtune.tune(frame, **keys)  # libraries set things up when they are first imported
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     torch.set_num_threads(2)

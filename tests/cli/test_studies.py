@@ -139,8 +139,8 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "pandas", "torch", "optuna", "pydantic", "sqlalchemy"} & {*loaded.split()}
 
 
-def test_the_demo_says_that_its_data_is_generated(tmp_path):
-    done = fairtune("demo", "--workers", 1, cwd=tmp_path)
+def test_the_demo_says_that_its_data_is_generated(tmp_path, within):
+    done = within(tmp_path, "demo", "--workers", 1)
     assert done.returncode == 0, done.stderr
     assert "generated data" in done.stdout
     assert {path.name for path in (tmp_path / "runs/demo").iterdir()} > FILES

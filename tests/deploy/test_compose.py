@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
@@ -104,7 +103,7 @@ def test_the_services_commands_finish_a_study(services, postgres, spawn, tmp_pat
         assert "@postgres:5432/" in env["FAIRTUNE_STORAGE"]
         here = f"@127.0.0.1:{postgres.port}/"
         env["FAIRTUNE_STORAGE"] = env["FAIRTUNE_STORAGE"].replace("@postgres:5432/", here)
-        return spawn(sys.executable, "-m", *words, env=env)
+        return spawn(*words, env=env)
 
     def report():
         with closing(HTTPConnection("127.0.0.1", port)) as connection:

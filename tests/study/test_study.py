@@ -115,14 +115,15 @@ def test_calibrate_refuses_what_it_cannot_answer(result, storage, keys, message)
 
 @pytest.mark.parametrize("model", [TREES, MLP], ids=["trees", "mlp"])
 def test_the_holdout_changes_no_trial_and_no_calibration(model):
-    frame = with_parts(table())
+    frame = with_parts(table(3000))
     changed, holdout = frame.copy(), frame["part"] == "holdout"
     random = np.random.default_rng(0)
     for column in frame.columns.difference(["sex", "part"]):
         changed.loc[holdout, column] = random.permutation(frame.loc[holdout, column].to_numpy())
     changed.loc[holdout, frame.select_dtypes("float").columns] *= 3
     changed.loc[holdout & (random.random(len(frame)) < 0.3), "approved"] = "no"
-    first, second = (run_study(f, model=model, split="part").to_json() for f in (frame, changed))
+    keys = {"model": model, "split": "part", "limit": 0.15, "sweep_trials": 4}
+    first, second = (run_study(f, **keys).to_json() for f in (frame, changed))
     assert first["baseline"]["holdout"] != second["baseline"]["holdout"]
     for key in ("trials", "calibration", "search"):
         assert first[key] == second[key]
@@ -131,9 +132,10 @@ def test_the_holdout_changes_no_trial_and_no_calibration(model):
 
 @pytest.mark.postgres
 def test_the_same_seed_gives_the_same_result_on_either_storage(postgres_url):  # noqa: F811
-    first, again = run_study().to_json(), run_study(storage=postgres_url).to_json()
+    frame = table(3000)
+    first, again = run_study(frame).to_json(), run_study(frame, storage=postgres_url).to_json()
     assert without_dates(first) == without_dates(again)
-    other = run_study(seed=1).to_json()
+    other = run_study(frame, seed=1).to_json()
     assert other["trials"] != first["trials"]
     assert other["data"] == first["data"]
 
@@ -201,7 +203,9 @@ def test_a_baseline_that_meets_the_limit_needs_no_penalty():
 
 def test_a_trial_that_diverges_costs_only_itself():
     model = MLP | {"optimiser": "sgd", "learning_rate": {"choices": [0.05, 1e30]}}
-    result = run_study(model=model, baseline_trials=5, penalty="cs").to_json()
+    result = run_study(
+        table(3000), model=model, baseline_trials=5, sweep_trials=2, penalty="cs"
+    ).to_json()
     errors = [trial["error"] for trial in result["trials"] if trial["state"] == "PRUNED"]
     assert errors
     assert all("not finite" in error for error in errors)

@@ -1,5 +1,6 @@
 """What a fork server imports once, and runs in each of its children."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -8,8 +9,15 @@ from fairtune.cli import main
 from fairtune.workers.kinds import KINDS
 from tests.support.toy import ToyJob
 
-for _module in ("fairtune.api.studies", "fairtune.workers.worker", "lightgbm", "torch"):
+for _module in (
+    "fairtune.api.studies",
+    "fairtune.workers.worker",
+    "fairtune.api.pool",
+    "lightgbm",
+    "torch",
+):
     import_module(_module)
+gc.freeze()  # or each child would scan and copy what they share
 
 
 def run(arguments, log, environment):

@@ -81,7 +81,7 @@ def test_eight_workers_on_postgres_in_calm_and_through_faults(
     with Store.open(postgres_url) as store, store.patiently():
         assert await_one_verdict(store, "calm", workers) == []
 
-        study, _ = write_study(tmp_path, "stormy", trials=(16, 8, 4))
+        study, _ = write_study(tmp_path, "stormy", trials=(16, 4, 2))
         stormy = spawn("fairtune", "submit", study, env=store.environment())
         killed = freeze_in_a_trial(store, workers)
         killed.kill()
