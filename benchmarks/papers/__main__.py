@@ -43,12 +43,14 @@ EXPERIMENTS = {
     "compas-sex": Experiment("cs-compas-sex", RIVALS, 0.02, **COMPAS),
     "adult-sex": Experiment("cs-adult-sex", RIVALS + methods(POST), 0.025),
     "adult-race": Experiment("cs-adult-race", RIVALS, 0.04),
-    "adult-both": Experiment("cs-adult-both", methods("cs dp hsic"), 0.06),
+    "adult-both": Experiment("cs-adult-both", methods("cs dp hsic eo"), 0.06),
     "bandwidths": Experiment("cs-adult-sex", varied("cs", "bandwidth", (1, 5, 20)), 0.025),
     "kernels": Experiment(
         "cs-adult-sex", varied("cs", "kernel", ("laplacian", "polynomial"), bandwidth=1), 0.025
     ),
-    "divergences": Experiment("cs-adult-sex", methods("kl cs+kl hgr dcov adversarial"), 0.025),
+    "divergences": Experiment(
+        "cs-adult-sex", methods("kl cs+kl cs+0.5*kl hgr dcov adversarial"), 0.025
+    ),
     "income-sex": Experiment("cs-acs-income-sex", RIVALS, 0.02),
     "income-race": Experiment("cs-acs-income-race", RIVALS, 0.02),
     "travel-sex": Experiment("cs-acs-travel-sex", methods("cs dp"), 0.02),
@@ -61,10 +63,18 @@ EXPERIMENTS = {
         varied("cvm", "epsilon", (1e-5, 1e-4, 1e-3, 1e-2), ties="literal"),
         strengths=(1, 5, 20),
     ),
+    "cvm-power": Experiment(
+        "cvm-adult-education", methods("cvm", power="absolute"), strengths=(1, 10, 15)
+    ),
     "cvm-sex": Experiment("cvm-adult-sex", methods("cvm"), strengths=(1, 10, 100)),
     "cvm-fine-tuning": Experiment("cvm-adult-fine-tuning", methods("cvm"), strengths=(25,)),
     "weather-binned": Experiment("cvm-weather-binned", methods("cvm"), **WEATHER),
     "weather-continuous": Experiment("cvm-weather-continuous", methods("cvm"), **WEATHER),
+    "weather-epsilon": Experiment(
+        "cvm-weather-binned",
+        varied("cvm", "epsilon", (1e-6, 1e-3)),
+        **WEATHER | {"strengths": (10,)},
+    ),
 }
 
 
