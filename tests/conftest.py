@@ -21,7 +21,12 @@ def _no_ambient_settings(monkeypatch):
 
 #: Files that share cached studies or a fork server go to one process. The slow ones go first.
 FIRST = [
-    ("workers/test_real_studies.py", "workers/test_processes.py", "deploy/test_compose.py"),
+    (
+        "workers/test_real_studies.py",
+        "workers/test_processes.py",
+        "workers/test_pgbouncer.py",
+        "deploy/test_compose.py",
+    ),
     ("api/test_comparing.py", "report/test_compare.py"),
     ("report/test_summary.py", "report/test_report.py", "report/test_in_browser.py"),
     ("cli/test_studies.py",),

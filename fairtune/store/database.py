@@ -34,7 +34,7 @@ _CROWDED = (
     "SELECT 4 * count(datid) > 3 * current_setting('max_connections')::int "
     "FROM pg_stat_get_activity(NULL)"
 )
-_FULL = "too many c|slots are"
+_FULL = "too many c|slots are|no more connections"
 _PASSING = re.compile(f"starting up|shutting down|recovery|{_FULL}|is locked|lock timeout")
 _jitter = random.SystemRandom()
 _REMEDIES = {
@@ -81,9 +81,12 @@ class Database:
             json_serializer=partial(to_json, indent=None),
             **self.engine_options(),
         )
+        #: Outside transactions, so that a frozen reader keeps none of a pooler's connections.
+        self.reader = self.engine
         #: Whether over 3/4 of the server's connections were in use when we last made one.
         self.crowded = False
         if self.is_postgres:
+            self.reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             sa.event.listen(self.engine, "connect", self._note_crowding)
 
     def rest(self) -> None:
@@ -137,7 +140,7 @@ class Database:
         """Run queries without the lock, or within this thread's transaction if it has one."""
         if (connection := getattr(self._local, "connection", None)) is not None:
             return work(connection)
-        return self._persist(self.engine.connect, work, patience)
+        return self._persist(self.reader.connect, work, patience)
 
     def rows(self, query: sa.Executable) -> list[Any]:
         return self.read(lambda connection: list(connection.execute(query)))

@@ -1,7 +1,7 @@
 """Our tables, which stand beside Optuna's, and their version."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -157,7 +157,7 @@ def upgrade(database: Database) -> None:
 
 
 def _stored_version(database: Database) -> int | None:
-    with database.engine.connect() as connection:
+    with database.reader.connect() as connection:
         if not sa.inspect(connection).has_table(versions.name):
             return None
         return int(connection.execute(sa.select(versions.c.version)).scalar_one())
@@ -167,25 +167,22 @@ def _create(database: Database) -> None:
     from fairtune.store import optuna_sync
 
     optuna_sync.require_tested_schema(None)
-    with _creating(database):
-        if _stored_version(database) is not None:
+    # All on one connection: behind a pooler, those who wait for the lock may hold the others.
+    alone = nullcontext() if database.is_postgres else _creating_file(database)
+    with alone, database.transaction(locked=True, idle=60) as connection:
+        if sa.inspect(connection).has_table(versions.name):
             return
-        if is_optunas := sa.inspect(database.engine).has_table("alembic_version"):
+        if sa.inspect(connection).has_table("alembic_version"):
             optuna_sync.require_tested_schema(database)
-        with database.transaction(locked=False, idle=60) as connection:
-            if not is_optunas:
-                optuna_sync.create_tables(connection)
-            _metadata.create_all(connection)
-            connection.execute(versions.insert().values(version=SCHEMA_VERSION))
+        else:
+            optuna_sync.create_tables(connection)
+        _metadata.create_all(connection)
+        connection.execute(versions.insert().values(version=SCHEMA_VERSION))
 
 
 @contextmanager
-def _creating(database: Database) -> Iterator[None]:
-    """Exclude other creators."""
-    if database.is_postgres:
-        with database.transaction(locked=True, idle=60):
-            yield
-        return
+def _creating_file(database: Database) -> Iterator[None]:
+    """Exclude other creators, as the journal's mode can't be set in a transaction."""
     path = Path(f"{database.url.database}.lock")
     with explained(path), FileLock(path):
         with database.engine.connect() as connection:

@@ -1,9 +1,7 @@
 """A worker's leases: claiming a step, keeping it by heartbeats, and completing it."""
 
-import math
 import os
 import socket
-import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -86,7 +84,6 @@ class LeaseManager:
         self._only = only
         self._poll = _ACTIVE_JOBS if only is None else _ACTIVE_JOBS.where(jobs.c.name == only)
         self._left, self._pool_size = False, 1
-        self._claimed_at = -math.inf
         self._proposer = Proposer(database)
         self.timing = database.timing
         #: Job id → why this worker leaves that job to others. Published with each heartbeat.
@@ -111,7 +108,6 @@ class LeaseManager:
         if claimed is None:
             return None
         stored, task_id, step = claimed
-        self._claimed_at = time.monotonic()
         proposal: Json | None = {}
         try:
             if step.kind == "trial":
@@ -153,11 +149,6 @@ class LeaseManager:
         return max(
             self._pool_size / _BRISK_POOL, _CROWDED_SLOWNESS if self._database.crowded else 1
         )
-
-    @property
-    def unheard_for(self) -> float:
-        """In a large pool a claim counts as a heartbeat: the seconds since the last."""
-        return time.monotonic() - self._claimed_at if self.slowness > 1 else math.inf
 
     def heartbeat(self) -> set[str]:
         """Say once that this worker is alive, and return the ids of the leases that it holds."""

@@ -70,10 +70,7 @@ class Heartbeat:
         return max(timing.heartbeat, slowed)
 
     def _run(self) -> None:
-        pause = self._pause
-        while not self._stopped.wait(pause):
-            if (pause := self._pause - self._leases.unheard_for) > 0:
-                continue
+        while not self._stopped.wait(self._pause):
             try:
                 self._beat()
             except FairtuneError:
@@ -81,7 +78,6 @@ class Heartbeat:
             except Exception as error:
                 _log.warning("A heartbeat failed: %s", error_text(error))
             self._leases.rest()
-            pause = self._pause
 
     def _beat(self) -> None:
         working = self._working

@@ -9,10 +9,8 @@ import psycopg2
 import pytest
 
 from fairtune.jobs import Conclusion, Outcome, Stage
-from fairtune.store import Store, database, worker_lease
+from fairtune.store import Store, database
 from fairtune.store.proposer import Proposer
-from fairtune.store.timing import Timing
-from fairtune.workers.heartbeat import Heartbeat
 from tests.support import toy
 from tests.support.pool import optuna_trials, until
 
@@ -173,22 +171,6 @@ def test_a_large_pool_polls_and_beats_less_often(store):
         store.join(["cpu"])
     first.heartbeat()
     assert first.slowness == 2
-
-
-def test_in_a_large_pool_a_claim_stands_in_for_a_heartbeat(store, monkeypatch):
-    monkeypatch.setattr(worker_lease, "_BRISK_POOL", 1)
-    worker, beats = opened(store, Stage("a", 1)), []
-    store.join(["cpu"])
-    worker.heartbeat()
-    worker.timing = Timing(heartbeat=0.5)  # twice that, for two workers
-    monkeypatch.setattr(worker, "heartbeat", lambda: beats.append(time.monotonic()))
-    with Heartbeat(worker):
-        time.sleep(0.3)
-        asked = time.monotonic()
-        claim(worker)
-        beats.clear()
-        until(lambda: beats)
-    assert beats[0] >= asked + 1
 
 
 @pytest.mark.postgres

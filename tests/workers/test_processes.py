@@ -15,7 +15,7 @@ from fairtune.store import Store
 from fairtune.workers import local
 from tests.support import toy
 from tests.support.pool import IMPATIENT, assert_exact, attempts, is_gone, spawning, until
-from tests.support.postgres import Cluster, find_pgbouncer, require_binaries
+from tests.support.postgres import Cluster, require_binaries
 
 pytestmark = pytest.mark.usefixtures("toy_kind")
 
@@ -70,17 +70,6 @@ def test_by_default_a_short_silence_costs_no_trial(silenced):
     until(lambda: any(member.seconds_since_heartbeat > 3 for member in store.status().workers))
     stage = store.job_status("toy").stages["a"]
     assert (stage.running, stage.lost) == (1, 0)
-
-
-@pytest.mark.postgres
-def test_workers_share_two_connections_through_pgbouncer(postgres, postgres_url, spawn):
-    if find_pgbouncer() is None:
-        pytest.skip("needs PgBouncer")
-    with postgres.behind_pgbouncer(postgres_url, connections=2) as url, Store.open(url) as store:
-        store.submit(toy.submission(stages=(Stage("a", 20), Stage("b", 6, window=2)), seconds=0.1))
-        for worker in [start_worker(spawn, store) for _ in range(4)]:
-            worker.ends()
-        assert assert_exact(store, "toy") == []
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
