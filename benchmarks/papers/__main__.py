@@ -12,7 +12,10 @@ from benchmarks.papers.matching import at_gap
 from benchmarks.papers.models import Split
 from fairtune.comparison.design import NONE, POST, Method
 
-CLASSIFIED = ("accuracy", "auc", "f1", "dp_gap", "eo_gap", "mean_score_gap", "mean_score_eo_gap")
+CLASSIFIED = (
+    *("accuracy", "auc", "f1", "dp_gap", "eo_gap", "mean_score_gap", "balance_positive"),
+    *("balance_negative", "precision_parity", "p_rule", "worst_group_accuracy", "cvm"),
+)
 
 
 def methods(names, **variant):
@@ -32,19 +35,20 @@ class Experiment:
     gap: float | None = None
     strengths: tuple = ()
     metric: str = "dp_gap"
-    shown: tuple = (*CLASSIFIED, "cvm")
+    shown: tuple = CLASSIFIED
 
 
 RIVALS = methods("cs dp mmd hsic prejudice_remover")
-COMPAS = {"metric": "mean_score_gap", "shown": (*CLASSIFIED, "balance_negative")}
 WEATHER = {"strengths": (1, 10, 100, 1000), "shown": ("rmse", "cvm", "dp_gap")}
 EXPERIMENTS = {
-    "compas-race": Experiment("cs-compas-race", RIVALS, 0.02, **COMPAS),
-    "compas-sex": Experiment("cs-compas-sex", RIVALS, 0.02, **COMPAS),
+    "compas-race": Experiment("cs-compas-race", RIVALS, 0.02, metric="mean_score_gap"),
+    "compas-sex": Experiment("cs-compas-sex", RIVALS, 0.02, metric="mean_score_gap"),
     "adult-sex": Experiment("cs-adult-sex", RIVALS + methods(POST), 0.025),
     "adult-race": Experiment("cs-adult-race", RIVALS, 0.04),
     "adult-both": Experiment("cs-adult-both", methods("cs dp hsic eo"), 0.06),
-    "bandwidths": Experiment("cs-adult-sex", varied("cs", "bandwidth", (1, 5, 20)), 0.025),
+    "bandwidths": Experiment(
+        "cs-adult-sex", varied("cs", "bandwidth", (0.5, 1, 2, 5, 10, 15, 20)), 0.025
+    ),
     "kernels": Experiment(
         "cs-adult-sex", varied("cs", "kernel", ("laplacian", "polynomial"), bandwidth=1), 0.025
     ),
@@ -53,6 +57,7 @@ EXPERIMENTS = {
     ),
     "income-sex": Experiment("cs-acs-income-sex", RIVALS, 0.02),
     "income-race": Experiment("cs-acs-income-race", RIVALS, 0.02),
+    "income-odds": Experiment("cs-acs-income-sex", methods("eo eodds"), strengths=(0.8,)),
     "travel-sex": Experiment("cs-acs-travel-sex", methods("cs dp"), 0.02),
     "travel-race": Experiment("cs-acs-travel-race", methods("cs dp"), 0.02),
     "cvm-education": Experiment(
