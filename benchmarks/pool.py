@@ -14,6 +14,7 @@ import multiprocessing
 import os
 import random
 import signal
+import statistics
 import subprocess
 import tempfile
 import time
@@ -61,7 +62,9 @@ def speedup(cluster: Cluster, options: argparse.Namespace) -> None:
         case.sample(options.seed)[0].to_csv(Path(folder, "table.csv"), index=False)
         spec = study_from_keywords(path="table.csv", **case.keys)
         Path(folder, "study.toml").write_text(to_toml(spec))
-        one, two, pair = seconds(1), seconds(2), seconds(1, 1)
+        rounds = [(seconds(1), seconds(2), seconds(1, 1)) for _ in range(options.rounds)]
+    one, two, pair = map(statistics.median, zip(*rounds, strict=True))
+    print("Ratios by round:", *(f"{alone / shared:.2f}" for alone, shared, _ in rounds))
     print(
         f"One worker takes {one:.1f} s and two take {two:.1f} s: {one / two:.2f} times as fast "
         f"(goal: at least 1.6). Two studies side by side take {pair:.1f} s, so this machine "
@@ -242,6 +245,7 @@ def main() -> None:
         "--trials", type=int, help="default: 100 for coordination, 30 a worker for busy"
     )
     parser.add_argument("--workers", type=int, help="default: 128 for busy, 6 for soak")
+    parser.add_argument("--rounds", type=int, default=5, help="of speedup, which gives medians")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=5.0)

@@ -32,8 +32,10 @@ def _attempts_query() -> sa.Select[Any]:
 
 
 _ATTEMPTS = _attempts_query()
-_OF_STEP = sa.select(tasks).filter_by(
-    **{name: sa.bindparam(name) for name in ("job", "kind", "stage", "slot")}
+_OF_STEP = (
+    sa.select(tasks)
+    .filter_by(**{name: sa.bindparam(name) for name in ("job", "kind", "stage", "slot")})
+    .where(sa.or_(tasks.c.state == "FAIL", tasks.c.state == "RUNNING"))  # few, and indexed
 )
 _RUNNING = {
     column: sa.select(tasks)
