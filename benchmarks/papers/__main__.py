@@ -58,8 +58,8 @@ EXPERIMENTS = {
     "income-sex": Experiment("cs-acs-income-sex", RIVALS, 0.02),
     "income-race": Experiment("cs-acs-income-race", RIVALS, 0.02),
     "income-odds": Experiment("cs-acs-income-sex", methods("eo eodds"), strengths=(0.8,)),
-    "travel-sex": Experiment("cs-acs-travel-sex", methods("cs dp"), 0.02),
-    "travel-race": Experiment("cs-acs-travel-race", methods("cs dp"), 0.02),
+    "travel-sex": Experiment("cs-acs-travel-sex", RIVALS, 0.02),
+    "travel-race": Experiment("cs-acs-travel-race", RIVALS, 0.02),
     "cvm-education": Experiment(
         "cvm-adult-education", methods("cvm"), strengths=(1, 5, 10, 15, 20, 25)
     ),
