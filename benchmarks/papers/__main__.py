@@ -2,6 +2,7 @@
 
 import argparse
 import statistics
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from benchmarks.papers.matching import at_gap
 from benchmarks.papers.models import Split
 from fairtune.comparison.design import NONE, POST, Method
+from fairtune.errors import InputError
 
 CLASSIFIED = (
     *("accuracy", "auc", "f1", "dp_gap", "eo_gap", "mean_score_gap", "balance_positive"),
@@ -114,14 +116,26 @@ def table_of(experiment, splits, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiments", nargs="*", default=list(EXPERIMENTS))
+    parser.add_argument("experiments", nargs="*", help=f"default: {', '.join(EXPERIMENTS)}")
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--cache", type=Path, default=Path("runs/papers"))
     options = parser.parse_args()
+    if unknown := set(options.experiments) - set(EXPERIMENTS):
+        parser.error(f"no experiment {min(unknown)!r}; choose from {', '.join(EXPERIMENTS)}")
+    if options.splits < 1:
+        parser.error("--splits must be at least 1")
     warnings.simplefilter("ignore")
-    for name in options.experiments:
-        table = table_of(EXPERIMENTS[name], options.splits, options.cache)
-        print(f"{name}\n{table.to_string(float_format='{:.4g}'.format)}\n", flush=True)
+    skipped = []
+    for name in options.experiments or EXPERIMENTS:
+        try:
+            table = table_of(EXPERIMENTS[name], options.splits, options.cache)
+        except InputError as error:
+            print(f"{name}: {error}\n", file=sys.stderr)
+            skipped.append(name)
+        else:
+            print(f"{name}\n{table.to_string(float_format='{:.4g}'.format)}\n", flush=True)
+    if skipped:
+        sys.exit(f"Not run: {', '.join(skipped)}.")
 
 
 if __name__ == "__main__":

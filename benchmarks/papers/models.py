@@ -22,11 +22,8 @@ class Split:
         spec = with_first_defaults(load_study(STUDIES / f"{study}.toml"))
         self.spec = with_keys(spec, {"split_seed": number})
         self._seed, self._folder = seed_for(spec.seed, "comparison", number), folder / study
+        self._data = load_dataset(self.spec, STUDIES, plain=True)
         self._fitted = cache(self._train)
-
-    @cached_property
-    def _data(self):
-        return load_dataset(self.spec, STUDIES, plain=True)
 
     @cached_property
     def _problem(self):
@@ -34,7 +31,8 @@ class Split:
         return Problem.of(self.spec, data.schema, data.train, data.validation)
 
     def _cached(self, key, compute):
-        name = hashlib.sha256(repr((self.spec.settings(), key)).encode()).hexdigest()[:16]
+        identity = self.spec.settings(), self._data.summary.fingerprint, key
+        name = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
         path = self._folder / f"{name}.json"
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
