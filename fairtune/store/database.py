@@ -81,12 +81,9 @@ class Database:
             json_serializer=partial(to_json, indent=None),
             **self.engine_options(),
         )
-        #: Outside transactions, so that a frozen reader keeps none of a pooler's connections.
-        self.reader = self.engine
         #: Whether over 3/4 of the server's connections were in use when we last made one.
         self.crowded = False
         if self.is_postgres:
-            self.reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
             sa.event.listen(self.engine, "connect", self._note_crowding)
 
     def rest(self) -> None:
@@ -119,8 +116,7 @@ class Database:
             "tcp_user_timeout": 30_000,
         }
         return {
-            "connect_args": {key: defaults[key] for key in defaults.keys() - self.url.query.keys()},
-            "isolation_level": "READ COMMITTED",
+            "connect_args": {key: defaults[key] for key in defaults.keys() - self.url.query.keys()}
         }
 
     def first_contact(self, work: Callable[[], T], *, patience: float = 2 * _ATTEMPT) -> T:
@@ -140,7 +136,15 @@ class Database:
         """Run queries without the lock, or within this thread's transaction if it has one."""
         if (connection := getattr(self._local, "connection", None)) is not None:
             return work(connection)
-        return self._persist(self.reader.connect, work, patience)
+        return self._persist(self.reading, work, patience)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Connect outside transactions, so that a frozen reader keeps no pooler's connection."""
+        with self.engine.connect() as connection:
+            if self.is_postgres:
+                _set_autocommit(connection, on=True)
+            yield connection
 
     def rows(self, query: sa.Executable) -> list[Any]:
         return self.read(lambda connection: list(connection.execute(query)))
@@ -170,7 +174,9 @@ class Database:
         with self.engine.begin() as connection:
             if self.is_postgres:
                 idle = idle or max(self.timing.stale_after / 2, 2)
+                _set_autocommit(connection, on=False)
                 connection.exec_driver_sql(
+                    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
                     f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * idle)}; "
                     f"SET LOCAL lock_timeout = {1000 * _ATTEMPT}"
                     + ("" if durable else "; SET LOCAL synchronous_commit = off")
@@ -224,6 +230,12 @@ class Database:
         return StorageError(
             f"{opening} Check the disk, and that no stopped process holds the file."
         )
+
+
+def _set_autocommit(connection: sa.Connection, *, on: bool) -> None:
+    """SQLAlchemy's ``isolation_level`` would send a query on release, and not catch its failure."""
+    driver: Any = connection.connection.driver_connection
+    driver.autocommit = on
 
 
 def lock(connection: sa.Connection) -> None:

@@ -157,7 +157,7 @@ def upgrade(database: Database) -> None:
 
 
 def _stored_version(database: Database) -> int | None:
-    with database.reader.connect() as connection:
+    with database.reading() as connection:
         if not sa.inspect(connection).has_table(versions.name):
             return None
         return int(connection.execute(sa.select(versions.c.version)).scalar_one())

@@ -69,6 +69,27 @@ def test_a_name_that_the_encoding_lacks_is_refused_with_a_remedy(postgres):
         assert store.status().studies == ()
 
 
+@pytest.mark.postgres
+def test_a_connection_lost_just_after_a_read_is_no_error(postgres, postgres_url):
+    def then_cut_off(connection):
+        backend = connection.scalar(sa.text("SELECT pg_backend_pid()"))
+        return postgres.query(f"SELECT pg_terminate_backend({backend}, 5000)")
+
+    with Store.open(postgres_url) as store:
+        assert store._database.read(then_cut_off) == [(True,)]
+        assert store.submit(toy.submission())
+
+
+@pytest.mark.postgres
+def test_a_writer_sees_what_was_committed_while_it_waited_for_the_lock(postgres, postgres_url):
+    name = postgres_url.rpartition("/")[2]
+    postgres.query(f"ALTER DATABASE {name} SET default_transaction_isolation = 'serializable'")
+    with Store.open(postgres_url) as store:
+        store.status()
+        level = store._database.write(lambda c: c.scalar(sa.text("SHOW transaction_isolation")))
+    assert level == "read committed"
+
+
 def too_much_for_torch():
     import torch
 
