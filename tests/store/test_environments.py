@@ -81,7 +81,7 @@ def test_a_connection_lost_just_after_a_read_is_no_error(postgres, postgres_url)
 
 
 @pytest.mark.postgres
-def test_a_writer_sees_what_was_committed_while_it_waited_for_the_lock(postgres, postgres_url):
+def test_writes_are_read_committed_whatever_the_databases_default(postgres, postgres_url):
     name = postgres_url.rpartition("/")[2]
     postgres.query(f"ALTER DATABASE {name} SET default_transaction_isolation = 'serializable'")
     with Store.open(postgres_url) as store:
