@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -42,6 +42,7 @@ def audit_table(
     settings = Settings.of(keys, spec)
     table, files = _read(data, settings)
     if spec:
+        settings = _with_split_by(settings, spec.data.split_by, table)
         table = with_study(table, spec.data)
         if spec.data.weight and not settings.question.weight and table.find(spec.data.weight):
             table.source.warn(
@@ -74,6 +75,7 @@ def audit_table(
             files=files,
             dropped=audited.dropped,
             weight=question.weight,
+            split_by=audited.split_by,
             settings=table.options.model_dump(by_alias=True, exclude_defaults=True)
             | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True)
             | question.model_dump(
@@ -82,6 +84,19 @@ def audit_table(
         ),
         warnings=table.source.warnings,
     )
+
+
+def _with_split_by(settings: Settings, name: str | Literal[False] | None, table: Table) -> Settings:
+    """Take a study's ``split_by``, unless the audit has its own."""
+    if settings.question.split_by is not None:
+        return settings
+    if name and not table.find(name):
+        raise InputError(
+            f"The study's rows that share {name!r} are not independent, and {table.source.name} "
+            "has no such column. Add it, or name another with `split_by`. If each row here is "
+            "another person, set `split_by` to false."
+        )
+    return replace(settings, question=settings.question.model_copy(update={"split_by": name}))
 
 
 def _target(audited: Audited, settings: Settings) -> AuditTarget:

@@ -11,9 +11,9 @@ import numpy as np
 from fairtune import limits
 from fairtune.auditing.settings import Question, Settings
 from fairtune.data.copies import copies_in
-from fairtune.data.groups import cut_probabilities, group_sizes, sensitive_attributes
-from fairtune.data.labels import Labels, looks_like_labels, match_labels, regression_labels
-from fairtune.data.stakes import payoffs_of
+from fairtune.data.groups import cut_probabilities, group_sizes
+from fairtune.data.labels import Labels, looks_like_labels, match_labels
+from fairtune.data.population import PopulationReader
 from fairtune.errors import InputError
 from fairtune.metrics import JOIN, Outcomes, Sensitive
 from fairtune.metrics.medians import median
@@ -22,9 +22,9 @@ from fairtune.results.data import Copies
 from fairtune.spec import TableOptions
 from fairtune.tables import matching, text
 from fairtune.tables.column import Levels, levels_of
-from fairtune.tables.numbers import parse_numbers, parse_weights
+from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.table import Table, check_options, keep_rows
-from fairtune.types import Bools, Floats, Json, Task
+from fairtune.types import Bools, Floats, Json
 
 _MOST_LABELS = 50
 #: The roles of the columns that say how a person was treated, and not who they are.
@@ -46,6 +46,8 @@ class Audited:
     with_unanswered: Audited | None = None
     copies: Copies | None = None
     cut_probabilities: tuple[str, ...] = ()
+    #: The column whose rows are of one person, whether it was named or recognised.
+    split_by: str | None = None
 
 
 def with_study(table: Table, study: TableOptions) -> Table:
@@ -86,19 +88,36 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
             f"Column {answers.column.name!r} of {table.source.name} has no values. "
             f"Choose another `{what}`."
         )
+    reader = _reader(settings).with_identifiers([table], [name for _, name in question.roles()])
     if usable.all():
-        return _screened(table, _audited(table, answers, settings, dropped), settings)
+        return _screened(table, _audited(table, answers, settings, reader, dropped), settings)
     count = dropped[f"missing {what}"] = int((~usable).sum())
     table.source.warn(
         f"Left out {text.counted(count)} where the {what} {answers.column.name!r} is missing. "
         "If some groups lack one more often than others, the rates mislead."
     )
     answered = table.take(usable)
-    audited = _audited(answered, answers.take(usable), settings, dropped)
+    audited = _audited(answered, answers.take(usable), settings, reader, dropped)
     audited = _screened(answered, audited, settings)
     if not settings.has_limit:
         return audited
-    return replace(audited, with_unanswered=_with_unanswered(table, answers, audited, settings))
+    everyone = _with_unanswered(table, answers, audited, settings, reader)
+    return replace(audited, with_unanswered=everyone)
+
+
+def _reader(settings: Settings) -> PopulationReader:
+    question = settings.question
+    return PopulationReader(
+        question.sensitive,
+        # With categories, a group's share is judged within each of them.
+        settings.fairness.model_copy(update={"min_group_share": 0} if question.by else {}),
+        question,
+        question.target,
+        question.target_favourable or question.favourable,
+        question.weight,
+        question.split_by,
+        question.payoff,
+    )
 
 
 def _screened(table: Table, audited: Audited, settings: Settings) -> Audited:
@@ -107,13 +126,13 @@ def _screened(table: Table, audited: Audited, settings: Settings) -> Audited:
     answers = [name for key, name in question.roles() if key in _ANSWERS]
     return replace(
         audited,
-        copies=copies_in(table, answers, outcomes.selected, outcomes.sensitive),
+        copies=copies_in(table, answers, outcomes.selected, outcomes.sensitive, outcomes.clusters),
         cut_probabilities=tuple(cut_probabilities(table, question.sensitive, settings.fairness)),
     )
 
 
 def _with_unanswered(
-    table: Table, answers: Labels, audited: Audited, settings: Settings
+    table: Table, answers: Labels, audited: Audited, settings: Settings, reader: PopulationReader
 ) -> Audited | None:
     """Return the rows with the worst answer for those that lack one, if they can be read."""
     usable, question = np.isfinite(answers.values), settings.question
@@ -121,7 +140,7 @@ def _with_unanswered(
     filled = replace(answers, values=np.where(usable, answers.values, worst))
     quiet = replace(table, source=replace(table.source, warnings=[]))
     try:
-        everyone = _audited(quiet, filled, settings, {})
+        everyone = _audited(quiet, filled, settings, reader, {})
     except InputError:  # such rows may lack a weight too, for example
         return None
     selected = np.zeros(len(table), bool)
@@ -129,31 +148,33 @@ def _with_unanswered(
     return replace(everyone, outcomes=replace(everyone.outcomes, selected=selected))
 
 
-def _audited(table: Table, answers: Labels, settings: Settings, dropped: dict[str, int]) -> Audited:
+def _audited(
+    table: Table,
+    answers: Labels,
+    settings: Settings,
+    reader: PopulationReader,
+    dropped: dict[str, int],
+) -> Audited:
     question = settings.question
-    weights = _weights(table, question)
-    selected, selection = _selection(answers, question, weights)
+    truth, labels = _truth(table, settings, reader)
+    people = reader.read([table], truth)
+    selected, selection = _selection(answers, question, people.weights)
     mirror = None
     if question.lower_is_favourable:  # the chance of a bad outcome becomes that of a good one
         mirror = float(answers.values.min() >= 0 and answers.values.max() <= 1)
     scores = answers.values if mirror is None else mirror - answers.values
-    truth, task, labels = _truth(table, settings)
-    if task == "regression" and truth is not None and mirror is not None:
-        truth = mirror - truth
-    # With categories, a group's share is judged within each of them.
-    grouping = settings.fairness.model_copy(update={"min_group_share": 0} if question.by else {})
-    sensitive = sensitive_attributes(
-        table, question.sensitive, grouping, columns=question, weight=question.weight
-    )
-    outcomes = Outcomes(scores, selected, _with_empty_combinations(sensitive), truth, task, weights)
-    if question.payoff and truth is not None:
-        outcomes = replace(outcomes, payoffs=payoffs_of(table, question.payoff, truth))
+    if people.task == "regression" and truth is not None and mirror is not None:
+        people = replace(people, labels=mirror - truth)
+    sensitive = people.sensitive
+    people = replace(people, sensitive=_with_empty_combinations(sensitive))
+    outcomes = people.outcomes(scores, selected)
     if labels and labels.unknown:
         shares = {
             one.name: _unlabelled(one, outcomes) for one in sensitive[: len(question.sensitive)]
         }
         labels = labels.model_copy(update={"unknown_shares": shares})
-    return Audited(outcomes, _categories(table, question), selection, labels, dropped, mirror)
+    categories, split_by = _categories(table, question), reader.split_by or None
+    return Audited(outcomes, categories, selection, labels, dropped, mirror, split_by=split_by)
 
 
 def _unlabelled(attribute: Sensitive, outcomes: Outcomes) -> dict[str, float]:
@@ -175,15 +196,6 @@ def _answers(table: Table, question: Question) -> Labels:
             f"{question.threshold:g} is therefore {question.threshold:g}%."
         )
     return Labels(parse_numbers(column, table.options.decimal, remedy=remedy), column)
-
-
-def _weights(table: Table, question: Question) -> Floats | None:
-    if not question.weight:
-        return None
-    weights = parse_weights(table.column(question.weight), table.options.decimal)
-    if not weights.any():
-        raise InputError(f"Every row has weight 0 in {question.weight!r}. Correct it.")
-    return weights
 
 
 def _sides(labels: Labels) -> tuple[list[str], list[str]]:
@@ -209,13 +221,13 @@ def _selection(
     )
 
 
-def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, TrueLabels | None]:
-    question, options = settings.question, table.options
+def _truth(
+    table: Table, settings: Settings, reader: PopulationReader
+) -> tuple[Floats | None, TrueLabels | None]:
+    question, options, favourable = settings.question, table.options, reader.favourable
     if not question.target:
-        return None, "classification", None
+        return None, None
     column = table.column(question.target)
-    favourable = question.target_favourable or question.favourable
-    task: Task = "regression" if favourable is None else "classification"
     if favourable is None:
         stated = column.name in table.numeric
         needs_labels = settings.target.kind.needs_labels
@@ -224,23 +236,21 @@ def _truth(table: Table, settings: Settings) -> tuple[Floats | None, Task, TrueL
                 f"The true labels in {column.name!r} ({text.listing(levels_of(column).names)}) "
                 "need `favourable`: the outcome that a person would want. It is never guessed."
             )
-        labels = regression_labels(column, options, stated=stated)
-    else:
-        if isinstance(favourable, list) and (absent := matching.absent_values(column, favourable)):
-            key = "target_favourable" if question.decision else "favourable"
-            raise InputError(
-                f"{text.shown(absent[0])} does not occur among the true labels in {column.name!r} "
-                f"({text.listing(levels_of(column).names)}). Name the favourable one with `{key}`."
-            )
-        labels = match_labels(column, favourable, options)
+    elif isinstance(favourable, list) and (absent := matching.absent_values(column, favourable)):
+        key = "target_favourable" if question.decision else "favourable"
+        raise InputError(
+            f"{text.shown(absent[0])} does not occur among the true labels in {column.name!r} "
+            f"({text.listing(levels_of(column).names)}). Name the favourable one with `{key}`."
+        )
+    labels = reader.labels(table)
     if unknown := int(np.isnan(labels.values).sum()):
         table.source.warn(
             f"The true label {column.name!r} is missing in {text.counted(unknown)}. They count in "
             "the selection rates, but in no figure that needs a label."
         )
-    good, other = _sides(labels) if task == "classification" else (None, None)
+    good, other = _sides(labels) if reader.task == "classification" else (None, None)
     described = TrueLabels(column=column.name, favourable=good, other=other, unknown=unknown)
-    return labels.values, task, described
+    return labels.values, described
 
 
 def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitive, ...]:

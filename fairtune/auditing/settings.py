@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -18,7 +18,7 @@ from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
 from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, listed, name_key
 from fairtune.spec.study import Payoff
-from fairtune.spec.table import GroupColumns, SomeValues, ValueRange
+from fairtune.spec.table import SPLIT_BY, GroupColumns, SomeValues, ValueRange
 from fairtune.types import Json
 
 _LABELS = "a label, a list of labels, or a range such as { min = 21 }"
@@ -44,6 +44,7 @@ class Question(GroupColumns):
     target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     by: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
+    split_by: Text | Literal[False] | None = expecting(SPLIT_BY)
     payoff: Payoff | None = expecting(
         "a number or a column for each true label, such as { good = 1, bad = -5 }"
     )
@@ -52,7 +53,7 @@ class Question(GroupColumns):
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that is read."""
-        single = ("decision", "score", "target", "by", "weight")
+        single = ("decision", "score", "target", "by", "weight", "split_by")
         return [
             *self.group_roles(self.sensitive),
             *((key, getattr(self, key)) for key in single if getattr(self, key)),
@@ -86,7 +87,7 @@ class Question(GroupColumns):
     @model_validator(mode="after")
     def _has_one_role_a_column(self) -> Self:
         taken: dict[str, str] = {}
-        for key, name in self.roles():
+        for key, name in (role for role in self.roles() if role[0] != "split_by"):
             if earlier := taken.get(name_key(name)):
                 places = f"twice in `{key}`" if earlier == key else f"both `{earlier}` and `{key}`"
                 raise ValueError(f"{name!r} is {places}. Remove one.")

@@ -156,7 +156,11 @@ def _repeated_files(table: Table, people: _People) -> Copies | None:
 
 
 def copies_in(
-    table: Table, answers: Sequence[str], selected: Bools, sensitive: Sequence[Sensitive]
+    table: Table,
+    answers: Sequence[str],
+    selected: Bools,
+    sensitive: Sequence[Sensitive],
+    clusters: Ints | None = None,
 ) -> Copies | None:
     """Return the copies among the rows of an audit.
 
@@ -165,6 +169,7 @@ def copies_in(
         answers: The columns of the decision and the recorded groups. The rest tell who a row is.
         selected: Each row's decision.
         sensitive: Each row's groups.
+        clusters: Each row's person, if people have several rows.
     """
     others = set(table.names) - set(map(table.find, answers))
     usable = [name for name in table.names if name in others and len(table.cells[name]) == 1]
@@ -174,8 +179,8 @@ def copies_in(
     people, everyone = _People(features, selected * 1.0, sensitive), np.ones(len(table), bool)
     return (
         _repeated_files(table, people)
-        or _exact(people, everyone, None)
-        or _multiples(people, everyone)
+        or _exact(people, everyone, clusters)
+        or (_multiples(people, everyone) if clusters is None else None)
     )
 
 

@@ -16,7 +16,7 @@ from fairtune.spec.fairness import GroupOptions
 from fairtune.spec.table import GroupColumns, by_name
 from fairtune.tables import text
 from fairtune.tables.column import Column, levels_of
-from fairtune.tables.numbers import parse_numbers, parse_weights, read_numbers
+from fairtune.tables.numbers import parse_numbers, read_numbers
 from fairtune.tables.table import Table
 from fairtune.types import Bools, Floats, Ints
 
@@ -175,6 +175,7 @@ def sensitive_attributes(
     options: GroupOptions,
     fit: Bools | None = None,
     columns: GroupColumns | None = None,
+    weights: Floats | None = None,
     weight: str | None = None,
 ) -> tuple[Sensitive, ...]:
     """Return each attribute and then, for two or more that are recorded, their combination.
@@ -185,11 +186,9 @@ def sensitive_attributes(
         options: How they become groups, and which of those the target covers.
         fit: The rows from which cuts may be learnt; by default all.
         columns: The attributes that have a column for each group.
-        weight: The column of weights by which a group's share is judged.
+        weights: The rows' weights, by which a group's share is judged.
+        weight: The column that they come from.
     """
-    weights = parse_weights(table.column(weight), table.options.decimal) if weight else None
-    if weights is not None and not weights.any():
-        raise InputError(f"Every row has weight 0 in {weight!r}. Correct it.")
 
     def large(attribute: Sensitive) -> Sensitive:
         return targeted(attribute, options.min_group_share, table.source, weights, weight)

@@ -8,10 +8,34 @@ from fairtune.data.dataset import PARTS, Rows
 from fairtune.data.splits import Split
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.strata import Strata
-from fairtune.types import Bools, Floats
+from fairtune.types import Bools, Floats, Ints
 
 #: Strata serve while those that a part lacks hold no more than this of any group in the target.
 _UNSEEN = 0.002
+#: Repeated rows are few if, however alike they are, they widen no standard error by more than 1%.
+_FEW_REPEATS = 1.01**2
+#: Clusters can be dealt out like rows while none holds more than this share of the table.
+_SMALL_CLUSTER = 0.01
+
+
+def are_small(clusters: Ints | None) -> bool:
+    """Tell whether each group can be given its own shares of the split, cluster by cluster."""
+    return clusters is None or int(np.bincount(clusters).max()) <= _SMALL_CLUSTER * len(clusters)
+
+
+def has_few_repeats(rows: Rows) -> bool:
+    """Tell whether the clusters are so nearly single rows, in every group, as to be ignored."""
+    if rows.clusters is None:
+        return True
+    weights = rows.row_weights()
+    pairs = weights * np.bincount(rows.clusters, weights)[rows.clusters]
+    kinds = np.nan_to_num(rows.labels, nan=2) * (rows.task == "classification")
+    for codes in (one.target_codes() for one in rows.sensitive):
+        cells, kept = 3 * codes + kinds.astype(np.int64), codes >= 0
+        together, apart = (np.bincount(cells[kept], one[kept]) for one in (pairs, weights**2))
+        if (together > _FEW_REPEATS * apart).any():
+            return False
+    return True
 
 
 def with_cluster_sizes(rows: Rows) -> Rows:
@@ -32,7 +56,9 @@ def with_cluster_sizes(rows: Rows) -> Rows:
 
 
 def strata_of(rows: Rows, split: Split) -> Strata | None:
-    """Return the strata of a table that was split at random, unless they are too fine for it."""
+    """Return the strata of a table that was split at random, if its parts can be judged by them."""
+    if not has_few_repeats(rows):
+        return None
     strata = Strata.of(rows.sensitive, rows.labels, rows.task, rows.weights)
     weights = rows.row_weights()
     for part in ("validation", "holdout"):
@@ -55,7 +81,7 @@ def _standing_for(rows: Rows, split: Split, chosen: Bools) -> Floats | None:
 
 def cut(rows: Rows, split: Split, strata: Strata | None) -> dict[str, Rows]:
     """Return each part by its name. Only the parts that judge a model get the ``strata``."""
-    parts = {}
+    parts, rows = {}, rows if strata is None else replace(rows, clusters=None)
     for name in PARTS:
         chosen = split.marks(name)
         part = rows.take(chosen)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,12 +18,13 @@ from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.labels import describe_labels
 from fairtune.data.locating import describe_files, locate, locate_unlabelled
-from fairtune.data.parts import cut, strata_of, with_cluster_sizes
+from fairtune.data.parts import are_small, cut, strata_of, with_cluster_sizes
+from fairtune.data.population import Population, PopulationReader
 from fairtune.data.schema import Schema
 from fairtune.data.screening import GIVES_AWAY, predictors_of
 from fairtune.data.shares import combinations, plan_shares
 from fairtune.data.splits import Split, split_rows
-from fairtune.data.stakes import incumbent_of, payoffs_of
+from fairtune.data.stakes import incumbent_of
 from fairtune.data.summary import describe_groups, untested
 from fairtune.data.unlabelled import read_unlabelled, with_unlabelled
 from fairtune.data.usable import Usable, usable_rows
@@ -31,8 +33,8 @@ from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import DataSummary, FileSummary, PartSizes
 from fairtune.spec import StudySpec
 from fairtune.spec.table import DataSection
+from fairtune.tables import text
 from fairtune.tables.column import Column
-from fairtune.tables.numbers import parse_weights
 from fairtune.tables.reading import read_table, table_from_frame
 from fairtune.tables.table import Table, check_options
 from fairtune.types import Floats, Ints
@@ -100,6 +102,16 @@ def _features(spec: StudySpec, table: Table) -> tuple[list[str], dict[str, str]]
     return offered, ignored
 
 
+def _identifiers(spec: StudySpec, table: Table, reader: PopulationReader) -> dict[str, str]:
+    """Return the identifiers that may not be features, each with the reason.
+
+    One that the study lists as a feature stays one, unless the rows are split by it.
+    """
+    listed = {*map(table.find, spec.data.features or ()), *table.numeric, *table.categorical}
+    found = {name: "an identifier" for name in reader.identifiers.names if name not in listed}
+    return found | ({reader.split_by: "an identifier that repeats"} if reader.split_by else {})
+
+
 def _needed_without_a_label(data: DataSection, features: Sequence[str]) -> list[str]:
     spared = ("data.target", "data.incumbent", "data.split")
     roles = [name for key, name in data.roles() if key not in spared]
@@ -135,19 +147,20 @@ def _strata(spec: StudySpec, attributes: Sequence[Sensitive], labels: Floats) ->
 
 
 def _split(
-    spec: StudySpec, usable: Usable, weights: Floats | None, *, planned: bool
-) -> tuple[Split, tuple[Sensitive, ...]]:
-    """Split the rows, and return their groups too."""
+    spec: StudySpec, usable: Usable, reader: PopulationReader, *, planned: bool
+) -> tuple[Split, Population]:
+    """Split the rows, and return who they are too."""
     table, labels, data = usable.table, usable.labels.values, spec.data
-    read = (table, data.sensitive, spec.fairness)
-    if planned:  # the plan needs the groups, so their cuts come from every row
-        sensitive = groups.sensitive_attributes(*read, None, data, data.weight)
-        strata = _strata(spec, sensitive[: len(data.sensitive)], labels)
-        plan = plan_shares(spec, sensitive, labels, weights)
-        return split_rows(table, data, strata, plan=plan), sensitive
-    strata = _strata(spec, groups.single_attributes(*read, None, data), labels)
-    split = split_rows(table, data, strata, times=usable.times, optional=np.isnan(labels))
-    return split, groups.sensitive_attributes(*read, split.marks("train"), data, data.weight)
+    clusters = reader.clusters([table])
+    split = partial(split_rows, table, data, clusters=clusters, by=reader.split_by or None)
+    if planned and are_small(clusters):  # a plan needs the groups, so all rows give their cuts
+        people = reader.read([table], labels)
+        strata = _strata(spec, people.sensitive[: len(data.sensitive)], labels)
+        plan = plan_shares(spec, people.sensitive, labels, people.weights)
+        return split(strata, plan=plan), people
+    singles = groups.single_attributes(table, data.sensitive, spec.fairness, None, data)
+    found = split(_strata(spec, singles, labels), times=usable.times, optional=np.isnan(labels))
+    return found, reader.read([table], labels, found.marks("train"))
 
 
 def _fingerprint(
@@ -202,16 +215,20 @@ def prepare(
     table, labels = usable.table, usable.labels
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
-    weights = parse_weights(table.column(data.weight), data.decimal) if data.weight else None
+    reader = PopulationReader.of_study(spec)
+    reader = reader.with_identifiers([table], [name for _, name in data.roles()])
     incumbent = incumbent_of(spec, table, labels.values)
     stratified = data.is_split_at_random and spec.target.kind.takes_weights
     stratified &= not (plain or data.group_probabilities)
-    split, sensitive = _split(
-        spec, usable, weights, planned=stratified and data.split_shares == "auto"
-    )
+    split, people = _split(spec, usable, reader, planned=stratified and data.split_shares == "auto")
     train = split.marks("train")
     columns = {name: table.column(name) for name in offered}
-    types = learn_types(table, columns, train, listed=data.features is not None)
+    identifiers = {n: why for n, why in _identifiers(spec, table, reader).items() if n in columns}
+    if unused := [name for name in identifiers if name != reader.split_by]:
+        table.source.warn(f"Left out as an identifier: {text.listing(unused)}.")
+    candidates = {name: column for name, column in columns.items() if name not in identifiers}
+    types = learn_types(table, candidates, train, listed=data.features is not None)
+    types.useless |= identifiers
     if spec.model.start_from and data.incumbent not in types.numeric:
         raise InputError(
             f"model.start_from needs a score that varies, and {data.incumbent!r} is "
@@ -220,18 +237,11 @@ def prepare(
     schema = build_schema(spec, table, types, labels.take(train))
     if data.image:
         columns[data.image] = table.column(data.image)
-    rows = Rows(
-        spec.task,
-        encode_columns(schema, table, columns)[0],
-        labels.values,
-        sensitive,
-        weights,
-        split.clusters,
-        incumbent,
-        payoffs=payoffs_of(table, payoff, labels.values) if payoff else None,
-    )
+    rows = people.rows(encode_columns(schema, table, columns)[0], incumbent)
     rows = rows if plain else with_cluster_sizes(rows)
-    parts = cut(rows, split, strata_of(rows, split) if stratified else None)
+    strata = strata_of(rows, split) if stratified else None
+    parts = cut(rows, split, strata)
+    few_repeats = rows.clusters is not None and strata is not None
     _refuse_unfit_parts(spec, parts)
     kinds = dict.fromkeys(schema.columns, "image") | dict.fromkeys(schema.numeric, "numeric")
     kinds |= dict.fromkeys(schema.categorical, "categorical")
@@ -247,7 +257,7 @@ def prepare(
         target=data.target,
         labels=describe_labels(spec, labels),
         parts=PartSizes(**{name: len(part) for name, part in parts.items()}),
-        split=split.summary,
+        split=split.summary.model_copy(update={"few_repeats": few_repeats}),
         features={name: kinds[name] for name in columns if name in kinds},
         dates=list(schema.dates),
         ignored=ignored | types.useless,

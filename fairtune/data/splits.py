@@ -1,7 +1,7 @@
 """Dividing rows into train, validation and holdout. A part is its index in ``PARTS``."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from fairtune.errors import InputError
 from fairtune.results.data import SplitSummary
 from fairtune.spec.table import DataSection
 from fairtune.tables import text
-from fairtune.tables.column import Column, levels_of
+from fairtune.tables.column import Column
 from fairtune.tables.table import Table
 from fairtune.types import Bools, Floats, Ints
 
@@ -20,8 +20,6 @@ from fairtune.types import Bools, Floats, Ints
 class Split:
     #: (n,)
     parts: Ints
-    #: (n,) a number for each ``split_by`` value.
-    clusters: Ints | None
     summary: SplitSummary
     #: (n,) where the groups' shares differ: rows with the same number were split alike.
     tiers: Ints | None = None
@@ -64,16 +62,20 @@ def _stratified(strata: Ints, shares: Sequence[float], random: np.random.Generat
     return parts
 
 
-def _as_planned(strata: Ints, plan: Floats, seed: int) -> Split:
-    random, parts = np.random.default_rng(seed), np.empty(len(strata), np.int64)
-    levels, tiers = np.unique(plan, return_inverse=True)
+def _as_planned(strata: Ints, plan: Floats, clusters: Ints | None, seed: int) -> Split:
+    """A cluster is dealt out whole, as its first row would be."""
+    units = np.arange(len(strata)) if clusters is None else clusters
+    first = np.unique(units, return_index=True)[1]
+    random, parts = np.random.default_rng(seed), np.empty(len(first), np.int64)
+    levels, tiers = np.unique(plan[first], return_inverse=True)
     for tier, kept in enumerate(levels.tolist()):
-        parts[tiers == tier] = _stratified(strata[tiers == tier], three_ways(kept), random)
+        parts[tiers == tier] = _stratified(strata[first][tiers == tier], three_ways(kept), random)
+    parts, tiers = parts[units], tiers[units]
     shares = np.bincount(tiers) @ np.array(list(map(three_ways, levels.tolist()))) / len(parts)
     summary = SplitSummary(
         kind="random", shares=shares.round(6).tolist(), seed=seed, by=None, planned=True
     )
-    return Split(parts, None, summary, tiers if len(levels) > 1 else None)
+    return Split(parts, summary, tiers if len(levels) > 1 else None)
 
 
 def _in_order(units: Ints, order: Ints, shares: Sequence[float], key: str) -> Ints:
@@ -100,40 +102,34 @@ def _spread(strata: Ints, random: np.random.Generator) -> Ints:
     return shuffled[np.argsort(ranks / np.repeat(sizes, sizes))]
 
 
-def _clusters(column: Column) -> Ints:
-    """Number the values. A row without one is a cluster of its own."""
-    codes = levels_of(column.without(column.blank)).codes.astype(np.int64)
-    if alone := int((codes < 0).sum()):
-        column.source.warn(
-            f"{column.name!r} is missing in {text.counted(alone)}. Each is split on its own."
-        )
-        codes[codes < 0] = codes.max() + 1 + np.arange(alone)
-    return codes
-
-
 def _refuse_straddling(column: Column, clusters: Ints, parts: Ints) -> None:
     first = np.unique(clusters, return_index=True)[1]
     if (strays := parts != parts[first][clusters]).any():
         raise InputError(
             f"{column.at(strays)}, which data.split also puts in another part. Keep each "
-            "data.split_by value in one part, or remove one of the two keys."
+            "data.split_by value in one part, or remove data.split. If such rows are independent, "
+            "set data.split_by = false."
         )
 
 
 def _as_given(
-    table: Table, data: DataSection, strata: Ints, times: Floats | None, optional: Bools | None
+    table: Table,
+    data: DataSection,
+    strata: Ints,
+    clusters: Ints | None,
+    by: str | None,
+    times: Floats | None,
+    optional: Bools | None,
 ) -> Split:
     random, shares = np.random.default_rng(data.split_seed), data.shares
-    by = table.column(data.split_by, "data.split_by") if data.split_by else None
-    clusters = None if by is None else _clusters(by)
-    summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=data.split_by)
+    summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=None)
     if data.split:
         parts = _filled(
             _from_column(table.column(data.split, "data.split"), optional), clusters, random
         )
-        summary = SplitSummary(kind="column", column=data.split, by=data.split_by)
+        summary = SplitSummary(kind="column", column=data.split, by=None)
         if by is not None and clusters is not None:
-            _refuse_straddling(by, clusters, parts)
+            _refuse_straddling(table.column(by), clusters, parts)
     elif times is not None:
         if clusters is not None:  # a cluster is as old as its first row
             earliest = np.full(clusters.max() + 1, np.inf)
@@ -141,13 +137,13 @@ def _as_given(
             times = earliest[clusters]
         moments, units = np.unique(times, return_inverse=True)
         parts = _in_order(units, np.arange(len(moments)), shares, "data.split_time")
-        summary = SplitSummary(kind="time", column=data.split_time, shares=shares, by=data.split_by)
+        summary = SplitSummary(kind="time", column=data.split_time, shares=shares, by=None)
     elif clusters is not None:
         first = np.unique(clusters, return_index=True)[1]
         parts = _in_order(clusters, _spread(strata[first], random), shares, "data.split_by")
     else:
         parts = _stratified(strata, shares, random)
-    return Split(parts, clusters, summary)
+    return Split(parts, summary)
 
 
 def split_rows(
@@ -155,6 +151,8 @@ def split_rows(
     data: DataSection,
     strata: Ints,
     *,
+    clusters: Ints | None = None,
+    by: str | None = None,
     plan: Floats | None = None,
     times: Floats | None = None,
     optional: Bools | None = None,
@@ -162,15 +160,16 @@ def split_rows(
     """Split by the ``plan`` of ``plan_shares``, or without one as ``data`` says.
 
     Only a random split looks at ``strata``. ``optional`` rows may lack a value of ``data.split``.
+    The rows of each of the ``clusters``, which are the values of the column ``by``, stay together.
     """
     if plan is None:
-        split = _as_given(table, data, strata, times, optional)
+        split = _as_given(table, data, strata, clusters, by, times, optional)
     else:
-        split = _as_planned(strata, plan, data.split_seed)
+        split = _as_planned(strata, plan, clusters, data.split_seed)
     sizes = np.bincount(split.parts, minlength=len(PARTS))
     if not sizes.all():
         raise InputError(
             f"The split of {text.counted(len(table))} leaves the {PARTS[sizes.argmin()]} part "
             "empty. Use more rows, or change data.split or data.split_shares."
         )
-    return split
+    return replace(split, summary=split.summary.model_copy(update={"by": by}))

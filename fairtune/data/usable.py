@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.data.groups import group_sizes, single_attributes, unknown_rows
-from fairtune.data.labels import Labels, match_labels, regression_labels
+from fairtune.data.labels import Labels
+from fairtune.data.population import PopulationReader
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.spec import StudySpec
@@ -30,14 +31,6 @@ class Usable:
     unlabelled_dropped: dict[str, dict[str, int]]
 
 
-def _labels(spec: StudySpec, table: Table) -> Labels:
-    data = spec.data
-    target = table.column(data.target)
-    if data.favourable is None:
-        return regression_labels(target, data, stated=target.name in table.numeric)
-    return match_labels(target, data.favourable, data)
-
-
 def _can_take_part(spec: StudySpec, table: Table, attributes: list[Sensitive]) -> Bools:
     """Mark the rows that are of use without an outcome: those with a group, and a weight."""
     if spec.target.kind.needs_labels:
@@ -58,7 +51,7 @@ def _counted(attributes: list[Sensitive], rows: Bools) -> dict[str, dict[str, in
 def usable_rows(spec: StudySpec, table: Table, *, labelled_only: bool) -> Usable:
     data = spec.data
     table, dropped = keep_rows(table)
-    labels = _labels(spec, table)
+    labels = PopulationReader.of_study(spec).labels(table)
     times = parse_ordered(table.column(data.split_time), data) if data.split_time else None
     labelled = np.isfinite(labels.values)
     wanted, attributes = labelled, []

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fairtune.data.groups import combine, single_attributes
 from fairtune.data.labels import match_labels, regression_labels
+from fairtune.data.population import PopulationReader
 from fairtune.data.schema import Schema
-from fairtune.data.stakes import payoffs_of
 from fairtune.deployment.terms import Terms
 from fairtune.errors import InputError
 from fairtune.metrics import Outcomes, Sensitive
 from fairtune.models.profile import KnownGroups
-from fairtune.spec.study import Payoff
 from fairtune.tables import matching, text
 from fairtune.tables.column import Column
-from fairtune.tables.numbers import parse_numbers, parse_weights
+from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.table import Table
-from fairtune.types import Floats, Ints
+from fairtune.types import Bools, Floats
 
 
 def columns_read(terms: Terms) -> list[str]:
@@ -33,26 +30,32 @@ def columns_read(terms: Terms) -> list[str]:
 
 def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes:
     """Return the rows of some tables in turn, not yet scored. Warnings go to the tables."""
-    data, payoff = terms.spec.data, terms.spec.model.payoff
+    data = terms.spec.data
     if terms.needs_target and not any(table.find(data.target) for table in tables):
         raise InputError(f"`target` names {data.target!r}, which is not a column of the rows.")
-    singles = [
-        _aligned([_attribute(table, name, terms) for table in tables], terms.known.get(name))
-        for name in data.sensitive
-    ]
-    combined = [_aligned([combine(singles)], terms.combination)] if terms.combination else []
-    labels = [_labels(table, terms, schema) for table in tables]
+    reader = _Reader(**vars(PopulationReader.of_study(terms.spec)), terms=terms)
+    reader = reader.with_identifiers(tables, [*columns_read(terms), *schema.columns])
+    people = reader.read(tables, np.concatenate([_labels(one, terms, schema) for one in tables]))
     rows = sum(map(len, tables))
-    return Outcomes(
-        np.zeros(rows),
-        np.zeros(rows, bool),
-        (*singles, *combined),
-        np.concatenate(labels),
-        schema.task,
-        np.concatenate([_weights(one, data.weight) for one in tables]) if data.weight else None,
-        _clusters(tables, data.split_by) if data.split_by else None,
-        payoffs=_payoffs(tables, labels, payoff) if payoff else None,
-    )
+    return replace(people, task=schema.task).outcomes(np.zeros(rows), np.zeros(rows, bool))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reader(PopulationReader):
+    """New rows have the study's groups, whichever of them they hold."""
+
+    terms: Terms
+
+    def groups(
+        self, tables: Sequence[Table], weights: Floats | None, fit: Bools | None = None
+    ) -> tuple[Sensitive, ...]:
+        terms = self.terms
+        singles = [
+            _aligned([_attribute(table, name, terms) for table in tables], terms.known.get(name))
+            for name in self.sensitive
+        ]
+        combined = [_aligned([combine(singles)], terms.combination)] if terms.combination else []
+        return (*singles, *combined)
 
 
 def _attribute(table: Table, name: str, terms: Terms) -> Sensitive:
@@ -147,30 +150,3 @@ def _two_labels(column: Column, labels: tuple[str, str]) -> Floats:
             f"{labels[1]!r}, so such an outcome counts as not yet known."
         )
     return column.per_row(np.array([1, 0, np.nan])[found])
-
-
-def _weights(table: Table, name: str) -> Floats:
-    if table.find(name):
-        return parse_weights(table.column(name), table.options.decimal)
-    table.source.warn(f"{table.source.name} lacks the weights {name!r}, so its rows count alike.")
-    return np.ones(len(table))
-
-
-def _payoffs(tables: Sequence[Table], labels: Sequence[Floats], payoff: Payoff) -> Floats:
-    """Rows whose outcomes have not arrived need no columns of payoffs."""
-    parts = [
-        own if np.isnan(own).all() else payoffs_of(table, payoff, own)
-        for table, own in zip(tables, labels, strict=True)
-    ]
-    return np.concatenate(parts)
-
-
-def _clusters(tables: Sequence[Table], name: str) -> Ints | None:
-    """Number the values of ``split_by``. A row without one is a cluster of its own."""
-    for table in (table for table in tables if not table.find(name)):
-        table.source.warn(f"{table.source.name} lacks {name!r}, so rows count as independent.")
-        return None
-    columns = [table.column(name) for table in tables]
-    keys = pc.unique(pa.chunked_array([column.keys for column in columns], pa.string()))
-    codes = np.concatenate([np.append(text.index_in(c.keys, keys), -1)[c.codes] for c in columns])
-    return np.where(codes < 0, len(keys) + np.arange(len(codes)), codes)

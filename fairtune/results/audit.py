@@ -79,6 +79,8 @@ class AuditProvenance(Record):
     #: The rows left out, by reason.
     dropped: dict[str, int]
     weight: str | None
+    #: The column whose rows count as one person, whether it was named or recognised.
+    split_by: str | None = None
     #: How the table was read and cut, as in a study file.
     settings: Json
 

@@ -42,6 +42,8 @@ class SplitSummary(Record):
     by: str | None
     #: Whether each group's shares were chosen for the test. ``shares`` are then the whole table's.
     planned: bool = False
+    #: Whether so few values of ``by`` repeat that the test takes the rows as independent.
+    few_repeats: bool = False
 
 
 class PartSizes(Record):

@@ -33,6 +33,7 @@ _Sha256 = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
 _Shares = Annotated[list[Positive], Field(min_length=3, max_length=3)]
 #: Of train, validation and holdout, where the groups can't have shares of their own.
 EQUAL_SHARES = [0.6, 0.2, 0.2]
+SPLIT_BY = "a column's name, or false if the rows are independent"
 
 
 class ValueRange(Section):
@@ -176,7 +177,7 @@ class DataSection(TableOptions, GroupColumns):
         '"auto", or three shares above 0 that add up to 1', "auto"
     )
     split_seed: Seed = expecting(A_SEED, 0)
-    split_by: Text | None = expecting(A_COLUMN)
+    split_by: Text | Literal[False] | None = expecting(SPLIT_BY)
     split_time: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
     incumbent: Text | None = expecting(A_COLUMN)
@@ -191,8 +192,8 @@ class DataSection(TableOptions, GroupColumns):
 
     @property
     def is_split_at_random(self) -> bool:
-        """Whether single rows are dealt out at random, so that each part is like the others."""
-        return not (self.split or self.split_by or self.split_time)
+        """Whether rows or people are dealt out at random, so that each part is like the others."""
+        return not (self.split or self.split_time)
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that has a role other than feature."""

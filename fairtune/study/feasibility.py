@@ -39,7 +39,8 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     doubts = reachable(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
-    return doubts if spec.data.is_split_at_random else [*doubts, *_unseen_groups(spec, dataset)]
+    is_dealt_evenly = spec.data.is_split_at_random and dataset.holdout.clusters is None
+    return doubts if is_dealt_evenly else [*doubts, *_unseen_groups(spec, dataset)]
 
 
 def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:

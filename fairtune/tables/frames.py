@@ -159,6 +159,7 @@ def with_columns(table: Tabular, keys: Mapping[str, Any]) -> tuple[pd.DataFrame,
     """
     frame, named = as_frame(table).copy(deep=False), dict(keys)
     given = {role: keys[role] for role in _ROLES if keys.get(role) is not None}
+    given = {role: values for role, values in given.items() if not isinstance(values, bool)}
     if _lists_columns(given.get("sensitive")):
         raise InputError(
             "sensitive is a list of columns' values. Give the columns' names, or give their values "

@@ -65,7 +65,7 @@ def test_each_part_describes_the_table(sizes, weight):
 
 @pytest.mark.parametrize(
     "keys",
-    [{"split_shares": [0.6, 0.2, 0.2]}, {"metric": "cvm"}, {"split_by": "n"}, {"split_time": "n"}],
+    [{"split_shares": [0.6, 0.2, 0.2]}, {"metric": "cvm"}, {"split_time": "n"}],
 )
 def test_other_splits_keep_equal_shares(keys):
     frame = people([4000, 1000]).sample(frac=1, random_state=0).assign(n=range(5000))

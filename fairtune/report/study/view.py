@@ -69,7 +69,8 @@ class View:
     def is_reweighted(self) -> bool:
         """Whether each holdout row stands for the table's rows of its group and outcome."""
         split = self.data.split
-        return bool(self.data.group_shares) and split.kind == "random" and not split.by
+        are_independent = not split.by or split.few_repeats
+        return bool(self.data.group_shares) and split.kind == "random" and are_independent
 
     @property
     def judgement(self) -> Judgement:

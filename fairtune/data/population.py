@@ -1,0 +1,184 @@
+"""The one reader of who some rows are: their labels, groups, weights, clusters and payoffs.
+
+Studies, audits, explanations and the monitor all read their rows here, so that a table means the
+same to each of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from fairtune.data.dataset import Features, Rows
+from fairtune.data.groups import sensitive_attributes
+from fairtune.data.identifiers import Identifiers, find_identifiers, people_in
+from fairtune.data.labels import Labels, match_labels, regression_labels
+from fairtune.data.stakes import payoffs_of
+from fairtune.errors import InputError
+from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.spec import GroupOptions, StudySpec
+from fairtune.spec.study import Payoff
+from fairtune.spec.table import GroupColumns, Value, ValueRange
+from fairtune.tables import text
+from fairtune.tables.numbers import parse_weights
+from fairtune.tables.table import Table
+from fairtune.types import Bools, Floats, Ints, Task
+
+
+@dataclass(frozen=True)
+class Population:
+    """Some rows, apart from any model. The fields are those of ``Outcomes``."""
+
+    task: Task
+    labels: Floats | None
+    sensitive: tuple[Sensitive, ...]
+    weights: Floats | None
+    clusters: Ints | None
+    payoffs: Floats | None
+
+    def outcomes(self, scores: Floats, selected: Bools) -> Outcomes:
+        """Return these rows with the scores and decisions that they were given."""
+        return Outcomes(scores, selected, **vars(self))
+
+    def rows(self, features: Features, incumbent: Floats | None) -> Rows:
+        """Return these rows with what a model sees of them. They must have labels."""
+        return Rows(features=features, incumbent=incumbent, **vars(self))
+
+
+@dataclass(frozen=True)
+class PopulationReader:
+    """Which columns say who the rows are, and how they are read."""
+
+    sensitive: Sequence[str]
+    grouping: GroupOptions
+    group_columns: GroupColumns
+    target: str | None = None
+    #: ``None`` in a regression.
+    favourable: Sequence[Value] | ValueRange | None = None
+    weight: str | None = None
+    #: ``None`` leaves it to ``with_identifiers``, and ``False`` says that rows are independent.
+    split_by: str | Literal[False] | None = None
+    payoff: Payoff | None = None
+    identifiers: Identifiers = field(default_factory=Identifiers)
+
+    @classmethod
+    def of_study(cls, spec: StudySpec) -> Self:
+        data = spec.data
+        return cls(
+            data.sensitive,
+            spec.fairness,
+            data,
+            data.target,
+            data.favourable,
+            data.weight,
+            data.split_by,
+            spec.model.payoff,
+        )
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.target and self.favourable is None else "classification"
+
+    def with_identifiers(self, tables: Sequence[Table], taken: Sequence[str]) -> Self:
+        """Return the reader with the tables' identifiers. The one that repeats is ``split_by``.
+
+        Args:
+            tables: The rows, in turn.
+            taken: The columns that have a role, and so are no identifiers.
+        """
+        groups = [name for _, name in self.group_columns.group_roles(self.sensitive)]
+        taken = [*taken, *(self.payoff.columns if self.payoff else ())]
+        found = find_identifiers(tables, groups, taken)
+        if self.split_by is not None or found.repeating is None:
+            return replace(self, identifiers=found)
+        reader = replace(self, identifiers=found, split_by=found.repeating)
+        clusters = reader.clusters(tables)
+        assert clusters is not None
+        tables[0].source.warn(
+            f"{found.repeating!r} is an identifier that repeats, so it serves as `split_by`: the "
+            f"{len(clusters):,} rows count as those of {clusters.max() + 1:,} people. If rows "
+            "that share it are independent, set `split_by` to false."
+        )
+        return reader
+
+    def read(
+        self, tables: Sequence[Table], labels: Floats | None, fit: Bools | None = None
+    ) -> Population:
+        """Return the rows of some tables in turn. Warnings go to the tables.
+
+        Args:
+            tables: The rows.
+            labels: Their labels, which callers read first, to choose the rows or to describe them.
+            fit: The rows from which the cuts of a continuous attribute are learnt; by default all.
+        """
+        weights = self.weights(tables)
+        return Population(
+            self.task,
+            labels,
+            self.groups(tables, weights, fit),
+            weights,
+            self.clusters(tables),
+            None if labels is None else self._payoffs(tables, labels),
+        )
+
+    def labels(self, table: Table) -> Labels:
+        """Return 1 for a favourable outcome and 0 for another, or a regression's target."""
+        assert self.target
+        column = table.column(self.target)
+        if self.favourable is None:
+            return regression_labels(column, table.options, stated=column.name in table.numeric)
+        return match_labels(column, self.favourable, table.options)
+
+    def groups(
+        self, tables: Sequence[Table], weights: Floats | None, fit: Bools | None = None
+    ) -> tuple[Sensitive, ...]:
+        """Return each attribute, and then their combination. They are learnt from one table."""
+        (table,) = tables
+        return sensitive_attributes(
+            table, self.sensitive, self.grouping, fit, self.group_columns, weights, self.weight
+        )
+
+    def weights(self, tables: Sequence[Table]) -> Floats | None:
+        if not self.weight:
+            return None
+        weights = np.concatenate([_weights(table, self.weight) for table in tables])
+        if not weights.any():
+            raise InputError(f"Every row has weight 0 in {self.weight!r}. Correct it.")
+        return weights
+
+    def clusters(self, tables: Sequence[Table]) -> Ints | None:
+        """Number the values of ``split_by`` from 0. A row without one is a cluster of its own."""
+        if not (name := self.split_by):
+            return None
+        for table in (table for table in tables if not table.find(name)):
+            table.source.warn(f"{table.source.name} lacks {name!r}, so rows count as independent.")
+            return None
+        codes = people_in([table.column(name) for table in tables])
+        if alone := int((codes < 0).sum()):
+            tables[0].source.warn(
+                f"{name!r} is missing in {text.counted(alone)}. Each counts as a person of its own."
+            )
+            codes[codes < 0] = codes.max() + 1 + np.arange(alone)
+        return np.unique(codes, return_inverse=True)[1]
+
+    def _payoffs(self, tables: Sequence[Table], labels: Floats) -> Floats | None:
+        """Rows whose outcomes have not arrived need no columns of payoffs."""
+        if not self.payoff:
+            return None
+        parts = np.split(labels, np.cumsum([len(table) for table in tables])[:-1])
+        return np.concatenate(
+            [
+                own if np.isnan(own).all() else payoffs_of(table, self.payoff, own)
+                for table, own in zip(tables, parts, strict=True)
+            ]
+        )
+
+
+def _weights(table: Table, name: str) -> Floats:
+    if table.find(name):
+        return parse_weights(table.column(name), table.options.decimal)
+    table.source.warn(f"{table.source.name} lacks the weights {name!r}, so its rows count alike.")
+    return np.ones(len(table))
