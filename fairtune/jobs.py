@@ -46,6 +46,8 @@ class Submission:
     requires: tuple[str, ...] = ()
     #: Works out the ``settings`` and ``digest`` that the first release gave the same study file.
     as_first_released: Callable[[], tuple[Json, str]] | None = None
+    #: False leaves the holdout unread. Submitting the job again with True concludes it anew.
+    test: bool = True
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,12 @@ class JobStorage(Protocol):
         Returns the looks so far at tables of mostly the same people, these included. A job is
         counted once however often it calls this, and gets the same answer each time.
         """
+
+    def earlier_looks(self) -> Looks:
+        """Return the looks so far at tables of mostly the same people, and record none."""
+
+    def tests(self) -> bool:
+        """Tell whether the job is now to read its holdout: the latest ``Submission.test``."""
 
 
 class Job(Protocol):

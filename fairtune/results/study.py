@@ -62,7 +62,8 @@ class SelectedModel(ModelFigures):
     constant_utility: float | None
     beats_constant: bool | None
     against_baseline: PairedDifference
-    #: Against the best constant model. ``beats_constant`` needs this interval to be above 0.
+    #: Against the best constant model, in the figure that suits the decision. Each end of the
+    #: interval is a one-sided bound, and ``beats_constant`` needs the lower one to be above 0.
     against_constant: Difference | None = None
     #: With payoffs, the profit of selecting everybody.
     profit_of_everybody: float | None = None
@@ -85,6 +86,8 @@ class Incumbent(HoldoutFigures):
     rows_unscored: int
     delivered_selection_rate: float
     delivered_against: PairedDifference
+    #: Only where the holdout was not read.
+    validation: Figures | None = None
 
 
 class ValidationFigures(Record):
@@ -163,6 +166,9 @@ class StudyResult(Record):
     task: Task
     utility: str
     holdout_looks: int
+    #: False if the study was not tested. Each model's ``holdout`` is then empty, and its groups
+    #: and comparisons describe the validation rows.
+    holdout_read: bool = True
     #: False if the storage had recorded no look before, as in ``tune`` without one.
     earlier_looks_known: bool | None = None
     warnings: list[str]

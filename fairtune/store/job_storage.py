@@ -3,6 +3,7 @@
 from dataclasses import fields
 from datetime import UTC, datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -10,12 +11,19 @@ from fairtune.errors import FairtuneError
 from fairtune.jobs import Looks, TrialRecord
 from fairtune.store import blobs
 from fairtune.store.database import Database
-from fairtune.store.schema import Row, tasks
+from fairtune.store.schema import Row, jobs, tasks
 from fairtune.types import Json
+
+if TYPE_CHECKING:
+    from fairtune.store.looks import LookCounter
 
 
 def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def is_to_be_tested(job: Row) -> bool:
+    return bool(job.origin.get("test", True))
 
 
 def trial_record(task: Row) -> TrialRecord:
@@ -55,12 +63,22 @@ class DatabaseJobStorage:
         raise self._missing(f"model of {stage} trial {number}")
 
     def look(self, count: int = 1) -> Looks:
-        from fairtune.store.looks import LookCounter
-
-        counter = LookCounter(self._database, partial(DatabaseJobStorage, self._database))
-        if (looks := counter.record(self._job, count)) is None:
+        if (looks := self._counter().record(self._job, count)) is None:
             raise self._missing("record")
         return looks
+
+    def earlier_looks(self) -> Looks:
+        return self._counter().so_far(self._job)
+
+    def tests(self) -> bool:
+        for job in self._database.rows(sa.select(jobs.c.origin).filter_by(id=self._id)):
+            return is_to_be_tested(job)
+        raise self._missing("record")
+
+    def _counter(self) -> "LookCounter":
+        from fairtune.store.looks import LookCounter
+
+        return LookCounter(self._database, partial(DatabaseJobStorage, self._database))
 
     def _tasks(self, **where: object) -> list[Row]:
         query = sa.select(tasks).filter_by(job=self._id, **where).order_by(tasks.c.number)

@@ -29,18 +29,14 @@ class LookCounter:
         own = sa.select(looks).filter_by(job=job.id)
         for row in self._database.rows(own):
             return _answer(row)
-        self.sketch_tables(jobs.c.id.in_(sa.select(looks.c.job)) | (jobs.c.id == job.id))
-        same_people = self._comparison(job.fingerprint)
-        for row in self._database.rows(sa.select(sketches.c.fingerprint)):
-            same_people(row.fingerprint)  # slow, so before the lock
+        same_people = self._comparison(job)  # slow, so before the lock
 
         def add(connection: sa.Connection) -> Looks | None:
             if (row := connection.execute(own).first()) is not None:
                 return _answer(row)
             if connection.scalar(sa.select(jobs.c.id).filter_by(id=job.id)) is None:
                 return None
-            latest = sa.select(looks.c.fingerprint, sa.func.max(looks.c.total))
-            earlier = dict(connection.execute(latest.group_by(looks.c.fingerprint)).all())
+            earlier = _by_table(connection)
             at_people = sum(total for other, total in earlier.items() if same_people(other))
             answer = Looks(at_people + count, earlier_known=bool(earlier))
             connection.execute(
@@ -55,6 +51,12 @@ class LookCounter:
             return answer
 
         return self._database.write(add)
+
+    def so_far(self, job: Row) -> Looks:
+        """Return the looks at the people of a job that has taken none."""
+        same_people, earlier = self._comparison(job), self._database.read(_by_table)
+        at_people = sum(total for other, total in earlier.items() if same_people(other))
+        return Looks(at_people, earlier_known=bool(earlier))
 
     def sketch_tables(self, which: sa.ColumnElement[bool]) -> None:
         """Keep a sketch of these jobs' tables, for when their rows have been deleted."""
@@ -77,17 +79,20 @@ class LookCounter:
 
         self._database.write(put)
 
-    def _comparison(self, fingerprint: str) -> Callable[[str], bool]:
+    def _comparison(self, job: Row) -> Callable[[str], bool]:
         """Return a test of whether another fingerprint is of a table of the same people."""
-        own = self._people(fingerprint)
+        self.sketch_tables(jobs.c.id.in_(sa.select(looks.c.job)) | (jobs.c.id == job.id))
+        own = self._people(job.fingerprint)
 
         @cache
         def same_people(other: str) -> bool:
-            if other == fingerprint:
+            if other == job.fingerprint:
                 return True
             theirs = self._people(other)
             return own is not None and theirs is not None and own.overlaps(theirs)
 
+        for row in self._database.rows(sa.select(sketches.c.fingerprint)):
+            same_people(row.fingerprint)
         return same_people
 
     def _people(self, fingerprint: str) -> People | None:
@@ -95,6 +100,11 @@ class LookCounter:
             if row.sketch["format"] <= FORMAT:
                 return People.from_json(row.sketch)
         return None
+
+
+def _by_table(connection: sa.Connection) -> dict[str, int]:
+    latest = sa.select(looks.c.fingerprint, sa.func.max(looks.c.total))
+    return dict(connection.execute(latest.group_by(looks.c.fingerprint)).all())
 
 
 def _answer(row: Row) -> Looks:

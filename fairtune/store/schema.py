@@ -14,7 +14,7 @@ from fairtune.store.database import Database
 from fairtune.version import __version__
 
 #: The version of what a job's settings, blobs and trials mean. Workers leave newer jobs alone.
-JOB_FORMAT = 2
+JOB_FORMAT = 3
 #: The states of a job that workers still have to serve. The others: finished, failed, cancelled.
 ACTIVE = ("queued", "running")
 #: Where the dashboard serves a report, followed by the study's name. Notes link to it.

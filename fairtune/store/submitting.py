@@ -12,8 +12,9 @@ from fairtune.files import plain
 from fairtune.jobs import Submission
 from fairtune.store import blobs, transitions
 from fairtune.store.database import NOW, lock
+from fairtune.store.job_storage import is_to_be_tested
 from fairtune.store.optuna_sync import StageStudy
-from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs
+from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs, looks
 from fairtune.version import __version__
 
 _LONGEST_NAME = 200
@@ -43,7 +44,17 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
     _require_same(job, submission)
     if job.state in ("failed", "cancelled"):
         transitions.resume(connection, job)
+    if submission.test != is_to_be_tested(job):
+        _set_test(connection, job, submission.test)
     return bool(job.id == job_id)
+
+
+def _set_test(connection: sa.Connection, job: Row, test: bool) -> None:
+    """Have a job concluded with or without its test, unless it has read its holdout already."""
+    if connection.scalar(sa.select(looks.c.job).filter_by(job=job.id)) is None:
+        origin = job.origin | {"test": test}
+        # An older worker would read the holdout regardless, so the job takes today's format.
+        transitions.conclude_anew(connection, job, origin=origin, format=JOB_FORMAT)
 
 
 def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None:
@@ -65,7 +76,7 @@ def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None
             requires=submission.requires,
             stages=[asdict(stage) for stage in submission.stages],
             settings=submission.settings,
-            origin=submission.origin,
+            origin=submission.origin if submission.test else submission.origin | {"test": False},
             digest=submission.digest,
             fingerprint=submission.fingerprint,
             submitted_at=NOW,

@@ -8,9 +8,10 @@ from fairtune.results.study import Alternative, ModelFigures, ModelOrigin, Study
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of
 from fairtune.study.conclusion import model_files
-from fairtune.study.holdout import Holdout, without_bounds
+from fairtune.study.holdout import Holdout
+from fairtune.study.looks import as_concluded, without_holdout
+from fairtune.study.objections import judged, without_bounds
 from fairtune.study.sweep_state import SweepPlan
-from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import StoredModel
 
 _NOT_PASSED = (
@@ -53,11 +54,12 @@ def chosen(
             f"The study {result.study!r} has no alternative {name!r}. {advice} "
             "`fairtune alternatives` lists them."
         )
-    dataset = StoredDataset(storage, limit=result.target.limit)
+    dataset = as_concluded(storage, result)
     sweep, target = SweepPlan.from_json(storage.plan("sweep")), dataset.spec.target
     candidates = {key: _candidate(one, sweep) for key, one in listed.items()}
     holdout, candidate = Holdout(CandidateModels(dataset)), candidates[name]
-    found = assess(target, holdout.outcomes(candidate))
+    outcomes = holdout.outcomes(candidate)
+    found = judged(dataset, outcomes, assess(target, outcomes))
     if found.passed and not listed[name].confirmed:
         found = without_bounds(found, _NOT_PASSED)
     files = model_files(dataset, holdout.scored(candidate)[0], found.verdict)
@@ -78,7 +80,8 @@ def chosen(
             one.model_copy(update={"delivered": one.id == name}) for one in listed.values()
         ],
     }
-    return result.model_copy(update=changes), files
+    result = result.model_copy(update=changes)
+    return result if result.holdout_read else without_holdout(result), files
 
 
 def _origin(model: ModelOrigin) -> ModelOrigin:

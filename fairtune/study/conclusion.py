@@ -34,8 +34,9 @@ from fairtune.study.candidates import (
 )
 from fairtune.study.confirmation import Confirmation, confirm
 from fairtune.study.constrained import ConstrainedPlan
-from fairtune.study.holdout import Holdout, without_bounds
+from fairtune.study.holdout import Holdout
 from fairtune.study.loss_limit import select_by_loss
+from fairtune.study.objections import judged, without_bounds
 from fairtune.study.selection import Selection, select
 from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training.measurements import Measurements
@@ -53,7 +54,6 @@ _SECOND_TRY = (
     "A safer model was tested first and did not pass. A second try would not keep the stated "
     "confidence, so this one can't be confirmed on these rows."
 )
-_COPIED = "Rows of the table are copies of each other, so the holdout is not new to the model."
 _LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
 
 
@@ -66,7 +66,7 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     if loss := dataset.spec.fairness.max_utility_loss:
         selection, limit = select_by_loss(models, sweep, trials, loss)
         calibration = Calibrator(SweepState.read(storage)).calibration(limit)
-        dataset = StoredDataset(storage, limit=limit)
+        dataset = dataset.with_limit(limit)
         models = CandidateModels(dataset)
     else:
         selection = select(models, sweep, trials)
@@ -75,17 +75,19 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     # Only now, with the sequence fixed, is the holdout read.
     holdout = Holdout(models)
     test = confirm(target, selection.sequence, lambda one: models.outcomes(one, "holdout"))
-    if dataset.about.summary.copies:
-        test = _voided(test)
-    record, blobs, selected, verdict = _record(dataset), {}, None, test.verdict
+    record, blobs, selected = _record(dataset), {}, None
+    verdict: Verdict = "not_met" if dataset.reads_holdout else "unconfirmed"
     delivered = (
         test.delivered
         if test.verdict == "confirmed"
         else _unconfirmed(target, test, selection, holdout)
     )
     if delivered is not None:
-        assessment = _judged(dataset, test, holdout.outcomes(delivered))
-        verdict = assessment.verdict if selection.sequence else "not_met"
+        outcomes = holdout.outcomes(delivered)
+        assessment = judged(dataset, outcomes, _in_sequence(target, test, outcomes))
+        if selection.sequence or not dataset.reads_holdout:
+            verdict = assessment.verdict
+        test = _upheld(models, test, verdict)
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
         selected = holdout.selected(
             delivered, assessment, baseline, selection.alternatives, selection.sequence[:1]
@@ -139,14 +141,15 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     return replace(model, provenance=provenance, profile=profile).files()
 
 
-def _voided(test: Confirmation) -> Confirmation:
-    """Take back every pass on a holdout that copies the training rows."""
-    tested = [
-        (candidate, without_bounds(found, _COPIED) if found.passed else found)
-        for candidate, found in test.tested
-    ]
-    verdict = "unconfirmed" if test.verdict == "confirmed" else test.verdict
-    return replace(test, verdict=verdict, tested=tested)
+def _upheld(models: CandidateModels, test: Confirmation, verdict: Verdict) -> Confirmation:
+    """Take back the passes that can't stand. Those after one that does are more useful still."""
+    tested = list(test.tested)
+    for index, (candidate, found) in enumerate(tested):
+        found = judged(models.dataset, models.outcomes(candidate, "holdout"), found)
+        tested[index] = candidate, found
+        if found.passed and verdict == "confirmed":
+            break
+    return replace(test, tested=tested)
 
 
 def _unconfirmed(
@@ -170,14 +173,12 @@ def _unconfirmed(
     return next(within, test.delivered)
 
 
-def _judged(dataset: StoredDataset, test: Confirmation, outcomes: Outcomes) -> Assessment:
+def _in_sequence(target: Target, test: Confirmation, outcomes: Outcomes) -> Assessment:
     """Assess the very model that is delivered. It passes only if it did so in the sequence."""
-    assessment = assess(dataset.spec.target, outcomes)
+    assessment = assess(target, outcomes)
     if not test.tested:
         cause = assessment.reason if assessment.value is None else None
         return without_bounds(assessment, cause or _UNTESTED)
-    if assessment.passed and dataset.about.summary.copies:
-        return without_bounds(assessment, _COPIED)
     if assessment.passed and test.verdict != "confirmed":
         return without_bounds(assessment, _SECOND_TRY)
     return assessment

@@ -17,7 +17,7 @@ from fairtune.metrics import (
 )
 from fairtune.metrics.by_group import densities_of, group_rows
 from fairtune.metrics.medians import median
-from fairtune.metrics.paired import against_constant, compare_paired
+from fairtune.metrics.paired import compare_paired
 from fairtune.models.effects import plain_directions, reversed_effects, swapped_categories
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
@@ -27,6 +27,7 @@ from fairtune.spec.rules import RULES
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import round_limit
+from fairtune.study.objections import gain_over_constant, is_a_gain
 from fairtune.training.trials import StoredModel
 
 #: A limit that is advised leaves this share of the test's margin to spare.
@@ -76,7 +77,7 @@ class Holdout:
         """
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
         found, constant = test.record(), constant_utility(spec.utility, outcomes)
-        gain = against_constant(spec.utility, outcomes, spec.target.confidence)
+        gain = gain_over_constant(spec, outcomes)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
         model, plain = (self.scored(one)[0] for one in (delivered, baseline))
         return SelectedModel(
@@ -89,9 +90,7 @@ class Holdout:
             reason=found.reason,
             rows_needed=found.rows_needed,
             constant_utility=constant,
-            beats_constant=None
-            if gain.difference is None
-            else bool(gain.interval and gain.interval[0] > 0),
+            beats_constant=is_a_gain(gain),
             against_constant=gain,
             profit_of_everybody=utility("profit", everybody) if spec.model.payoff else None,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
@@ -165,12 +164,3 @@ class Holdout:
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:
         spec, target = self._spec, self._spec.target
         return compare_paired(first, second, spec.utility, target.metric, target.confidence)
-
-
-def without_bounds(assessment: Assessment, reason: str) -> Assessment:
-    """Keep the estimates of a model that has no place in the test, and drop its bounds."""
-    by_attribute = {
-        name: figures | {"bound": None, "bound_pair": None}
-        for name, figures in assessment.by_attribute.items()
-    }
-    return Assessment(assessment.value, None, None, False, False, by_attribute, reason)

@@ -18,6 +18,7 @@ from fairtune.study import baseline, constrained, paths, sweep
 from fairtune.study.baseline import BaselinePlan
 from fairtune.study.conclusion import conclude
 from fairtune.study.constrained import ConstrainedPlan
+from fairtune.study.looks import take_look
 from fairtune.study.sweep_state import SweepPlan, SweepState
 from fairtune.training import search_space
 from fairtune.training.measurements import FittedModel, Measurements
@@ -176,7 +177,7 @@ class StudyJob:
         return best, measured.model_copy(update={"path": path, "reversed_effects": turned})
 
     def finish(self) -> Conclusion:
-        return conclude(self._dataset, self._sweep, self._constrained)
+        return take_look(self._storage, lambda data: conclude(data, self._sweep, self._constrained))
 
     @cached_property
     def _trainer(self) -> TrialTrainer:

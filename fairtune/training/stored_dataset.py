@@ -19,7 +19,7 @@ from fairtune.data.packing import pack_rows, unpack_rows
 from fairtune.data.people import People
 from fairtune.data.schema import Schema
 from fairtune.files import to_json
-from fairtune.jobs import JobStorage
+from fairtune.jobs import JobStorage, Looks
 from fairtune.models.problem import Problem
 from fairtune.results.data import DataSummary
 from fairtune.results.record import Record
@@ -96,15 +96,27 @@ class StoredDataset:
         split: int | None = None,
         looks: int = 1,
         limit: float | None = None,
+        confidence: float | None = None,
+        reads_holdout: bool = True,
     ) -> None:
-        """``limit`` is the one that was found for a study with ``max_utility_loss``."""
-        self._limit = limit
+        """``limit`` is the one that was found for a study with ``max_utility_loss``, and
+        ``confidence`` that of its look. Without ``reads_holdout``, validation stands in for it.
+        """
+        self._limit, self._confidence, self.reads_holdout = limit, confidence, reads_holdout
         self.storage, self.split, self._looks = storage, split, looks
+
+    def with_limit(self, limit: float) -> "StoredDataset":
+        return StoredDataset(
+            self.storage, self.split, self._looks, limit, self._confidence, self.reads_holdout
+        )
 
     @cached_property
     def spec(self) -> StudySpec:
         settings = self.storage.settings if self.split is None else self.storage.settings["study"]
         spec = parse_study(settings, source=f"the stored study {self.storage.name!r}")
+        if self._confidence is not None:
+            fairness = spec.fairness.model_copy(update={"confidence": self._confidence})
+            spec = spec.model_copy(update={"fairness": fairness})
         return spec if self._limit is None else spec.with_limit(self._limit)
 
     @cached_property
@@ -126,17 +138,23 @@ class StoredDataset:
     @cached_property
     def holdout(self) -> Rows:
         """The job's looks at the holdout are counted before it is read."""
+        if not self.reads_holdout:
+            return self.problem.validation
         self.holdout_looks()
         return self._rows("holdout")
 
     def holdout_looks(self) -> int:
-        return self.storage.look(self._looks).total
+        return self._counted().total
 
     def earlier_looks_known(self) -> bool:
-        return self.storage.look(self._looks).earlier_known
+        return self._counted().earlier_known
 
     def split_csv(self) -> bytes:
         return gzip.decompress(self.storage.blob(_SPLIT))
+
+    def _counted(self) -> Looks:
+        storage = self.storage
+        return storage.look(self._looks) if self.reads_holdout else storage.earlier_looks()
 
     def _schema(self) -> Schema:
         if self.split is None:

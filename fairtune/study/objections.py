@@ -1,0 +1,61 @@
+"""What bars a confirmation, even of a model whose bound is within the limit."""
+
+from fairtune.metrics import Assessment, Outcomes
+from fairtune.metrics.paired import against_constant
+from fairtune.results.figures import Difference
+from fairtune.spec.study import StudySpec
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.types import UtilityName
+
+_NOT_READ = "The holdout was not read, so nothing was tested."
+_COPIED = "Rows of the table are copies of each other, so the holdout is not new to the model."
+_USELESS = (
+    "It is within the limit, but so is giving everyone the same answer. Only a model that does "
+    "better than that, beyond chance, is confirmed."
+)
+
+
+def judged(dataset: StoredDataset, outcomes: Outcomes, found: Assessment) -> Assessment:
+    """Return what the test ``found`` of a model's ``outcomes``, less a pass that can't stand."""
+    if not dataset.reads_holdout:
+        return without_bounds(found, _NOT_READ)
+    if not found.passed:
+        return found
+    if dataset.about.summary.copies:
+        return without_bounds(found, _COPIED)
+    if is_a_gain(gain_over_constant(dataset.spec, outcomes)) is False:
+        return without_bounds(found, _USELESS)
+    return found
+
+
+def without_bounds(assessment: Assessment, reason: str) -> Assessment:
+    """Keep the estimates of a model that has no place in the test, and drop its bounds."""
+    by_attribute = {
+        name: figures | {"bound": None, "bound_pair": None}
+        for name, figures in assessment.by_attribute.items()
+    }
+    return Assessment(assessment.value, None, None, False, False, by_attribute, reason)
+
+
+def figure_of_usefulness(spec: StudySpec) -> UtilityName:
+    """Return the figure in which a model must beat a constant.
+
+    A study that sets the share to select can't give everyone one answer, and one that moves the
+    threshold weighs the two errors unequally. Its decisions must then beat a lottery, whose
+    balanced accuracy is a half whatever share it selects.
+    """
+    model = spec.model
+    if spec.task == "regression" or spec.utility == "auc":
+        return spec.utility
+    is_moved = model.threshold not in (None, 0.5) and spec.utility in ("accuracy", "f1")
+    return "balanced_accuracy" if model.selection_rate or is_moved else spec.utility
+
+
+def gain_over_constant(spec: StudySpec, outcomes: Outcomes) -> Difference:
+    """The lower end of its interval is a one-sided bound at the test's confidence."""
+    return against_constant(figure_of_usefulness(spec), outcomes, 2 * spec.target.confidence - 1)
+
+
+def is_a_gain(gain: Difference) -> bool | None:
+    """Tell whether a gain is beyond chance. ``None`` if it can't be measured."""
+    return None if gain.difference is None else bool(gain.interval and gain.interval[0] > 0)
