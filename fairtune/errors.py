@@ -1,11 +1,13 @@
 """The errors that reach users. Each message names the cause and the remedy."""
 
+import errno
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 #: PyTorch, LightGBM and the operating system raise errors of their own kinds.
 _NO_MEMORY = re.compile(r"(?i)can(no|')t allocate memory|out of memory|bad[_ ]alloc")
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
 class FairtuneError(Exception):
@@ -33,6 +35,16 @@ def memory_error(error: BaseException) -> FairtuneError | None:
     return FairtuneError(
         "Out of memory. Use fewer --workers, fewer rows or columns (`keep`, `drop`), a smaller "
         "`batch_size`, or a machine with more memory."
+    )
+
+
+def disk_error(error: BaseException) -> FairtuneError | None:
+    """Return an error with a remedy if ``error`` comes from a disk that is full or failing."""
+    if not isinstance(error, OSError) or error.errno not in _DISK_FAULTS:
+        return None
+    return FairtuneError(
+        f"Can't use {error.filename or 'a file'}: {error.strerror}. Check that its disk has space "
+        "and can be written to."
     )
 
 

@@ -94,7 +94,8 @@ def temporary_folder(beside: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def _durable(path: Path) -> Iterator[BinaryIO]:
+def durable(path: Path) -> Iterator[BinaryIO]:
+    """Open a new file whose content is on disk by the time that it is closed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as stream:
         yield stream
@@ -112,24 +113,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             return
         path = path.resolve()
         with temporary_folder(path) as draft:
-            with _durable(draft / "new") as stream:
+            with durable(draft / "new") as stream:
                 yield stream
             (draft / "new").replace(path)
-
-
-def write_folder(folder: Path, files: Mapping[str, bytes], *, remove: tuple[str, ...] = ()) -> None:
-    """Write ``files`` (relative path → content) into ``folder``, leaving its other files alone.
-
-    Everything is on disk before the first earlier file is replaced, and entries move in the order
-    given. A subfolder is replaced whole, and those named in ``remove`` are deleted.
-    """
-    with explained(folder), temporary_folder(folder / "draft") as draft:
-        for name, content in files.items():
-            with _durable(draft / "new" / name) as stream:
-                stream.write(content)
-        written = dict.fromkeys(Path(name).parts[0] for name in files)
-        for entry in {**dict.fromkeys(remove), **written}:
-            if (folder / entry).is_dir():
-                (folder / entry).rename(draft / f"old-{entry}")
-            if entry in written:
-                (draft / "new" / entry).replace(folder / entry)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from fairtune.errors import FairtuneError, InputError
-from fairtune.files import replacing, temporary_folder, to_json, write_folder
+from fairtune.files import replacing, temporary_folder, to_json
+from fairtune.folders import write_folder
 from tests.support import ROOT
 
 
@@ -45,17 +46,10 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path):
     assert contents(tmp_path) == {"out.csv": b"old"}
 
 
-def test_a_subfolder_is_replaced_whole_and_other_files_stay(tmp_path):
-    write_folder(tmp_path, {"model/a": b"1", "model/b": b"1", "mine.txt": b"1"})
-    write_folder(tmp_path, {"model/a": b"2"})
-    assert contents(tmp_path) == {"model/a": b"2", "mine.txt": b"1"}
-    write_folder(tmp_path, {}, remove=("model",))
-    assert contents(tmp_path) == {"mine.txt": b"1"}
-
-
 KILLED_WHILE_WRITING = """
 import os, pathlib, signal, sys
-from fairtune.files import replacing, temporary_folder, write_folder
+from fairtune.files import replacing, temporary_folder
+from fairtune.folders import write_folder
 folder = pathlib.Path(sys.argv[1])
 os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
 with temporary_folder(), replacing(folder / "out.csv"):

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from fairtune.api.document import Document
-from fairtune.api.results import output_folder
+from fairtune.api.outputs import output_folder, write_output
 from fairtune.api.studies import Progress, finished, storage_or_scratch
 from fairtune.comparison.preparing import Penalties, PreparedComparison, Source
-from fairtune.files import to_json, write_folder
+from fairtune.files import to_json
 from fairtune.report.comparison.page import render
 from fairtune.report.comparison.runs import runs_csv, runs_frame
 from fairtune.results.comparison import ComparisonResult
@@ -43,13 +43,13 @@ class Comparison(Document):
         Args:
             folder: By default ``runs/NAME``.
         """
-        path = output_folder(self.name, folder)
+        path = output_folder(self.name, folder, entries=())
         texts = {
             PAGE: render(self.result),
             "runs.csv": runs_csv(self.result),
             "compare.json": to_json(self.to_json()) + "\n",
         }
-        write_folder(path, {name: text.encode() for name, text in texts.items()})
+        write_output(path, {name: text.encode() for name, text in texts.items()})
         return path
 
     def __repr__(self) -> str:

@@ -8,7 +8,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from fairtune.files import to_json, write_folder
+from fairtune.api.outputs import write_output
+from fairtune.files import to_json
 from fairtune.results.record import Record
 from fairtune.types import Json
 
@@ -29,7 +30,7 @@ class Document:
     def _write(self, folder: str | os.PathLike[str], stem: str, page: str) -> Path:
         """Write a page with this document beside it, and return the page's path."""
         files = {f"{stem}.html": page, f"{stem}.json": to_json(self._content) + "\n"}
-        write_folder(Path(folder), {name: text.encode() for name, text in files.items()})
+        write_output(Path(folder), {name: text.encode() for name, text in files.items()})
         return Path(folder, f"{stem}.html")
 
 

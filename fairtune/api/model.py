@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairtune.api.outputs import write_model
 from fairtune.data.dataset import Features
 from fairtune.data.encoding import encode_frame
 from fairtune.deployment.blanks import NewBlanks
@@ -25,7 +26,6 @@ from fairtune.deployment.scales import OutermostBins
 from fairtune.deployment.terms import Terms
 from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
-from fairtune.files import write_folder
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
 from fairtune.tables import text
@@ -146,7 +146,7 @@ class Model:
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the model's files into ``folder``, for ``load`` and ``fairtune predict``."""
-        write_folder(Path(folder), self._saved.files())
+        write_model(Path(folder), self._saved.files())
         return Path(folder)
 
     def export(self, path: str | os.PathLike[str], format: str = "onnx") -> Path:

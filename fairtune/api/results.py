@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairtune.api.document import Summarised
+from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
 from fairtune.errors import InputError, suggest
-from fairtune.files import explained, to_json, write_folder
-from fairtune.models.saved import MANIFEST, SavedModel, unzipped
+from fairtune.files import to_json
+from fairtune.models.saved import SavedModel, unzipped
 from fairtune.report import render_report
 from fairtune.report.cautions.study import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
@@ -81,15 +82,19 @@ class Result(Summarised):
         """Write the output folder, and return its path.
 
         Args:
-            folder: Where to write; by default ``runs/NAME``.
+            folder: Where to write; by default ``runs/NAME``, or ``runs/NAME-ID`` for a model that
+                was chosen from the alternatives.
         """
-        path = output_folder(self.name, folder)
+        name = self.name
+        if self._result.chosen_by_user:
+            name += "-" + next(one.id for one in self._result.alternatives if one.delivered)
+        path = output_folder(name, folder, entries=())
         files = {f"model/{name}": content for name, content in self._model_files.items()}
         files["split.csv"] = self._split_csv
         files["trials.csv"] = trials_csv(self._result).encode()
         files["report.html"] = render_report(self._result).encode()
         files["result.json"] = (to_json(self._content) + "\n").encode()
-        write_folder(path, files, remove=("model",))
+        write_output(path, files, STUDY_FILES)
         return path
 
     def __repr__(self) -> str:
@@ -97,33 +102,6 @@ class Result(Summarised):
 
     def _paragraphs(self) -> list[str]:
         return StudyVerdict(View(self._result)).summary()
-
-
-def output_folder(name: str, folder: str | os.PathLike[str] | None) -> Path:
-    """Return where a study's files go, having checked that they can, and that nothing is lost."""
-    path = Path("runs", name) if folder is None else Path(folder)
-    with explained(path):
-        existing = next(place for place in (path, *path.absolute().parents) if place.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise InputError(
-                f"Can't write {path}: {existing} is not a folder that you may write to. "
-                "Choose another output folder."
-            )
-        model = path / "model"
-        if model.is_file() or any(not _is_model_file(entry) for entry in model.glob("*")):
-            raise InputError(
-                f"{model} holds files that fairtune did not write, and would be replaced. "
-                "Move them, or choose another output folder."
-            )
-    return path
-
-
-def _is_model_file(entry: Path) -> bool:
-    """Tell whether a file is listed by the manifest beside it, or has a name that only we give."""
-    manifest = entry.with_name(MANIFEST)
-    listed = manifest.is_file() and f'"{entry.name}"'.encode() in manifest.read_bytes()
-    ours = (MANIFEST, "trees.json", "trees-?.txt", "weights.safetensors", ".DS_Store")
-    return listed or any(entry.match(pattern) for pattern in ours)
 
 
 def _study_status(store: Store, name: str) -> JobStatus:

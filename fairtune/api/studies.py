@@ -12,12 +12,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
 from fairtune.api.results import Result
 from fairtune.data.dataset import Dataset
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.screening import screen
-from fairtune.files import temporary_folder, write_folder
+from fairtune.files import temporary_folder
+from fairtune.folders import write_folder
 from fairtune.jobs import Submission
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
@@ -169,5 +171,8 @@ def write_demo(folder: Path) -> Path:
     """Write a generated table and its study file into ``folder``, and return the latter's path."""
     from fairtune.study import demo
 
-    write_folder(folder, demo.files())
+    files = demo.files()
+    there = [folder / name for name in files if (folder / name).is_file()]
+    refuse_to_replace(path for path in there if path.read_bytes() != files[path.name])
+    write_folder(folder, files)
     return folder / demo.STUDY_FILE

@@ -2,8 +2,8 @@
 
 import atexit
 import gc
-import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -20,7 +20,8 @@ from fairtune.cli import (
     studies,
     study_files,
 )
-from fairtune.errors import FairtuneError, memory_error
+from fairtune.cli.streams import checked_streams
+from fairtune.errors import FairtuneError, disk_error, memory_error
 from fairtune.version import __version__
 
 app = typer.Typer(
@@ -70,15 +71,14 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app(prog_name="fairtune")
-    except FairtuneError as error:
-        common.tell(f"Error: {error}")
-        sys.exit(error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with checked_streams():
+            app(prog_name="fairtune")
+    except BrokenPipeError:  # the reader has had enough, as `head` does
         sys.exit(1)
     except Exception as error:
-        if (explained := memory_error(error)) is None:
+        known = error if isinstance(error, FairtuneError) else None
+        if (known := known or disk_error(error) or memory_error(error)) is None:
             raise
-        common.tell(f"Error: {explained}")
-        sys.exit(explained.exit_status)
+        with suppress(FairtuneError, BrokenPipeError), checked_streams():
+            common.tell(f"Error: {known}")
+        sys.exit(known.exit_status)

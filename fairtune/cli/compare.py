@@ -98,7 +98,7 @@ def compare(
     """Compare methods over repeated splits. Run again, it resumes."""
     varied = _ablations(vary or [])
     from fairtune.api.comparing import PAGE, Comparison
-    from fairtune.api.results import output_folder
+    from fairtune.api.outputs import COMPARISON_FILES, output_folder
     from fairtune.api.studies import finished
     from fairtune.comparison.preparing import PreparedComparison
     from fairtune.report.comparison import means, summary
@@ -117,7 +117,7 @@ def compare(
     )
     for note in prepared.warnings:
         common.warn(note)
-    folder = output_folder(prepared.job.name, out)
+    folder = output_folder(prepared.job.name, out, COMPARISON_FILES)
     common.tell(f"{prepared.job.name}: {plural(prepared.models, 'model')} in all.")
     with watching() as show, finished(prepared.job, storage, workers, device, show) as store:
         comparison = Comparison(store.result(prepared.job.name))

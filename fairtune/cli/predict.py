@@ -2,8 +2,9 @@
 
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import typer
 
@@ -22,6 +23,11 @@ SensitiveColumns = Annotated[
 Outcome = Annotated[
     str | None, typer.Option(metavar="COL", help="The true outcomes. [default: the study's]")
 ]
+
+
+def _write(stream: BinaryIO, is_terminal: bool, lines: bytes) -> None:
+    """A terminal would obey the escape codes in a cell. Anything else gets the cell as it is."""
+    stream.write(common.safe(lines.decode()).encode() if is_terminal else lines)
 
 
 @commands.command()
@@ -82,7 +88,9 @@ def predict(
         raise InputError(f"{output} holds the wording, and would be lost. Choose another file.")
     place = output_file(output, data, model_dir) if output else nullcontext(sys.stdout.buffer)
     with place as stream, flags.naming(reading):
-        counts = write_predictions(model, data, stream, keep=keep or (), reasons=why, **reading)
+        write = partial(_write, stream, stream.isatty())
+        counts = write_predictions(model, data, write, keep=keep or (), reasons=why, **reading)
+        stream.flush()
     warnings = counts.warnings() + wording.warnings(model.schema)
     for warning in warnings:
         common.warn(warning)
@@ -92,6 +100,7 @@ def predict(
             "output": str(output),
             "rows": counts.rows,
             "selected": counts.selected if labels else None,
+            "fingerprint": model.fingerprint,
             "verdict": model.provenance.verdict,
             "unseen": counts.notes.unseen,
             "warnings": [*doubts(model), *warnings],

@@ -37,7 +37,8 @@ def report(
     as_json: common.AsJson = False,
     strict: common.Strict = False,
     choose: Annotated[
-        str | None, typer.Option(metavar="ID", help="Deliver this one of the alternatives.")
+        str | None,
+        typer.Option(metavar="ID", help="Deliver this one of the alternatives, in runs/NAME-ID."),
     ] = None,
 ) -> None:
     """Write the output folder of a finished study."""

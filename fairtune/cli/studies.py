@@ -36,7 +36,7 @@ def demo(
     as_json: common.AsJson = False,
 ) -> None:
     """Run a whole study on generated data."""
-    from fairtune.api.results import output_folder
+    from fairtune.api.outputs import output_folder
     from fairtune.api.studies import write_demo
 
     folder = output_folder("demo", out)
@@ -64,7 +64,7 @@ def run(
     if workers is None:
         workers = resources.default_workers(devices.candidates(device))
     with local.standing_by(workers):
-        from fairtune.api.results import output_folder
+        from fairtune.api.outputs import output_folder
 
         study = _read(study_file)
         folder = output_folder(study.name, out)

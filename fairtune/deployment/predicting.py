@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gzip
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -90,7 +90,7 @@ class PredictionCounts:
 def write_predictions(
     model: SavedModel,
     data: Path,
-    stream: BinaryIO,
+    write: Callable[[bytes], None],
     *,
     keep: Sequence[str] = (),
     reasons: Reasons | None = None,
@@ -102,10 +102,9 @@ def write_predictions(
         answers, selected = _answers(model, features, reasons, block)
         columns = _carried(block, keep, data, answers) | answers
         if number == 0:
-            stream.write(_csv([text.strings([name]) for name in columns]))
-        stream.write(_csv(list(columns.values())))
+            write(_csv([text.strings([name]) for name in columns]))
+        write(_csv(list(columns.values())))
         counts.add(features, selected, notes)
-    stream.flush()
     return counts
 
 

@@ -13,7 +13,8 @@ STORAGE_VARIABLE = "FAIRTUNE_STORAGE"
 _DEFAULT = "sqlite:///fairtune.db"
 _FORMS = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST:PORT/DATABASE."
 _POSTGRES = {"postgres", "postgresql", "postgresql+psycopg2", "postgresql+psycopg"}
-_SQLITE = {"sqlite", "sqlite+pysqlite"}
+#: A path, and perhaps options for the driver, which are not used.
+_SQLITE = re.compile(r"(?s)sqlite(?:\+pysqlite)?://(?:/(.*?)(?:\?\w+=[^/]*)?|.*)")
 _PASSWORD = re.compile(r"(?<=://)([^:/]*:)(.*)(?=@)")
 _OPTIONS = re.compile(r"(?<!/)/[^/?@]*\?\w+=.*")
 
@@ -21,6 +22,8 @@ _OPTIONS = re.compile(r"(?<!/)/[^/?@]*\?\w+=.*")
 def parse(text: str | None) -> URL:
     """Return the URL that ``text``, else the environment, else the default names."""
     text = (text or os.environ.get(STORAGE_VARIABLE) or _DEFAULT).strip()
+    if sqlite := _SQLITE.fullmatch(text):
+        return _sqlite_file(sqlite[1])
     # A password ends at the last @ before the options. Cut at any other, a part of it or of a
     # password among the options would be shown as the host.
     text = _OPTIONS.sub(lambda found: found[0].replace("@", "%40"), text, count=1)
@@ -32,8 +35,6 @@ def parse(text: str | None) -> URL:
     except (ArgumentError, ValueError):
         # Not quoted: there is no telling which part of it is the password.
         raise InputError(f"The storage URL can't be read as a URL. {_FORMS}") from None
-    if url.drivername in _SQLITE:
-        return _sqlite_file(url)
     raise InputError(f"A storage URL can't begin with {url.drivername}://. {_FORMS}")
 
 
@@ -46,13 +47,19 @@ def _postgres(url: URL) -> URL:
     return url
 
 
-def _sqlite_file(url: URL) -> URL:
-    if url.host or url.database in (None, "", ":memory:"):
+def _sqlite_file(path: str | None) -> URL:
+    """The path is taken as it is typed. Read as part of a URL, ``%20`` would become a space."""
+    if not path or path == ":memory:":
         raise InputError(
             "An SQLite storage must name a file: sqlite:///relative/path.db, with three slashes, "
             "or sqlite:////absolute/path.db, with four."
         )
-    return URL.create("sqlite", database=str(Path(str(url.database)).expanduser().absolute()))
+    return URL.create("sqlite", database=str(Path(path).expanduser().absolute()))
+
+
+def written(url: URL) -> str:
+    """Return the text, password and all, that ``parse`` reads as ``url``."""
+    return shown(url) if url.drivername == "sqlite" else url.render_as_string(hide_password=False)
 
 
 def shown(url: URL) -> str:

@@ -64,7 +64,7 @@ class Store:
 
     def environment(self) -> dict[str, str]:
         """Return the variable, password and all, that leads a child process to this storage."""
-        return {address.STORAGE_VARIABLE: self._database.url.render_as_string(hide_password=False)}
+        return {address.STORAGE_VARIABLE: address.written(self._database.url)}
 
     @contextmanager
     def patiently(self) -> Iterator[None]:

@@ -107,6 +107,7 @@ def test_a_large_file_goes_through_in_pieces(cli, folder, data, tmp_path, monkey
     assert written["id"].tolist() == list(range(20_000))
     assert written["score"].tolist() == written["score"].tolist()[:200] * 100
     assert summary["selected"] == (written["prediction"] == "yes").sum()
+    assert summary["fingerprint"] == json.loads((folder / "model.json").read_text())["fingerprint"]
     assert (summary["rows"], summary["unseen"]) == (20_000, {"sector": 100})
     assert done.stderr.count("Warning") == 1
 

@@ -125,10 +125,14 @@ def test_reading_creates_nothing(storage_url, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_closed_sqlite_storage_is_one_file_whatever_its_name(tmp_path):
-    with Store.open(f"sqlite:///{tmp_path}/100% {{ours}}.db") as store:
+@pytest.mark.parametrize("name", ["100% {ours}.db", "top%20.db", "50%de.db", "a:b@c@d.db", "a?.db"])
+def test_a_closed_sqlite_storage_is_one_file_whatever_its_name(tmp_path, name):
+    with Store.open(f"sqlite:///{tmp_path}/{name}") as store:
         store.submit(toy.submission())
-    assert [path.name for path in tmp_path.iterdir()] == ["100% {ours}.db"]
+        (for_workers,) = store.environment().values()
+    with Store.open(for_workers) as store:
+        assert len(store.status().studies) == 1
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def test_older_tables_are_migrated_once_and_newer_ones_refused(tmp_path, monkeypatch):

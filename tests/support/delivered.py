@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from fairtune.cli import main
-from fairtune.files import write_folder
+from fairtune.folders import write_folder
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance
 from tests.support import fairtune
