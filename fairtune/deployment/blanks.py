@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fairtune.data.dataset import Features
-from fairtune.deployment.landmarks import never_blank, takes_blanks_for_zero
+from fairtune.deployment.landmarks import never_blank
 from fairtune.models.saved import SavedModel
 from fairtune.tables import text
 
@@ -33,11 +33,8 @@ class NewBlanks:
             return []
         places = [f"{name!r} in {text.counted(rows)}" for name, rows in counts.items()]
         more = f", and {len(places) - _MOST_NAMED} more columns" * (len(places) > _MOST_NAMED)
-        outcome = "Such a blank is scored as a typical value."
-        if takes_blanks_for_zero(self._model):
-            outcome = (
-                "This model scores such a blank as 0, which may be far from a typical value. "
-                "Fill the blanks in, or train the model again."
-            )
         listed = ", ".join(places[:_MOST_NAMED]) + more
-        return [f"Numbers that were never blank in training are blank: {listed}. {outcome}"]
+        return [
+            f"Numbers that were never blank in training are blank: {listed}. "
+            "Such a blank is scored as a typical value."
+        ]

@@ -13,8 +13,6 @@ from fairtune.models.saved import SavedModel
 from fairtune.types import Floats, Json
 
 if TYPE_CHECKING:
-    from lightgbm import Booster
-
     from fairtune.models.networks.encoding import TableEncoder
     from fairtune.models.scorecard.shapes import Scorecard
     from fairtune.models.trees.forest import Forest
@@ -39,20 +37,9 @@ def encoder_of(model: SavedModel) -> TableEncoder | None:
     return None if network is None or model.schema.image else cast("TableEncoder", network.encoder)
 
 
-def roots(booster: Booster) -> list[Json]:
-    return [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
-
-
-def nodes(root: Json) -> Iterator[Json]:
-    """Yield a tree's splits and leaves, each before its children, the right one first."""
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        if "split_feature" in node:
-            waiting += [node["left_child"], node["right_child"]]
-
-
 def _number_splits(model: SavedModel) -> Iterator[Json]:
+    from fairtune.models.trees.forest import nodes, roots
+
     for booster in cast("Forest", own_scorer(model)).boosters:
         for root in roots(booster):
             splits = (node for node in nodes(root) if "split_feature" in node)

@@ -104,6 +104,15 @@ def test_a_model_of_the_first_format_keeps_its_scores_and_fingerprint(family, tm
     assert json.loads(found["target"]) == manifest["provenance"]["target"]
 
 
+def test_trees_that_split_beside_zero_are_exported(tmp_path):
+    frame = table(1500).assign(credit_score=lambda t: ((t.credit_score - 680) / 60).round())
+    saved = train(frame)
+    assert b"-1.0000000180025095e-35" in saved.files()["trees-0.txt"]
+    tiny = np.resize([-2e-35, -1e-35, -1e-40, -0.0, 0, 1e-35, 2e-35], len(frame))
+    rows = pd.concat([frame, frame.assign(credit_score=tiny)])
+    assert_agrees(Model(saved), rows, tmp_path / "m.onnx")
+
+
 def test_dates_are_given_as_days(tmp_path):
     days = 44_000 + table(1500)["credit_score"]
     frame = table(1500).assign(credit_score=pd.Timestamp("1899-12-30") + pd.to_timedelta(days, "D"))

@@ -100,9 +100,16 @@ def test_a_blank_that_training_never_had_is_warned_of(name):
         scores = model.scores(frame)[:3]
     (message,) = (str(one.message) for one in caught if "never blank" in str(one.message))
     assert "blank: 'credit_score' in 3 rows. " in message
-    assert ("as 0" in message) == (name == "first trees")
     as_zero, as_median = (model.scores(frame.assign(credit_score=x))[:3] for x in (0, 680))
-    assert (abs(scores - as_zero).sum() < abs(scores - as_median).sum()) == ("as 0" in message)
+    assert abs(scores - as_median).sum() < abs(scores - as_zero).sum()
+
+
+def test_first_format_trees_take_a_blank_for_a_value_near_the_median():
+    model, rows = model_of("first trees"), pd.read_csv(FIRST_RELEASE / "table.csv")
+    for name in ("credit_score", "debt_to_income"):
+        blank = model.scores(rows.assign(**{name: np.nan}))
+        middle = rows[name].quantile(np.linspace(0.3, 0.7, 41))
+        assert any(np.array_equal(blank, model.scores(rows.assign(**{name: x}))) for x in middle)
 
 
 def test_a_number_in_another_unit_is_warned_of(recwarn):

@@ -12,14 +12,18 @@ import numpy as np
 
 from fairtune.deployment.exporting.graph import DOUBLE, FLOAT, ML, Graph
 from fairtune.deployment.exporting.inputs import Encoded
-from fairtune.deployment.landmarks import nodes, roots
-from fairtune.models.trees.forest import Forest
+from fairtune.models.trees.forest import Forest, nodes, roots
 from fairtune.types import Json
 
 _FLOAT32_BITS = 23
+#: LightGBM takes a number for 0 if it is no further from it than this, on either side.
+_ZERO = np.float32(1e-35)
 
 
 def _rounded_down(threshold: float) -> float:
+    """Return the largest float32 that LightGBM sends to the left of a threshold."""
+    if abs(threshold) <= float(_ZERO):
+        return float(_ZERO if threshold >= 0 else np.nextafter(-_ZERO, np.float32(-np.inf)))
     nearest = np.float32(min(threshold, float(np.finfo(np.float32).max)))
     below = np.nextafter(nearest, np.float32(-np.inf))
     return float(nearest if float(nearest) <= threshold else below)
