@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
 from fairtune.auditing.result import audit_table
+from fairtune.data.privacy import shareable_audit
 from fairtune.report.audit.page import render_audit
 from fairtune.report.audit.verdict import AuditVerdict
 from fairtune.report.cautions.audit import audit_cautions
@@ -26,6 +27,7 @@ class Audit(Summarised):
     """What an audit found. ``audit["groups"]`` and the like read the keys of ``audit.json``."""
 
     def __init__(self, content: Json) -> None:
+        content = shareable_audit(content)
         self._audit = AuditResult.from_json(content)
         super().__init__(content, audit_cautions(self._audit))
 

@@ -13,16 +13,21 @@ from fairtune.api.document import Document
 from fairtune.api.outputs import output_folder, write_output
 from fairtune.api.studies import Progress, finished, storage_or_scratch
 from fairtune.comparison.preparing import Penalties, PreparedComparison, Source
+from fairtune.data.privacy import shareable_study
 from fairtune.files import to_json
 from fairtune.report.comparison.page import render
 from fairtune.report.comparison.runs import runs_csv, runs_frame
 from fairtune.results.comparison import ComparisonResult
+from fairtune.types import Json
 
 PAGE = "compare.html"
 
 
 class Comparison(Document):
     """What a comparison found. ``comparison["table"]`` and the like read ``compare.json``."""
+
+    def __init__(self, content: Json) -> None:
+        super().__init__(shareable_study(content))
 
     @cached_property
     def result(self) -> ComparisonResult:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtune.api.document import Document
 from fairtune.api.model import Model, as_model, new_rows, with_terms
+from fairtune.data.privacy import without_folders
 from fairtune.deployment.explaining import Rivals, explain_table
 from fairtune.report.explanation.page import findings, render_explanation
 from fairtune.results.explanation import ExplainedModel
@@ -24,6 +25,7 @@ class Explanation(Document):
     """What ``explain`` found. ``found["attributes"]`` and the like read ``explain.json``'s keys."""
 
     def __init__(self, result: ExplainedModel) -> None:
+        result = result.model_copy(update={"warnings": list(map(without_folders, result.warnings))})
         super().__init__(result.to_json())
         self._result = result
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
 from fairtune.api.model import Model, doubts, new_rows, with_terms
+from fairtune.data.privacy import without_folders
 from fairtune.deployment.monitoring.result import monitor_rows
 from fairtune.report.monitoring.page import render_monitor
 from fairtune.report.monitoring.summary import MonitorSummary
@@ -25,6 +26,7 @@ class Monitoring(Summarised):
     """What ``monitor`` found. ``found["periods"]`` and the like read ``monitor.json``'s keys."""
 
     def __init__(self, result: MonitorResult) -> None:
+        result = result.model_copy(update={"warnings": list(map(without_folders, result.warnings))})
         super().__init__(result.to_json(), result.cautions)
         self._result = result
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fairtune.api.document import Summarised
 from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
+from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
 from fairtune.models.saved import SavedModel, unzipped
@@ -36,6 +37,7 @@ class Result(Summarised):
 
     def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
         self._model_files, self._split_csv = model_files, split_csv
+        content = shareable_study(content)
         self._result = StudyResult.from_json(content)
         super().__init__(content, study_cautions(View(self._result)))
 

@@ -72,6 +72,7 @@ def predict(
     if as_json and output is None:
         raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
     from fairtune.api.model import doubts
+    from fairtune.data.privacy import without_folders
     from fairtune.deployment.predicting import output_file, write_predictions
     from fairtune.deployment.reasons import Reasons
     from fairtune.deployment.wording import Wording
@@ -103,7 +104,7 @@ def predict(
             "fingerprint": model.fingerprint,
             "verdict": model.provenance.verdict,
             "unseen": counts.notes.unseen,
-            "warnings": [*doubts(model), *warnings],
+            "warnings": [*doubts(model), *map(without_folders, warnings)],
         }
         common.say_json(summary)
     elif output:

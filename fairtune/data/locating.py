@@ -4,7 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
-from fairtune.errors import InputError
+from fairtune.data.privacy import shown_url
+from fairtune.errors import InputError, disk_error
 from fairtune.results.data import FileSummary
 from fairtune.spec.table import DataSection
 from fairtune.tables.column import Source
@@ -41,6 +42,8 @@ def _places(written: str, base: Path) -> list[Path]:
 def _download(url: str, sha256: str, name: str) -> Path:
     import pooch
 
+    shown = shown_url(url)
+    pooch.get_logger().setLevel("WARNING")  # it would print the whole URL
     try:
         found = pooch.retrieve(
             url,
@@ -50,15 +53,17 @@ def _download(url: str, sha256: str, name: str) -> Path:
             downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
         )
     except OSError as error:  # which includes every error of the HTTP client
+        if full := disk_error(error):
+            raise full from None
         raise InputError(
-            f"{name} is not beside the study file or in $FAIRTUNE_DATA, and downloading {url} "
+            f"{name} is not beside the study file or in $FAIRTUNE_DATA, and downloading {shown} "
             f"failed ({type(error).__name__}). Set FAIRTUNE_DATA to the folder that holds it."
-        ) from error
-    except ValueError as error:
+        ) from None
+    except ValueError:
         raise InputError(
-            f"What {url} sent does not match the checksum in data.sha256, so it was discarded. "
+            f"What {shown} sent does not match the checksum in data.sha256, so it was discarded. "
             "Correct data.url or data.sha256."
-        ) from error
+        ) from None
     return Path(found)
 
 

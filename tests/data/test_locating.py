@@ -3,6 +3,7 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import pooch
 import pytest
 
 from fairtune import InputError
@@ -44,6 +45,15 @@ def test_a_bad_download_is_refused_and_not_kept(server, tmp_path):
     with pytest.raises(InputError, match=r"failed.*FAIRTUNE_DATA"):
         locate(study(path="t.csv", url=f"{server}/gone.csv", sha256=SHA256).data, tmp_path)
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_a_download_prints_no_credentials(server, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(pooch.get_logger(), "handlers", [caplog.handler])
+    secret = server.replace("://", "://ann:hunter2@") + "/{}.csv?token=hunter2"
+    with pytest.raises(InputError, match=rf"downloading {server}/gone") as caught:
+        locate(study(path="t.csv", url=secret.format("gone"), sha256=SHA256).data, tmp_path)
+    locate(study(path="t.csv", url=secret.format("table"), sha256=SHA256).data, tmp_path)
+    assert "hunter2" not in caplog.text + str(caught.value)
 
 
 def test_files_are_found_beside_the_study_first_and_then_in_the_data_folder(tmp_path, monkeypatch):

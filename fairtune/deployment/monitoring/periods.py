@@ -1,5 +1,6 @@
 """Which period each row is in, and the periods' order."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ def by_table(tables: Sequence[Table]) -> Periods:
     paths = [Path(table.source.name) for table in tables]
     names = [path.name for path in paths]
     if len(set(names)) < len(names):
-        names = list(map(str, paths))
+        shared = os.path.commonpath([path.absolute().parent for path in paths])
+        names = [str(path.absolute().relative_to(shared)) for path in paths]
     if len(set(names)) < len(names):
         names = [f"table {number}" for number in range(1, len(names) + 1)]
     bare = [re.sub(r"(\.[a-z]+)+$", "", name, flags=re.IGNORECASE) for name in names]
