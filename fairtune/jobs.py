@@ -48,6 +48,8 @@ class Submission:
     as_first_released: Callable[[], tuple[Json, str]] | None = None
     #: False leaves the holdout unread. Submitting the job again with True concludes it anew.
     test: bool = True
+    #: Why the job may not be started. One that is stored already keeps its work and its result.
+    refusal: str | None = None
 
 
 @dataclass(frozen=True)

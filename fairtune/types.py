@@ -14,6 +14,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 
 Task: TypeAlias = Literal["classification", "regression"]
+#: Which predictions of a regression are favourable.
+Direction: TypeAlias = Literal["higher", "lower", "unknown"]
 Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
 UtilityName: TypeAlias = Literal[
     "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse", "profit"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,8 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from fairtune.data.dataset import Rows
-from fairtune.data.encoding import encode_frame
+from fairtune.data.direction import direction_refusal
+from fairtune.data.encoding import encode_frame, with_companions
 from fairtune.errors import InputError
 from fairtune.metrics.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
@@ -46,6 +48,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
     selection_rate: float | None = None
     intersect: bool = False
     continuous: bool = False
+    special: Mapping[str, Sequence[float]] | None = None
     device: str = "auto"
     random_state: int | np.random.RandomState | None = 0
 
@@ -94,7 +97,10 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         labels = self._labels(y, weights)
         names = [str(name) for name in getattr(self, "feature_names_in_", ())]
         names = names or [str(index) for index in range(self.n_features_in_)]
-        schema, features, notes = fitting.learn_features(X, names, self._task)
+        spec = self._spec()
+        if refusal := direction_refusal(spec):
+            raise InputError(re.sub(r"\b(data|model)\.", "", refusal))
+        schema, features, notes = fitting.learn_features(X, names, self._task, spec.data.special)
         sensitive, remarks = fitting.groups_of(
             sensitive_features, len(labels), names, self.intersect, self.continuous
         )
@@ -107,9 +113,9 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             )
         rows = Rows(self._task, features, labels, sensitive, weights)
         self._model = fitting.train(
-            self._spec(), schema, rows, strength, self._seed(), devices.resolve(self.device)
+            spec, schema, rows, strength, self._seed(), devices.resolve(self.device)
         )
-        self._names, self.threshold_ = names, self._model.threshold
+        self._names, self.threshold_ = names, self._model.shown_threshold
         if np.ptp(self._answers(self._model.scores(features))) == 0:
             remarks.append(
                 f"{type(self).__name__} gives every training row the same answer, which is fair "
@@ -135,6 +141,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         return study_from_keywords(
             target="y",
             favourable=1 if self._task == "classification" else None,
+            lower_is_favourable=getattr(self, "lower_is_favourable", None),
+            special=self.special,
             sensitive="sensitive_features",
             continuous="sensitive_features" if self.continuous else None,
             limit=0.5,
@@ -160,12 +168,12 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             schema.dates or fitting.needs_reader(X)
         ):
             features = fitting.number_features(validate_data(self, X, reset=False, **_NUMBERS))
-            return self._model.scores(features)
+            return self._model.shown(self._model.scores(with_companions(schema, features)))
         validate_data(self, X, reset=False, skip_check_array=True)
         features, notes = encode_frame(schema, fitting.named(X, self._names))
         for note in notes.warnings():
             warnings.warn(note, stacklevel=3)
-        return self._model.scores(features)
+        return self._model.shown(self._model.scores(features))
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -197,6 +205,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         pos_label: The favourable label; by default the second of ``classes_``.
         intersect: Also penalise the combinations of several sensitive columns.
         continuous: The sensitive columns are measures and not groups.
+        special: Special codes by column, as in a study file. By default they are recognised.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         random_state: ``None`` gives a different model each time.
 
@@ -247,15 +256,22 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         return np.asarray(y == self.classes_[self._favourable], np.float64)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     """A regressor whose loss is the squared error plus ``strength`` times a fairness penalty.
 
-    It takes the arguments of :class:`FairClassifier`, except ``pos_label``. Higher predictions
-    are the favourable ones. ``dp_gap`` and ``impact_ratio`` compare the groups' shares above
-    ``threshold``, by default the median; ``ks_gap`` and ``cvm`` compare whole distributions.
+    It takes the arguments of :class:`FairClassifier`, except ``pos_label``. ``dp_gap`` and
+    ``impact_ratio`` compare the groups' shares on the favourable side of ``threshold``, by default
+    the median; ``ks_gap`` and ``cvm`` compare whole distributions.
+
+    Args:
+        lower_is_favourable: Whether a person wants a low prediction, as of a price. It is required
+            with ``impact_ratio`` or a ``selection_rate``.
     """
 
     _task = "regression"
+
+    lower_is_favourable: bool | None = None
 
     def predict(self, X: Tabular) -> Floats:
         """Return (n,) values for the rows of ``X``, in the units of ``y``."""

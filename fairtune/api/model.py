@@ -74,7 +74,7 @@ class Model:
     @property
     def threshold(self) -> float:
         """A row is selected when its score is above this."""
-        return self._saved.threshold
+        return self._saved.shown_threshold
 
     @property
     def verdict(self) -> Verdict | None:
@@ -104,7 +104,7 @@ class Model:
 
     def scores(self, frame: Tabular, **reading: Any) -> Floats:
         """Return (n,) probabilities of the favourable label, or the regression values."""
-        return self._saved.scores(self._encode(frame, reading))
+        return self._saved.shown(self._saved.scores(self._encode(frame, reading)))
 
     def predict_proba(self, frame: Tabular, **reading: Any) -> Floats:
         """Return (n, 2) probabilities: of the other label, then of the favourable one."""
@@ -141,7 +141,7 @@ class Model:
         columns = {"prediction": self._predictions(scores)}
         if self.task == "classification":
             columns["score"] = scores
-        columns |= why.columns(features, scores > self.threshold, partial(_cells, rows))
+        columns |= why.columns(features, scores > self._saved.threshold, partial(_cells, rows))
         return pd.DataFrame(columns, frame.index if isinstance(frame, pd.DataFrame) else None)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
@@ -164,7 +164,7 @@ class Model:
 
     def _predictions(self, scores: Floats) -> NDArray[Any]:
         if self.task == "regression":
-            return scores
+            return self._saved.shown(scores)
         return np.take(self._classes, (scores > self.threshold).astype(int))
 
     def _encode(self, rows: Tabular, reading: Json, *more: str) -> Features:

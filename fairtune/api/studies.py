@@ -16,7 +16,10 @@ from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
 from fairtune.api.results import Result
 from fairtune.data.dataset import Dataset
+from fairtune.data.direction import direction_refusal
+from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.data.refining import refined
 from fairtune.data.screening import screen
 from fairtune.files import temporary_folder
 from fairtune.folders import write_folder
@@ -79,10 +82,14 @@ class Study:
         text_labels: bool = False,
     ) -> Study:
         """``text_labels`` says that a label such as "1" is a string, and is to stay one."""
-        doubts = check_study(spec, dataset)
-        notes = [*dataset.warnings, *screen(dataset).warnings(), *doubts]
+        dataset = refined(spec, dataset)
+        doubts = check_study(spec.deciding(dataset.summary.default_decision), dataset)
+        screening = screen(dataset, spec.data.known_beforehand)
+        notes = [*dataset.warnings, *screening.warnings(), *doubts]
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
-        return cls(submission(spec, dataset, notes, origin), notes)
+        refusal = direction_refusal(spec) or leak_refusal(dataset)
+        job = replace(submission(spec, dataset, notes, origin), refusal=refusal)
+        return cls(job, [] if refusal else notes)
 
     def _known_as_first_released(self, spec: StudySpec, read: Callable[..., Dataset]) -> Study:
         identity = cache(partial(first_release.identity, spec, partial(read, plain=True)))

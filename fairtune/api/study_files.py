@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairtune.data.direction import direction_refusal
 from fairtune.data.guessing import draft_study
+from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import load_dataset
+from fairtune.data.refining import refined
 from fairtune.data.screening import screen
 from fairtune.errors import InputError
 from fairtune.files import replacing
@@ -48,9 +51,14 @@ def check(study: Path | str) -> Checked:
 def check_table(spec: StudySpec, base: Path) -> CheckResult:
     from fairtune.study.feasibility import check_study, margins_of
 
-    dataset = load_dataset(spec, base)
+    dataset = refined(spec, load_dataset(spec, base))
+    spec = spec.deciding(dataset.summary.default_decision)
+    if refusal := direction_refusal(spec):
+        raise InputError(refusal)
     doubts = check_study(spec, dataset)
-    screening = screen(dataset)
+    if leak_refusal(dataset):
+        doubts.append("`run` will not start while a feature gives away the target unexplained.")
+    screening = screen(dataset, spec.data.known_beforehand)
     return CheckResult(
         data=dataset.summary,
         warnings=[*dataset.warnings, *screening.warnings(), *doubts],

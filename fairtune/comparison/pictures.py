@@ -46,7 +46,7 @@ def draw(state: ComparisonState, task: PictureTask) -> Outcome:
     picture = Picture(
         **dict(key),
         epochs=trial.measured.epochs or None,
-        threshold=model.threshold,
+        threshold=model.shown_threshold,
         densities=densities_of(holdout, bins),
         groups=group_rows(holdout, spec.target.confidence),
         tsne=tsne,

@@ -4,7 +4,7 @@ import itertools
 import os
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,7 +13,10 @@ import pandas as pd
 from fairtune.comparison.design import Design, design_of
 from fairtune.comparison.job import submission
 from fairtune.comparison.splits import split_specs
+from fairtune.data.direction import direction_refusal
+from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.data.refining import refined
 from fairtune.errors import InputError
 from fairtune.jobs import Submission
 from fairtune.results.comparison import ComparisonResult, spelt
@@ -62,6 +65,7 @@ class PreparedComparison:
         else:
             datasets = (load_dataset(one, Path(source).parent, plain=True) for one in specs)
             command = None if keys else _command(Path(source), design)
+        datasets = (refined(spec, dataset) for dataset in datasets)
         first = next(datasets)
         check_hyperparameters(spec, len(first.train))
         notes = [*first.warnings, *notes]
@@ -70,6 +74,7 @@ class PreparedComparison:
         about = About(summary=first.summary, warnings=notes)
         origin = {"command": command, "study_file": to_toml(spec)}
         job = submission(spec, design, itertools.chain([first], datasets), about, origin)
+        job = replace(job, refusal=direction_refusal(spec) or leak_refusal(first))
         return cls(job, notes, design.models)
 
     def later_warnings(self, result: ComparisonResult) -> list[str]:

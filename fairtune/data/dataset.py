@@ -40,7 +40,7 @@ class Rows:
 
     task: Task
     features: Features
-    #: float64: 1 for favourable and 0 otherwise, or the regression target in its own units.
+    #: float64: 1 for favourable and 0 otherwise, or the regression target.
     #: NaN for a row without an outcome.
     labels: Floats
     sensitive: tuple[Sensitive, ...]
@@ -54,6 +54,8 @@ class Rows:
     strata: Strata | None = None
     #: What selecting each row earns; NaN without a label.
     payoffs: Floats | None = None
+    #: Whether the labels, and so the scores, are those of a regression negated: lower is better.
+    negated: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -69,6 +71,7 @@ class Rows:
             take_optional(self.incumbent, rows),
             None if self.strata is None else self.strata.take(rows),
             take_optional(self.payoffs, rows),
+            negated=self.negated,
         )
 
     def row_weights(self) -> Floats:
@@ -86,6 +89,7 @@ class Rows:
             self.clusters,
             self.strata,
             self.payoffs,
+            negated=self.negated,
         )
 
 
@@ -102,3 +106,5 @@ class Dataset:
     summary: DataSummary
     #: What the user should know about how the table was read, in whole sentences.
     warnings: tuple[str, ...] = ()
+    #: The table before ``data.refining``. It is this that identifies a study and its people.
+    as_read: Dataset | None = None

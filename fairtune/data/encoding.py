@@ -41,6 +41,8 @@ _DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` set
 #: The options that say what cells mean, which hold for every file. The others describe one file.
 _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
+#: A category of fewer people than this could tell of each one, so it is never used or named.
+FEW = 10
 #: In this many rows, categories that are nearly all unseen are no accident.
 _LONG = 20
 #: The keys of the ways to write no and yes, in turns.
@@ -60,6 +62,8 @@ class Notes:
     filled: Mapping[str, int] = field(default_factory=dict)
     #: For each column with unseen categories, a few of those that the model knows.
     known: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The columns whose rare categories the model does not know either.
+    pooled: tuple[str, ...] = ()
 
     def __add__(self, other: Notes) -> Notes:
         unseen = dict(Counter(self.unseen) + Counter(other.unseen))
@@ -71,7 +75,8 @@ class Notes:
         }
         remarks = tuple(dict.fromkeys(self.remarks + other.remarks))
         filled = dict(Counter(self.filled) + Counter(other.filled))
-        return Notes(unseen, examples, remarks, filled, {**self.known, **other.known})
+        known = {**self.known, **other.known}
+        return Notes(unseen, examples, remarks, filled, known, self.pooled or other.pooled)
 
     def warnings(self) -> list[str]:
         """Return the notes as whole sentences."""
@@ -79,9 +84,11 @@ class Notes:
 
     def _of_unseen(self, name: str) -> str:
         count = self.unseen[name]
+        examples = ", ".join(map(repr, self.examples.get(name, ())))
         warning = (
-            f"Column {name!r} has a category unseen in training in {text.counted(count)}, such as "
-            f"{', '.join(map(repr, self.examples.get(name, ())))}. It counts as missing."
+            f"Column {name!r} has a category {'rare or ' * (name in self.pooled)}unseen in "
+            f"training in {text.counted(count)}{examples and f', such as {examples}'}. "
+            "It counts as missing."
         )
         if count < max(_LONG, 0.9 * self.filled.get(name, np.inf)):
             return warning
@@ -164,19 +171,44 @@ def encode_columns(
         numbers[:, index] = _numbers(
             schema, name, columns[name], table, None if lenient else remedy
         )
-    codes = np.empty((len(table), len(schema.categorical)), np.int32)
+    codes = np.empty((len(table), len(schema.own_categories)), np.int32)
     unseen, examples, filled = {}, {}, {}
-    for index, name in enumerate(schema.categorical):
+    for index, name in enumerate(schema.own_categories):
         column = columns[name]
         known = _codes(schema, name, column)
         codes[:, index] = np.append(known, -1)[column.codes]
         filled[name] = int(np.count_nonzero(column.codes >= 0))
         if (known < 0).any() and (new := (known < 0) & ~column.blank).any():
             unseen[name] = int(column.counts[new].sum())
+            if name in schema.pooled:
+                new &= column.counts >= FEW
             examples[name] = tuple(column.texts.filter(new)[:_EXAMPLES].to_pylist())
     images = load_images(columns[schema.image], schema.image_size, folder) if schema.image else None
     usual = {name: schema.categorical[name][:_EXAMPLES] for name in unseen}
-    return Features(numbers, codes, images), Notes(unseen, examples, filled=filled, known=usual)
+    for name, special in schema.special.items():
+        if special.typical is not None and np.isnan(numbers[:, schema.numeric.index(name)]).any():
+            table.source.warn(
+                f"{name!r} has blanks, which training had too few of to learn from. Such a blank "
+                "is scored as a typical value."
+            )
+    notes = Notes(unseen, examples, filled=filled, known=usual, pooled=schema.pooled)
+    return with_companions(schema, Features(numbers, codes, images)), notes
+
+
+def with_companions(schema: Schema, features: Features) -> Features:
+    """Move the special codes out of the numbers, into the companions that ``features`` lack."""
+    if not schema.special:
+        return features
+    numbers, companions = features.numbers.copy(), []
+    for name, special in schema.special.items():
+        values, companion = numbers[:, schema.numeric.index(name)], np.zeros(len(numbers), np.int32)
+        for place, code in enumerate(special.codes, 1):
+            companion[values == np.float32(code)] = place
+        if special.typical is not None:
+            values[np.isnan(values)] = special.typical
+        values[companion > 0] = np.nan
+        companions.append(companion)
+    return Features(numbers, np.column_stack([features.codes, *companions]), features.images)
 
 
 def _refuse_dotted_dates(column: Column) -> None:

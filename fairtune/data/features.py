@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fairtune import limits
+from fairtune.data.encoding import FEW
 from fairtune.data.labels import Labels, punctuation_twins
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
@@ -115,7 +116,7 @@ def _vocabulary(column: Column, levels: Levels) -> tuple[str, ...]:
             f"{column.name!r} has {len(levels.names):,} categories. The {len(kept):,} most "
             "frequent are used, and the rest count as missing."
         )
-    elif twins := punctuation_twins(levels):
+    elif twins := [pair for pair in punctuation_twins(levels) if levels.counts[pair[0]] >= FEW]:
         pair = " and ".join(text.shown(levels.names[level]) for level in twins[0])
         column.source.warn(
             f"In {column.name!r}, {pair} differ only in punctuation, and are two categories. "

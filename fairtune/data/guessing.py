@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from fairtune.data.dataset import Dataset
+from fairtune.data.decision import RARE
+from fairtune.data.direction import direction_refusal
 from fairtune.data.features import counts_rows, is_repeated_identifier
-from fairtune.data.labels import RARE, punctuation_twins, usual_rate
+from fairtune.data.labels import punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
 from fairtune.data.protected import Holders, attribute_hinted, attribute_named, protected_columns
 from fairtune.data.screening import SUSPECT, Screening, screen
@@ -57,10 +59,13 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     _guess_reading(draft, table)
     spec = study_from_keywords(**draft.keys)
     dataset = prepare(spec, replace(table, options=spec.data), plain=True)
-    screening = screen(dataset)
+    screening = screen(dataset, spec.data.known_beforehand)
     _guess_columns(draft, dataset, screening)
     _guess_decision(draft, dataset.summary)
-    return draft, screening.warnings()
+    if spec.task == "regression" and spec.data.lower_is_favourable is None:
+        reason = "CHECK: true if a person wants a low value, as of a price; false if a high one."
+        draft.suggest("lower_is_favourable", True, reason)
+    return draft, [*screening.warnings(), *filter(None, [direction_refusal(spec)])]
 
 
 def _metric(draft: Draft) -> FairnessMetric:
@@ -257,7 +262,8 @@ def _guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None
             "drop",
             leaks,
             f"CHECK {text.listing(leaks, 30)}: each says much about the target on its own. Drop "
-            "every column that is not known when the decision is made.",
+            "every column that is not known when the decision is made, and list the others in "
+            "`known_beforehand`.",
         )
     whole = [name for name in numbers if name not in counters and not (numbers[name] % 1 > 0).any()]
     codes = [
@@ -283,9 +289,9 @@ def _guess_decision(draft: Draft, summary: DataSummary) -> None:
     share = summary.labels.favourable_rows / summary.rows
     if min(share, 1 - share) >= RARE or "payoff" in draft.keys:
         return
-    if "utility" not in draft.keys:
-        reason = f"One label is rare ({share:.1%} are favourable), so accuracy says little."
-        draft.set("utility", "auc", reason)
     if not {"selection_rate", "threshold"} & draft.keys.keys():
-        reason = "The share to select. Set it to what you would really select."
+        reason = (
+            f"One label is rare ({share:.1%} are favourable). Set this to the share that you "
+            "would really select."
+        )
         draft.set("selection_rate", usual_rate(share), reason)

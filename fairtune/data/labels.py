@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairtune.data.decision import RARE
 from fairtune.errors import InputError
 from fairtune.results.data import LabelSummary
 from fairtune.spec import StudySpec
@@ -19,8 +20,6 @@ from fairtune.types import Bools, Floats
 
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
-#: Below this share of the rarer label, one decision for everyone is already very accurate.
-RARE = 0.1
 _MOST_LABELS = 50
 
 
@@ -119,11 +118,11 @@ def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
             f"All others count as one: {text.listing(other)}."
         )
     has_rule = spec.model.selection_rate is not None or spec.model.threshold is not None
-    if min(share, 1 - share) < RARE and not has_rule and spec.utility != "profit":
+    if min(share, 1 - share) < RARE and not has_rule and spec.model.utility == "accuracy":
         source.warn(
             f"One label is rare: {share:.1%} of the rows are favourable. A threshold of "
-            "0.5 may then give everyone the same decision, which meets any limit. Under [model], "
-            f'set utility = "auc" and a selection_rate, such as {usual_rate(share)}.'
+            "0.5 may then give everyone the same decision, which meets any limit. Remove "
+            "model.utility, so that the utility and the threshold suit a rare label."
         )
     return LabelSummary(
         favourable=favourable[:_MOST_LABELS],

@@ -2,6 +2,7 @@
 
 Format 2 adds strata, cluster sizes, a reference group, estimated groups, payoffs and missing
 labels. Rows that have none of these are written as format 1, so that their digest stays the same.
+Negated labels need no format of their own, since their schema has one.
 """
 
 import json
@@ -51,6 +52,8 @@ def pack_rows(rows: Rows) -> bytes:
         "task": rows.task,
         "sensitive": list(map(_described, rows.sensitive)),
     }
+    if rows.negated:
+        description["negated"] = True
     arrays: Arrays = {
         "numbers": rows.features.numbers,
         "codes": rows.features.codes,
@@ -102,6 +105,7 @@ def unpack_rows(content: bytes) -> Rows:
             arrays.get("incumbent"),
             Strata(attributes=tuple(description["strata"]), **strata) if strata else None,
             arrays.get("payoffs"),
+            negated=description.get("negated", False),
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise FairtuneError(

@@ -21,7 +21,6 @@ from fairtune.data.locating import describe_files, locate, locate_unlabelled
 from fairtune.data.parts import are_small, cut, strata_of, with_cluster_sizes
 from fairtune.data.population import Population, PopulationReader
 from fairtune.data.schema import Schema
-from fairtune.data.screening import GIVES_AWAY, predictors_of
 from fairtune.data.shares import combinations, plan_shares
 from fairtune.data.splits import Split, split_rows
 from fairtune.data.stakes import incumbent_of
@@ -183,12 +182,9 @@ def _fingerprint(
 
 
 def _with_findings(spec: StudySpec, dataset: Dataset, rows: Rows, split: Split) -> Dataset:
-    """Add the leaks and copies. A user's own split may well repeat its training rows."""
+    """Add the copies. A user's own split may well repeat its training rows."""
     tested = split.marks("holdout") | spec.data.is_split_at_random
-    findings = {
-        "leaks": [one for one in predictors_of(dataset) if one.strength >= GIVES_AWAY],
-        "copies": copies_among(rows, tested),
-    }
+    findings = {"copies": copies_among(rows, tested)}
     return replace(dataset, summary=dataset.summary.model_copy(update=findings))
 
 
@@ -269,7 +265,8 @@ def prepare(
         start_from=data.incumbent if spec.model.start_from else None,
     )
     positions = {name: table.positions[split.marks(name)] for name in PARTS}
+    warnings = tuple(table.source.warnings)
     dataset = Dataset(
-        schema, **parts, positions=positions, summary=summary, warnings=tuple(table.source.warnings)
+        schema, parts["train"], parts["validation"], parts["holdout"], positions, summary, warnings
     )
     return dataset if plain else _with_findings(spec, dataset, rows, split)

@@ -6,16 +6,39 @@ Importing this module imports neither pandas nor Arrow, so that workers start qu
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from fairtune.errors import InputError
 from fairtune.spec import TableOptions
-from fairtune.types import Json, Task
+from fairtune.types import Direction, Json, Task
 
-#: A schema without ``first_years`` is written as format 1, which had none.
-FORMAT = 2
+#: A schema is written in the earliest format that holds it. Format 2 adds ``first_years``, and 3
+#: special codes and a target of which less is better.
+FORMAT = 3
+#: The fields that are written only where they are not these.
+_DEFAULTS: Json = {"first_years": {}, "special": {}, "pooled": [], "direction": "higher"}
+
+
+@dataclass(frozen=True)
+class Special:
+    """A number column's special codes.
+
+    A row with a code has no number. Which code it has is in a companion among the category
+    columns, whose first category is that of every row without a code.
+    """
+
+    codes: tuple[float, ...]
+    companion: str
+    #: What a blank stands for if training had hardly any. It would otherwise pass for a code.
+    typical: float | None = None
+
+    @property
+    def categories(self) -> tuple[str, ...]:
+        return ("no code", *(f"{code:.15g}" for code in self.codes))
 
 
 @dataclass(frozen=True)
@@ -23,7 +46,7 @@ class Schema:
     task: Task
     #: In the order of ``Features.numbers``. Dates are among them.
     numeric: tuple[str, ...] = ()
-    #: Each column's categories, in the order of ``Features.codes``.
+    #: Each column's categories, in the order of ``Features.codes``. Companions come last.
     categorical: dict[str, tuple[str, ...]] = field(default_factory=dict)
     image: str | None = None
     #: What ``predict`` writes for the favourable label and for the other.
@@ -37,25 +60,54 @@ class Schema:
     options: TableOptions = field(default_factory=TableOptions)
     #: For dates whose two-digit years do not start at the usual year, the first that they can mean.
     first_years: dict[str, int] = field(default_factory=dict)
+    special: dict[str, Special] = field(default_factory=dict)
+    #: The columns that had categories of too few people, which count as missing.
+    pooled: tuple[str, ...] = ()
+    #: Which predictions of a regression are favourable. If the lower ones are, labels and scores
+    #: are negated wherever a user does not see them, so that higher is always favourable.
+    direction: Direction = "higher"
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """Every column that new rows must have."""
-        return (*self.numeric, *self.categorical, *([self.image] if self.image else []))
+        """Every column that new rows must have: the features as a user knows them."""
+        return (*self.numeric, *self.own_categories, *([self.image] if self.image else []))
+
+    @property
+    def own_categories(self) -> dict[str, tuple[str, ...]]:
+        """The category columns that are no companions."""
+        return dict(list(self.categorical.items())[: len(self.categorical) - len(self.special)])
+
+    @property
+    def sign(self) -> int:
+        """What turns a score into a prediction in the target's own units, and back."""
+        return -1 if self.direction == "lower" else 1
+
+    def companion_of(self, name: str) -> int:
+        """Return the place in ``Features.codes`` of the codes of a number column."""
+        return list(self.categorical).index(self.special[name].companion)
+
+    def by_feature(self, values: NDArray[Any], combine: np.ufunc = np.add) -> NDArray[Any]:
+        """Merge each companion's entry with its number's, along a last axis of encoded columns."""
+        own = len(self.numeric) + len(self.own_categories)
+        merged, numbers = values[..., :own].copy(), list(map(self.numeric.index, self.special))
+        merged[..., numbers] = combine(merged[..., numbers], values[..., own:])
+        return merged
 
     @property
     def two_valued(self) -> list[str]:
         """The columns with two categories. Their codes have an order, as a number's values do."""
-        return [name for name, levels in self.categorical.items() if len(levels) == 2]
+        return [name for name, levels in self.own_categories.items() if len(levels) == 2]
 
     def to_json(self) -> Json:
         """Return the schema as JSON data. Categories are pairs, so their order is never lost."""
         content = TypeAdapter(Schema).dump_python(self, mode="json", by_alias=True)
         pairs = [[name, list(levels)] for name, levels in self.categorical.items()]
         options = self.options.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        if not self.first_years:
-            del content["first_years"]
-        version = FORMAT if self.first_years else 1
+        for key in (key for key, default in _DEFAULTS.items() if content[key] == default):
+            del content[key]
+        if self.special:
+            content["special"] = list(map(list, content["special"].items()))
+        version = 3 if self.special or self.sign < 0 else 2 if self.first_years else 1
         return {"format": version, **content, "categorical": pairs, "options": options}
 
     @classmethod
@@ -63,9 +115,9 @@ class Schema:
         try:
             if content["format"] > FORMAT:
                 raise InputError("The model was saved by a newer fairtune. Upgrade to use it.")
-            content = {"first_years": {}} | content
+            content = _DEFAULTS | content
             keys = {name: content[name] for name in cls.__dataclass_fields__}
-            keys["categorical"] = dict(keys["categorical"])
+            keys |= {name: dict(keys[name]) for name in ("categorical", "special")}
             keys["options"] = TableOptions.model_validate(keys["options"])
             schema = TypeAdapter(cls).validate_python(keys)
             if not schema.columns or (schema.labels is None) != (schema.task == "regression"):

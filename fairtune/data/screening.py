@@ -4,7 +4,7 @@ Only training rows are used. A feature's values are grouped, each group's mean o
 from half of the rows, and those means are judged on the other half, so noise does not score.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics.distributions import auc
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import Predictor, Proxy
+from fairtune.spec.section import name_key
 from fairtune.tables import text
 from fairtune.types import Floats, Ints
 
@@ -32,16 +33,18 @@ class Screening:
     #: The strongest first.
     predictors: list[Predictor]
     proxies: list[Proxy]
+    #: The strong predictors that the study does not say are known beforehand.
+    leaks: list[Predictor]
 
     def stronger_than(self, level: float) -> list[str]:
-        return [one.feature for one in self.predictors if one.strength >= level]
+        return [one.feature for one in self.leaks if one.strength >= level]
 
     def warnings(self) -> list[str]:
         found = [
             f"{one.feature!r} alone gives away the target ({one.measure} "
             f"{one.strength:.2f}). If it is not known when the decision is made, it leaks: "
-            "list it in `drop`."
-            for one in self.predictors
+            "list it in `drop`. If it is, list it in `known_beforehand`."
+            for one in self.leaks
             if one.strength >= GIVES_AWAY
         ]
         if found and (others := self.stronger_than(SUSPECT)[len(found) :]):
@@ -127,10 +130,18 @@ def predictors_of(dataset: Dataset) -> list[Predictor]:
     return _predictors(dict(_features(dataset, rows)), rows)
 
 
-def screen(dataset: Dataset) -> Screening:
+def unexplained(predictors: list[Predictor], known: Sequence[str] | None) -> list[Predictor]:
+    """Return the predictors that are not among the columns ``known`` beforehand."""
+    keys = set(map(name_key, known or ()))
+    return [one for one in predictors if name_key(one.feature) not in keys]
+
+
+def screen(dataset: Dataset, known: Sequence[str] | None = None) -> Screening:
     """Return the features that say most about the target, and about each sensitive column."""
+    dataset = dataset.as_read or dataset
     rows = _sample(dataset.train)
     features = dict(_features(dataset, rows))
     singles = [one for one in rows.sensitive if one.name in dataset.summary.sensitive]
     proxies = [proxy for attribute in singles for proxy in _proxies(features, attribute)]
-    return Screening(predictors_of(dataset), proxies)
+    predictors = predictors_of(dataset)
+    return Screening(predictors, proxies, unexplained(predictors, known))

@@ -60,7 +60,7 @@ def incumbent_of(spec: StudySpec, table: Table, labels: Floats) -> Floats | None
         table.source.warn(f"The incumbent has {lacking}.")
     is_turned = spec.data.incumbent_lower_is_favourable
     scores = np.where(known, -scores if is_turned else scores, np.nan)
-    if _runs_backwards(scores, labels):
+    if _runs_backwards(scores, -labels if spec.data.lower_is_favourable else labels):
         table.source.warn(
             f"The incumbent {column.name!r} ranks the outcomes backwards, so comparisons with it "
             f"are wrong. Set data.incumbent_lower_is_favourable = {str(not is_turned).lower()}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.data.dataset import Features, Rows
+from fairtune.data.direction import turned
 from fairtune.deployment.new_rows import NewRows
 from fairtune.deployment.people import columns_read, people_of
 from fairtune.deployment.predicting import PredictionCounts
@@ -46,7 +47,9 @@ def explain_table(model: SavedModel, terms: Terms, data: NewRows, rivals: Rivals
         people.task, features, people.labels, people.sensitive, people.weights, None, incumbent
     )
     theirs = _features(baseline, data)[0] if baseline else None
-    found = explain_rows(model, rows, baseline, baseline_features=theirs, budget=_BUDGET)
+    found = explain_rows(
+        model, turned(rows, model.schema), baseline, baseline_features=theirs, budget=_BUDGET
+    )
     for name in terms.spec.data.sensitive:
         if name not in found.attributes:
             raise InputError(
@@ -72,6 +75,11 @@ def explain_table(model: SavedModel, terms: Terms, data: NewRows, rivals: Rivals
 def _check(model: SavedModel, baseline: SavedModel | None) -> None:
     if any(one.schema.image for one in (model, baseline) if one):
         raise InputError("An image model has no columns to explain. Use `fairtune audit`.")
+    if baseline and baseline.schema.sign != model.schema.sign:
+        raise InputError(
+            "Lower is favourable for only one of the two models, so they can't be compared. "
+            "Choose another `baseline`."
+        )
     if baseline and baseline.schema.labels != model.schema.labels:
         raise InputError(
             "The two models do not predict the same labels, so they can't be compared. "
@@ -99,8 +107,7 @@ def _incumbent(table: Table, terms: Terms, rivals: Rivals) -> Floats | None:
     scores = parse_numbers(table.column(name), table.options.decimal)
     if unscored := int((~np.isfinite(scores)).sum()):
         table.source.warn(f"The incumbent has no score in {text.counted(unscored)}.")
-    is_turned = terms.spec.data.incumbent_lower_is_favourable and name_key(name) == name_key(
-        own or ""
-    )
+    data, is_own = terms.spec.data, name_key(name) == name_key(own or "")
+    is_turned = data.incumbent_lower_is_favourable if is_own else data.lower_is_favourable
     sign = -1 if is_turned or rivals.lower_is_favourable else 1
     return np.where(np.isfinite(scores), sign * scores, np.nan)

@@ -64,7 +64,9 @@ class PredictionCounts:
         schema = self.model.schema
         self.new_blanks += self._blanks.count(features)
         self._outermost.add(features)
-        known = np.hstack([~np.isnan(features.numbers), features.codes >= 0])
+        least = [int(name not in schema.own_categories) for name in schema.categorical]
+        known = np.hstack([~np.isnan(features.numbers), features.codes >= least])
+        known = schema.by_feature(known, np.logical_or)
         self.rows += len(features)
         self.selected += selected
         self.notes += notes
@@ -114,7 +116,8 @@ def _answers(
     """Return the model's columns as text, and how many rows it selects."""
     scores = model.scores(features)
     selected = scores > model.threshold
-    digits = pa.array(scores).cast(pa.string())  # the shortest text that reads back exactly
+    # This is the shortest text that reads back exactly.
+    digits = pa.array(model.shown(scores)).cast(pa.string())
     if labels := model.schema.labels:
         columns = {"prediction": pc.if_else(selected, *labels), "score": digits}
     else:

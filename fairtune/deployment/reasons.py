@@ -1,4 +1,4 @@
-"""Why a row's score is as low as it is."""
+"""What made a row's score less favourable."""
 
 from __future__ import annotations
 
@@ -38,9 +38,15 @@ class Reasons:
 
     def __post_init__(self) -> None:
         schema, count = self.model.schema, self.count
-        most = len(schema.numeric) + len(schema.categorical)
+        most = len(schema.numeric) + len(schema.own_categories)
         if count and schema.image:
             raise InputError("An image model has no columns to give as reasons. Leave them out.")
+        if count and schema.direction == "unknown":
+            raise InputError(
+                "Reasons name what counted against a person, and this model's study does not say "
+                "whether a higher or a lower prediction does. Set data.lower_is_favourable to true "
+                "or false, and run the study again under a new name."
+            )
         if not isinstance(count, int | np.integer) or not 0 <= count <= most:
             raise InputError(
                 f"Can't give {count} reasons: the model has {most} features. Ask for 0 to {most}."
@@ -64,6 +70,8 @@ class Reasons:
                     directions[rows] = self._directions(features.take(rows), column)
                 if self.values:
                     values[rows] = cells(name)[rows]
+                    if name in self.model.schema.pooled:  # the text may be one person's
+                        values[rows[directions[rows] == "missing"]] = None
                 texts[rows] = self.wording.of(name, directions[rows])
             columns[f"reason_{rank}"] = texts
             if self.values:
@@ -76,6 +84,7 @@ class Reasons:
         rows = np.flatnonzero(~selected) if self.refused_only else np.arange(len(features))
         if self.count and len(rows):
             pushes = self.model.scorer.contributions(features.take(rows))
+            pushes = self.model.schema.by_feature(pushes)
             order = np.argsort(pushes, axis=1, kind="stable")[:, : self.count]
             named[rows] = np.where(np.take_along_axis(pushes, order, 1) > -_NO_PUSH, -1, order)
         return named
@@ -110,4 +119,7 @@ class Reasons:
         directions: Texts = np.array(["low", "high"], object)[gains.argmax(axis=0)]
         directions[gains.max(axis=0) < _NO_PUSH] = None
         directions[np.isnan(own)] = "missing"
+        schema = self.model.schema
+        if (name := schema.numeric[column]) in schema.special:
+            directions[features.codes[:, schema.companion_of(name)] > 0] = "special"
         return directions

@@ -13,7 +13,7 @@ from fairtune.tables import text
 from fairtune.tables.reading import read_table
 from fairtune.tables.table import Table, find_name
 
-_DIRECTIONS = ("low", "high", "missing")
+_DIRECTIONS = ("low", "high", "missing", "special")
 
 
 @dataclass(frozen=True)

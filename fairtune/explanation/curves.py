@@ -40,6 +40,10 @@ def _changes(
     if known := schema.categorical.get(name):
         values = [known.index(value) if value in known else -1 for value in values]
     cells = scored.cells(np.tile(rows, len(values)))
+    if special := schema.special.get(name):
+        places = [special.codes.index(one) + 1 if one in special.codes else 0 for one in values]
+        values = [np.nan if place else one for place, one in zip(places, values, strict=True)]
+        cells[:, len(schema.numeric) + schema.companion_of(name)] = np.repeat(places, len(rows))
     cells[:, schema.columns.index(name)] = np.repeat(values, len(rows))
     means = scored.log_odds_of(cells).reshape(len(values), -1).mean(axis=1)
     return list((means - scored.log_odds[rows].mean()).tolist())
@@ -52,16 +56,22 @@ def effects_of(
     rows = np.random.default_rng(0).choice(len(weights), _ROWS, p=weights / weights.sum())
     schema, effects = models["model"].model.schema, []
     for name in names:
-        if len(values := _values(models["model"], name, weights)) < 2:
+        values = _values(models["model"], name, weights)
+        codes = list(schema.special[name].codes) if name in schema.special else []
+        if not values or len(values) + len(codes) < 2:
             continue
-        changes = {role: _changes(one, name, values, rows) for role, one in models.items()}
+        every: list[float | str] = [*values, *codes]
+        found = {role: _changes(one, name, every, rows) for role, one in models.items()}
+        changes = {role: line for role, line in found.items() if line}
         is_category, is_date = name in schema.categorical, name in schema.dates
         effects.append(
             FeatureEffect(
                 feature=name,
                 kind="category" if is_category else "date" if is_date else "number",
                 values=values,
-                changes={role: found for role, found in changes.items() if found},
+                changes={role: line[: len(values)] for role, line in changes.items()},
+                codes=codes,
+                code_changes={role: line[len(values) :] for role, line in changes.items() if codes},
             )
         )
     return effects

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,7 +38,9 @@ def explain_rows(
     if baseline:
         models["baseline"] = Scored(baseline, baseline_features or rows.features)
     attributes, main = _gaps(models, rows, budget)
-    scores = {role: one.scores for role, one in models.items()}
+    scores = {role: one.model.shown(one.scores) for role, one in models.items()}
+    if rows.negated:
+        rows = replace(rows, labels=-rows.labels, negated=False)
     selected = models["model"].selected
     swaps: dict[ModelRole, list[SwapRow]] = {}
     if baseline:
@@ -52,6 +55,7 @@ def explain_rows(
     calibration = {role: calibration_of(rows, one) for role, one in scores.items()}
     return ExplanationResult(
         task=rows.task,
+        direction=model.schema.direction,
         rows=len(rows),
         attributes=attributes,
         effects=effects_of(models, rows.row_weights(), main),
@@ -68,8 +72,10 @@ def _gaps(
     first, each = models.get("baseline", models["model"]), budget // (len(targeted) * len(models))
     gaps, driving, moving = {}, Counter[str](), Counter[str]()
     for attribute in targeted:
-        if (pair := widest_pair(attribute, first.log_odds, weights)) is None:
+        sign = first.model.schema.sign
+        if (pair := widest_pair(attribute, first.log_odds * sign, weights)) is None:
             continue
+        pair = pair[::sign]  # type: ignore[assignment]
         high, low = (membership(attribute, group) * weights for group in pair)
         shares = {}
         for role, scored in models.items():

@@ -29,8 +29,12 @@ class Scored:
 
     @cached_property
     def log_odds(self) -> Floats:
-        """After any recalibration. In a regression, the output."""
-        return self._margins * self.model.link.scale + self.model.link.centre
+        """After any recalibration. In a regression, the prediction in the target's own units."""
+        return self._log_odds(self._margins)
+
+    def _log_odds(self, margins: Floats) -> Floats:
+        link = self.model.shown_link
+        return margins * link.scale + link.centre
 
     def cells(self, rows: Ints) -> Floats:
         """Return (rows, columns) the numbers and then the category codes, as one table."""
@@ -39,4 +43,4 @@ class Scored:
     def log_odds_of(self, cells: Floats) -> Floats:
         numbers, codes = np.split(cells, [len(self.model.schema.numeric)], axis=1)
         features = Features(numbers.astype(np.float32), codes.astype(np.int32))
-        return self.model.scorer.margins(features) * self.model.link.scale + self.model.link.centre
+        return self._log_odds(self.model.scorer.margins(features))

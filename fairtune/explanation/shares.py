@@ -92,7 +92,7 @@ def gap_shares(
         pairs = _all_pairs(high, low, random)
     else:
         pairs = _some_pairs(values, high, low, gap, count, random)
-    steps = _steps(scored, pairs, random)
+    steps = scored.model.schema.by_feature(_steps(scored, pairs, random))
     shares = dict(zip(names, (pairs.weights @ steps).tolist(), strict=True))
     ranked = dict(sorted(shares.items(), key=lambda share: -abs(share[1])))
     sizes = dict(zip(names, (pairs.weights @ np.abs(steps)).tolist(), strict=True))

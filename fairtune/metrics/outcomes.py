@@ -122,6 +122,8 @@ class Outcomes:
     strata: Strata | None = None
     #: What selecting each row earns; NaN without a label.
     payoffs: Floats | None = None
+    #: Whether scores and labels were negated to make higher favourable. Records turn them back.
+    negated: bool = False
 
     def take(self, rows: Ints | Bools) -> Outcomes:
         return Outcomes(
@@ -134,7 +136,13 @@ class Outcomes:
             take_optional(self.clusters, rows),
             None if self.strata is None else self.strata.take(rows),
             take_optional(self.payoffs, rows),
+            negated=self.negated,
         )
+
+    @property
+    def sign(self) -> int:
+        """What turns the scores into their own units."""
+        return -1 if self.negated else 1
 
     def scored(self) -> Outcomes:
         """Return the rows that have a finite score. Today's model may lack some.

@@ -59,6 +59,8 @@ class DecisionRule:
             return cls(selection_rate=spec.model.selection_rate)
         if spec.model.threshold is None and spec.task == "classification":
             return cls(_break_even(train) if spec.utility == "profit" else 0.5)
+        if spec.model.threshold is not None and train.negated:
+            return cls(-spec.model.threshold)
         return cls(spec.model.threshold)
 
     def threshold_for(self, scores: Floats, weights: Floats | None) -> float:
@@ -104,7 +106,8 @@ class Problem:
 
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
-        monotone = {name: sign for name, sign in spec.model.directions.items() if sign}
+        stated = spec.model.directions.items()  # of the prediction, in the target's own units
+        monotone = {name: sign * schema.sign for name, sign in stated if sign}
         rule = DecisionRule.of(spec, train)
         return cls(schema, train, validation, spec.target.kind, rule, monotone)
 

@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -26,7 +26,8 @@ from fairtune.results.target import TargetSummary
 from fairtune.types import Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
-FORMAT = 2
+#: A model is written in format 2, unless its schema needs a later one.
+FORMAT = 3
 MANIFEST = "model.json"
 
 
@@ -38,6 +39,10 @@ def _seal(manifest: Json) -> str:
     """Return a hash of the manifest, and so of the files whose hashes it lists."""
     rest = {key: value for key, value in manifest.items() if key != "fingerprint"}
     return _sha256(json.dumps(rest, sort_keys=True).encode())
+
+
+def _signed(link: Link, sign: int) -> Link:
+    return replace(link, centre=link.centre * sign, scale=link.scale * sign)
 
 
 class Provenance(Record):
@@ -57,7 +62,7 @@ class SavedModel:
     schema: Schema
     scorer: Scorer
     link: Link
-    #: A row is selected when its score is above this.
+    #: A row is selected when its score is above this. Both are negated if lower is favourable.
     threshold: float
     provenance: Provenance = field(default_factory=Provenance)
     #: Only a delivered model has one, and none of format 1.
@@ -71,22 +76,35 @@ class SavedModel:
     def scores(self, features: Features) -> Floats:
         return self.link.scores(self.scorer.margins(features))
 
+    def shown(self, scores: Floats) -> Floats:
+        """Return scores as a user sees them: in a regression, in the target's own units."""
+        return scores * self.schema.sign
+
+    @property
+    def shown_threshold(self) -> float:
+        return self.threshold * self.schema.sign
+
+    @property
+    def shown_link(self) -> Link:
+        """From a margin to the score as a user sees it."""
+        return _signed(self.link, self.schema.sign)
+
     def outcomes(self, rows: Rows) -> Outcomes:
         return rows.outcomes(self.scores(rows.features), self.threshold)
 
     def files(self) -> dict[str, bytes]:
         """Return the model folder's content, by file name."""
-        files = self.scorer.files()
+        files, schema = self.scorer.files(), self.schema.to_json()
         manifest = {
-            "format": FORMAT,
+            "format": max(2, schema["format"]),
             "written_by": __version__,
             "provenance": self.provenance.to_json(),
             "family": self.family,
             "params": self.params,
-            "link": asdict(self.link),
-            "threshold": self.threshold,
+            "link": asdict(self.shown_link),
+            "threshold": self.shown_threshold,
             "start": self.scorer.start.to_json() if isinstance(self.scorer, Corrected) else None,
-            "schema": self.schema.to_json(),
+            "schema": schema,
             "profile": self.profile.to_json() if self.profile else None,
             "files": {name: _sha256(content) for name, content in files.items()},
         }
@@ -128,7 +146,8 @@ class SavedModel:
             scorer = registry.find(family).load(files, params, schema)
             if start := manifest.get("start"):
                 scorer = Corrected(IncumbentStart.from_json(start), scorer)
-            link, threshold = Link(**manifest["link"]), float(manifest["threshold"])
+            link = _signed(Link(**manifest["link"]), schema.sign)
+            threshold = float(manifest["threshold"]) * schema.sign
             provenance = Provenance.from_json(manifest["provenance"])
             profile = Profile.from_json(manifest["profile"]) if manifest.get("profile") else None
             model = cls(family, params, schema, scorer, link, threshold, provenance, profile)

@@ -47,7 +47,18 @@ def row_lines(data: DataSummary) -> Iterator[str]:
             f"({share:.1%} of {known}), against {_some(labels.other, 8)}."
         )
     else:
-        yield f"Target {data.target}: a number, so the task is regression."
+        side = {True: " Lower is favourable.", False: " Higher is favourable.", None: ""}
+        yield (
+            f"Target {data.target}: a number, so the task is regression."
+            + side[data.lower_is_favourable]
+        )
+    if chosen := data.default_decision:
+        at = (
+            f", and a row is selected above a score of {chosen.threshold:g}"
+            if chosen.threshold
+            else ""
+        )
+        yield f"To suit this decision, the utility is {chosen.utility}{at}."
 
 
 def column_lines(data: DataSummary) -> Iterator[str]:
@@ -57,6 +68,10 @@ def column_lines(data: DataSummary) -> Iterator[str]:
         yield f"{kind.capitalize()} features ({len(names)}): {_some(names)}"
     for reason, names in by_value(data.ignored).items():
         yield f"Not used ({reason}): {_some(names)}"
+    for name, codes in data.special.items():
+        yield f"Special codes of {name}: {', '.join(f'{code:.15g}' for code in codes)}"
+    if rare := [f"{count:,} of {name}" for name, count in data.rare_categories.items()]:
+        yield f"Categories that are too rare to use, and count as missing: {_some(rare)}"
     if data.payoff:
         good, bad = (
             f"{one:g}" if isinstance(one, float) else f"its {one}" for one in data.payoff.values()

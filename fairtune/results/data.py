@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from fairtune.results.record import Record
-from fairtune.types import Task
+from fairtune.types import Task, UtilityName
 
 
 class FileForm(Record):
@@ -75,6 +75,13 @@ class Copies(Record):
     group: str | None = None
 
 
+class DefaultDecision(Record):
+    """The utility and the threshold that suit a table, where its study leaves either open."""
+
+    utility: UtilityName
+    threshold: float | None
+
+
 class DataSummary(Record):
     #: Those that took part, and how many of them have no outcome.
     rows: int
@@ -126,6 +133,12 @@ class DataSummary(Record):
     payoff: dict[str, float | str] | None = None
     #: The column of the score that the model corrects.
     start_from: str | None = None
+    #: By feature: its special codes; and how many of its categories are too rare to be used.
+    special: dict[str, list[float]] = Field(default_factory=dict)
+    rare_categories: dict[str, int] = Field(default_factory=dict)
+    default_decision: DefaultDecision | None = None
+    #: In a regression, if the study says.
+    lower_is_favourable: bool | None = None
 
 
 class Proxy(Record):

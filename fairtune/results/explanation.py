@@ -5,8 +5,10 @@ Log-odds stand for the output itself in a regression.
 
 from typing import Literal, TypeAlias
 
+from pydantic import Field
+
 from fairtune.results.record import Record
-from fairtune.types import Task
+from fairtune.types import Direction, Task
 
 #: The model that is explained, and those that it is set beside.
 ModelRole: TypeAlias = Literal["model", "baseline", "incumbent"]
@@ -37,6 +39,9 @@ class FeatureEffect(Record):
     #: Dates are days since 1899-12-30.
     values: list[float] | list[str]
     changes: dict[ModelRole, list[float]]
+    #: A number's special codes, and the change for each.
+    codes: list[float] = Field(default_factory=list)
+    code_changes: dict[ModelRole, list[float]] = Field(default_factory=dict)
 
 
 class CalibrationRow(Record):
@@ -71,6 +76,8 @@ class SwapRow(Record):
 
 class ExplanationResult(Record):
     task: Task
+    #: Which predictions are favourable.
+    direction: Direction = "higher"
     rows: int
     attributes: dict[str, AttributeGap]
     effects: list[FeatureEffect]

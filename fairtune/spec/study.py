@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from fairtune import limits
 from fairtune.errors import suggest
 from fairtune.metrics.target import Target
+from fairtune.results.data import DefaultDecision
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.section import (
     A_SEED,
@@ -134,6 +135,11 @@ class StudySpec(Section):
         """Return the study with the limit that ``max_utility_loss`` has come to."""
         fairness = self.fairness.model_copy(update={"limit": limit, "max_utility_loss": None})
         return self.model_copy(update={"fairness": fairness})
+
+    def deciding(self, decision: DefaultDecision | None) -> Self:
+        """Return the study with the utility and the threshold that were chosen for its table."""
+        model = self.model.model_copy(update=dict(decision or {}))
+        return self.model_copy(update={"model": model})
 
     def settings(self) -> Json:
         """Return what identifies the study: every key but those that say where its files are."""

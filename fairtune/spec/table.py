@@ -165,6 +165,7 @@ class DataSection(TableOptions, GroupColumns):
     favourable: SomeValues | ValueRange | None = expecting(
         "a label, a list of labels, or a range such as { min = 21 }"
     )
+    lower_is_favourable: bool | None = expecting("true or false")
     sensitive: Texts = Field(
         min_length=1,
         max_length=limits.SENSITIVE_COLUMNS,
@@ -172,6 +173,10 @@ class DataSection(TableOptions, GroupColumns):
     )
     drop: Texts = expecting(COLUMNS, [])
     features: Texts | None = expecting(COLUMNS)
+    known_beforehand: Texts | None = expecting(COLUMNS)
+    special: dict[str, Annotated[list[float], BeforeValidator(listed)]] | None = expecting(
+        "codes by column, such as { months_since_late = [-7, -9] }"
+    )
     split: Text | None = expecting(A_COLUMN)
     split_shares: _Shares | Literal["auto"] = expecting(
         '"auto", or three shares above 0 that add up to 1', "auto"
@@ -203,6 +208,22 @@ class DataSection(TableOptions, GroupColumns):
             *((f"data.{key}", name) for key, name in self.group_roles(self.sensitive)),
             *((f"data.{key}", getattr(self, key)) for key in single if getattr(self, key)),
         ]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _turns_the_incumbent_with_the_target(cls, keys: object) -> object:
+        if isinstance(keys, dict) and keys.get("lower_is_favourable") and keys.get("incumbent"):
+            return {"incumbent_lower_is_favourable": True} | keys
+        return keys
+
+    @model_validator(mode="after")
+    def _has_one_direction(self) -> Self:
+        if self.lower_is_favourable is not None and self.favourable is not None:
+            raise ValueError(
+                "data.lower_is_favourable is for a regression, and data.favourable makes this a "
+                "classification. Remove one."
+            )
+        return self
 
     @model_validator(mode="after")
     def _has_one_role_a_column(self) -> Self:

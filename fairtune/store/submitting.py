@@ -31,6 +31,8 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
     named = sa.select(jobs).where(jobs.c.name == name)
     if (job := connection.execute(named).first()) is not None:
         submission = _as_stored(job, submission)  # slow, so before the lock
+    elif submission.refusal:
+        raise InputError(submission.refusal)
     else:
         blobs.write(connection, job_id, submission.blobs)  # slow, so before the lock
         lock(connection)

@@ -58,7 +58,7 @@ class Holdout:
         return ModelFigures(
             **candidate.origin.given(),
             **self._by_group(outcomes).given(),
-            threshold=model.threshold,
+            threshold=model.shown_threshold,
             validation=measure(validation, self._spec.target.metric),
             densities=densities_of(outcomes),
         )
@@ -128,6 +128,7 @@ class Holdout:
         rows = problem.schema, problem.validation.features
         turned = reversed_effects(after, *rows, plain_directions(before, *rows))
         numbers = {name: sign for name, sign in turned.items() if name in problem.schema.numeric}
+        numbers = {name: sign * problem.schema.sign for name, sign in numbers.items()}
         return numbers | dict.fromkeys(swapped_categories(before, after, *rows), 0)
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,9 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fairtune.data.dataset import Features, Rows
+from fairtune.data.direction import turned, with_direction
 from fairtune.data.encoding import encode_columns
 from fairtune.data.features import learn_types
 from fairtune.data.groups import sensitive_attributes
+from fairtune.data.refining import Refinement
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
 from fairtune.metrics import Sensitive
@@ -66,9 +68,15 @@ def number_features(numbers: NDArray[Any]) -> Features:
 
 
 def learn_features(
-    table: Any, names: Sequence[str], task: Task
+    table: Any, names: Sequence[str], task: Task, special: Mapping[str, Sequence[float]] | None
 ) -> tuple[Schema, Features, list[str]]:
     """Return how to read rows like these, what a model sees of them, and warnings."""
+    schema, features, notes = _as_read(table, names, task)
+    refinement = Refinement.of(schema, features, stated=special)
+    return refinement.schema, refinement.applied(features), notes + refinement.warnings(special)
+
+
+def _as_read(table: Any, names: Sequence[str], task: Task) -> tuple[Schema, Features, list[str]]:
     labels = ("favourable", "other") if task == "classification" else None
     if not needs_reader(table):
         return Schema(task, tuple(names), labels=labels), number_features(table), []
@@ -169,6 +177,8 @@ def train(
 ) -> SavedModel:
     """Train one model as a study would: a network is fine-tuned from its unpenalised self."""
     (family, penalty), *_ = search_space.pairs_of(spec)
+    schema = with_direction(spec, schema)
+    rows = turned(rows, schema)
     rows = rows.take(np.ones(len(rows), bool) if rows.weights is None else rows.weights > 0)
     tiny = len(rows) < _TINY
     fitted, validation = (_as_counts(rows),) * 2 if tiny else _split(rows, seed)

@@ -66,14 +66,15 @@ def pack_splits(datasets: Iterable[Dataset], about: About) -> tuple[dict[str, by
 
 
 def _people(dataset: Dataset) -> People:
+    dataset = dataset.as_read or dataset
     return People.of(dataset.schema, dataset.summary, [getattr(dataset, part) for part in PARTS])
 
 
 def _packed_parts(dataset: Dataset, digest: "hashlib._Hash") -> dict[str, bytes]:
-    parts = {part: pack_rows(getattr(dataset, part)) for part in PARTS}
-    for content in parts.values():
-        digest.update(content)
-    return parts
+    """The digest is of the rows as they were read, so it does not change with their refining."""
+    for part in PARTS:
+        digest.update(pack_rows(getattr(dataset.as_read or dataset, part)))
+    return {part: pack_rows(getattr(dataset, part)) for part in PARTS}
 
 
 def _split_csv(dataset: Dataset) -> bytes:
@@ -114,6 +115,7 @@ class StoredDataset:
     def spec(self) -> StudySpec:
         settings = self.storage.settings if self.split is None else self.storage.settings["study"]
         spec = parse_study(settings, source=f"the stored study {self.storage.name!r}")
+        spec = spec.deciding(self.about.summary.default_decision)
         if self._confidence is not None:
             fairness = spec.fairness.model_copy(update={"confidence": self._confidence})
             spec = spec.model_copy(update={"fairness": fairness})

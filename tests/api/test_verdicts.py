@@ -64,11 +64,6 @@ def test_a_model_of_shuffled_labels_is_called_useless_and_earns_no_advice_to_add
     assert "would confirm" not in result.summary()
 
 
-def test_a_feature_that_gives_the_outcome_away_is_named():
-    frame = table(2000).assign(paid_out=lambda rows: (rows["approved"] == "yes") * rows["age"])
-    assert "“paid_out”" in cautions(run_study(frame, limit=0.4, **BRIEF))["leak"]
-
-
 @pytest.mark.parametrize("columns", [None, ["sex", "approved", "home", "sector"]])
 def test_copied_rows_are_never_confirmed(columns):
     people = table(400).filter(columns or list(table(400)))

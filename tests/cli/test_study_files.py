@@ -96,7 +96,7 @@ def test_init_guesses_for_an_untidy_table():
     assert (data["missing"], data["numeric"]) == (["?"], ["income"])
     assert data["recode"] == {"approved": {"yes.": "yes"}}
     assert (keys["fairness"]["continuous"], keys["fairness"]["bins"]) == (["age"], 4)
-    assert keys["model"] == {"utility": "auc", "selection_rate": 0.05}
+    assert keys["model"] == {"selection_rate": 0.05}
     content = Path("loans.toml").read_text()
     assert re.search(r'# categorical = .*"zip_code"', content)
     assert "# CHECK 'paid'" in content

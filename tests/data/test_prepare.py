@@ -163,7 +163,7 @@ def test_keys_and_dtypes_decide_a_columns_kind():
 
 def test_a_rare_label_warns_unless_the_decision_is_set():
     frame = FRAME.assign(approved=np.where(ROWS < 10, "yes", "no"))
-    assert warned(prepared(frame), "rare", "selection_rate")
+    assert warned(prepared(frame, utility="accuracy"), "rare", "model.utility")
     assert not warned(prepared(frame, selection_rate=0.05), "rare")
 
 

@@ -36,8 +36,9 @@ def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
     for name, marks in zip(schema.numeric, landmarks(model), strict=True):
         between = (marks[1:].astype(float) + marks[:-1]) / 2
         odd = [np.nan, np.nan, 0, np.inf, -1e30, *special_numbers(schema, name)]
+        odd += schema.special[name].codes if name in schema.special else ()
         columns[name] = mixed(np.concatenate([marks, between]), np.array(odd))
-    for name in schema.categorical:
+    for name in schema.own_categories:
         odd_texts = np.array(["", _UNSEEN], object)
         columns[name] = mixed(np.array(spellings(schema, name), object), odd_texts)
     return columns
@@ -50,8 +51,9 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     scores, selected = session.run(OUTPUTS, {names[c]: cells[:, None] for c, cells in rows.items()})
     # Unseen counts as blank. Left in, it would stop `predict` from reading 1 as yes in its column.
-    rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.categorical}
+    rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.own_categories}
     expected = model.scores(read_as_predict(model.schema, rows))
+    scores = model.shown(scores)  # turned back, to be held against the threshold
     unit = abs(model.link.scale) if model.schema.task == "regression" else 1.0
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
     if wrong := int((~close | (selected != (scores > model.threshold))).sum()):

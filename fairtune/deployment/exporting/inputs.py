@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from onnx import TensorProto
 
 from fairtune.data.dataset import Features
 from fairtune.data.encoding import encode_frame
-from fairtune.data.schema import Schema
+from fairtune.data.schema import Schema, Special
 from fairtune.deployment.exporting.graph import ML, Graph
 from fairtune.spec.section import name_key
 from fairtune.tables import text
@@ -42,11 +43,14 @@ def input_names(schema: Schema) -> dict[str, str]:
 
 def read_as_predict(schema: Schema, columns: Mapping[str, Collection[object]]) -> Features:
     """Encode some of a model's columns as ``predict`` would. Dates are given as days."""
+    special = {name: one for name, one in schema.special.items() if name in columns}
+    names = {*columns, *(one.companion for one in special.values())}
     part = replace(
         schema,
         numeric=tuple(name for name in schema.numeric if name in columns),
-        categorical={name: known for name, known in schema.categorical.items() if name in columns},
+        categorical={name: known for name, known in schema.categorical.items() if name in names},
         dates={},
+        special=special,
     )
     return encode_frame(part, pd.DataFrame(columns), decimal=schema.options.decimal)[0]
 
@@ -83,7 +87,8 @@ def spellings(schema: Schema, column: str) -> list[str]:
 def _number(graph: Graph, schema: Schema, column: str, raw: str) -> str:
     value = raw
     if special := special_numbers(schema, column):
-        meanings = read_as_predict(schema, {column: special}).numbers[:, 0]
+        plain = replace(schema, categorical={}, special={})
+        meanings = read_as_predict(plain, {column: special}).numbers[:, 0]
         for number, meaning in zip(special, meanings.tolist(), strict=True):
             value = graph.op("Where", graph.op("Equal", raw, number), meaning, value)
     is_infinite = graph.op("Greater", graph.op("Abs", value), float(np.finfo(np.float32).max))
@@ -98,9 +103,22 @@ def _code(graph: Graph, schema: Schema, column: str, raw: str) -> str:
     )
 
 
+def _with_companion(graph: Graph, special: Special, number: str) -> tuple[str, str]:
+    """Return a number without its special codes, and its companion."""
+    value = number if special.typical is None else graph.filled(number, special.typical)
+    place: str | float = 0.0
+    for index, code in enumerate(special.codes, 1):
+        has_code = graph.op("Equal", number, float(np.float32(code)))
+        value = graph.op("Where", has_code, np.nan, value)
+        place = graph.op("Where", has_code, float(index), place)
+    return value, graph.op("Cast", place, to=TensorProto.INT64)
+
+
 def encoded(graph: Graph, schema: Schema) -> Encoded:
     names = input_names(schema)
-    return Encoded(
-        [_number(graph, schema, column, names[column]) for column in schema.numeric],
-        [_code(graph, schema, column, names[column]) for column in schema.categorical],
-    )
+    numbers = {column: _number(graph, schema, column, names[column]) for column in schema.numeric}
+    codes = [_code(graph, schema, column, names[column]) for column in schema.own_categories]
+    for column, special in schema.special.items():
+        numbers[column], companion = _with_companion(graph, special, numbers[column])
+        codes.append(companion)
+    return Encoded(list(numbers.values()), codes)

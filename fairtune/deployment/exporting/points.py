@@ -34,7 +34,14 @@ def _number(value: float, *, is_date: bool) -> str:
 def _margins(model: SavedModel) -> Iterator[tuple[str, str, str, float]]:
     """Yield the feature, the kind of row, the value, and what it adds to the margin."""
     card, schema, start = cast("Scorecard", own_scorer(model)), model.schema, start_of(model)
-    for column, (name, points) in enumerate(zip(schema.columns, card.points, strict=True)):
+    for column, (name, points) in enumerate(zip(schema.columns, card.points, strict=False)):
+        coded = []
+        if special := schema.special.get(name):
+            plain, *of_codes, _ = card.points[len(schema.numeric) + schema.companion_of(name)]
+            coded = list(zip(special.categories[1:], points[-1] + of_codes, strict=True))
+            points = points + plain
+            if special.typical is not None:
+                points[-1] = np.interp(special.typical, card.knots[column], points[:-1])
         if name in schema.categorical:
             kind, values = "category", list(map(csv_text, schema.categorical[name]))
         else:
@@ -42,6 +49,7 @@ def _margins(model: SavedModel) -> Iterator[tuple[str, str, str, float]]:
             kind, values = "number", [_number(x, is_date=is_date) for x in card.knots[column]]
         for value, margin in zip(values, points[:-1], strict=True):
             yield name, kind, value, margin
+        yield from ((name, "special", code, margin) for code, margin in coded)
         missing = points[-1]
         if start and start.column == column:
             yield name, "per log-odds" if start.is_probability else "per unit", "", start.slope
@@ -57,15 +65,15 @@ def points_table(model: SavedModel) -> bytes:
             f"Only a scorecard is a table of points, and this model's family is {model.family}. "
             'Export it as onnx, or train one with family = "scorecard".'
         )
-    zero, factor, cutoff = 0.0, 1.0, model.threshold
+    zero, factor, cutoff = 0.0, 1.0, model.shown_threshold
     if model.schema.task == "classification":
         zero, factor, cutoff = _EVEN_ODDS, _TO_DOUBLE / np.log(2), logit(model.threshold)
-    link, start = model.link, start_of(model)
+    link, start = model.shown_link, start_of(model)
     offset = cast("Scorecard", own_scorer(model)).offset + (start.intercept if start else 0)
     rows = [
         ("", "base", "", zero + factor * (link.scale * offset + link.centre)),
         *((*row[:3], factor * link.scale * row[3]) for row in _margins(model)),
-        ("", "cutoff", "", zero + factor * cutoff),
+        ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
     ]
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")

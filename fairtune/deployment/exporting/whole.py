@@ -53,7 +53,9 @@ def _metadata(model: SavedModel) -> dict[str, str]:
     documents = {
         "target": provenance.target.to_json() if provenance.target else None,
         "groups": [one.to_json() for one in profile.attributes] if profile else None,
-        "threshold": model.threshold,
+        "threshold": model.shown_threshold,
+        "lower_is_favourable": None if schema.direction == "unknown" else schema.sign < 0,
+        "special": {name: one.codes for name, one in schema.special.items()},
         "labels": schema.labels,
         "inputs": input_names(schema),
         "dates": list(schema.dates),
@@ -79,11 +81,12 @@ def onnx_file(model: SavedModel) -> bytes:
     margin = _family_margin(graph, model, features)
     if start := start_of(model):
         margin = graph.op("Add", margin, _starting_margin(graph, start, features))
-    score = graph.line(margin, model.link.scale, model.link.centre)
+    score = graph.line(margin, model.shown_link.scale, model.shown_link.centre)
     if schema.task == "classification":
         score = graph.op("Reciprocal", graph.line(graph.op("Exp", graph.op("Neg", score)), 1, 1))
     graph.op("Squeeze", score, np.array([1]), output="score")
-    graph.op("Greater", "score", float(model.threshold), output="selected")
+    beyond = "Greater" if schema.sign > 0 else "Less"
+    graph.op(beyond, "score", float(model.shown_threshold), output="selected")
 
     inputs = [
         helper.make_tensor_value_info(
@@ -114,6 +117,8 @@ def warnings_for(model: SavedModel) -> list[str]:
         for column, name in input_names(schema).items()
         if column != name
     ]
+    if schema.sign < 0:
+        warnings.append("Lower is favourable, so a row is selected below the threshold.")
     if schema.dates:
         warnings.append(f"Give {text.listing(list(schema.dates))} as days since 1899-12-30.")
     if schema.percent:

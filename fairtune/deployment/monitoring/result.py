@@ -5,10 +5,12 @@ from __future__ import annotations
 import datetime
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from fairtune.data.direction import turned
 from fairtune.deployment.monitoring import cautions
 from fairtune.deployment.monitoring.alarm import hold
 from fairtune.deployment.monitoring.drift import Drift
@@ -137,6 +139,7 @@ def _scored(
         counts.add(features, int((scores > model.threshold).sum()), notes)
     scores = np.concatenate(parts)
     assert len(scores) == len(weights)
+    people = turned(people, model.schema)
     return replace(people, scores=scores, selected=scores > model.threshold), counts
 
 
@@ -161,6 +164,10 @@ def _period(
     surest = _worst(target, {key: one.opposite for key, one in found.items()})
     indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
     columns = model.schema.columns
+    of_features, moved = (
+        model.schema.by_feature(one[:-1], np.maximum) if drift else one
+        for one in (indices, shifted)
+    )
     assert outcomes.labels is not None
     return Period(
         period=name,
@@ -175,9 +182,9 @@ def _period(
         alarm=test.alarm,
         untested=test.untested,
         groups=group_rows(outcomes, target.confidence),
-        drift=dict(zip(columns, indices[:-1].tolist(), strict=False)),
+        drift=dict(zip(columns, map(float, of_features), strict=False)),
         score_drift=float(indices[-1]) if drift else None,
-        shifted=[column for column, moved in zip(columns, shifted[:-1], strict=False) if moved],
+        shifted=list(compress(columns, moved)),
         score_shifted=bool(shifted[-1:].any()),
         rows_labelled=int(np.isfinite(outcomes.labels).sum()),
         utility=utility(terms.spec.utility, outcomes),

@@ -64,6 +64,12 @@ class ExplanationView:
     def scale(self) -> str:
         return "prediction" if self.is_regression else "log-odds"
 
+    @property
+    def direction(self) -> str:
+        if self.result.direction == "unknown":
+            return "The study does not say whether higher or lower is favourable."
+        return f"{capital(self.result.direction)} is more favourable."
+
     def _figure(self, value: float) -> str:
         return significant(value) if self.is_regression else fixed(value, 2)
 
@@ -163,7 +169,8 @@ class ExplanationView:
 
     def effect_charts(self) -> list[Chart | DotPlot]:
         """All have one scale, so that a small effect looks small."""
-        effects = self.result.effects
+        effects = [*self.result.effects, *map(_of_codes, self.result.effects)]
+        effects = [effect for effect in effects if effect.values]
         changes = [x for effect in effects for line in effect.changes.values() for x in line]
         axis = Axis.linear(f"Change in {self.scale}", [0, *changes])
         return [
@@ -291,6 +298,15 @@ class ExplanationView:
         ]
         columns = ["Group", "Observed", *(capital(self.names[role]) for role in models)]
         return Table(f"The {self._outcomes}, observed and predicted", columns, rows)
+
+
+def _of_codes(effect: FeatureEffect) -> FeatureEffect:
+    return FeatureEffect(
+        feature=f"{effect.feature}: special codes",
+        kind="category",
+        values=[f"{code:.15g}" for code in effect.codes],
+        changes=effect.code_changes,
+    )
 
 
 def _group(row: SwapRow | CalibrationRow) -> Cell:

@@ -152,4 +152,8 @@ class StudyVerdict(VerdictWriter):
             favourable = listing([quoted(label) for label in labels.favourable])
             return f"A row is selected when the model predicts {favourable} for {target}."
         at = f", {significant(model.threshold)}" if model else ""
-        return f"A row is selected when its predicted {target} is above the model's threshold{at}."
+        side = "below" if self._data.lower_is_favourable else "above"
+        rule = f"A row is selected when its predicted {target} is {side} the model's threshold{at}."
+        if self._data.lower_is_favourable is None:
+            return f"{rule} The study does not say whether that is what a person wants."
+        return rule
