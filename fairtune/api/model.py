@@ -33,11 +33,6 @@ from fairtune.tables.frames import Tabular, as_frame
 from fairtune.tables.table import find_name
 from fairtune.types import Floats, Json, Task, Verdict
 
-_DOUBTS = {
-    "unconfirmed": "the holdout could not confirm that it meets its fairness target",
-    "not_met": "it did not meet its fairness target",
-}
-
 
 def load(folder: str | os.PathLike[str]) -> Model:
     """Read a ``model`` folder, or the one inside a study's output folder. No code in it is run.
@@ -51,8 +46,8 @@ def load(folder: str | os.PathLike[str]) -> Model:
 class Model:
     """A trained model with the way that its training table was read.
 
-    The methods that score rows warn of categories and blanks unseen in training, and if the
-    model's verdict is not ``confirmed``. They all take:
+    The methods that score rows warn of categories and blanks unseen in training, of the
+    model's cautions, and if its verdict is not ``confirmed``. They all take:
 
     - ``frame``: a DataFrame whose columns may be in any order; extra ones are ignored.
     - ``**reading``: what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
@@ -79,6 +74,16 @@ class Model:
     @property
     def verdict(self) -> Verdict | None:
         return self._saved.provenance.verdict
+
+    @property
+    def cautions(self) -> list[Json]:
+        """Those of the model's study: a ``kind`` and a ``message`` for each."""
+        return [caution.to_json() for caution in self._saved.cautions]
+
+    @property
+    def fingerprint(self) -> str:
+        """The hash that identifies the model, as its study's report gives it."""
+        return self._saved.fingerprint
 
     @property
     def target(self) -> Json | None:
@@ -158,7 +163,7 @@ class Model:
         """
         if self._folder:
             refuse_model_file(Path(path), self._folder)
-        for warning in doubts(self._saved) + export_model(self._saved, Path(path), format):
+        for warning in self._saved.doubts + export_model(self._saved, Path(path), format):
             warnings.warn(warning, stacklevel=2)
         return Path(path)
 
@@ -172,8 +177,9 @@ class Model:
         features, notes = encode_frame(self._saved.schema, as_frame(rows), **reading)
         blanks = self._blanks.warnings(self._blanks.count(features))
         (outermost := OutermostBins(self._saved)).add(features)
+        outermost.refuse(notes.percent_differs)
         found = [*notes.warnings(), *blanks, *outermost.warnings()]
-        for warning in [*doubts(self._saved), *found, *more]:
+        for warning in [*self._saved.doubts, *found, *more]:
             warnings.warn(warning, stacklevel=3)
         return features
 
@@ -231,12 +237,3 @@ def _typed(labels: NDArray[Any]) -> NDArray[Any]:
         if all(re.fullmatch(pattern, word, re.ASCII) for word in words):
             return np.array([kind(word) for word in words])
     return labels
-
-
-def doubts(saved: SavedModel) -> list[str]:
-    """Return the warning that goes with every use of a model that was not confirmed."""
-    verdict = saved.provenance.verdict
-    if verdict == "confirmed":
-        return []
-    doubt = _DOUBTS.get(str(verdict), "it was never tested against a fairness target")
-    return [f"This model's verdict is {verdict}: {doubt}. Read its report before relying on it."]

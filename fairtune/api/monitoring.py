@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from fairtune.api.document import Summarised
-from fairtune.api.model import Model, doubts, new_rows, with_terms
+from fairtune.api.model import Model, new_rows, with_terms
 from fairtune.data.privacy import without_folders
 from fairtune.deployment.monitoring.result import monitor_rows
 from fairtune.report.monitoring.page import render_monitor
@@ -71,7 +71,7 @@ def monitor_tables(
     saved, terms = with_terms(model, sensitive, target)
     data = [new_rows(table, reading) for table in tables]
     result = monitor_rows(saved, terms, data, period, earlier_periods)
-    return result.model_copy(update={"warnings": doubts(saved) + result.warnings})
+    return result.model_copy(update={"warnings": saved.doubts + result.warnings})
 
 
 def monitor(

@@ -11,6 +11,7 @@ from fairtune.data.direction import direction_refusal
 from fairtune.data.guessing import draft_study
 from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import load_dataset
+from fairtune.data.privacy import without_folders
 from fairtune.data.refining import refined
 from fairtune.data.screening import screen
 from fairtune.errors import InputError
@@ -61,7 +62,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
     screening = screen(dataset, spec.data.known_beforehand)
     return CheckResult(
         data=dataset.summary,
-        warnings=[*dataset.warnings, *screening.warnings(), *doubts],
+        warnings=[*map(without_folders, dataset.warnings), *screening.warnings(), *doubts],
         predictors=screening.predictors,
         proxies=screening.proxies,
         confirmable=not doubts,

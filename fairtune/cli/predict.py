@@ -71,7 +71,6 @@ def predict(
     output = None if output == Path("-") else output
     if as_json and output is None:
         raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
-    from fairtune.api.model import doubts
     from fairtune.data.privacy import without_folders
     from fairtune.deployment.predicting import output_file, write_predictions
     from fairtune.deployment.reasons import Reasons
@@ -80,7 +79,7 @@ def predict(
     from fairtune.tables.text import counted
 
     model = SavedModel.from_folder(model_dir)
-    for doubt in doubts(model):
+    for doubt in model.doubts:
         common.warn(doubt)
     wording = Wording.read(reason_texts, model.schema)
     with flags.naming(["reasons"]):
@@ -103,8 +102,9 @@ def predict(
             "selected": counts.selected if labels else None,
             "fingerprint": model.fingerprint,
             "verdict": model.provenance.verdict,
+            "cautions": [caution.to_json() for caution in model.cautions],
             "unseen": counts.notes.unseen,
-            "warnings": [*doubts(model), *map(without_folders, warnings)],
+            "warnings": [*model.doubts, *map(without_folders, warnings)],
         }
         common.say_json(summary)
     elif output:
@@ -122,14 +122,13 @@ def export(
     as_json: common.AsJson = False,
 ) -> None:
     """Write a model as one file that scores raw rows without fairtune."""
-    from fairtune.api.model import doubts
     from fairtune.deployment.exporting import export_model
     from fairtune.deployment.predicting import refuse_model_file
     from fairtune.models.saved import SavedModel
 
     model = SavedModel.from_folder(model_dir)
     refuse_model_file(output, model_dir)
-    warnings = doubts(model) + export_model(model, output, form)
+    warnings = model.doubts + export_model(model, output, form)
     for warning in warnings:
         common.warn(warning)
     if as_json:
@@ -138,6 +137,7 @@ def export(
             "format": form,
             "fingerprint": model.fingerprint,
             "verdict": model.provenance.verdict,
+            "cautions": [caution.to_json() for caution in model.cautions],
             "warnings": warnings,
         }
         common.say_json(summary)

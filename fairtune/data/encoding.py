@@ -17,12 +17,13 @@ from fairtune.data.schema import Schema
 from fairtune.errors import InputError
 from fairtune.spec import TableOptions, parse_section
 from fairtune.spec.section import name_key
+from fairtune.spec.table import by_name
 from fairtune.tables import text
 from fairtune.tables.cells import is_number
 from fairtune.tables.column import Column
 from fairtune.tables.dates import DOTTED, FIRST_YEAR, parse_dates
 from fairtune.tables.formats import Block, Request
-from fairtune.tables.matching import recode
+from fairtune.tables.matching import absent_values, recode
 from fairtune.tables.numbers import parse_numbers, read_numbers
 from fairtune.tables.reading import read_chunks, table_from_frame
 from fairtune.tables.table import Table
@@ -64,6 +65,8 @@ class Notes:
     known: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: The columns whose rare categories the model does not know either.
     pooled: tuple[str, ...] = ()
+    #: The columns that have percent signs either in these rows or in the training rows.
+    percent_differs: frozenset[str] = frozenset()
 
     def __add__(self, other: Notes) -> Notes:
         unseen = dict(Counter(self.unseen) + Counter(other.unseen))
@@ -76,7 +79,8 @@ class Notes:
         remarks = tuple(dict.fromkeys(self.remarks + other.remarks))
         filled = dict(Counter(self.filled) + Counter(other.filled))
         known = {**self.known, **other.known}
-        return Notes(unseen, examples, remarks, filled, known, self.pooled or other.pooled)
+        pooled, percent = self.pooled or other.pooled, self.percent_differs | other.percent_differs
+        return Notes(unseen, examples, remarks, filled, known, pooled, percent)
 
     def warnings(self) -> list[str]:
         """Return the notes as whole sentences."""
@@ -98,7 +102,15 @@ class Notes:
         )
 
 
-def _numbers(schema: Schema, name: str, column: Column, table: Table, remedy: str | None) -> Floats:
+def _numbers(
+    schema: Schema,
+    name: str,
+    column: Column,
+    table: Table,
+    remedy: str | None,
+    percent_differs: set[str],
+) -> Floats:
+    """The column is added to ``percent_differs`` if its signs are not as in training."""
     options = table.options
     if name in schema.dates:
         remedy = remedy and f"{remedy} {_DATES}"
@@ -108,6 +120,7 @@ def _numbers(schema: Schema, name: str, column: Column, table: Table, remedy: st
         )
     reading = read_numbers(column, options.decimal)
     if reading.fits.any() and ("%" in reading.units) != (name in schema.percent):
+        percent_differs.add(name)
         column.source.warn(
             f"{name!r} has percent signs in only one of these rows and the training rows. "
             "Check that both are on one scale: 12% is read as 12."
@@ -166,10 +179,11 @@ def encode_columns(
 ) -> tuple[Features, Notes]:
     """Encode the ``columns`` of a table, which are given by the schema's names for them."""
     numbers = np.empty((len(table), len(schema.numeric)), np.float32)
+    percent: set[str] = set()
     for index, name in enumerate(schema.numeric):
         lenient = columns[name].name in table.numeric
         numbers[:, index] = _numbers(
-            schema, name, columns[name], table, None if lenient else remedy
+            schema, name, columns[name], table, None if lenient else remedy, percent
         )
     codes = np.empty((len(table), len(schema.own_categories)), np.int32)
     unseen, examples, filled = {}, {}, {}
@@ -191,7 +205,14 @@ def encode_columns(
                 f"{name!r} has blanks, which training had too few of to learn from. Such a blank "
                 "is scored as a typical value."
             )
-    notes = Notes(unseen, examples, filled=filled, known=usual, pooled=schema.pooled)
+    notes = Notes(
+        unseen,
+        examples,
+        filled=filled,
+        known=usual,
+        pooled=schema.pooled,
+        percent_differs=frozenset(percent),
+    )
     return with_companions(schema, Features(numbers, codes, images)), notes
 
 
@@ -240,7 +261,26 @@ def encode_frame(
         decimal=schema.options.decimal,
         only=lambda name: name_key(name) in needed,
     )
+    _warn_of_lost_categories(schema, table)
     return _encode_new(schema, table, Path(folder) if folder else None)
+
+
+def _warn_of_lost_categories(schema: Schema, table: Table) -> None:
+    """An earlier release's model, or one with a ``recode``, can tell "None" from a blank."""
+    for name, categories in schema.own_categories.items():
+        renamed = [
+            old for old, new in (by_name(schema.options.recode, name) or {}).items() if new != ""
+        ]
+        words = list(filter(text.is_lost_by_pandas, (*categories, *renamed)))
+        if not words or not table.find(name):
+            continue
+        column = table.raw(name)
+        if (column.codes < 0).any() and absent_values(column, words) == words:
+            table.source.warn(
+                f"{name!r} has blanks and no {text.listing(words)}, which this model scores "
+                "differently. pandas reads such words as blanks: read the file with "
+                "keep_default_na=False."
+            )
 
 
 def encode_file(

@@ -65,7 +65,7 @@ def shareable_study(content: Json) -> Json:
             **{key: list(map(_shown_path, section.get(key, []))) for key in ("path", "unlabelled")},
         }
         for key in (key for key in changed if key in section and changed[key] != section[key]):
-            study["data"][key] = tomlkit.value(toml_value(changed[key]))  # type: ignore[index]
+            study["data"][key] = tomlkit.value(toml_value(changed[key]))
         record["study_file"] = study.as_string()
     return dict(_cleaned(content | {"record": record}))
 

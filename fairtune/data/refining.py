@@ -1,12 +1,14 @@
 """From a table as it was read to what a study trains on. All is learnt from the training rows.
 
-Categories of a few people are pooled with the missing values, special codes leave their numbers,
-a target of which less is better is negated, and the utility and the threshold that the study leaves
-open are chosen to suit its outcome.
+Categories of a few people are pooled with the missing values. So are those such as "None", which
+pandas can't tell from a blank, so that a row gets one decision however it is read. Special codes
+leave their numbers, a target of which less is better is negated, and the utility and the threshold
+that the study leaves open are chosen to suit its outcome.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -32,6 +34,9 @@ class Refinement:
     schema: Schema
     #: For each category column as it was read, which of its categories are kept.
     kept: dict[str, Bools]
+    #: By column, how many categories were too rare, and the others that count as missing.
+    rare: dict[str, int]
+    blanks: dict[str, list[str]]
 
     @classmethod
     def of(
@@ -43,8 +48,12 @@ class Refinement:
     ) -> "Refinement":
         """``stated`` gives some columns' special codes, in place of those that would be found."""
         stated, kept, categorical = stated or {}, {}, {}
+        rare, blanks = {}, {}
         for (name, levels), codes in zip(schema.categorical.items(), train.codes.T, strict=True):
-            kept[name] = _people(codes, clusters, len(levels)) >= FEW
+            common = _people(codes, clusters, len(levels)) >= FEW
+            is_blank = np.array(list(map(text.is_lost_by_pandas, levels)), bool)
+            kept[name], rare[name] = common & ~is_blank, int((~common).sum())
+            blanks[name] = list(compress(levels, common & is_blank))
             if kept[name].any():
                 categorical[name] = tuple(np.array(levels, object)[kept[name]])
         if not (schema.numeric or categorical or schema.image):
@@ -52,10 +61,11 @@ class Refinement:
                 f"No features are left for a model: {text.listing(list(kept))} are {_ALL_RARE}. "
                 "Use more rows, or merge categories with data.recode."
             )
-        pooled = tuple(name for name in categorical if not kept[name].all())
+        pooled = tuple(name for name in categorical if rare[name])
         special = _special(schema, train, stated)
         categorical |= {one.companion: one.categories for one in special.values()}
-        return cls(replace(schema, categorical=categorical, special=special, pooled=pooled), kept)
+        schema = replace(schema, categorical=categorical, special=special, pooled=pooled)
+        return cls(schema, kept, rare, blanks)
 
     def applied(self, features: Features) -> Features:
         """Return features that were encoded as read, as the new schema would encode them."""
@@ -77,6 +87,12 @@ class Refinement:
             "overrides this."
             for name, one in self.schema.special.items()
             if by_name(stated, name) is None
+        ]
+        found += [
+            f"In {name!r}, a model scores {text.listing(words)} and an empty cell alike, since "
+            "pandas reads them alike. To keep them apart, `recode` the word to another name."
+            for name, words in self.blanks.items()
+            if words
         ]
         if self.left_out:
             found.append(f"Left out as {_ALL_RARE}: {text.listing(self.left_out)}.")
@@ -141,7 +157,7 @@ def refined(spec: StudySpec, dataset: Dataset) -> Dataset:
         "ignored": summary.ignored | dict.fromkeys(left_out, _ALL_RARE),
         "leaks": leaks_of(spec, dataset),
         "special": {name: list(one.codes) for name, one in schema.special.items()},
-        "rare_categories": {name: int((~refinement.kept[name]).sum()) for name in schema.pooled},
+        "rare_categories": {name: refinement.rare[name] for name in schema.pooled},
         "default_decision": default_decision(spec, train),
         "lower_is_favourable": spec.data.lower_is_favourable,
     }

@@ -68,7 +68,7 @@ def explain_table(model: SavedModel, terms: Terms, data: NewRows, rivals: Rivals
         format=FORMAT,
         study=model.provenance.study,
         fingerprint=model.fingerprint,
-        warnings=list(dict.fromkeys([*table.source.warnings, *warnings])),
+        warnings=list(dict.fromkeys([*model.doubts, *table.source.warnings, *warnings])),
     )
 
 

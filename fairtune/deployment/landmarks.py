@@ -77,7 +77,3 @@ def never_blank(model: SavedModel) -> list[int]:
         return sorted({one["split_feature"] for one in splits if one["missing_type"] == "None"})
     encoder = encoder_of(model)
     return sorted(set(columns) - set(encoder.gappy.tolist())) if encoder else []
-
-
-def takes_blanks_for_zero(model: SavedModel) -> bool:
-    return model.family == "trees" and not cast("Forest", own_scorer(model)).typical

@@ -70,6 +70,7 @@ class PredictionCounts:
         self.rows += len(features)
         self.selected += selected
         self.notes += notes
+        self._outermost.refuse(self.notes.percent_differs)
         self.blank += 0 if schema.image else int((~known.any(axis=1)).sum())
         self.filled.update(compress(schema.columns, known.sum(axis=0)))
 
@@ -103,10 +104,10 @@ def write_predictions(
     for number, (block, features, notes) in enumerate(encode_file(model.schema, data, **reading)):
         answers, selected = _answers(model, features, reasons, block)
         columns = _carried(block, keep, data, answers) | answers
+        counts.add(features, selected, notes)
         if number == 0:
             write(_csv([text.strings([name]) for name in columns]))
         write(_csv(list(columns.values())))
-        counts.add(features, selected, notes)
     return counts
 
 

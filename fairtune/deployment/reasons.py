@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
-from fairtune.deployment.landmarks import landmarks
+from fairtune.deployment.landmarks import landmarks, start_of
 from fairtune.deployment.wording import Wording
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
@@ -46,6 +46,13 @@ class Reasons:
                 "Reasons name what counted against a person, and this model's study does not say "
                 "whether a higher or a lower prediction does. Set data.lower_is_favourable to true "
                 "or false, and run the study again under a new name."
+            )
+        if count and (start := start_of(self.model)):
+            raise InputError(
+                f"This model corrects the score in {schema.numeric[start.column]!r}, and can't see "
+                "what went into that score. A feature that lowers the correction may raise the "
+                "whole score, so the reasons could be false. For a model that gives reasons, run "
+                "the study without start_from."
             )
         if not isinstance(count, int | np.integer) or not 0 <= count <= most:
             raise InputError(

@@ -1,9 +1,14 @@
 """Number columns that seem to be in another unit than in training, as 0 to 1 in place of points."""
 
+from collections.abc import Container
+from itertools import compress
+
 import numpy as np
 
 from fairtune.data.dataset import Features
+from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
+from fairtune.types import Bools
 
 #: A column is off its scale when this share of at least so many rows lies in one outermost bin
 #: that held less than the third figure of the training rows.
@@ -32,11 +37,24 @@ class OutermostBins:
         self._known += (~np.isnan(numbers)).sum(axis=0)
         self._varies |= (np.abs(numbers - numbers[:1]) > 0).any(axis=0)
 
-    def warnings(self) -> list[str]:
+    def _off(self) -> Bools:
         is_off = (self._counts >= _NEARLY_ALL * self._known) & (self._known >= _ENOUGH)
+        return np.asarray(is_off & self._varies)
+
+    def refuse(self, percent_differs: Container[str]) -> None:
+        """Stop at a column that is off its scale, and has gained or lost its percent signs."""
+        for name in compress(self._names, self._off().any(axis=0)):
+            if name in percent_differs:
+                raise InputError(
+                    f"{name!r} is on another scale than in training: only one of them has percent "
+                    "signs, and nearly every value lies beyond the usual ones. 12% is read as 12, "
+                    "and not as 0.12. Write the column as the training table did."
+                )
+
+    def warnings(self) -> list[str]:
         return [
             f"Nearly every value of {self._names[column]!r} is "
             f"{'at least' if side else 'below'} {self._ends[side, column]:g}, which few were in "
             "training. Check that its unit or scale is the same."
-            for side, column in np.argwhere(is_off & self._varies)[:8]
+            for side, column in np.argwhere(self._off())[:8]
         ]

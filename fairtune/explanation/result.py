@@ -12,6 +12,7 @@ from fairtune.explanation.groups import membership, widest_pair
 from fairtune.explanation.outcomes import calibration_of, swaps_of
 from fairtune.explanation.scored import Scored
 from fairtune.explanation.shares import gap_shares
+from fairtune.models.incumbent import Corrected
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.explanation import AttributeGap, ExplanationResult, ModelRole, SwapRow
@@ -53,6 +54,11 @@ def explain_rows(
         if rows.task == "classification" and theirs.min() >= 0 and theirs.max() <= 1:
             scores["incumbent"] = rows.incumbent
     calibration = {role: calibration_of(rows, one) for role, one in scores.items()}
+    starts = {
+        role: one.model.schema.numeric[one.model.scorer.start.column]
+        for role, one in models.items()
+        if isinstance(one.model.scorer, Corrected)
+    }
     return ExplanationResult(
         task=rows.task,
         direction=model.schema.direction,
@@ -61,7 +67,7 @@ def explain_rows(
         effects=effects_of(models, rows.row_weights(), main),
         calibration={role: found for role, found in calibration.items() if found},
         swaps=swaps,
-    )
+    ).of_corrections(starts)
 
 
 def _gaps(

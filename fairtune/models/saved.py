@@ -6,17 +6,25 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from fairtune.data.dataset import Features, Rows
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
 from fairtune.files import to_json
+from fairtune.folders import locked
 from fairtune.metrics import Outcomes
 from fairtune.models import registry
+from fairtune.models.cautions import (
+    CAUTIONS,
+    ModelCaution,
+    cautions_file,
+    cautions_in_result,
+    read_cautions,
+)
 from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
 from fairtune.models.profile import Profile
@@ -29,6 +37,10 @@ from fairtune.version import __version__
 #: A model is written in format 2, unless its schema needs a later one.
 FORMAT = 3
 MANIFEST = "model.json"
+_DOUBTS = {
+    "unconfirmed": "the holdout could not confirm that it meets its fairness target",
+    "not_met": "it did not meet its fairness target",
+}
 
 
 def _sha256(content: bytes) -> str:
@@ -67,11 +79,23 @@ class SavedModel:
     provenance: Provenance = field(default_factory=Provenance)
     #: Only a delivered model has one, and none of format 1.
     profile: Profile | None = None
+    cautions: tuple[ModelCaution, ...] = ()
+    #: A delivered model that was read is saved as these files, and so keeps its fingerprint.
+    _stored: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @cached_property
     def fingerprint(self) -> str:
         """The hash that identifies the model: the one in its files, if it was read from any."""
         return fingerprint(self.files())
+
+    @property
+    def doubts(self) -> list[str]:
+        """The warnings that go with every use: a verdict other than confirmed, and the cautions."""
+        verdict = self.provenance.verdict
+        doubt = _DOUBTS.get(str(verdict), "it was never tested against a fairness target")
+        told = f"This model's verdict is {verdict}: {doubt}. Read its report before relying on it."
+        cautions = [f"A caution from this model's study: {one.message}" for one in self.cautions]
+        return cautions if verdict == "confirmed" else [told, *cautions]
 
     def scores(self, features: Features) -> Floats:
         return self.link.scores(self.scorer.margins(features))
@@ -94,6 +118,8 @@ class SavedModel:
 
     def files(self) -> dict[str, bytes]:
         """Return the model folder's content, by file name."""
+        if self._stored:
+            return dict(self._stored)
         files, schema = self.scorer.files(), self.schema.to_json()
         manifest = {
             "format": max(2, schema["format"]),
@@ -106,10 +132,12 @@ class SavedModel:
             "start": self.scorer.start.to_json() if isinstance(self.scorer, Corrected) else None,
             "schema": schema,
             "profile": self.profile.to_json() if self.profile else None,
+            "cautions": CAUTIONS,
             "files": {name: _sha256(content) for name, content in files.items()},
         }
         manifest["fingerprint"] = _seal(json.loads(to_json(manifest)))
-        return {**files, MANIFEST: to_json(manifest).encode()}
+        cautions = cautions_file(manifest["fingerprint"], (one.to_json() for one in self.cautions))
+        return {**files, CAUTIONS: cautions, MANIFEST: to_json(manifest).encode()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> SavedModel:
@@ -124,12 +152,25 @@ class SavedModel:
                 f"{folder} is not a model folder: it has no {MANIFEST}. "
                 "Name the one that `fairtune run` wrote, such as runs/NAME/model."
             )
-        return cls._read(lambda name: (found / Path(name).name).read_bytes(), f"The model {found}")
+        read = partial(
+            cls._read,
+            lambda name: (found / Path(name).name).read_bytes(),
+            f"The model {found}",
+            found.resolve().parent / "result.json",
+        )
+        try:
+            return read()
+        except InputError:  # it may have been replaced between the reading of two files
+            with locked(found.resolve().parent), locked(found):
+                return read()
 
     @classmethod
-    def _read(cls, read: Callable[[str], bytes], subject: str) -> SavedModel:
+    def _read(
+        cls, read: Callable[[str], bytes], subject: str, result: Path | None = None
+    ) -> SavedModel:
+        """A model from before cautions had a file takes those of its study's ``result``."""
         try:
-            manifest = json.loads(read(MANIFEST))
+            manifest = json.loads(written := read(MANIFEST))
             if manifest["format"] > FORMAT:
                 raise InputError(
                     f"{subject} has format {manifest['format']}, which is newer than fairtune "
@@ -150,8 +191,21 @@ class SavedModel:
             threshold = float(manifest["threshold"]) * schema.sign
             provenance = Provenance.from_json(manifest["provenance"])
             profile = Profile.from_json(manifest["profile"]) if manifest.get("profile") else None
-            model = cls(family, params, schema, scorer, link, threshold, provenance, profile)
-            vars(model)["fingerprint"] = manifest["fingerprint"]
+            sealed = manifest["fingerprint"]
+            try:
+                files[CAUTIONS] = read(CAUTIONS)
+            except (KeyError, FileNotFoundError):
+                if manifest.get("cautions"):
+                    raise
+                listed = cautions_in_result(sealed, result) if result else []
+                files[CAUTIONS] = cautions_file(sealed, listed)
+            cautions = read_cautions(sealed, files[CAUTIONS])
+            model = cls(
+                family, params, schema, scorer, link, threshold, provenance, profile, cautions
+            )
+            vars(model)["fingerprint"] = sealed
+            if provenance.study:
+                model._stored.update(files | {MANIFEST: written})
             return model
         except InputError:
             raise
@@ -166,6 +220,11 @@ class SavedModel:
 def fingerprint(files: Mapping[str, bytes]) -> str:
     """Return the hash that identifies the model in these files."""
     return str(json.loads(files[MANIFEST])["fingerprint"])
+
+
+def with_cautions(files: Mapping[str, bytes], cautions: Iterable[Json]) -> dict[str, bytes]:
+    """Return a model's files with these cautions. The model's family need not be installed."""
+    return {**files, CAUTIONS: cautions_file(fingerprint(files), cautions)}
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:

@@ -3,7 +3,8 @@
 Log-odds stand for the output itself in a regression.
 """
 
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field
 
@@ -12,6 +13,7 @@ from fairtune.types import Direction, Task
 
 #: The model that is explained, and those that it is set beside.
 ModelRole: TypeAlias = Literal["model", "baseline", "incumbent"]
+CORRECTION = "the correction"
 
 
 class GapShares(Record):
@@ -21,6 +23,15 @@ class GapShares(Record):
     features: dict[str, float]
     #: How many pairs of rows were drawn; ``None`` if every row took part.
     sampled: int | None
+    #: The column of the score that the model corrects. ``features`` are then it and ``CORRECTION``.
+    start_from: str | None = None
+
+    def of_correction(self, start_from: str) -> Self:
+        """Merge the other features' shares, which leave out what they do within the score."""
+        start = self.features.get(start_from, 0.0)
+        shares = {start_from: start, CORRECTION: self.gap - start}
+        ranked = dict(sorted(shares.items(), key=lambda share: -abs(share[1])))
+        return self.model_copy(update={"features": ranked, "start_from": start_from})
 
 
 class AttributeGap(GapShares):
@@ -84,6 +95,31 @@ class ExplanationResult(Record):
     calibration: dict[ModelRole, list[CalibrationRow]]
     #: Against each other model. The incumbent is set to select the same share of the rows.
     swaps: dict[ModelRole, list[SwapRow]]
+
+    def of_corrections(self, starts: Mapping[ModelRole, str]) -> Self:
+        """Keep only what is true of the whole score, for models that correct these columns.
+
+        Changing a feature would also change the score that such a model starts from, in a way that
+        is not known. So the model has an effect for that score alone.
+        """
+        attributes = {}
+        for name, gap in self.attributes.items():
+            own = gap.of_correction(starts["model"]) if "model" in starts else gap
+            if gap.baseline and "baseline" in starts:
+                own = own.model_copy(
+                    update={"baseline": gap.baseline.of_correction(starts["baseline"])}
+                )
+            attributes[name] = own
+        effects = []
+        for effect in self.effects:
+            changes = {
+                role: line
+                for role, line in effect.changes.items()
+                if starts.get(role, effect.feature) == effect.feature
+            }
+            if "model" in changes:
+                effects.append(effect.model_copy(update={"changes": changes}))
+        return self.model_copy(update={"attributes": attributes, "effects": effects})
 
 
 class ExplainedModel(ExplanationResult):

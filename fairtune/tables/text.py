@@ -14,12 +14,14 @@ from fairtune.types import Bools, Ints
 Arrow: TypeAlias = Any
 
 #: What programs write for "no value". In a column of numbers or dates these are missing; among
-#: categories they are names like any other, since "NA" may be North America.
+#: categories they are read as names, since "NA" may be North America.
 BLANKS = (
     *("na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "\\n"),
     *("?", "-", "--", "–", "—", "."),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
+#: Those of them that pandas reads as an empty cell, even among categories.
+_LOST = frozenset(("na", "n/a", "nan", "<na>", "null", "none", "#n/a"))
 #: A number's whole part with thousands separators, by decimal mark. Lakhs are grouped in twos.
 GROUPED = {
     ".": r"[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}",
@@ -86,6 +88,11 @@ def fold(texts: Arrow) -> Arrow:
 def is_blank(texts: Arrow) -> Bools:
     """Tell which of some tidy texts are among ``BLANKS``."""
     return among(pc.ascii_lower(texts), _BLANKS)
+
+
+def is_lost_by_pandas(category: str) -> bool:
+    """Tell whether ``pandas.read_csv`` may read some spelling of a category as an empty cell."""
+    return category.lower() in _LOST
 
 
 def number_pattern(decimal: str) -> str:

@@ -84,7 +84,7 @@ def test_no_other_result_passes_on_a_secret(result, study, cli, tmp_path):
     months = [study.parent / month / "table.csv" for month in ("1", "2")]
     fairtune.monitor(result.model, months).save(tmp_path)
     model = result.model.save(tmp_path / "model")
-    for command in (["predict", model, data, "-o", tmp_path / "scored.csv"],):
+    for command in (["check", study], ["predict", model, data, "-o", tmp_path / "scored.csv"]):
         printed = cli(*command, "--json").stdout
         assert json.loads(printed)["warnings"]
         (tmp_path / f"{command[0]}.json").write_text(printed)

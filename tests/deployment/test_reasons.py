@@ -118,3 +118,15 @@ def test_a_number_in_another_unit_is_warned_of(recwarn):
     assert not any("unit" in str(one.message) for one in recwarn)
     with pytest.warns(UserWarning, match="Nearly every value of 'credit_score' is below"):
         model.scores(frame.assign(credit_score=frame.credit_score / 1000))
+
+
+def test_percentages_that_have_become_fractions_are_refused(cli, tmp_path):
+    frame = table(1500)
+    percent = (frame["debt_to_income"] * 100).round()
+    saved = train(frame.assign(debt_to_income=percent.map("{:.0f}%".format)))
+    with pytest.raises(InputError, match="'debt_to_income' is on another scale"):
+        Model(saved).scores(frame)
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    done = cli("predict", write_model(saved, tmp_path / "m"), tmp_path / "new.csv")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert len(Model(saved).scores(frame.assign(debt_to_income=percent))) == len(frame)

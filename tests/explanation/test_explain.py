@@ -53,15 +53,35 @@ def mean_gap(values, frame, weights=None):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_shares_add_up_to_the_gap_and_a_planted_proxy_is_first(family):
-    start = IncumbentStart(column=0, is_probability=False, slope=0.01, intercept=0, typical=40)
     saved, frame = trained(family), planted(1)
     link = Link("classification", 0.2, 0.8)
-    model = Model(replace(saved, scorer=Corrected(start, saved.scorer), link=link))
+    model = Model(replace(saved, link=link))
     found = fairtune.explain(model, frame)["attributes"]["sex"]
     assert found["pair"] == ["male", "female"]
     assert found["gap"] == pytest.approx(mean_gap(logit(model.scores(frame)), frame))
     assert sum(found["features"].values()) == pytest.approx(found["gap"], abs=1e-9)
     assert next(iter(found["features"])) == "club"
+
+
+def test_a_correction_is_explained_only_as_far_as_is_true_of_the_whole_score(tmp_path):
+    plain, frame = trained("scorecard"), planted(1)
+    column = plain.schema.numeric.index("credit_score")
+    start = IncumbentStart(column=column, is_probability=False, slope=0.01, intercept=-7, typical=0)
+    model = Model(replace(plain, scorer=Corrected(start, plain.scorer)))
+    found = fairtune.explain(model, frame, baseline=Model(plain))
+    gap = found["attributes"]["sex"]
+    assert set(gap["features"]) == {"credit_score", "the correction"}
+    assert sum(gap["features"].values()) == pytest.approx(
+        mean_gap(logit(model.scores(frame)), frame)
+    )
+    assert "club" in gap["baseline"]["features"]
+    assert [effect["feature"] for effect in found["effects"]] == ["credit_score"]
+    assert "without start_from" in found.summary()
+    assert "without start_from" in found.save(tmp_path).read_text()
+    with pytest.raises(InputError, match="without start_from"):
+        model.predict_frame(frame, reasons=1)
+    beside = fairtune.explain(Model(plain), frame, baseline=model)["effects"]
+    assert [one["feature"] for one in beside if "baseline" in one["changes"]] == ["credit_score"]
 
 
 class Product:

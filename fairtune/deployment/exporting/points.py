@@ -75,9 +75,13 @@ def points_table(model: SavedModel) -> bytes:
         *((*row[:3], factor * link.scale * row[3]) for row in _margins(model)),
         ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
     ]
+    notes = {
+        "base": f"Model {model.fingerprint}; verdict: {model.provenance.verdict}.",
+        "cutoff": " ".join(model.doubts),
+    }
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(["feature", "kind", "value", "points"])
+    writer.writerow(["feature", "kind", "value", "points", "note"])
     for name, kind, value, points in rows:
-        writer.writerow([csv_text(name), kind, value, f"{points:.9g}"])
+        writer.writerow([csv_text(name), kind, value, f"{points:.9g}", notes.get(kind, "")])
     return stream.getvalue().encode()

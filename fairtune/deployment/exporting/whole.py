@@ -11,7 +11,7 @@ from fairtune.deployment.exporting.graph import DOUBLE, ML, Graph
 from fairtune.deployment.exporting.inputs import Encoded, encoded, input_names
 from fairtune.deployment.exporting.scorecard import scorecard_margin
 from fairtune.deployment.exporting.trees import forest_margin
-from fairtune.deployment.landmarks import never_blank, own_scorer, start_of, takes_blanks_for_zero
+from fairtune.deployment.landmarks import own_scorer, start_of
 from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart
@@ -53,6 +53,7 @@ def _metadata(model: SavedModel) -> dict[str, str]:
     documents = {
         "target": provenance.target.to_json() if provenance.target else None,
         "groups": [one.to_json() for one in profile.attributes] if profile else None,
+        "cautions": [caution.to_json() for caution in model.cautions],
         "threshold": model.shown_threshold,
         "lower_is_favourable": None if schema.direction == "unknown" else schema.sign < 0,
         "special": {name: one.codes for name, one in schema.special.items()},
@@ -123,7 +124,4 @@ def warnings_for(model: SavedModel) -> list[str]:
         warnings.append(f"Give {text.listing(list(schema.dates))} as days since 1899-12-30.")
     if schema.percent:
         warnings.append(f"Give {text.listing(schema.percent)} in percent: 12% is 12.")
-    if takes_blanks_for_zero(model) and (columns := never_blank(model)):
-        names = [schema.numeric[column] for column in columns]
-        warnings.append(f"This model scores NaN as 0 in {text.listing(names)}. Fill it in first.")
     return warnings

@@ -17,7 +17,8 @@ def render_explanation(result: ExplainedModel) -> str:
 
 
 def findings(result: ExplainedModel) -> list[str]:
-    return [_view(result).finding(name) for name in result.attributes]
+    view = _view(result)
+    return [*map(view.finding, result.attributes), *filter(None, [view.refusal])]
 
 
 def tables(result: ExplainedModel) -> list[Table]:

@@ -23,6 +23,7 @@ from fairtune.report.numbers import (
     significant,
 )
 from fairtune.results.explanation import (
+    CORRECTION,
     AttributeGap,
     CalibrationRow,
     ExplanationResult,
@@ -70,6 +71,19 @@ class ExplanationView:
             return "The study does not say whether higher or lower is favourable."
         return f"{capital(self.result.direction)} is more favourable."
 
+    @property
+    def refusal(self) -> str:
+        """Why a model that corrects a score has no shares and effects for its other features."""
+        gaps = self.result.attributes.values()
+        starts = {one.start_from for gap in gaps for one in self._both(gap).values()} - {None}
+        return (
+            f"A model that corrects {listing(sorted(map(quoted, starts)))} can't see what went "
+            "into that score, so no share or effect is given for its other features: they could "
+            "be false of the whole score. To see them, run the study without start_from."
+            if starts
+            else ""
+        )
+
     def _figure(self, value: float) -> str:
         return significant(value) if self.is_regression else fixed(value, 2)
 
@@ -84,6 +98,12 @@ class ExplanationView:
         return {"baseline": gap.baseline, "model": gap} if gap.baseline else {"model": gap}
 
     def _drivers(self, shares: GapShares) -> str:
+        if start := shares.start_from:
+            return (
+                f"Of that, {self._figure(shares.features[start])} comes from {quoted(start)}, the "
+                f"score that it corrects, and {self._figure(shares.features[CORRECTION])} from the "
+                "correction."
+            )
         least = _NOTABLE * sum(map(abs, shares.features.values()))
         named = [(name, x) for name, x in shares.features.items() if abs(x) > least][:4]
         towards, against = (
