@@ -25,9 +25,6 @@ from fairtune.types import Bools, Floats
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index|row|no|number))$|[a-z](Id|ID)$|^(?i:id[\W_])"
 )
-_PERSON_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_]))|[a-z](Id|ID)$")
-#: An identifier stands in at most this many rows on average. What repeats more is a category.
-_REPEATS = 20
 #: With fewer rows than this, a value for each row is no sign of an identifier.
 _ENOUGH = 50
 IDENTIFIER = "an identifier, with a different value in nearly every row"
@@ -65,16 +62,6 @@ def choose_features(table: Table, data: DataSection) -> tuple[list[str], dict[st
 def counts_rows(values: Floats) -> bool:
     """Tell whether some numbers are all different, whole and close together, as row numbers are."""
     return _all_different(values) and bool(np.ptp(values) < 3 * len(values))
-
-
-def is_repeated_identifier(column: Column) -> bool:
-    """Tell whether a column seems to name people who each have a few rows."""
-    rows, distinct = int(column.counts.sum()), len(column.values)
-    return (
-        bool(_PERSON_NAME.search(column.name))
-        and max(rows / _REPEATS, _REPEATS) <= distinct < rows
-        and not text.matches(column.texts, r"^-?\d*\.\d*[1-9]\d*$").any()
-    )
 
 
 def _all_different(values: Floats) -> bool:
@@ -170,11 +157,6 @@ def learn_types(
         asked_for = listed or name in table.numeric or name in table.categorical
         if reason := _learn(types, column.take(train), table, asked_for):
             types.useless[name] = reason
-        elif not asked_for and is_repeated_identifier(column):
-            table.source.warn(
-                f"{name!r} looks like an identifier that repeats. If so, set `split_by` to it, so "
-                "that it is no feature and nobody is in both the training rows and the holdout."
-            )
     for reason, names in by_value(types.useless).items():
         table.source.warn(
             f"Left out as {reason}{'' if reason == IDENTIFIER else ' in the training rows'}: "

@@ -10,7 +10,8 @@ import numpy as np
 from fairtune.data.dataset import Dataset
 from fairtune.data.decision import RARE
 from fairtune.data.direction import direction_refusal
-from fairtune.data.features import counts_rows, is_repeated_identifier
+from fairtune.data.features import counts_rows
+from fairtune.data.identifiers import find_identifiers
 from fairtune.data.labels import punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
 from fairtune.data.protected import Holders, attribute_hinted, attribute_named, protected_columns
@@ -106,7 +107,7 @@ def _offered(draft: Draft, table: Table) -> list[str]:
     """Return the columns that would be features as the draft stands."""
     keys = draft.keys
     taken = [*keys["sensitive"], *listed(keys.get("drop", []))]
-    taken += [keys[key] for key in _ROLES if key in keys]
+    taken += [keys[key] for key in _ROLES if keys.get(key)]
     taken += [name for columns in _held_by_group(draft).values() for name in columns.values()]
     found = set(map(table.find, taken))
     return [name for name, cells in table.cells.items() if name not in found and len(cells) == 1]
@@ -151,14 +152,19 @@ def _keep_out_protected(draft: Draft, table: Table) -> None:
 
 
 def _keep_out_identifiers(draft: Draft, table: Table) -> None:
-    if "features" in draft.keys:
-        return
-    stated = {*table.numeric, *table.categorical}
-    names = [name for name in _offered(draft, table) if name not in stated]
-    if names := [name for name in names if is_repeated_identifier(table.column(name))]:
-        draft.extend("drop", names, f"{text.listing(names)}: an identifier that repeats.")
-        reason = "Keeps each one's rows in one part, so that the holdout has only new people."
-        draft.suggest("split_by", names[0], reason)
+    keys, held = draft.keys, _held_by_group(draft)
+    groups = [one for name in keys["sensitive"] for one in held.get(name, {name: name}).values()]
+    found = find_identifiers([table], groups, [*groups, *(keys.get(key) or "" for key in _ROLES)])
+    if "features" not in keys:
+        stated, offered = {*table.numeric, *table.categorical}, _offered(draft, table)
+        names = [name for name in found.names if name in offered and name not in stated]
+        draft.extend("drop", names, f"{text.listing(names)}: an identifier.")
+    if found.repeating and "split_by" not in keys:
+        reason = (
+            "An identifier that repeats: each person's rows stay in one part, and count as one "
+            "person's. If they are independent, write false."
+        )
+        draft.set("split_by", found.repeating, reason)
 
 
 def _is_a_measure(column: Column, table: Table) -> bool:

@@ -114,7 +114,7 @@ def _shares_groups(people: Ints, groups: Sequence[Ints]) -> bool | None:
     repeats = (people >= 0) & (earlier != np.arange(len(people)))
     for codes in groups:
         pairs = repeats & (codes >= 0) & (codes[earlier] >= 0)
-        shares = np.bincount(codes[codes >= 0]) / max(np.count_nonzero(codes >= 0), 1)
+        shares = np.bincount(codes[codes >= 0]) / max(int(np.count_nonzero(codes >= 0)), 1)
         by_chance = np.count_nonzero(pairs) * (1 - shares @ shares)
         if by_chance >= _EVIDENCE:
             ratios.append(np.count_nonzero(pairs & (codes != codes[earlier])) / by_chance)

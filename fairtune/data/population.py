@@ -16,6 +16,7 @@ from fairtune.data.dataset import Features, Rows
 from fairtune.data.groups import sensitive_attributes
 from fairtune.data.identifiers import Identifiers, find_identifiers, people_in
 from fairtune.data.labels import Labels, match_labels, regression_labels
+from fairtune.data.placeholders import unexplained_placeholder
 from fairtune.data.stakes import payoffs_of
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import Outcomes, Sensitive
@@ -103,6 +104,23 @@ class PopulationReader:
             "that share it are independent, set `split_by` to false."
         )
         return reader
+
+    def refusal(self, tables: Sequence[Table], score: str | None = None) -> str | None:
+        """Return why the rows can't be judged yet: a placeholder where each number counts.
+
+        Args:
+            tables: The rows.
+            score: A column of scores, which is looked at beside the target and the weights.
+        """
+        labels = self.favourable if isinstance(self.favourable, list) else []
+        roles = (("target", self.target, labels), ("score", score, []), ("weight", self.weight, []))
+        found = (
+            unexplained_placeholder(table, name, role, meant)
+            for table in tables
+            for role, name, meant in roles
+            if name
+        )
+        return next(filter(None, found), None)
 
     def read(
         self, tables: Sequence[Table], labels: Floats | None, fit: Bools | None = None

@@ -11,6 +11,7 @@ import numpy as np
 
 from fairtune.data.dataset import Features
 from fairtune.data.encoding import Notes, encode_file, encode_frame
+from fairtune.data.identifiers import may_identify
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
 from fairtune.spec import TableOptions, parse_section
@@ -39,31 +40,39 @@ class NewRows:
             yield encode_frame(schema, self.source, **self.reading)
 
     def table(self, schema: Schema, study: TableOptions, names: Sequence[str]) -> Table:
-        """Return those of some columns that the rows have, with a study's meaning of cells."""
+        """Return those of some columns that the rows have, with a study's meaning of cells.
+
+        Any column that is named like an identifier comes too, since people may have several rows.
+        """
         given = {key: value for key, value in self.reading.items() if value is not None}
         meaning = study.model_dump(include={"missing", "recode"})
         given.pop("folder", None)
         options = parse_section(TableOptions, meaning | given, source="Options")
         wanted = set(map(name_key, names))
+
+        def is_kept(name: str) -> bool:
+            return name_key(name) in wanted or may_identify(name)
+
         if isinstance(self.source, Path):
-            request = Request(options, [*schema.columns, *names], schema.options, whole=False)
-            table = _gathered(self.source, request, wanted)
+            asked = [*schema.columns, *names]
+            request = Request(options, asked, schema.options, whole=False, also=is_kept)
+            table = _gathered(self.source, request)
         else:
             table = table_from_frame(
                 self.source,
                 options,
                 decimal=schema.options.decimal,
-                only=lambda name: name_key(name) in wanted,
+                only=is_kept,
             )
         if not len(table):
             raise InputError(f"There are no rows in {table.source.name}. Export it again.")
         return table
 
 
-def _gathered(path: Path, request: Request, wanted: set[str]) -> Table:
+def _gathered(path: Path, request: Request) -> Table:
     """Return some columns of a file as one table, without holding the others."""
     parts = [
-        replace(table, cells={n: c for n, c in table.cells.items() if name_key(n) in wanted})
+        replace(table, cells={n: c for n, c in table.cells.items() if request.also(n)})
         for _, table in read_chunks(path, request)
     ]
     cells = {

@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from fairtune.errors import InputError
 from fairtune.metrics import JOIN
@@ -14,6 +15,7 @@ from fairtune.models.saved import SavedModel
 from fairtune.results.study import StudyResult
 from fairtune.spec import StudySpec, parse_study, study_from_keywords
 from fairtune.spec.section import name_key
+from fairtune.spec.table import SPLIT_BY
 
 #: The settings of a study need a target column and a limit, even where none is read.
 _NO_TARGET, _NO_LIMIT = "(no target)", {"limit": 0.5}
@@ -49,6 +51,15 @@ class Terms:
         }
         spec = terms.spec.model_copy(update={"data": data.model_copy(update=update)})
         return replace(terms, spec=spec, differs=differs, needs_target=bool(target))
+
+    def with_split_by(self, name: str | Literal[False] | None) -> Terms:
+        """Return the terms with another ``split_by``. ``None`` keeps the study's."""
+        if name is None:
+            return self
+        if name is not False and not isinstance(name, str):
+            raise InputError(f"`split_by` must be {SPLIT_BY}.")
+        data = self.spec.data.model_copy(update={"split_by": name})
+        return replace(self, spec=self.spec.model_copy(update={"data": data}))
 
     @property
     def combination(self) -> KnownGroups | None:

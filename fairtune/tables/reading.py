@@ -187,7 +187,8 @@ def read_chunks(path: Path, request: Request) -> Iterator[tuple[Block, Table]]:
         source = Source([_piece(path, [block])], decimal, list(block.warnings), dict(block.faults))
         if closing_rows(dict(zip(block.names, block.cells, strict=True))):
             source.warn(f"{path} seems to have a row of totals. It is scored like the others.")
-        is_wanted = [name_key(text.tidy_one(name)) in wanted for name in block.names]
+        names = map(text.tidy_one, block.names)
+        is_wanted = [name_key(name) in wanted or request.also(name) for name in names]
         columns = [joined([cells]) for cells in compress(block.cells, is_wanted)]
         cells = _by_name(list(compress(block.names, is_wanted)), columns, source)
         yield block, Table(cells, source, request.options, np.arange(len(block.lines)))

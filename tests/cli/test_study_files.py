@@ -132,7 +132,7 @@ def test_init_finds_flags_and_needs_no_editing():
     }
     assert set(checked["data"]["groups"]["race"]) == {"Black", "White", "Asian"}
     content = Path("loans.toml").read_text()
-    assert '# split_by = "id_client"' in content
+    assert data["split_by"] == "id_client"
     assert "split_time" not in content
 
 

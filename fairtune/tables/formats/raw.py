@@ -1,6 +1,6 @@
 """What each file format yields: blocks of cells that nothing has interpreted yet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chardet.registry import lookup_encoding
@@ -22,6 +22,8 @@ class Request:
     earlier: TableOptions = field(default_factory=TableOptions)
     #: Whether the file will be held in memory, so that the limits on its size apply.
     whole: bool = True
+    #: Chooses further columns by name, where only the wanted ones would be kept.
+    also: Callable[[str], bool] = lambda _: False
 
     @property
     def comment(self) -> str | None:

@@ -1,0 +1,43 @@
+"""The answers in a sensitive column that say that a person's group is not known."""
+
+import re
+
+import numpy as np
+
+from fairtune.tables.column import Column
+from fairtune.types import Bools
+
+_GIVEN = (
+    r"available|applicable|provided|given|supplied|stated|specified|reported|recorded|disclosed|"
+    r"declared|collected|captured|answered|asked|obtained|indicated|identified|known|set|sure"
+)
+_UNKNOWN = re.compile(
+    rf"\b(not (self )?|un|non ?)({_GIVEN}|determined|defined)\b"
+    r"|\b(unk|unkn|missing|blank|withheld|declined?|declines|refused?|refusal)\b"
+    r"|\bno (answer|response|reply|data|info|information|record|entry)\b|\bnon ?response\b"
+    r"|\b(prefer|prefers|preferred|rather|choose|chooses|chose) not\b|\bopt(ed)? out\b"
+    r"|\b(do|does|did) ?n[o ]?t (know|wish|want|say|answer|respond|disclose|(self )?identify$)"
+    r"|\bunable to (answer|respond|determine|obtain|provide|say)\b|^(dk|xna|n a)$"
+    r"|\b(unbekannt|keine angabe|inconnue?|non renseignée?|desconocid[oa]|no consta|onbekend)\b"
+)
+#: These hold people of a known group as well, as "Other/Unknown" does.
+_MIXED = re.compile(r"\bother\b")
+_SEXES = {"f", "m", "x"}
+
+
+def unknown_answers(column: Column) -> Bools:
+    """Mark the values of a sensitive column that are no group, such as "Prefer not to say".
+
+    "None" is an answer, as to a question about religion. So is "NA" among other abbreviations,
+    where it may be Native American.
+    """
+    keys = column.keys.to_pylist()
+    words = [" ".join(re.findall(r"[^\W_]+", key)) for key in keys]
+    said = [bool(_UNKNOWN.search(one)) and not _MIXED.search(one) for one in words]
+    unknown = np.array(said, bool) | column.blank
+    others = {key for key, is_unknown in zip(keys, unknown, strict=True) if not is_unknown}
+    are_abbreviated = all(len(key) <= 3 and key.isalpha() for key in others)
+    is_race_code = are_abbreviated and len(others - _SEXES - {"y", "n", "yes", "no"}) > 1
+    answers = ["none", *["na"] * is_race_code]
+    is_undisclosed_sex = np.isin(keys, ["u"]) & ({"f", "m"} <= others <= {*_SEXES, "u"})
+    return np.asarray((unknown & ~np.isin(keys, answers)) | is_undisclosed_sex)

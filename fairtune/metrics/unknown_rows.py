@@ -1,0 +1,96 @@
+"""Whether a pass rests on leaving out the rows whose group is unknown.
+
+Such rows take no part in a test. That is harmless if they are treated much like the others, or are
+too few to matter. But if refused women withhold their sex, the women who remain look well treated.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.target import Target, target_value
+from fairtune.types import Bools
+
+#: Rows are treated plainly differently if they are shown to be this share of the limit from others.
+_PLAINLY = 0.5
+
+
+class Tested(Protocol):
+    @property
+    def passed(self) -> bool: ...
+
+    @property
+    def broken(self) -> bool: ...
+
+
+Test = Callable[[Target, Outcomes], Tested]
+
+
+def hinges_on_unknown(target: Target, outcomes: Outcomes, test: Test) -> str | None:
+    """Return why the rows of unknown group bar a pass, if they do.
+
+    They do if they are treated plainly differently from the rows of known group, and the test
+    would not pass with all of them in one of the groups.
+
+    Args:
+        target: The limit that is tested.
+        outcomes: The rows.
+        test: The test of a limit, without this check.
+    """
+    for attribute in (one for one in outcomes.sensitive if one.targeted):
+        unknown = _unknown(attribute) & outcomes.having(None)
+        if not unknown.any() or not _differ_plainly(target, outcomes, attribute, unknown, test):
+            continue
+        group, placed = _worst_placing(target, outcomes, attribute, unknown)
+        if not test(target, placed).passed:
+            return (
+                f"The {int(unknown.sum()):,} rows whose {attribute.name!r} is unknown are treated "
+                f"plainly differently from the rest, and if they are {attribute.groups[group]!r} "
+                "the limit may be broken. Record their groups or, if the limit is not meant for "
+                "them, leave them out with `keep`."
+            )
+    return None
+
+
+def _unknown(attribute: Sensitive) -> Bools:
+    if attribute.probabilities is None:
+        return attribute.codes < 0
+    return np.isnan(attribute.probabilities[:, 0])
+
+
+def _differ_plainly(
+    target: Target, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
+) -> bool:
+    sides = Sensitive(attribute.name, ("known", "unknown"), unknown.astype(np.int32), (True, True))
+    nearer = replace(target, limit=target.gap(_PLAINLY * target.gap(target.limit)))
+    return test(nearer, replace(outcomes, sensitive=(sides,), strata=None)).broken
+
+
+def _worst_placing(
+    target: Target, outcomes: Outcomes, attribute: Sensitive, unknown: Bools
+) -> tuple[int, Outcomes]:
+    """Return the group in which the unknown rows widen the gap most, and the rows with it so."""
+
+    def placed(group: int) -> Outcomes:
+        return replace(outcomes, sensitive=(_filled(attribute, unknown, group),))
+
+    def gap(group: int) -> float:
+        value = target_value(target.metric, placed(group))
+        return -np.inf if value is None else target.gap(value)
+
+    group = max(np.flatnonzero(attribute.in_target).tolist(), key=gap)
+    return group, placed(group)
+
+
+def _filled(attribute: Sensitive, unknown: Bools, group: int) -> Sensitive:
+    filled = replace(attribute, codes=np.where(unknown, group, attribute.codes), cluster_sizes=None)
+    if attribute.values is not None and (own := attribute.values[attribute.codes == group]).size:
+        filled = replace(filled, values=np.where(unknown, np.median(own), attribute.values))
+    if attribute.probabilities is not None:
+        certain = np.arange(len(attribute.groups)) == group
+        chances = np.where(unknown[:, None], certain, attribute.probabilities)
+        filled = replace(filled, probabilities=chances)
+    return filled
