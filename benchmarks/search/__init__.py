@@ -1,0 +1,1 @@
+"""Default studies on many tasks, each judged on rows that it never had."""
