@@ -8,6 +8,7 @@ from fairtune.api.comparing import compare
 from fairtune.api.results import report
 from fairtune.comparison.preparing import PreparedComparison
 from fairtune.data.prepare import dataset_from_frame
+from fairtune.data.refining import refined
 from fairtune.errors import FairtuneError, InputError
 from fairtune.penalties import registry
 from fairtune.spec import study_from_keywords
@@ -96,7 +97,7 @@ def test_regression_on_a_continuous_attribute():
 
 def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     frame = table(600)
-    frame.loc[:59, "sector"] = [f"rare {row // 2}" for row in range(60)]
+    frame.loc[:159, "sector"] = [f"small {row // 16}" for row in range(160)]
     prepared = PreparedComparison.of(frame, "cs", LENDING | {"split_seed": 5}, splits=2)
     schemas = []
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:
@@ -104,7 +105,7 @@ def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
         for index in range(2):
             split = StoredDataset(store.job_storage(prepared.job.name), index, 2)
             spec = study_from_keywords(**LENDING, split_seed=5 + index)
-            alone = dataset_from_frame(spec, frame, plain=True)
+            alone = refined(spec, dataset_from_frame(spec, frame, plain=True))
             assert split.problem.schema.categorical == alone.schema.categorical
             np.testing.assert_array_equal(split.holdout.labels, alone.holdout.labels)
             schemas.append(alone.schema.categorical)

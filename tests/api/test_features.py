@@ -1,6 +1,7 @@
 """Rare categories, special codes and leaks, from a table to every output."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import fairtune
+from fairtune.api.studies import Study
 from fairtune.data.prepare import dataset_from_frame
 from fairtune.data.refining import refined
 from fairtune.errors import InputError
@@ -166,6 +168,15 @@ def test_a_leak_stops_a_study_and_a_comparison_until_it_is_explained():
         run_study(frame, **BRIEF, known_beforehand="payd")
     result = run_study(frame, **BRIEF, known_beforehand="paid")
     assert "leak" not in [caution["kind"] for caution in result["cautions"]]
+
+
+def test_a_study_that_is_stored_already_is_not_stopped(tmp_path):
+    frame, storage = applicants(1000), f"sqlite:///{tmp_path}/studies.db"
+    study = Study.from_frame(frame.assign(paid=frame.approved), **ROLES, limit=0.1)
+    with pytest.raises(InputError, match="'paid'"):
+        study.submit(storage)
+    assert replace(study, job=replace(study.job, refusal=None)).submit(storage)
+    assert not study.submit(storage)
 
 
 def test_a_good_forecast_is_a_caution_and_a_restated_target_a_leak():

@@ -71,8 +71,8 @@ SMD = SmdMetric(
     short="SMD",
     meaning="the highest group's mean score less the lowest's, in standard deviations of all "
     "scores; 0 is parity",
-    meaning_against_reference="the reference group's mean score less that of the lowest other "
-    "group, in standard deviations of all scores; 0 is parity",
+    meaning_against_reference="how much less favourable the worst-placed group's mean score is "
+    "than the reference group's, in standard deviations of all scores; 0 is parity",
     unit="decimal",
     of_decisions=False,
     starting_limit=0.3,
