@@ -16,6 +16,7 @@ from scipy.stats import binom
 
 from benchmarks.populations import Applicants, Groups
 from fairtune.data.dataset import Features, Rows
+from fairtune.data.lots import draw_lots
 from fairtune.data.parts import cut, strata_of
 from fairtune.data.shares import plan_shares
 from fairtune.data.splits import split_rows
@@ -59,9 +60,8 @@ class Splitter:
         data = {"target": "y", "favourable": 1, "sensitive": ["group"]}
         fairness = {"metric": target.metric, "limit": target.limit}
         self.spec = StudySpec.model_validate({"name": "b", "data": data, "fairness": fairness})
-        self._table = table_from_frame(pd.DataFrame({"y": [0, 1]}), self.spec.data)
 
-    def holdout(self, table: Outcomes) -> Outcomes:
+    def holdout(self, table: Outcomes, seed: int = 0) -> Outcomes:
         assert table.labels is not None
         count, task = len(table.scores), table.task
         features = Features(
@@ -70,7 +70,9 @@ class Splitter:
         rows = Rows(task, features, table.labels, table.sensitive, table.weights)
         plan = plan_shares(self.spec, rows.sensitive, rows.labels, rows.weights)
         strata = Strata.of(rows.sensitive, rows.labels, task, rows.weights).codes
-        split = split_rows(self._table, self.spec.data, strata, plan=plan)
+        cells = table_from_frame(pd.DataFrame({"score": table.scores}), self.spec.data)
+        lots = draw_lots(cells, "y", rows.labels, seed, (), None)
+        split = split_rows(cells, self.spec.data, strata, plan=plan, lots=lots)
         holdout = cut(rows, split, strata_of(rows, split))["holdout"]
         return holdout.outcomes(holdout.features.numbers[:, 0], 0.0)
 

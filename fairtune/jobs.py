@@ -46,6 +46,8 @@ class Submission:
     requires: tuple[str, ...] = ()
     #: Works out the ``settings`` and ``digest`` that the first release gave the same study file.
     as_first_released: Callable[[], tuple[Json, str]] | None = None
+    #: Tells whether a job that an earlier release stored holds this table, however it split it.
+    holds_table: Callable[[JobStorage], bool] | None = None
     #: False leaves the holdout unread. Submitting the job again with True concludes it anew.
     test: bool = True
     #: Why the job may not be started. One that is stored already keeps its work and its result.

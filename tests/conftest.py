@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 # One thread a process: the tests run side by side, and start workers of their own.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -17,6 +18,8 @@ settings.load_profile("seeded")
 def _no_ambient_settings(monkeypatch):
     monkeypatch.delenv("FAIRTUNE_STORAGE", raising=False)
     monkeypatch.delenv("FAIRTUNE_DATA", raising=False)
+    if process_looks := sys.modules.get("fairtune.api.process_looks"):
+        process_looks.forget()
 
 
 #: Files that share cached studies or a fork server go to one process. The slow ones go first.

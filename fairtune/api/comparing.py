@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairtune.api.document import Document
 from fairtune.api.outputs import output_folder, write_output
-from fairtune.api.studies import Progress, finished, storage_or_scratch
+from fairtune.api.studies import Progress, counting_looks, finished
 from fairtune.comparison.preparing import Penalties, PreparedComparison, Source
 from fairtune.data.privacy import shareable_study
 from fairtune.files import to_json
@@ -109,7 +109,7 @@ def compare(
     for note in prepared.warnings:
         warnings.warn(note, stacklevel=2)
     with (
-        storage_or_scratch(storage) as url,
+        counting_looks(storage, prepared.job, workers, splits) as url,
         finished(prepared.job, url, workers, device, on_progress) as store,
     ):
         comparison = Comparison(store.result(prepared.job.name))

@@ -16,7 +16,7 @@ from fairtune.models.saved import SavedModel, unzipped
 from fairtune.report import render_report
 from fairtune.report.cautions.study import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
-from fairtune.report.study.verdict import StudyVerdict
+from fairtune.report.study.untested import verdict_of
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
 from fairtune.spec.rules import RULES
@@ -61,6 +61,11 @@ class Result(Summarised):
         return self._result.verdict
 
     @property
+    def holdout_read(self) -> bool:
+        """False if the study ran with ``test=False``, so that its figures are of validation."""
+        return self._result.holdout_read
+
+    @property
     def alternatives(self) -> list[Json]:
         """The stored models along the trade-off. ``report`` delivers one by its ``id``."""
         names = {self._result.utility: "utility", self._result.target.metric: "metric"}
@@ -103,7 +108,7 @@ class Result(Summarised):
         return f"<Result of {self.name!r}: {self.verdict}>"
 
     def _paragraphs(self) -> list[str]:
-        return StudyVerdict(View(self._result)).summary()
+        return verdict_of(View(self._result)).summary()
 
 
 def _study_status(store: Store, name: str) -> JobStatus:

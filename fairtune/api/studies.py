@@ -6,12 +6,13 @@ import os
 import shlex
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairtune.api import process_looks
 from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
 from fairtune.api.results import Result
@@ -30,6 +31,7 @@ from fairtune.store import JobStatus, Store
 from fairtune.study.feasibility import check_study
 from fairtune.study.job import submission
 from fairtune.training import first_release, search_space
+from fairtune.training.earlier_table import holds_table
 from fairtune.workers import devices
 
 if TYPE_CHECKING:
@@ -88,12 +90,17 @@ class Study:
         notes = [*dataset.warnings, *screening.warnings(), *doubts]
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
         refusal = direction_refusal(spec) or leak_refusal(dataset)
-        job = replace(submission(spec, dataset, notes, origin), refusal=refusal)
+        job = submission(spec, dataset, notes, origin)
+        job = replace(job, refusal=refusal, holds_table=partial(holds_table, dataset))
         return cls(job, [] if refusal else notes)
 
     def _known_as_first_released(self, spec: StudySpec, read: Callable[..., Dataset]) -> Study:
         identity = cache(partial(first_release.identity, spec, partial(read, plain=True)))
         return replace(self, job=replace(self.job, as_first_released=identity))
+
+    def testing(self, test: bool) -> Study:
+        """Return the study, which leaves its holdout unread unless it is to ``test``."""
+        return replace(self, job=replace(self.job, test=test))
 
     @property
     def name(self) -> str:
@@ -143,9 +150,22 @@ def storage_or_scratch(storage: str | None) -> Iterator[str]:
         yield f"sqlite:///{scratch / 'fairtune.db'}"
 
 
+@contextmanager
+def counting_looks(
+    storage: str | None, job: Submission, workers: int | None, looks: int = 1
+) -> Iterator[str]:
+    """Yield ``storage``, or without one a scratch storage that knows this process's looks."""
+    with storage_or_scratch(storage) as url:
+        # Several workers finish their trials in any order, so a repeat may find another model.
+        counted = process_looks.counted(job, url, looks, repeatable=workers == 1)
+        with counted if storage is None else nullcontext():
+            yield url
+
+
 def tune(
     frame: Tabular,
     *,
+    test: bool = True,
     storage: str | None = None,
     workers: int | None = 1,
     device: str = "auto",
@@ -157,8 +177,10 @@ def tune(
     Args:
         frame: The table: a DataFrame, or an array whose columns are named from 0.
             It is not changed.
+        test: False reports on the validation rows and leaves the holdout unread, so it costs no
+            look. The same call without it then tests, and in a storage trains nothing again.
         storage: A SQLite or Postgres URL, where the study can be resumed and watched. Without one,
-            no file is left behind, and so looks at the holdout are not counted between calls.
+            no file is left behind, and looks at the holdout are counted within this process.
         workers: Local processes; 1 works in this one, and ``None`` uses every core or GPU.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         on_progress: Called with the study's status as it goes.
@@ -167,10 +189,10 @@ def tune(
             place of a column's name, as in ``target=y, sensitive=s``, and ``unlabelled`` may be a
             DataFrame.
     """
-    study = Study.from_frame(frame, **keys)
+    study = Study.from_frame(frame, **keys).testing(test)
     for note in study.warnings:
         warnings.warn(note, stacklevel=2)
-    with storage_or_scratch(storage) as url:
+    with counting_looks(storage, study.job, workers) as url:
         return study.run(url, workers=workers, device=device, on_progress=on_progress)
 
 

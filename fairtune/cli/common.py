@@ -30,6 +30,10 @@ Out = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 3 also when there is a caution.")]
+NoTest = Annotated[
+    bool,
+    typer.Option("--no-test", help="Search, report on validation, and leave the holdout unread."),
+]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Workers = Annotated[
     int | None,

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
-def _read(study_file: Path) -> Study:
+def _read(study_file: Path, *, test: bool) -> Study:
     from fairtune.api.studies import Study
 
-    study = Study.from_file(study_file)
+    study = Study.from_file(study_file).testing(test)
     for note in study.warnings:
         common.warn(note)
     return study
@@ -57,6 +57,7 @@ def run(
     device: common.Device = "auto",
     as_json: common.AsJson = False,
     strict: common.Strict = False,
+    no_test: common.NoTest = False,
 ) -> None:
     """Run a study, or resume it, and write its output folder."""
     from fairtune.workers import devices, local, resources
@@ -66,7 +67,7 @@ def run(
     with local.standing_by(workers):
         from fairtune.api.outputs import output_folder
 
-        study = _read(study_file)
+        study = _read(study_file, test=not no_test)
         folder = output_folder(study.name, out)
         try:
             with watching() as show:
@@ -74,15 +75,20 @@ def run(
         except KeyboardInterrupt:
             common.tell("Stopped. Finished trials are kept: the same command resumes the study.")
             raise
+    if no_test and result.holdout_read:
+        common.warn(f"{study.name} was tested earlier. This is that result, and no new look.")
     deliver(result, folder, as_json, strict=strict)
 
 
 @commands.command()
 def submit(
-    study_file: common.StudyFile, storage: common.Storage = None, as_json: common.AsJson = False
+    study_file: common.StudyFile,
+    storage: common.Storage = None,
+    as_json: common.AsJson = False,
+    no_test: common.NoTest = False,
 ) -> None:
     """Submit a study for workers to run, and return."""
-    study = _read(study_file)
+    study = _read(study_file, test=not no_test)
     is_new = study.submit(storage)
     if as_json:
         common.say_json({"study": study.name, "submitted": is_new, "warnings": study.warnings})

@@ -18,6 +18,8 @@ from fairtune.data.features import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.labels import describe_labels
 from fairtune.data.locating import describe_files, locate, locate_unlabelled
+from fairtune.data.lots import draw_lots
+from fairtune.data.memorised import memorised, memorised_warning
 from fairtune.data.parts import are_small, cut, strata_of, with_cluster_sizes
 from fairtune.data.population import Population, PopulationReader
 from fairtune.data.schema import Schema
@@ -146,12 +148,16 @@ def _strata(spec: StudySpec, attributes: Sequence[Sensitive], labels: Floats) ->
 
 
 def _split(
-    spec: StudySpec, usable: Usable, reader: PopulationReader, *, planned: bool
+    spec: StudySpec, usable: Usable, reader: PopulationReader, *, planned: bool, plain: bool
 ) -> tuple[Split, Population]:
     """Split the rows, and return who they are too."""
     table, labels, data = usable.table, usable.labels.values, spec.data
     clusters = reader.clusters([table])
-    split = partial(split_rows, table, data, clusters=clusters, by=reader.split_by or None)
+    by, lots = reader.split_by or None, None
+    if not (plain or data.split_time):
+        known_by = [by] if by else reader.identifiers.names
+        lots = draw_lots(table, data.target, labels, data.split_seed, known_by, clusters)
+    split = partial(split_rows, table, data, clusters=clusters, by=by, lots=lots)
     if planned and are_small(clusters):  # a plan needs the groups, so all rows give their cuts
         people = reader.read([table], labels)
         strata = _strata(spec, people.sensitive[: len(data.sensitive)], labels)
@@ -182,10 +188,14 @@ def _fingerprint(
 
 
 def _with_findings(spec: StudySpec, dataset: Dataset, rows: Rows, split: Split) -> Dataset:
-    """Add the copies. A user's own split may well repeat its training rows."""
+    """Add the copies and a memorised score. A user's own split may repeat its training rows."""
     tested = split.marks("holdout") | spec.data.is_split_at_random
-    findings = {"copies": copies_among(rows, tested)}
-    return replace(dataset, summary=dataset.summary.model_copy(update=findings))
+    found = memorised(spec, dataset.schema, rows, split)
+    findings = {"copies": copies_among(rows, tested), "memorised": found}
+    summary, warnings = dataset.summary.model_copy(update=findings), dataset.warnings
+    if found:
+        warnings += (memorised_warning(found, is_start=summary.memorised_start),)
+    return replace(dataset, summary=summary, warnings=warnings)
 
 
 def prepare(
@@ -198,8 +208,8 @@ def prepare(
 ) -> Dataset:
     """Filter, split and encode a table. All that a model sees is learnt from the training rows.
 
-    ``plain`` parts hold labelled rows alone, have the same shares of every group, and know nothing
-    of the whole table.
+    ``plain`` parts hold labelled rows alone, are drawn by position with the same shares of every
+    group, and know nothing of the whole table.
     """
     data, payoff = spec.data, spec.model.payoff
     table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.directions])
@@ -216,7 +226,8 @@ def prepare(
     incumbent = incumbent_of(spec, table, labels.values)
     stratified = data.is_split_at_random and spec.target.kind.takes_weights
     stratified &= not (plain or data.group_probabilities)
-    split, people = _split(spec, usable, reader, planned=stratified and data.split_shares == "auto")
+    planned = stratified and data.split_shares == "auto"
+    split, people = _split(spec, usable, reader, planned=planned, plain=plain)
     train = split.marks("train")
     columns = {name: table.column(name) for name in offered}
     identifiers = {n: why for n, why in _identifiers(spec, table, reader).items() if n in columns}

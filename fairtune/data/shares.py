@@ -29,8 +29,8 @@ _VALIDATION = 0.6
 _HOLDOUT = 1 / (1 + _VALIDATION)
 #: The least share of validation, and of the holdout.
 _LEAST = 0.1
-#: Shares are whole multiples of one in so many, so that groups of like size are split alike.
-_STEPS = 20
+#: Shares are whole multiples of one in so many. When a table grows, a step moves that many people.
+_STEPS = 100
 _ROUNDS = 30
 
 

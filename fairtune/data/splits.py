@@ -28,6 +28,17 @@ class Split:
         return np.equal(self.parts, PARTS.index(part))
 
 
+class _Draw:
+    """The people's own ``lots``, or without them new ones by the rows' positions."""
+
+    def __init__(self, seed: int, lots: Floats | None) -> None:
+        self.random, self._lots = np.random.default_rng(seed), lots
+        self.is_personal = lots is not None
+
+    def lots(self, count: int) -> Floats:
+        return self.random.random(count) if self._lots is None else self._lots
+
+
 def _from_column(column: Column, optional: Bools | None) -> Ints:
     """Return -1 for the ``optional`` rows that have no value."""
     parts = np.append(text.index_in(column.keys, text.strings(PARTS)), -1)[column.codes]
@@ -42,34 +53,42 @@ def _from_column(column: Column, optional: Bools | None) -> Ints:
     return parts
 
 
-def _filled(parts: Ints, clusters: Ints | None, random: np.random.Generator) -> Ints:
+def _filled(parts: Ints, clusters: Ints | None, draw: _Draw) -> Ints:
     """Put each row without a part in that of its cluster, or else in that of a random row."""
     units, given = np.arange(len(parts)) if clusters is None else clusters, parts >= 0
-    drawn = random.choice(parts[given], units.max() + 1)
+    drawn = np.sort(parts[given])[(draw.lots(units.max() + 1) * given.sum()).astype(np.int64)]
     drawn[units[given]] = parts[given]
     return np.where(given, parts, drawn[units])
 
 
-def _stratified(strata: Ints, shares: Sequence[float], random: np.random.Generator) -> Ints:
-    """Deal the rows out stratum by stratum, so that each, however small, is divided fairly."""
+def _stratified(strata: Ints, shares: Sequence[float], lots: Floats, *, in_runs: bool) -> Ints:
+    """Deal the rows out stratum by stratum, so that each, however small, is divided fairly.
+
+    With ``in_runs``, a stratum's lowest lots train and its highest are held out. Other rows then
+    move only the few people near a boundary, and validation lies between training and the holdout.
+    """
     rows = len(strata)
     train, validation = round(shares[0] * rows), round(shares[1] * rows)
     sizes = [train, min(validation, rows - train), max(rows - train - validation, 0)]
     turns = np.concatenate([(np.arange(size) + 0.5) / max(size, 1) for size in sizes])
     parts = np.empty(rows, np.int64)
     dealt = np.repeat(np.arange(3), sizes)[np.argsort(turns, kind="stable")]
-    parts[np.lexsort((random.random(rows), strata))] = dealt
+    order = np.lexsort((lots, strata))
+    parts[order] = dealt[np.lexsort((dealt, strata[order]))] if in_runs else dealt
     return parts
 
 
-def _as_planned(strata: Ints, plan: Floats, clusters: Ints | None, seed: int) -> Split:
+def _as_planned(
+    strata: Ints, plan: Floats, clusters: Ints | None, lots: Floats | None, seed: int
+) -> Split:
     """A cluster is dealt out whole, as its first row would be."""
     units = np.arange(len(strata)) if clusters is None else clusters
     first = np.unique(units, return_index=True)[1]
-    random, parts = np.random.default_rng(seed), np.empty(len(first), np.int64)
+    lots, parts = _Draw(seed, lots).lots(len(first)), np.empty(len(first), np.int64)
     levels, tiers = np.unique(plan[first], return_inverse=True)
     for tier, kept in enumerate(levels.tolist()):
-        parts[tiers == tier] = _stratified(strata[first][tiers == tier], three_ways(kept), random)
+        own = tiers == tier
+        parts[own] = _stratified(strata[first][own], three_ways(kept), lots[own], in_runs=True)
     parts, tiers = parts[units], tiers[units]
     shares = np.bincount(tiers) @ np.array(list(map(three_ways, levels.tolist()))) / len(parts)
     summary = SplitSummary(
@@ -94,11 +113,13 @@ def _in_order(units: Ints, order: Ints, shares: Sequence[float], key: str) -> In
     return parts[units]
 
 
-def _spread(strata: Ints, random: np.random.Generator) -> Ints:
+def _spread(strata: Ints, draw: _Draw) -> Ints:
     """Return a random order along which each stratum is spread evenly."""
-    shuffled = np.lexsort((random.random(len(strata)), strata))
+    lots = draw.lots(len(strata))
+    shuffled = np.lexsort((lots, strata))
     _, starts, sizes = np.unique(strata[shuffled], return_index=True, return_counts=True)
-    ranks = np.arange(len(strata)) - np.repeat(starts, sizes) + random.random(len(strata))
+    jitter = lots[shuffled] if draw.is_personal else draw.random.random(len(strata))
+    ranks = np.arange(len(strata)) - np.repeat(starts, sizes) + jitter
     return shuffled[np.argsort(ranks / np.repeat(sizes, sizes))]
 
 
@@ -120,12 +141,13 @@ def _as_given(
     by: str | None,
     times: Floats | None,
     optional: Bools | None,
+    lots: Floats | None,
 ) -> Split:
-    random, shares = np.random.default_rng(data.split_seed), data.shares
+    draw, shares = _Draw(data.split_seed, lots), data.shares
     summary = SplitSummary(kind="random", shares=shares, seed=data.split_seed, by=None)
     if data.split:
         parts = _filled(
-            _from_column(table.column(data.split, "data.split"), optional), clusters, random
+            _from_column(table.column(data.split, "data.split"), optional), clusters, draw
         )
         summary = SplitSummary(kind="column", column=data.split, by=None)
         if by is not None and clusters is not None:
@@ -140,9 +162,9 @@ def _as_given(
         summary = SplitSummary(kind="time", column=data.split_time, shares=shares, by=None)
     elif clusters is not None:
         first = np.unique(clusters, return_index=True)[1]
-        parts = _in_order(clusters, _spread(strata[first], random), shares, "data.split_by")
+        parts = _in_order(clusters, _spread(strata[first], draw), shares, "data.split_by")
     else:
-        parts = _stratified(strata, shares, random)
+        parts = _stratified(strata, shares, draw.lots(len(strata)), in_runs=draw.is_personal)
     return Split(parts, summary)
 
 
@@ -156,16 +178,18 @@ def split_rows(
     plan: Floats | None = None,
     times: Floats | None = None,
     optional: Bools | None = None,
+    lots: Floats | None = None,
 ) -> Split:
     """Split by the ``plan`` of ``plan_shares``, or without one as ``data`` says.
 
     Only a random split looks at ``strata``. ``optional`` rows may lack a value of ``data.split``.
     The rows of each of the ``clusters``, which are the values of the column ``by``, stay together.
+    ``lots`` are those of ``draw_lots``. Without them, a row's position decides its part.
     """
     if plan is None:
-        split = _as_given(table, data, strata, clusters, by, times, optional)
+        split = _as_given(table, data, strata, clusters, by, times, optional, lots)
     else:
-        split = _as_planned(strata, plan, clusters, data.split_seed)
+        split = _as_planned(strata, plan, clusters, lots, data.split_seed)
     sizes = np.bincount(split.parts, minlength=len(PARTS))
     if not sizes.all():
         raise InputError(

@@ -150,12 +150,7 @@ class VerdictWriter(ABC):
         if test.verdict is None:
             return f"Allowing {could} ({self.level} confidence)."
         if test.verdict == "confirmed":
-            another = self.subject if self.subject.endswith("s") else f"a {self.subject}"
-            return (
-                f"Allowing {could}, which is still within the limit. {capital(another)} that truly "
-                f"broke the limit would be confirmed at most {level(1 - self.confidence)} of the "
-                "time."
-            )
+            return sentences(f"Allowing {could}, which is still within the limit.", self._risk())
         if self._within:
             return (
                 f"That is within the limit, but allowing {could} ({self.level} confidence), which "
@@ -168,6 +163,14 @@ class VerdictWriter(ABC):
             f"That is outside the limit, but the {self.sample} can't rule out a true figure within "
             f"it: chance allows anything from {self.unit.bare(low, self.limit)} to "
             f"{self._figure(high)} ({self.level} confidence)."
+        )
+
+    def _risk(self) -> str:
+        """Say how often a confirmation such as this one is wrong."""
+        another = self.subject if self.subject.endswith("s") else f"a {self.subject}"
+        return (
+            f"{capital(another)} that truly broke the limit would be confirmed at most "
+            f"{level(1 - self.confidence)} of the time."
         )
 
     def _low_ratio(self, ratios: Iterable[float | None]) -> str:

@@ -8,6 +8,7 @@ CautionKind = Literal[
     "useless_model",
     "leak",
     "copied_rows",
+    "incumbent_saw_rows",
     "holdout_reused",
     "reversed_effect",
     "estimated_groups",

@@ -82,6 +82,15 @@ class DefaultDecision(Record):
     threshold: float | None
 
 
+class Memorised(Record):
+    """An incumbent that ranks the rows so far better than a fresh model that it has seen them."""
+
+    column: str
+    measure: str
+    incumbent: float
+    fresh: float
+
+
 class DataSummary(Record):
     #: Those that took part, and how many of them have no outcome.
     rows: int
@@ -129,6 +138,7 @@ class DataSummary(Record):
     #: The features that give the target away on their own.
     leaks: list[Predictor] = Field(default_factory=list)
     copies: Copies | None = None
+    memorised: Memorised | None = None
     #: What selecting a ``good`` and a ``bad`` row earns: a number, or a column.
     payoff: dict[str, float | str] | None = None
     #: The column of the score that the model corrects.
@@ -139,6 +149,11 @@ class DataSummary(Record):
     default_decision: DefaultDecision | None = None
     #: In a regression, if the study says.
     lower_is_favourable: bool | None = None
+
+    @property
+    def memorised_start(self) -> bool:
+        """Whether the model corrects a score that has seen the rows."""
+        return bool(self.memorised and self.start_from)
 
 
 class Proxy(Record):
@@ -157,6 +172,16 @@ class Margin(Record):
     margin: float
 
 
+class Chance(Record):
+    """The chance that a study is confirmed at a first look, and the two that it is made of."""
+
+    overall: float
+    #: That the bound is within the limit. ``None`` if nothing can be confirmed.
+    fair: float | None = None
+    #: That so fair a model beats a constant. ``None`` if that could not be estimated.
+    useful: float | None = None
+
+
 class CheckResult(Record):
     """How a study's table was read, and what may go wrong."""
 
@@ -170,6 +195,7 @@ class CheckResult(Record):
     margins: list[Margin] = Field(default_factory=list)
     #: If the study has this in place of a limit.
     max_utility_loss: float | None = None
+    chance: Chance | None = None
 
 
 def by_value(columns: Mapping[str, str]) -> dict[str, list[str]]:

@@ -187,6 +187,7 @@ class DataSection(TableOptions, GroupColumns):
     weight: Text | None = expecting(A_COLUMN)
     incumbent: Text | None = expecting(A_COLUMN)
     incumbent_lower_is_favourable: bool = expecting("true or false", False)
+    incumbent_out_of_sample: bool | None = expecting("true or false")
     image: Text | None = expecting(A_COLUMN)
     image_size: int = expecting("a whole number of pixels from 8 to 1024", 64, ge=8, le=1024)
 
@@ -247,8 +248,9 @@ class DataSection(TableOptions, GroupColumns):
                 )
         if self.drop and self.features is not None:
             raise ValueError("data.drop and data.features are both set. Keep one of them.")
-        if self.incumbent_lower_is_favourable and not self.incumbent:
-            raise ValueError("data.incumbent_lower_is_favourable needs data.incumbent. Set it too.")
+        for key in ("incumbent_lower_is_favourable", "incumbent_out_of_sample"):
+            if getattr(self, key) and not self.incumbent:
+                raise ValueError(f"data.{key} needs data.incumbent. Set it too.")
         return self
 
     @model_validator(mode="after")

@@ -65,7 +65,7 @@ class LookCounter:
         found = self._database.rows(sa.select(jobs).where(which, new, *readable))
         for job in {job.fingerprint: job for job in found}.values():
             try:
-                people = StoredDataset(self._storage_of(job), _SPLITS[job.kind]).people
+                people = people_of(job, self._storage_of(job))
             except StorageError:
                 raise
             except FairtuneError:
@@ -100,6 +100,10 @@ class LookCounter:
             if row.sketch["format"] <= FORMAT:
                 return People.from_json(row.sketch)
         return None
+
+
+def people_of(job: Row, storage: JobStorage) -> People:
+    return StoredDataset(storage, _SPLITS[job.kind]).people
 
 
 def _by_table(connection: sa.Connection) -> dict[str, int]:

@@ -25,6 +25,7 @@ from fairtune.version import __version__
 if TYPE_CHECKING:
     from optuna.storages import RDBStorage
 
+    from fairtune.data.people import People
     from fairtune.store.worker_lease import LeaseManager
 
 #: Seconds for which those who stay, such as workers, wait for a storage that has gone away.
@@ -81,13 +82,28 @@ class Store:
         If the same job is there already it is kept, and queued again if it had failed or was
         cancelled. Another job of that name is an ``InputError``.
         """
-        from fairtune.store.submitting import submit
+        from fairtune.store.submitting import submit, with_earlier_split
 
+        for job in self._rows(sa.select(jobs).where(jobs.c.name == submission.name)):
+            storage = DatabaseJobStorage(self._database, job)
+            submission = with_earlier_split(job, storage, submission)
         job_id = uuid.uuid4().hex
         return self._writable().write(lambda c: submit(c, job_id, submission), locked=False)
 
     def job_storage(self, name: str) -> JobStorage:
         return DatabaseJobStorage(self._database, self._readable(name))
+
+    def people(self, name: str) -> People:
+        """Return the sketch of a job's table, by which its looks are counted."""
+        from fairtune.store.looks import people_of
+
+        job = self._readable(name)
+        return people_of(job, DatabaseJobStorage(self._database, job))
+
+    def add_looks(self, fingerprint: str, total: int) -> None:
+        """Record that a table has had ``total`` looks, which were taken elsewhere."""
+        row = looks.insert().values(job=uuid.uuid4().hex, fingerprint=fingerprint, total=total)
+        self._writable().write(lambda connection: connection.execute(row))
 
     def status(self, name: str | None = None) -> Status:
         """Return the state of one job or of all, and the live workers."""

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from fairtune.errors import InputError
 from fairtune.files import plain
-from fairtune.jobs import Submission
+from fairtune.jobs import JobStorage, Submission
 from fairtune.store import blobs, transitions
 from fairtune.store.database import NOW, lock
 from fairtune.store.job_storage import is_to_be_tested
@@ -19,6 +19,8 @@ from fairtune.version import __version__
 
 _LONGEST_NAME = 200
 _MOST_SHOWN = 4
+#: The first format of job in which a person keeps their part.
+_SPLIT_BY_LOTS = 3
 
 
 def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
@@ -54,9 +56,7 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
 def _set_test(connection: sa.Connection, job: Row, test: bool) -> None:
     """Have a job concluded with or without its test, unless it has read its holdout already."""
     if connection.scalar(sa.select(looks.c.job).filter_by(job=job.id)) is None:
-        origin = job.origin | {"test": test}
-        # An older worker would read the holdout regardless, so the job takes today's format.
-        transitions.conclude_anew(connection, job, origin=origin, format=JOB_FORMAT)
+        transitions.conclude_anew(connection, job, job.origin | {"test": test})
 
 
 def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None:
@@ -84,6 +84,24 @@ def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None
             submitted_at=NOW,
             state="queued",
         )
+    )
+
+
+def with_earlier_split(job: Row, storage: JobStorage, submission: Submission) -> Submission:
+    """Return the submission with a job's digest, if an earlier release made that of its table."""
+    if (
+        job.format >= _SPLIT_BY_LOTS
+        or job.kind != submission.kind
+        or job.digest == submission.digest
+    ):
+        return submission
+    if not (submission.holds_table and submission.holds_table(storage)):
+        return submission
+    first = submission.as_first_released
+    return replace(
+        submission,
+        digest=job.digest,
+        as_first_released=first and (lambda: (first()[0], job.digest)),
     )
 
 

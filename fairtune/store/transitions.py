@@ -191,12 +191,11 @@ def resume(connection: sa.Connection, job: Row) -> None:
     refresh_job(connection, job, state="queued", error=None)
 
 
-def conclude_anew(connection: sa.Connection, job: Row, **columns: Any) -> None:
+def conclude_anew(connection: sa.Connection, job: Row, origin: Json) -> None:
     """Forget a job's conclusion, or take it from the worker who is at it. The trials stay."""
     connection.execute(tasks.delete().filter_by(job=job.id, kind="finish"))
-    if job.state == "finished":
-        columns |= {"state": "queued", "verdict": None, "result": None}
-    refresh_job(connection, job, **columns)
+    again = {"state": "queued", "verdict": None, "result": None} if job.state == "finished" else {}
+    refresh_job(connection, job, origin=origin, **again)
 
 
 def update_job(connection: sa.Connection, job: Row, **columns: Any) -> None:

@@ -9,6 +9,7 @@ from fairtune.types import UtilityName
 
 _NOT_READ = "The holdout was not read, so nothing was tested."
 _COPIED = "Rows of the table are copies of each other, so the holdout is not new to the model."
+_MEMORISED = "The score that it starts from has seen these rows, so they are not new to the model."
 _USELESS = (
     "It is within the limit, but so is giving everyone the same answer. Only a model that does "
     "better than that, beyond chance, is confirmed."
@@ -23,6 +24,8 @@ def judged(dataset: StoredDataset, outcomes: Outcomes, found: Assessment) -> Ass
         return found
     if dataset.about.summary.copies:
         return without_bounds(found, _COPIED)
+    if dataset.about.summary.memorised_start:
+        return without_bounds(found, _MEMORISED)
     if is_a_gain(gain_over_constant(dataset.spec, outcomes)) is False:
         return without_bounds(found, _USELESS)
     return found

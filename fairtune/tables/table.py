@@ -94,12 +94,16 @@ class Table:
         whole = column_from(name, cells, self.source, np.arange(len(cells)))
         return whole.take(self.positions) if len(self) < len(cells) else whole
 
-    def column(self, name: str, key: str = "A setting") -> Column:
-        """Return a column with ``missing`` and then ``recode`` applied. ``key`` asked for it."""
+    def as_written(self, name: str, key: str = "A setting") -> Column:
+        """Return a column with ``missing`` applied, and not ``recode``."""
         column, missing = self.raw(name, key), self.options.missing
         if isinstance(missing, dict):
             missing = self._by_column(missing).get(column.name, [])
-        column = matching.mark_missing(column, missing)
+        return matching.mark_missing(column, missing)
+
+    def column(self, name: str, key: str = "A setting") -> Column:
+        """Return a column with ``missing`` and then ``recode`` applied. ``key`` asked for it."""
+        column = self.as_written(name, key)
         renames = self._by_column(self.options.recode).get(column.name)
         return matching.recode(column, renames) if renames else column
 

@@ -21,6 +21,11 @@ _BACKWARDS = 0.45
 def against_baseline(view: View) -> str:
     if not (selected := view.selected):
         return ""
+    if view.data.memorised_start:
+        return (
+            f"The model's {view.utility.name} on new rows is not known, as the score that it "
+            "starts from flatters every figure here."
+        )
     baseline = "the baseline, the best model with no fairness penalty"
     if same_trial(view.baseline, selected):
         already = "The baseline already meets the target. " * (view.result.verdict == "confirmed")
@@ -64,6 +69,11 @@ def _is_backwards(incumbent: Incumbent) -> bool:
 def against_incumbent(view: View) -> str:
     if not (incumbent := view.result.incumbent):
         return ""
+    if view.data.memorised:
+        return (
+            f"Today's model ({quoted(incumbent.column)}) seems to have seen these rows, so it "
+            "can't be compared."
+        )
     if _is_backwards(incumbent):
         return (
             f"Today's model ({quoted(incumbent.column)}) ranks the outcomes backwards, so it can't "
@@ -89,12 +99,12 @@ def against_incumbent(view: View) -> str:
 def profits(view: View) -> str:
     """Set the delivered model's profit beside what the other choices earn."""
     model, incumbent = view.selected, view.result.incumbent
-    if not model or model.holdout.get("profit") is None:
+    if not model or model.holdout.get("profit") is None or view.data.memorised_start:
         return ""
     others = {
         "the baseline": view.baseline.holdout.get("profit"),
         "today's model": incumbent.holdout.get("profit")
-        if incumbent and not _is_backwards(incumbent)
+        if incumbent and not (_is_backwards(incumbent) or view.data.memorised)
         else None,
         "selecting everybody": model.profit_of_everybody,
     }

@@ -30,11 +30,11 @@ class AttributePart:
 class HoldoutSection:
     def __init__(self, view: View) -> None:
         self._view, incumbent = view, view.result.incumbent
-        today = {"In use today": incumbent} if incumbent else {}
+        today = {"In use today": incumbent} if incumbent and not view.data.memorised else {}
         self._models: dict[str, HoldoutFigures] = {**today, **view.models}
         self._moved = (
             "Today's model has its threshold moved, to select as many as the delivered one."
-        ) * bool(incumbent)
+        ) * bool(today)
         groups = {name: model.groups for name, model in self._models.items()}
         self.parts = [
             self._part(one) for one in attributes(groups, view.result.target, remark=self._moved)
@@ -45,13 +45,13 @@ class HoldoutSection:
 
     @property
     def definitions(self) -> str:
-        data, least = self._view.data, self._view.coverage.least_share
+        view, data, least = self._view, self._view.data, self._view.coverage.least_share
         ranges = listing([quoted(name) for name in data.continuous])
         return sentences(
-            f"Everything here is measured on the {count(data.parts.holdout)} holdout rows.",
+            f"Everything here is measured on the {count(view.rows)} {view.part} rows.",
             data.weight and f"Rates are weighted by {quoted(data.weight)}, and counts are not.",
             "Rates and shares are weighted to describe the whole table, so they can differ a "
-            "little from what the holdout's counts give." * self._view.is_reweighted,
+            "little from what the counts give." * view.is_reweighted,
             "Rows without an outcome count in the selection rates alone."
             * bool(data.rows_unlabelled),
             ranges
@@ -80,7 +80,7 @@ class HoldoutSection:
         barred = "The bar is the range that chance allows. " * any(d.ends for d in dots.values())
         side = "Right" if view.metric.floor else "Left"
         return DotPlot(
-            f"{capital(view.metric.noun)} on the holdout",
+            f"{capital(view.metric.noun)} on the {view.sample}",
             view.metric_axis([view.limit, *reach]),
             [(name, [dot]) for name, dot in dots.items()],
             sentences(f"{barred}{side} of the line is within the limit.", self._moved),
@@ -120,7 +120,7 @@ class HoldoutSection:
             rows.append(Row([capital(metric.noun), *cells], chosen))
         columns = ["Measure", *models, *["Change"] * (len(models) == 2)]
         note = "The marked row is the target. For the others, a small change may be chance."
-        return Table("Other measures of fairness, on the holdout", columns, rows, note)
+        return Table(f"Other measures of fairness, on the {view.sample}", columns, rows, note)
 
     @property
     def all_figures(self) -> Table:
@@ -128,7 +128,7 @@ class HoldoutSection:
         for name, model in self._models.items():
             if isinstance(model, ModelFigures):
                 parts[f"{name}, validation"] = model.validation
-            parts[f"{name}, holdout"] = model.holdout
+            parts[f"{name}, {view.part}"] = model.holdout
         for key, about in METRICS.items():
             if key in view.baseline.holdout:
                 limit = view.limit if key == view.metric.name else None
@@ -145,7 +145,7 @@ class HoldoutSection:
             for rows, title in (("all", "all rows"), ("favourable", "truly favourable rows"))
             for name, model in self._view.models.items()
         ]
-        unknown = data.parts.holdout - sum(map(attribute.size, attribute.groups))
+        unknown = self._view.rows - sum(map(attribute.size, attribute.groups))
         targeted, drawn = attribute.name in data.targeted, list(filter(None, charts))
         return AttributePart(attribute, targeted, unknown, _change(attribute), drawn)
 

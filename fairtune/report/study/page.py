@@ -8,6 +8,7 @@ from fairtune.report.study.holdout import HoldoutSection
 from fairtune.report.study.provenance import moment, provenance
 from fairtune.report.study.search import SearchSection
 from fairtune.report.study.trade_off import trade_off_charts, trade_off_note
+from fairtune.report.study.untested import verdict_of
 from fairtune.report.study.verdict import StudyVerdict
 from fairtune.report.study.view import View
 from fairtune.report.verdict import Tile
@@ -24,13 +25,14 @@ def render_report(result: Json | StudyResult) -> str:
     if not isinstance(result, StudyResult):
         result = StudyResult.from_json(result)
     view = View(result)
-    verdict = StudyVerdict(view)
+    verdict = verdict_of(view)
     explained = result.selected.explanation if result.selected else None
     return render_page(
         "study/report.html",
         name=result.study,
         date=moment(result.record.finished_at),
         verdict=verdict,
+        tested=result.holdout_read,
         tiles=_tiles(view, verdict),
         calibration=CalibrationSection(view),
         trade_off=trade_off_charts(view),
@@ -54,7 +56,7 @@ def _tiles(view: View, verdict: StudyVerdict) -> list[Tile]:
     metric, utility, useful = view.metric, view.utility, view.selected.against_baseline.utility
     limit = f"the target is {metric.at_most} {view.limit_text}"
     tiles = [(capital(metric.short), view.figure(verdict.test.value), limit), verdict.bound_tile]
-    if useful.first is None or useful.second is None:
+    if useful.first is None or useful.second is None or view.data.memorised_start:
         return tiles
     cost = utility.cost(useful.first, useful.second)
     change = f"from {utility.text(useful.second)} to {utility.text(useful.first)}"

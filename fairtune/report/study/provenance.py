@@ -26,18 +26,21 @@ def provenance(view: View) -> dict[str, Facts]:
 def _target(view: View) -> Facts:
     result, target = view.result, view.result.target
     rule, stated = target.rule, f"{view.metric.name} {view.metric.at_most} {exact(view.limit)}"
-    elsewhere = "Looks from other storages, or from studies without one, can't be known."
+    elsewhere = "Looks from other storages, or from other processes without one, can't be known."
+    own, read = result.record.settings["fairness"]["confidence"], result.holdout_read
+    stricter = f", raised from {level(own)} for the earlier looks" * (target.confidence != own)
     found = ". The limit was then found on the validation rows, before the holdout was read"
     found *= bool(view.allowed_loss)
     return [
-        ("Target", f"{stated}, at {level(target.confidence)} confidence"),
+        ("Target", f"{stated}, at {level(target.confidence)} confidence{stricter}"),
         ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
         ("Compared", capital(view.coverage.pairs) if view.coverage.reference else ""),
         ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run{found}"),
-        ("Tested", moment(result.record.finished_at)),
+        ("Tested", moment(result.record.finished_at) if read else "No: the holdout was not read"),
         (
             "Looks at this holdout",
-            f"{result.holdout_looks}, this one included. {elsewhere}",
+            f"{result.holdout_looks}, {'this one included' if read else 'none by this study'}. "
+            f"{elsewhere}",
         ),
     ]
 

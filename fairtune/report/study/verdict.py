@@ -1,7 +1,7 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
 from fairtune.report.cautions.study import study_cautions, without_outcome
-from fairtune.report.numbers import count, exact, listing, quoted, sentences, significant
+from fairtune.report.numbers import count, exact, level, listing, quoted, sentences, significant
 from fairtune.report.study.advice import advice
 from fairtune.report.study.cost import against_baseline, against_incumbent, profits
 from fairtune.report.study.making import chain, disagreement, recipe
@@ -19,9 +19,12 @@ class StudyVerdict(VerdictWriter):
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
         self.profit = profits(view)
-        self.settings = sentences(chain(view), recipe(view), disagreement(view))
+        flattered = self._data.memorised_start
+        self.settings = sentences(
+            chain(view), recipe(view), "" if flattered else disagreement(view)
+        )
         useless = any(caution.kind == "useless_model" for caution in self.cautions)
-        self.advice = advice(view, useless=useless)
+        self.advice = "" if flattered else advice(view, useless=useless)
         self.pairs = self._against_reference(view.selected.groups if view.selected else [])
 
     def summary(self) -> list[str]:
@@ -50,8 +53,10 @@ class StudyVerdict(VerdictWriter):
             untested = f"the {self.metric.noun} could not be measured for any model"
         judged = model.tested or self._result.chosen_by_user
         claim = self.coverage.scope + self._claim() if judged else untested
+        if self._data.memorised_start and self.test.verdict == "unconfirmed":
+            return "the model starts from a score that seems to have seen these rows."
         if model.beats_constant is False:
-            link = "but it" if self.test.verdict == "confirmed" else "and the model"
+            link = "but it" if self._within and claim.endswith("target") else "and the model"
             claim += f", {link} predicts no better than giving everyone the same answer"
         return f"{claim}."
 
@@ -128,9 +133,23 @@ class StudyVerdict(VerdictWriter):
         """A model may lack a bound because another had the study's one try."""
         first = next(iter(self._result.candidates), None)
         is_spent = first and not first.delivered and first.holdout and not first.holdout.passed
+        is_useless = self._result.selected and self._result.selected.beats_constant is False
+        if is_useless and self.test.bound is None and self._within:
+            return "the model seems to meet the fairness target"
         if is_spent and self.test.bound is None and self._within and not self._data.copies:
             return "the model seems to meet the fairness target, but the test did not show it"
         return super()._claim()
+
+    def _risk(self) -> str:
+        """The stated risk is that of one look. A later look has its share of a larger one."""
+        result = self._result
+        if result.holdout_looks == 1:
+            return super()._risk()
+        own: float = result.record.settings["fairness"]["confidence"]
+        return (
+            f"This was look {count(result.holdout_looks)} at these people, so the test was "
+            f"made at {self.level} confidence in place of {level(own)}."
+        ) * (own != self.confidence)
 
     def _best_reached(self) -> float | None:
         """Return the fairest figure of a usable model on validation."""
@@ -140,7 +159,7 @@ class StudyVerdict(VerdictWriter):
 
     def _looks(self) -> str:
         """Claim only what is known of earlier looks. Those on record are a caution."""
-        if self._result.holdout_looks > 1:
+        if self._result.holdout_looks > self._result.holdout_read:
             return ""
         if self._result.earlier_looks_known:
             return "This storage has no record of an earlier look at them."

@@ -44,10 +44,27 @@ def same_trial(one: ModelOrigin, other: ModelOrigin | None) -> bool:
     return other is not None and trial_name(one) == trial_name(other)
 
 
+def _with_validation_figures(result: StudyResult) -> StudyResult:
+    """Put them where the sections read a model's figures, in a study that was not tested."""
+    models = {name: getattr(result, name) for name in ("baseline", "selected", "incumbent")}
+    return result.model_copy(
+        update={
+            name: model.model_copy(update={"holdout": model.validation})
+            for name, model in models.items()
+            if model
+        }
+    )
+
+
 class View:
     def __init__(self, result: StudyResult) -> None:
+        result = result if result.holdout_read else _with_validation_figures(result)
         self.result, self.data, self.limit = result, result.data, result.target.limit
         self.baseline, self.selected = result.baseline, result.selected
+        #: The part that the models are described on, its size, and its name after "on the".
+        self.part = "holdout" if result.holdout_read else "validation"
+        self.rows: int = getattr(self.data.parts, self.part)
+        self.sample = "holdout" if result.holdout_read else "validation rows"
         self.metric, self.utility = find_metric(result.target.metric), UTILITY_TERMS[result.utility]
         self.unit, self.parity = unit_of(self.metric), self.metric.gap(0.0)
         #: The limit as it was given.
