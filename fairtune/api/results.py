@@ -12,7 +12,7 @@ from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
 from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
-from fairtune.models.saved import SavedModel, unzipped
+from fairtune.models.saved import SavedModel, unzipped, with_cautions
 from fairtune.report import render_report
 from fairtune.report.cautions.study import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
@@ -36,10 +36,11 @@ class Result(Summarised):
     """What a study found. ``result["selected"]`` and the like read the keys of ``result.json``."""
 
     def __init__(self, content: Json, model_files: dict[str, bytes], split_csv: bytes) -> None:
-        self._model_files, self._split_csv = model_files, split_csv
         content = shareable_study(content)
         self._result = StudyResult.from_json(content)
         super().__init__(content, study_cautions(View(self._result)))
+        self._model_files = with_cautions(model_files, self.cautions) if model_files else {}
+        self._split_csv = split_csv
 
     @classmethod
     def fetch(cls, store: Store, name: str, choose: str | None = None) -> Result:

@@ -43,7 +43,7 @@ class OutermostBins:
 
     def refuse(self, percent_differs: Container[str]) -> None:
         """Stop at a column that is off its scale, and has gained or lost its percent signs."""
-        for name in compress(self._names, self._off().any(axis=0)):
+        for name in compress(self._names, self._off().sum(axis=0)):
             if name in percent_differs:
                 raise InputError(
                     f"{name!r} is on another scale than in training: only one of them has percent "

@@ -129,6 +129,9 @@ class Holdout:
         turned = reversed_effects(after, *rows, plain_directions(before, *rows))
         numbers = {name: sign for name, sign in turned.items() if name in problem.schema.numeric}
         numbers = {name: sign * problem.schema.sign for name, sign in numbers.items()}
+        if start := self._dataset.about.summary.start_from:
+            # What the other features do within the corrected score is not known.
+            return {name: sign for name, sign in numbers.items() if name == start}
         return numbers | dict.fromkeys(swapped_categories(before, after, *rows), 0)
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:

@@ -27,6 +27,8 @@ def render_report(result: Json | StudyResult) -> str:
     view = View(result)
     verdict = verdict_of(view)
     explained = result.selected.explanation if result.selected else None
+    if explained and (start := result.data.start_from):  # an earlier release stored every effect
+        explained = explained.of_corrections({"model": start, "baseline": start})
     return render_page(
         "study/report.html",
         name=result.study,
@@ -39,7 +41,6 @@ def render_report(result: Json | StudyResult) -> str:
         trade_off_note=trade_off_note(view),
         holdout=HoldoutSection(view),
         explanation=ExplanationView(explained) if explained else None,
-        start_from=result.data.start_from,
         search=SearchSection(view),
         provenance=provenance(view),
         warnings=result.warnings,
