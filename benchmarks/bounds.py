@@ -6,7 +6,6 @@ and each should happen in at most 5% of the runs. Exits 1 if one happens signifi
 
 import argparse
 import sys
-from dataclasses import replace
 
 import numpy as np
 from scipy.stats import binom
@@ -56,23 +55,6 @@ CASES: list[tuple[str, str, Groups | Continuous | Estimated | LargeClusters]] = 
     ),
     ("smd", "estimated groups", Estimated(MANY, (0.6, 0.48))),
 ]
-#: The linear estimate's assumption fails, so passes are expected. Recorded groups should stop them.
-MISLED = {
-    "scores lean on the probabilities": Estimated((16_000, 4000), (0.7, 0.35), lean=0.8),
-    "the probabilities are too bold": Estimated((16_000, 4000), (0.7, 0.53), 3, boldness=3),
-}
-
-
-def misled(runs: int) -> None:
-    print("| case | true ratio | passes at 0.8 | with a tenth recorded |")
-    print("| --- | ---: | ---: | ---: |")
-    target = Target("impact_ratio", 0.8)
-    for name, population in MISLED.items():
-        random, cells = np.random.default_rng(0), []
-        for one in (population, replace(population, recorded=0.1)):
-            passes = [assess(target, one.draw(random), planning=False).passed for _ in range(runs)]
-            cells.append(f"{np.mean(passes):.1%}")
-        print(f"| {name} | {population.truth(target.metric):.3f} | {' | '.join(cells)} |")
 
 
 def main() -> int:
@@ -88,7 +70,8 @@ def main() -> int:
     for seed, (metric, name, population) in enumerate(CASES):
         if options.only not in f"{metric} {name}":
             continue
-        random, target = np.random.default_rng(seed), Target(metric, population.truth(metric))
+        random = np.random.default_rng(seed)
+        target = Target(metric, population.truth(metric), trust_probabilities=True)
         samples = (population.draw(random) for _ in range(options.runs))
         found = [assess(target, sample, planning=False) for sample in samples]
         passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)
@@ -99,9 +82,6 @@ def main() -> int:
             flush=True,
         )
         failed |= max(passed, broken) > most
-    if options.only in "misled":
-        print()
-        misled(options.runs)
     return int(failed)
 
 

@@ -178,11 +178,16 @@ class Estimated:
     recorded: float = 0.0
     lean: float = 0.0
     boldness: float = 1.0
+    #: How many times as often a row is recorded if it is selected, and if it is in the last group.
+    favour: tuple[float, float] = (1.0, 1.0)
+    #: How many identical rows each person has.
+    repeats: int = 1
 
     def truth(self, metric: str) -> float:
         if not self.lean:
             return Groups(self.sizes, self.rates, reference=0).truth(metric)
         many = replace(self, sizes=tuple(100 * size for size in self.sizes), recorded=1.0)
+        many = replace(many, favour=(1.0, 1.0), repeats=1)
         drawn = many.draw(np.random.default_rng(0))
         codes = drawn.sensitive[0].recorded
         assert codes is not None
@@ -194,13 +199,20 @@ class Estimated:
         true, drawn = (random.random((2, rows, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=2)
         scores = ndtri(self.rates)[true] + self.lean * chances[:, -1] + random.normal(size=rows)
         stated = chances**self.boldness
-        recorded = np.where(random.random(rows) < self.recorded, true, -1)
+        chance = (
+            self.recorded * self.favour[0] ** (scores > 0) * self.favour[1] ** (true == count - 1)
+        )
+        recorded = np.where(random.random(rows) < chance, true, -1)
         attribute = replace(
             _attribute(drawn, count, reference=0),
             probabilities=stated / stated.sum(axis=1, keepdims=True),
             recorded=recorded if self.recorded else None,
         )
-        return Outcomes(scores, scores > 0, (attribute,))
+        outcomes = Outcomes(scores, scores > 0, (attribute,))
+        if self.repeats == 1:
+            return outcomes
+        people = np.repeat(np.arange(rows), self.repeats)
+        return replace(outcomes.take(people), clusters=people)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
+from fairtune.auditing.withholding import FEW_PEOPLE, Withheld, withhold
 from fairtune.data.groups import group_sizes, unknown_rows
 from fairtune.data.targeting import aimed
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
+from fairtune.metrics.assessment import listed
 from fairtune.metrics.by_group import group_rows
 from fairtune.metrics.catalogue import why_undefined
 from fairtune.metrics.medians import assess_at_median, median
@@ -20,39 +23,60 @@ from fairtune.results.audit import CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.spec.rules import RULES
+from fairtune.types import Ints, Json
+
+_WITHHELD = "Withheld, because the figures would show the decision of one or two people."
+_COVERING = (
+    "Withheld, because with the totals the figures would give away the decision of one or two "
+    "people in another group."
+)
 
 
 def findings(audited: Audited, settings: Settings) -> tuple[Findings, list[CategoryFindings]]:
     """Return the findings for all rows, and for each category if the audit is split."""
-    doubt = audited.with_unanswered
-    everyone = _findings(audited.outcomes, doubt.outcomes if doubt else None, audited, settings)
-    doubts = _by_category(doubt) if doubt else {}
-    return everyone, [
-        CategoryFindings(
-            category=name, **dict(_findings(rows, doubts.get(name), audited, settings))
-        )
-        for name, rows in _by_category(audited).items()
-    ]
+    everyone, parts = _parts(audited, settings)
+    withheld = withhold(everyone, list(parts.values()))
+    unanswered = audited.with_unanswered
+    doubt, doubts = _parts(unanswered, settings) if unanswered else (None, {})
+    categories = []
+    for (name, (_, rows)), hidden in zip(parts.items(), withheld[1:], strict=True):
+        own = doubts[name][1] if name in doubts else None
+        found = _findings(rows, hidden, own, audited, settings, among=len(parts))
+        categories.append(CategoryFindings(category=name, **dict(found)))
+    return _findings(everyone, withheld[0], doubt, audited, settings, among=1), categories
 
 
 def scoring_groups(audited: Audited, settings: Settings) -> list[GroupRow] | None:
     """Return the groups by their share above the median, if a rule asks and a threshold selects."""
-    rule, outcomes = RULES.get(settings.fairness.rule or ""), audited.outcomes
+    rule = RULES.get(settings.fairness.rule or "")
     if not (rule and rule.scoring_rates and audited.selection.kind == "threshold"):
         return None
+    outcomes, parts = _parts(audited, settings)
+    withheld = withhold(outcomes, list(parts.values()))[0]
     above = replace(outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights))
-    rows = group_rows(_aimed_all(above, settings), settings.target.confidence)
-    return [_in_own_units(row, audited.mirror) for row in rows]
+    return _group_rows(above, withheld, audited, settings)
 
 
-def _by_category(audited: Audited) -> dict[str | None, Outcomes]:
-    """Return each category's rows. Those without one come last, and are judged like the others."""
-    if not (levels := audited.categories):
-        return {}
-    sizes = np.bincount(levels.codes + 1, minlength=len(levels.names) + 1)
-    unknown, *known = np.split(np.argsort(levels.codes, kind="stable"), np.cumsum(sizes)[:-1])
-    parts = [*zip(levels.names, known, strict=True), *([(None, unknown)] if len(unknown) else [])]
-    return {name: audited.outcomes.take(rows) for name, rows in parts}
+def _parts(
+    audited: Audited, settings: Settings
+) -> tuple[Outcomes, dict[str | None, tuple[Ints, Outcomes]]]:
+    """Return all rows, and each category's positions and rows, with the groups that are judged.
+
+    Rows without a category come last, and are judged like the others.
+    """
+    everyone = _aimed_all(audited.outcomes, settings)
+    parts: dict[str | None, tuple[Ints, Outcomes]] = {}
+    rule = RULES.get(settings.fairness.rule or "")
+    if levels := audited.categories:
+        sizes = np.bincount(levels.codes + 1, minlength=len(levels.names) + 1)
+        unknown, *known = np.split(np.argsort(levels.codes, kind="stable"), np.cumsum(sizes)[:-1])
+        named = [*zip(levels.names, known, strict=True), *[(None, unknown)] * bool(len(unknown))]
+        for name, rows in named:
+            if rule and rule.min_group_share:  # a law's share is one of all the audit's rows
+                parts[name] = rows, everyone.take(rows)
+            else:
+                parts[name] = rows, _aimed_all(audited.outcomes.take(rows), settings)
+    return everyone, parts
 
 
 def severity(target: Target, found: Findings) -> tuple[bool, float]:
@@ -63,38 +87,73 @@ def severity(target: Target, found: Findings) -> tuple[bool, float]:
 
 
 def _findings(
-    outcomes: Outcomes, with_unanswered: Outcomes | None, audited: Audited, settings: Settings
+    outcomes: Outcomes,
+    withheld: Withheld,
+    with_unanswered: Outcomes | None,
+    audited: Audited,
+    settings: Settings,
+    among: int,
 ) -> Findings:
-    outcomes = _aimed_all(outcomes, settings)
-    at_median = partial(assess_at_median, everyone=audited.outcomes)
-    test = _test(
-        settings.target, outcomes, at_median if audited.selection.kind == "median" else assess
-    )
-    judged = test.passed and settings.has_limit
-    copied = "Some rows are copies, so there is no valid test." if audited.copies else None
-    if judged and (reason := copied or _hinges_on_unanswered(with_unanswered, settings)):
-        test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
+    """Judge some rows, which are one ``among`` so many categories."""
+    shown, judge = withheld.shown(outcomes), partial(assess, among=among)
+    if audited.selection.kind == "median":
+        judge = partial(assess_at_median, everyone=audited.outcomes, among=among)
+    test = _test(settings.target, shown, judge)
+    if test.bound is None and (too_small := _too_small(outcomes, withheld)):
+        test = replace(test, reason=too_small)
+    if test.passed and settings.has_limit:
+        reason = "Some rows are copies, so there is no valid test." if audited.copies else None
+        if withheld.rows.any() and not judge(settings.target, outcomes).passed:
+            reason = "The verdict depends on the few people whose decisions are withheld."
+        if reason := reason or _hinges_on_unanswered(with_unanswered, settings):
+            test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
     unjudged = {} if settings.has_limit else {"verdict": None, "rows_needed": None}
-    metrics = measure(outcomes, settings.target.metric)
-    groups = group_rows(outcomes, settings.target.confidence)
+    metrics = measure(shown, settings.target.metric)
     return Findings(
         **dict(Judgement.from_json(test.to_json() | unjudged)),
         rows=len(outcomes.selected),
-        selected=int(outcomes.selected.sum()),
+        selected=None if withheld.rows.any() else int(outcomes.selected.sum()),
+        withheld=int(withheld.rows.sum()),
         metrics=metrics,
         undefined={
-            name: why_undefined(name, outcomes) for name in metrics if metrics[name] is None
+            name: why_undefined(name, shown) if len(shown.scores) else _WITHHELD
+            for name in metrics
+            if metrics[name] is None
         },
-        groups=[_in_own_units(row, audited.mirror) for row in groups],
+        groups=_group_rows(outcomes, withheld, audited, settings),
         unknown={one.name: int(unknown_rows(one).sum()) for one in outcomes.sensitive},
     )
+
+
+def _too_small(outcomes: Outcomes, withheld: Withheld) -> str | None:
+    for one in outcomes.sensitive:
+        if names := list(compress(one.groups, withheld.groups[one.name] & one.in_target)):
+            return f"Too few people are in {listed(names)} of {one.name!r} to be tested."
+    return None
+
+
+def _group_rows(
+    outcomes: Outcomes, withheld: Withheld, audited: Audited, settings: Settings
+) -> list[GroupRow]:
+    """Return the table of groups. One that is withheld keeps only its size."""
+    rows = iter(group_rows(withheld.shown(outcomes), settings.target.confidence))
+    found = []
+    for one in outcomes.sensitive:
+        facts = withheld.groups[one.name], group_sizes(one), one.shares(outcomes.weights)
+        for hidden, size, share, row in zip(*facts, rows, strict=False):
+            update: Json = {"share": float(share)}
+            if hidden:
+                reason = _WITHHELD if size <= FEW_PEOPLE or row.in_target else _COVERING
+                update |= {"rows": int(size), "selected": None, "reason": reason}
+            found.append(_in_own_units(row.model_copy(update=update), audited.mirror))
+    return found
 
 
 def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:
     """An empty cell often stands for a refusal, so a pass must not rest on leaving those out."""
     if with_unanswered is None:
         return None
-    if not _test(settings.target, _aimed_all(with_unanswered, settings), assess).broken:
+    if not _test(settings.target, with_unanswered, assess).broken:
         return None
     what = "decision" if settings.question.decision else "score"
     return (

@@ -102,7 +102,7 @@ def _with_split_by(settings: Settings, name: str | Literal[False] | None, table:
 def _target(audited: Audited, settings: Settings) -> AuditTarget:
     """Return the target, with its groups named as the table has them."""
     fairness, sensitive = settings.fairness, audited.outcomes.sensitive
-    stated = fairness.model_dump() | {
+    stated = fairness.model_dump(exclude={"trust_probabilities"}) | {
         "limit": fairness.limit if settings.has_limit else None,
         "reference": {
             one.name: one.groups[one.reference] for one in sensitive if one.reference is not None
@@ -113,7 +113,8 @@ def _target(audited: Audited, settings: Settings) -> AuditTarget:
             if (groups := protected_groups(one, fairness))
         },
     }
-    return AuditTarget.from_json(stated)
+    vouched = {"trust_probabilities": True} if fairness.trust_probabilities else {}
+    return AuditTarget.from_json(stated | vouched)
 
 
 def _read(

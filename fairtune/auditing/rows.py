@@ -109,7 +109,7 @@ def _reader(settings: Settings) -> PopulationReader:
     question = settings.question
     return PopulationReader(
         question.sensitive,
-        # With categories, a group's share is judged within each of them.
+        # With categories, the groups that are too small are found later, for each of them.
         settings.fairness.model_copy(update={"min_group_share": 0} if question.by else {}),
         question,
         question.target,

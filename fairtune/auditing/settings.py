@@ -22,7 +22,14 @@ from fairtune.spec.table import SPLIT_BY, GroupColumns, SomeValues, ValueRange
 from fairtune.types import Json
 
 _LABELS = "a label, a list of labels, or a range such as { min = 21 }"
-_FAIRNESS = {*GroupOptions.model_fields, "rule", "metric", "limit", "confidence"}
+_FAIRNESS = {
+    *GroupOptions.model_fields,
+    "rule",
+    "metric",
+    "limit",
+    "confidence",
+    "trust_probabilities",
+}
 #: Bounds do not depend on the limit, so without one any will do.
 _NO_LIMIT = 0.5
 
@@ -166,6 +173,8 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
     if "reference" not in aimed and "rule" not in aimed:
         aimed = of_these(fairness, "reference", "protected") | aimed
     taken = {"confidence"}
+    if asked.get("group_probabilities") == data.group_probabilities:
+        taken.add("trust_probabilities")
     if "rule" not in aimed:
         taken |= {"min_group_share", *["intersect"] * (len(names) > 1)}
         if aimed.get("metric", fairness.metric) == fairness.metric:

@@ -68,6 +68,9 @@ def audit(
     group_probabilities: Annotated[
         list[str] | None, _option(_BY_GROUP, "A group's estimated probability. Repeatable.")
     ] = None,
+    trust_probabilities: Annotated[
+        bool, typer.Option("--trust-probabilities", help="Let estimated groups decide alone.")
+    ] = False,
     payoff: Annotated[
         list[str] | None,
         _option("good=X|bad=X", "What selecting a row earns: a number or a column. Give both."),
@@ -122,6 +125,7 @@ def audit(
         or None,
         "payoff": flags.payoff(payoff or ()) or None,
         "intersect": intersect or None,
+        "trust_probabilities": trust_probabilities or None,
         "bins": flags.bins(bins or ()),
         "missing": flags.missing(missing or (), used),
         "recode": flags.recode(recode or ()),

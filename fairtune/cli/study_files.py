@@ -79,6 +79,9 @@ def init(
     min_group_share: Annotated[
         float | None, typer.Option(metavar="X", help="Smaller groups are left out of the target.")
     ] = None,
+    trust_probabilities: Annotated[
+        bool, typer.Option("--trust-probabilities", help="Let estimated groups decide alone.")
+    ] = False,
     selection_rate: Annotated[
         float | None, typer.Option(metavar="X", help="The share of rows to select.")
     ] = None,
@@ -104,6 +107,7 @@ def init(
         "reference": _by_name(reference, "--reference", "COL=GROUP", once=True),
         "protected": _by_name(protected, "--protected", "COL=GROUP"),
         "min_group_share": min_group_share,
+        "trust_probabilities": trust_probabilities or None,
         "selection_rate": selection_rate,
         "utility": utility,
         "payoff": {label: _number_or_column(one) for label, one in payoffs.items()},

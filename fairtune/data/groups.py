@@ -29,14 +29,14 @@ _CONTINUOUS = "list it in `continuous` and cut it with `bins`"
 def group_sizes(attribute: Sensitive) -> Ints:
     """Return each group's rows: for estimated groups, the number to be expected."""
     if attribute.probabilities is not None:
-        return np.asarray(np.nansum(attribute.probabilities, axis=0).round(), np.int64)
+        return np.asarray(np.nansum(attribute.memberships(), axis=0).round(), np.int64)
     return np.bincount(attribute.codes + 1, minlength=len(attribute.groups) + 1)[1:]
 
 
 def unknown_rows(attribute: Sensitive) -> Bools:
     if attribute.probabilities is None:
         return attribute.codes < 0
-    return np.isnan(attribute.probabilities[:, 0])
+    return np.isnan(attribute.memberships()[:, 0])
 
 
 def _refuse_measurements(column: Column, groups: int) -> None:

@@ -17,7 +17,7 @@ def membership(attribute: Sensitive, group: int) -> Floats:
     """Return (n,) how far each row is in a group."""
     if attribute.probabilities is None:
         return np.asarray(attribute.codes == group, np.float64)
-    return np.nan_to_num(attribute.probabilities[:, group]).astype(np.float64)
+    return np.nan_to_num(attribute.memberships()[:, group]).astype(np.float64)
 
 
 def every_group(rows: Rows) -> Iterator[tuple[str | None, str | None, Floats]]:

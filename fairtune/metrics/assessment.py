@@ -12,7 +12,7 @@ from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.pairs import Pair
-from fairtune.metrics.recorded import recorded_objection
+from fairtune.metrics.recorded import not_a_random_part, unvouched, worst_case_bounds
 from fairtune.metrics.target import Target
 from fairtune.results.figures import LimitTest
 from fairtune.types import Ints, Json, Verdict
@@ -70,6 +70,8 @@ class _Finding:
     bounds: GapBounds | None = None
     bound: float | None = None
     bound_pair: Pair | None = None
+    #: Why the bounds are of no use unless they settle the verdict.
+    doubt: str | None = None
 
     def names(self, pair: Pair | None) -> list[str] | None:
         return None if pair is None else [self.cohort.names[group] for group in pair]
@@ -85,27 +87,46 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 def obstacle(cohort: Cohort) -> str | None:
     """Return why a pass within ``cohort`` would mean nothing, if it would."""
-    outcomes, name = cohort.outcomes, cohort.attribute.name
+    return _incomparable(cohort) or _undecided(cohort) or _constant(cohort)
+
+
+def _incomparable(cohort: Cohort) -> str | None:
+    outcomes, attribute, name = cohort.outcomes, cohort.attribute, cohort.attribute.name
     if not np.isfinite(outcomes.scores).all():
         return "Some scores are not finite numbers."
     if cohort.label is not None and outcomes.labels is None:
         return "This metric needs the true labels, and there are none."
-    if cohort.attribute.values is None and (absent := cohort.absent()):
+    if attribute.values is None and (absent := cohort.absent()):
+        if attribute.has_recorded:
+            return f"Too few rows are recorded as {listed(absent)} in {name!r}."
         return f"There are no {cohort.described} for {listed(absent)} in {name!r}."
     if not cohort.comparable:
         return f"Fewer than two groups of {name!r} have {cohort.described}."
-    compared: Ints = np.flatnonzero((cohort.attribute.target_codes() >= 0) & outcomes.having(None))
-    if isinstance(cohort.members, EstimatedMembership):
-        if not cohort.members.separable:
-            return f"The probabilities of {name!r} vary too little to tell its groups apart."
-        compared = cohort.rows
-    if not outcomes.selected[compared].any():
+    if isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable:
+        return f"The probabilities of {name!r} vary too little to tell its groups apart."
+    return None
+
+
+def _compared_rows(cohort: Cohort) -> Ints:
+    """Return the rows of the target's groups, whatever their true label."""
+    if cohort.attribute.estimated:
+        return cohort.rows
+    return np.flatnonzero((cohort.attribute.target_codes() >= 0) & cohort.outcomes.having(None))
+
+
+def _undecided(cohort: Cohort) -> str | None:
+    selected = cohort.outcomes.selected[_compared_rows(cohort)]
+    if not selected.any():
         return "Nobody is selected, so the groups' parity means nothing."
-    if outcomes.selected[compared].all():
+    if selected.all():
         return "Everybody is selected, so the groups' parity means nothing."
     if cohort.label == 1 and not cohort.selected.any():
         return "No truly favourable row is selected, so the groups' parity means nothing."
-    if np.ptp(outcomes.scores[compared]) == 0:
+    return None
+
+
+def _constant(cohort: Cohort) -> str | None:
+    if np.ptp(cohort.outcomes.scores[_compared_rows(cohort)]) == 0:
         return "Every row has the same score, so the groups' parity means nothing."
     return None
 
@@ -129,10 +150,19 @@ def shut_out(cohort: Cohort) -> str | None:
     )
 
 
+def _no_test(target: Target, cohort: Cohort) -> str | None:
+    """A metric of all scores can show a breach whoever is selected."""
+    if target.kind.of_decisions:
+        return obstacle(cohort) or unvouched(target, cohort.attribute)
+    if _incomparable(cohort) or _constant(cohort):
+        return obstacle(cohort)
+    return unvouched(target, cohort.attribute)
+
+
 def _why_untested(target: Target, cohort: Cohort) -> str | None:
     if cohort.attribute.estimated and not target.kind.takes_probabilities:
         return f"{target.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
-    if reason := obstacle(cohort):
+    if reason := _no_test(target, cohort):
         return reason
     reference = cohort.pairs.reference
     if (
@@ -144,18 +174,16 @@ def _why_untested(target: Target, cohort: Cohort) -> str | None:
     return None
 
 
-def _objection(target: Target, cohort: Cohort) -> str | None:
-    return shut_out(cohort) or recorded_objection(target, cohort)
-
-
 def _find(target: Target, cohort: Cohort) -> _Finding:
     gap = target.kind.gap_within(cohort) if np.isfinite(cohort.scores).all() else None
     if gap is None:
         return _Finding(cohort, None)
-    bounds = target.kind.bounds(cohort, 1 - target.confidence)
-    if obstacle(cohort):
+    worst_case = worst_case_bounds(target, cohort)
+    bounds = worst_case or target.kind.bounds(cohort, 1 - target.confidence)
+    if _no_test(target, cohort):
         return _Finding(cohort, gap, bounds)
-    return _Finding(cohort, gap, bounds, *bounds.upper())
+    doubt = not_a_random_part(cohort) if worst_case else None
+    return _Finding(cohort, gap, bounds, *bounds.upper(), doubt)
 
 
 def _summary(target: Target, findings: list[_Finding]) -> AttributeFigures:
@@ -182,12 +210,12 @@ def _rows_needed(rows: int, settled: Callable[[float], bool]) -> int | None:
     return math.ceil(rows * most / step) * step
 
 
-def _opposite(target: Target, bounds: list[GapBounds], scale: float) -> float:
-    alpha = (1 - target.confidence) / sum(part.comparisons for part in bounds)
+def _opposite(target: Target, bounds: list[GapBounds], among: int, scale: float = 1.0) -> float:
+    alpha = (1 - target.confidence) / (among * sum(part.comparisons for part in bounds))
     return target.gap(max(part.lower(alpha, scale) for part in bounds))
 
 
-def _judge(target: Target, findings: list[_Finding]) -> Assessment:
+def _judge(target: Target, findings: list[_Finding], among: int, *, decided: bool) -> Assessment:
     if not findings:
         return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
@@ -200,15 +228,24 @@ def _judge(target: Target, findings: list[_Finding]) -> Assessment:
         reasons = filter(None, (_why_untested(target, finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
-    opposite = _opposite(target, [finding.bounds for finding in findings if finding.bounds], 1.0)
+    opposite = _opposite(target, [finding.bounds for finding in findings if finding.bounds], among)
     passed, broken = target.allows(bound), not target.allows(opposite)
-    objections = filter(None, (_objection(target, finding.cohort) for finding in findings))
-    if passed and (barred := next(objections, None)):
+    objections = [] if passed or broken else [finding.doubt for finding in findings]
+    if passed and decided:
+        objections = [_undecided(one.cohort) or shut_out(one.cohort) for one in findings]
+    if barred := next(filter(None, objections), None):
         return Assessment(value, None, None, False, False, by_attribute, barred)
     return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
 
 
-def assess(target: Target, outcomes: Outcomes, *, planning: bool = True) -> Assessment:
+def assess(
+    target: Target,
+    outcomes: Outcomes,
+    *,
+    planning: bool = True,
+    among: int = 1,
+    decided: bool = True,
+) -> Assessment:
     """Test whether the population that ``outcomes`` was drawn from meets ``target``.
 
     A model outside the limit passes, and one within it is found broken, each with a probability of
@@ -218,9 +255,12 @@ def assess(target: Target, outcomes: Outcomes, *, planning: bool = True) -> Asse
         target: The limit to test.
         outcomes: Rows that played no part in choosing the model.
         planning: Whether to work out ``rows_needed``, which takes most of the time.
+        among: How many such tests are made, if a breach in any one of them would count.
+        decided: Whether ``outcomes.selected`` holds real decisions. If not, they play no part in
+            the test of a metric that compares all scores.
     """
     findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
-    found = _judge(target, findings)
+    found = _judge(target, findings, among, decided=decided or target.kind.of_decisions)
     if not planning or found.bound is None or found.verdict != "unconfirmed":
         return found
     bounds = [finding.bounds for finding in findings if finding.bounds]
@@ -228,6 +268,6 @@ def assess(target: Target, outcomes: Outcomes, *, planning: bool = True) -> Asse
     def settled(scale: float) -> bool:
         if target.allows(found.value):
             return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
-        return not target.allows(_opposite(target, bounds, scale))
+        return not target.allows(_opposite(target, bounds, among, scale))
 
     return replace(found, rows_needed=_rows_needed(len(outcomes.scores), settled))

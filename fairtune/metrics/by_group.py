@@ -61,8 +61,8 @@ class _Table:
         known, count = attribute.codes >= 0, len(attribute.groups)
         rows = np.bincount(attribute.codes[known], minlength=count)
         selected = np.bincount(attribute.codes[known], outcomes.selected[known], count)
-        if attribute.probabilities is not None:
-            rows, selected = np.nansum(attribute.probabilities, axis=0).round(), 0 * selected
+        if attribute.estimated:
+            rows, selected = np.nansum(attribute.memberships(), axis=0).round(), 0 * selected
         shares = attribute.shares(outcomes.weights)
         self.rows: list[Json] = [
             {
@@ -81,6 +81,10 @@ class _Table:
             }
             for group, name in enumerate(attribute.groups)
         ]
+        if attribute.has_recorded:
+            codes = attribute.as_recorded().codes
+            for group, row in enumerate(self.rows):
+                row["recorded"] = int(np.count_nonzero(codes == group))
 
     def fill(self, figure: str, groups: Ints, values: Floats, low: Floats, high: Floats) -> None:
         for group, value, *ends in zip(groups, values, low, high, strict=True):
@@ -193,6 +197,8 @@ class _Table:
 
 
 def _reason(row: Json, *, labelled: bool) -> str | None:
+    if "recorded" in row and row["selection_rate"] is None and row["share"]:
+        return "Too few rows are recorded as this group."
     if row["estimated"] and row["selection_rate"] is None and row["share"]:
         return "The probabilities vary too little to tell the groups apart."
     if row["selection_rate"] is None:
@@ -217,7 +223,7 @@ def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
     labelled = outcomes.labels is not None and outcomes.task == "classification"
     rows: list[GroupRow] = []
     for attribute in outcomes.sensitive:
-        table = _Table(outcomes, attribute, (1 - confidence) / 2)
+        table = _Table(outcomes, attribute.resolved(), (1 - confidence) / 2)
         if isinstance(members := table.everyone.members, EstimatedMembership):
             if members.separable:
                 table.add_estimated_selection()

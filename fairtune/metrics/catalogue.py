@@ -223,6 +223,6 @@ def why_undefined(metric: str, outcomes: Outcomes) -> str:
         return "Every row has the same score."
     if metric in ("auc", "balanced_accuracy", "f1"):
         return "It needs true labels of both kinds."
-    if any(attribute.estimated for attribute in outcomes.sensitive):
+    if any(attribute.resolved().estimated for attribute in outcomes.sensitive):
         return "It needs recorded groups, and these are estimated."
     return "Fewer than two groups have the rows that it compares."

@@ -9,9 +9,12 @@ import numpy as np
 from fairtune.metrics.membership import EstimatedMembership, Membership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.metrics.pairs import GroupPairs
+from fairtune.metrics.partly_recorded import PartlyRecorded
 from fairtune.metrics.stratified import StratifiedSample
 from fairtune.types import Bools, Floats, Ints
 
+#: A group with fewer recorded rows has no figures. They would be those of one or two people.
+_FEWEST_RECORDED = 3
 _ROWS = {
     None: "rows",
     1: "rows whose true label is favourable",
@@ -43,7 +46,7 @@ class Cohort:
         cls, outcomes: Outcomes, attribute: Sensitive, label: int | None, *, every: bool = False
     ) -> "Cohort":
         """Gather the groups in the target, or ``every`` group."""
-        if attribute.estimated:
+        if (attribute := attribute.resolved()).estimated:
             return cls._of_estimated(outcomes, attribute, label, every)
         codes = attribute.codes if every else attribute.target_codes()
         rows = np.flatnonzero((codes >= 0) & outcomes.having(label))
@@ -65,9 +68,14 @@ class Cohort:
     ) -> "Cohort":
         """Probabilities are not calibrated within a true label, so such a cohort has no rows."""
         assert attribute.probabilities is not None
-        rows = np.flatnonzero(~np.isnan(attribute.probabilities[:, 0]) & outcomes.having(None))
-        probabilities = np.asarray(attribute.probabilities[rows], dtype=np.float64)
+        has_stated = ~np.isnan(attribute.probabilities[:, 0])
+        recorded = attribute.is_recorded & outcomes.having(None)
+        # Rows with neither are left out, unless recorded rows show who such people are.
+        rows = np.flatnonzero((has_stated | (recorded & ~has_stated).any()) & outcomes.having(None))
+        probabilities = np.nan_to_num(attribute.memberships()[rows])
         compared = probabilities.any(axis=0) & (np.array(attribute.in_target) | every)
+        if attribute.has_recorded:
+            compared &= probabilities[recorded[rows]].sum(axis=0) >= _FEWEST_RECORDED
         if label is not None or not compared.any():
             nobody = replace(attribute.as_drawn(), codes=np.full_like(attribute.codes, -1))
             return replace(cls.of(outcomes, nobody, label), attribute=attribute)
@@ -80,7 +88,18 @@ class Cohort:
             probabilities=probabilities[:, compared],
             others=probabilities[:, ~compared],
         )
+        if attribute.has_recorded:
+            stated = np.nan_to_num(attribute.probabilities[rows][:, compared]).astype(np.float64)
+            # Where the recorded rows have no estimates of their own, none can be checked.
+            stated *= not np.isin(stated[recorded[rows]], (0, 1)).all()
+            members = PartlyRecorded(**vars(members), recorded=recorded[rows], stated=stated)
         return cls(outcomes, attribute, label, rows, np.flatnonzero(compared), members)
+
+    def recorded_part(self) -> "Cohort":
+        """Return the rows in which one of these partly recorded groups is recorded."""
+        attribute = self.attribute.as_recorded()
+        codes = np.where(np.isin(attribute.codes, self.groups), attribute.codes, -1)
+        return Cohort.of(self.outcomes, replace(attribute, codes=codes), self.label, every=True)
 
     @cached_property
     def names(self) -> list[str]:
@@ -153,9 +172,9 @@ class Cohort:
 
     @cached_property
     def _probabilities_of_all(self) -> Floats:
-        assert self.attribute.probabilities is not None
+        assert isinstance(self.members, EstimatedMembership)
         probabilities = np.zeros((len(self.outcomes.scores), len(self.groups)))
-        probabilities[self.rows] = self.attribute.probabilities[np.ix_(self.rows, self.groups)]
+        probabilities[self.rows] = self.members.probabilities
         return probabilities
 
     def absent(self) -> list[str]:

@@ -88,7 +88,7 @@ class Means:
         """Return the variances of ratio · high − low."""
         own = np.diag(self.covariances) + self.stray**2
         variances = ratio**2 * own[high] + own[low] - 2 * ratio * self.covariances[low, high]
-        return np.asarray(np.maximum(variances, 1e-300))
+        return np.asarray(np.maximum(variances, 1e-100))
 
     def _slopes(self, low: Ints, high: Ints, ratio: Floats | float = 1.0) -> Floats:
         """Return how fast those grow as that contrast rises: its third cumulant over its second."""

@@ -45,7 +45,7 @@ def possible_medians(outcomes: Outcomes) -> list[float]:
 
 
 def assess_at_median(
-    target: Target, outcomes: Outcomes, everyone: Outcomes | None = None
+    target: Target, outcomes: Outcomes, everyone: Outcomes | None = None, *, among: int = 1
 ) -> Assessment:
     """Test ``target`` for the rows above the population's median, wherever that may be.
 
@@ -53,15 +53,16 @@ def assess_at_median(
         target: The limit to test.
         outcomes: Rows that are selected if their score is above the sample's median.
         everyone: The rows that the median is taken over, if they are more than ``outcomes``.
+        among: As for ``assess``.
     """
-    own = assess(target, outcomes)
+    own = assess(target, outcomes, among=among, decided=False)
     thresholds = possible_medians(everyone or outcomes) if target.kind.of_decisions else []
     if own.bound is None or not thresholds:
         return own
     tests = [own]
     for threshold in thresholds:
         above = replace(outcomes, selected=outcomes.scores > threshold)
-        tests.append(assess(target, above, planning=False))
+        tests.append(assess(target, above, planning=False, among=among))
     # A threshold that selects nobody can take a pass away, but it is no defence against a breach.
     tested = [test for test in tests if not own.broken or test.bound is not None]
     if own.verdict == "unconfirmed" or all(test.verdict == own.verdict for test in tested):

@@ -78,9 +78,48 @@ class Sensitive:
         """Return the attribute as if ``codes`` were known to be true."""
         return replace(self, probabilities=None, recorded=None)
 
+    @property
+    def is_recorded(self) -> Bools:
+        """Mark the rows whose true group stands beside the probabilities."""
+        if self.recorded is None:
+            return np.zeros(len(self.codes), bool)
+        return self.recorded >= 0
+
+    @property
+    def has_recorded(self) -> bool:
+        return self.recorded is not None and bool(self.is_recorded.any())
+
+    def as_recorded(self) -> Sensitive:
+        """Return the attribute with its recorded groups alone."""
+        assert self.recorded is not None
+        codes = np.where(self.recorded < len(self.groups), self.recorded, -1)
+        return replace(self.as_drawn(), codes=codes)
+
+    def resolved(self) -> Sensitive:
+        """Return the recorded groups if they leave nothing to estimate, and else the attribute."""
+        if self.probabilities is None or not self.has_recorded:
+            return self
+        needed = ~self.is_recorded & ~np.isnan(self.probabilities[:, 0])
+        return self if needed.any() else self.as_recorded()
+
+    def memberships(self) -> Floats:
+        """Return (n, k) 0 or 1 where a row's group is recorded, and else its probabilities."""
+        assert self.probabilities is not None
+        probabilities = np.asarray(self.probabilities, np.float64)
+        if self.recorded is None:
+            return probabilities
+        certain = self.recorded[:, None] == np.arange(len(self.groups))
+        return np.where(self.is_recorded[:, None], certain, probabilities)
+
     def target_codes(self) -> Ints:
-        """Return ``codes`` with -1 also for the groups that the target leaves out."""
-        return np.where(np.array([*self.in_target, False])[self.codes], self.codes, -1)
+        """Return ``codes`` with -1 also for the groups that the target leaves out.
+
+        A row's recorded group takes the place of the one that was drawn for it.
+        """
+        codes = self.codes
+        if self.recorded is not None:
+            codes = np.where(self.recorded < 0, codes, self.recorded).astype(codes.dtype)
+        return np.where(np.array([*self.in_target, False])[codes], codes, -1)
 
     def shares(self, weights: Floats | None) -> Floats:
         """Return (k,) each group's share of the weight of the rows whose group is known."""
@@ -89,8 +128,9 @@ class Sensitive:
             known = self.codes >= 0
             totals = np.bincount(self.codes[known], weights[known], len(self.groups)).astype(float)
         else:
-            known = ~np.isnan(self.probabilities[:, 0])
-            totals = weights[known] @ self.probabilities[known]
+            memberships = self.memberships()
+            known = ~np.isnan(memberships[:, 0])
+            totals = weights[known] @ memberships[known]
         return np.asarray(totals / (weights[known].sum() or 1.0))
 
     def take(self, rows: Ints | Bools) -> Sensitive:

@@ -13,6 +13,7 @@ from fairtune.metrics.effective_size import cluster_counts
 from fairtune.metrics.fairness.bounds import GapBounds
 from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.recorded import unvouched
 from fairtune.metrics.strata import Strata
 from fairtune.metrics.target import Target
 from fairtune.types import Floats, Ints, Task
@@ -143,7 +144,8 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
             "the holdout"
         )
         if cohort.attribute.estimated:
-            cause += f", which the probabilities make worth about {sizes[small].min():,.0f}"
+            known = "the recorded groups and " * cohort.attribute.has_recorded
+            cause += f", which {known}the probabilities make worth about {sizes[small].min():,.0f}"
     subject = f"The {target.metric} limit of {target.limit:g} for {cohort.attribute.name!r}"
     needed = float(np.quantile(bounds, 0.8))
     usual = f"would usually need a limit of {_limit_text(target, needed)}"
@@ -221,10 +223,14 @@ def reachable(
     outcomes = _unscored(rows)
     warnings: list[str | None] = []
     for cohort in target.kind.cohorts(outcomes):
+        if reason := unvouched(target, cohort.attribute):
+            warnings.append(f"The {target.metric} limit is impossible to confirm. {reason}")
+            continue
         if cohort.attribute.values is None and (absent := cohort.absent()):
+            recorded = "recorded " * cohort.attribute.has_recorded
             warnings.append(
                 f"The {target.metric} limit for {cohort.attribute.name!r} is impossible to "
-                f"confirm: there are no {cohort.described} for {listed(absent)} in the "
+                f"confirm: there are no {recorded}{cohort.described} for {listed(absent)} in the "
                 f"holdout. {_remedies(cohort)}"
             )
         if _inseparable(cohort):

@@ -19,11 +19,13 @@ class Target:
         metric: Its name, such as ``dp_gap``.
         limit: A floor for ``impact_ratio`` and a ceiling for the other metrics.
         confidence: How sure the test must be.
+        trust_probabilities: Whether estimated groups may decide the test where none is recorded.
     """
 
     metric: str
     limit: float
     confidence: float = 0.95
+    trust_probabilities: bool = False
 
     @property
     def kind(self) -> FairnessMetric:

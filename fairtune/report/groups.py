@@ -142,6 +142,8 @@ class Attribute:
 
     def cells(self, row: GroupRow) -> list[Cell]:
         ratio, limit = row.impact_ratio, self.limit
+        if row.selected is None:
+            return [Cell("withheld")] * len(self.columns)
         cells = [
             Cell(count(row.selected)),
             _rate(row.selection_rate, row.selection_rate_interval),

@@ -21,6 +21,7 @@ class AuditTarget(Record):
     #: By attribute: the group that each other is compared with, and the only ones that are.
     reference: dict[str, str] = Field(default_factory=dict)
     protected: dict[str, list[str]] = Field(default_factory=dict)
+    trust_probabilities: bool = False
 
 
 class ByDecision(Record):
@@ -53,7 +54,10 @@ class Findings(Judgement):
     """The figures of all rows, or of one category's."""
 
     rows: int
-    selected: int
+    #: ``None`` where some rows are ``withheld``.
+    selected: int | None
+    #: The rows that are in no figure, because totals would give their decisions away.
+    withheld: int = 0
     metrics: Figures
     #: The reason for each metric that is ``None``.
     undefined: dict[str, str]

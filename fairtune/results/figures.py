@@ -19,7 +19,8 @@ class GroupRow(Record):
     rows: int
     share: float
     in_target: bool
-    selected: int
+    #: ``None`` where an audit withholds the group's figures.
+    selected: int | None
     selection_rate: float | None
     selection_rate_interval: Interval | None
     impact_ratio: float | None
@@ -45,6 +46,8 @@ class GroupRow(Record):
     smd_p_value: float | None = None
     #: Whether the figures come from probabilities. The counts are then expected ones, rounded.
     estimated: bool = False
+    #: For estimated groups of which some are recorded: the rows that are recorded as this one.
+    recorded: int | None = None
 
 
 class GroupDensity(Record):

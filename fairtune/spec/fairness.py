@@ -106,6 +106,7 @@ class FairnessSection(GroupOptions):
     )
     max_utility_loss: Positive | None = expecting("above 0, in the utility's units, such as 0.01")
     confidence: float = expecting("above 0.5 and below 1, such as 0.95", 0.95, gt=0.5, lt=1)
+    trust_probabilities: bool | None = expecting("true or false")
     #: ``None`` is the default: those of CS and CvM that can serve the study.
     penalty: Annotated[Texts, Field(min_length=1)] | None = expecting(
         "a penalty's name, or a list of names"
@@ -121,7 +122,7 @@ class FairnessSection(GroupOptions):
     def target(self) -> Target:
         """With ``max_utility_loss`` its limit is provisional, until the search has found one."""
         limit = self.limit or FAIRNESS_METRICS[self.metric].starting_limit
-        return Target(self.metric, limit, self.confidence)
+        return Target(self.metric, limit, self.confidence, bool(self.trust_probabilities))
 
     def options(self) -> Options:
         """Return the penalties' variants, with the default smoothing."""

@@ -7,8 +7,10 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from fairtune.data.dataset import Rows
 from fairtune.jobs import Conclusion
 from fairtune.metrics import Assessment, Outcomes, Target, assess, target_value
+from fairtune.metrics.recorded import unvouched
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
@@ -76,7 +78,8 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     holdout = Holdout(models)
     test = confirm(target, selection.sequence, lambda one: models.outcomes(one, "holdout"))
     record, blobs, selected = _record(dataset), {}, None
-    verdict: Verdict = "not_met" if dataset.reads_holdout else "unconfirmed"
+    can_judge = dataset.reads_holdout and not _estimates_alone(target, dataset.problem.train)
+    verdict: Verdict = "not_met" if can_judge else "unconfirmed"
     delivered = (
         test.delivered
         if test.verdict == "confirmed"
@@ -85,7 +88,7 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
     if delivered is not None:
         outcomes = holdout.outcomes(delivered)
         assessment = judged(dataset, outcomes, _in_sequence(target, test, outcomes))
-        if selection.sequence or not dataset.reads_holdout:
+        if selection.sequence or not can_judge:
             verdict = assessment.verdict
         test = _upheld(models, test, verdict)
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
@@ -173,11 +176,17 @@ def _unconfirmed(
     return next(within, test.delivered)
 
 
+def _estimates_alone(target: Target, rows: Rows | Outcomes) -> bool:
+    """Tell whether some groups are known only by probabilities that nobody vouched for."""
+    return any(unvouched(target, one) for one in rows.sensitive if one.targeted)
+
+
 def _in_sequence(target: Target, test: Confirmation, outcomes: Outcomes) -> Assessment:
     """Assess the very model that is delivered. It passes only if it did so in the sequence."""
     assessment = assess(target, outcomes)
     if not test.tested:
-        cause = assessment.reason if assessment.value is None else None
+        is_told = assessment.value is None or _estimates_alone(target, outcomes)
+        cause = assessment.reason if is_told else None
         return without_bounds(assessment, cause or _UNTESTED)
     if assessment.passed and test.verdict != "confirmed":
         return without_bounds(assessment, _SECOND_TRY)

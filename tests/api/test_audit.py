@@ -105,12 +105,12 @@ def test_verdicts(groups, keys, verdict):
 
 
 def test_the_median_is_of_all_rows_and_ties_are_not_selected():
-    frame = pd.DataFrame({"sex": ["f", "m", "f", "m", None], "score": [1, 2, 3, 4, 5]})
-    for lower, chosen in ((False, {"f": 0, "m": 1}), (True, {"f": 1, "m": 1})):
+    frame = pd.DataFrame({"sex": ["f", "m", "f", "m", None] * 2, "score": [1, 2, 3, 4, 5] * 2})
+    for lower, chosen in ((False, {"f": 0, "m": 2}), (True, {"f": 2, "m": 2})):
         audit = fairtune.audit(frame, sensitive="sex", score="score", lower_is_favourable=lower)
-        assert (audit["selection"]["threshold"], audit["selection"]["ties"]) == (3, 1)
+        assert (audit["selection"]["threshold"], audit["selection"]["ties"]) == (3, 2)
         assert {name: row["selected"] for name, row in by_group(audit).items()} == chosen
-        assert audit["unknown"] == {"sex": 1}
+        assert audit["unknown"] == {"sex": 2}
 
 
 def test_a_weight_counts_as_that_many_rows():
@@ -199,7 +199,7 @@ def test_each_category_is_judged_alone_and_the_worst_decides():
     assert audit.verdict == "not_met"
     clerks = next(part for part in audit["categories"] if part["category"] == "clerk")
     alone = fairtune.audit(decisions(UNEVEN), **HIRED, rule="four-fifths").to_json()
-    assert all(alone[key] == clerks[key] for key in set(clerks) - {"category"})
+    assert all(alone[key] == clerks[key] for key in set(clerks) - {"category", "opposite"})
     assert "in 2 of the 3 categories" in audit.summary()
 
 

@@ -153,15 +153,25 @@ def test_a_group_without_weight_is_bad_input():
         fairtune.audit(frame, **FOUR_FIFTHS, weight=(frame["sex"] != "x") * 1.0)
 
 
-def test_estimated_groups_always_carry_their_assumption():
+def test_estimated_groups_decide_only_if_some_are_recorded_or_the_user_vouches():
     random = np.random.default_rng(0)
     chance = random.beta(0.3, 0.3, 20_000)
     woman = random.random(20_000) < chance
     hired = random.random(20_000) < np.where(woman, 0.36, 0.5)
     frame = pd.DataFrame({"p_f": chance, "p_m": 1 - chance, "hired": np.where(hired, "yes", "no")})
-    audit = fairtune.audit(
-        frame, **FOUR_FIFTHS, group_probabilities={"sex": {"f": "p_f", "m": "p_m"}}
-    )
+    keys = FOUR_FIFTHS | {"group_probabilities": {"sex": {"f": "p_f", "m": "p_m"}}}
+    doubted = fairtune.audit(frame, **keys)
+    assert doubted.verdict == "unconfirmed"
+    assert "vouched" not in cautions(doubted)["estimated_groups"]
+    frame["sex"] = np.where(woman, "f", "m")
+    known = fairtune.audit(frame, **keys)
+    assert (known["groups"], known.cautions) == (fairtune.audit(frame, **FOUR_FIFTHS)["groups"], [])
+    frame.loc[4000:, "sex"] = None
+    partly = fairtune.audit(frame, **keys)
+    assert partly.verdict == "not_met"
+    assert "rests on the 4,000 rows" in cautions(partly)["estimated_groups"]
+    audit = fairtune.audit(frame.drop(columns="sex"), **keys, trust_probabilities=True)
+    assert "The user vouched" in cautions(audit)["estimated_groups"]
     assert (audit.verdict, list(cautions(audit))) == ("not_met", ["estimated_groups"])
     assert audit["value"] == pytest.approx(0.72, abs=0.04)
     cut = fairtune.audit(frame, **FOUR_FIFTHS | {"sensitive": "p_f"}, bins={"p_f": [0.5]})

@@ -11,7 +11,8 @@ from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
 from fairtune.metrics.means import Means
 from tests.support.outcomes import scored
 
-RATIO = Target("impact_ratio", 0.8)
+RATIO = Target("impact_ratio", 0.8, trust_probabilities=True)
+DOUBTING = Target("impact_ratio", 0.8)
 
 
 def drawn(*arguments, seed=0, **keys):
@@ -39,7 +40,7 @@ def test_both_estimates_and_the_errors_equal_a_regression():
 
 @pytest.mark.parametrize("metric", ["dp_gap", "impact_ratio", "smd"])
 def test_certain_probabilities_are_recorded_groups(metric):
-    known, target = scored(6000, weighted=True), Target(metric, 0.5)
+    known, target = scored(6000, weighted=True), Target(metric, 0.5, trust_probabilities=True)
     known = replace(known, clusters=np.arange(6000) // 2)
     certain = changed(known, probabilities=np.eye(3)[known.sensitive[0].codes])
     first, second = assess(target, known), assess(target, certain)
@@ -91,25 +92,107 @@ def test_vague_probabilities_need_more_rows():
     assert "probabilities" in reachable(RATIO, vague, 1)[0]
 
 
+@pytest.mark.parametrize(("rates", "vouched"), [((0.7, 0.7), "confirmed"), ((0.7, 0.3), "not_met")])
+def test_probabilities_alone_settle_nothing_unless_they_are_vouched_for(rates, vouched):
+    outcomes = drawn((8000, 2000), rates)
+    found = assess(DOUBTING, outcomes)
+    assert (found.verdict, found.bound, found.opposite) == ("unconfirmed", None, None)
+    assert found.value == assess(RATIO, outcomes).value
+    assert "trust_probabilities" in found.reason
+    assert "impossible to confirm" in reachable(DOUBTING, outcomes, 1)[0]
+    assert assess(RATIO, outcomes).verdict == vouched
+
+
 @pytest.mark.parametrize(
-    ("rates", "keys", "reason"),
-    [
-        ((0.7, 0.35), {"lean": 0.9}, "recorded"),
-        ((0.7, 0.55), {"vagueness": 3, "boldness": 3}, "not calibrated"),
-        ((0.7, 0.49), {"lean": 0.5}, "recorded"),
-    ],
+    ("rates", "keys"),
+    [((0.7, 0.35), {"lean": 0.9}), ((0.7, 0.55), {"vagueness": 3, "boldness": 3})],
 )
-def test_recorded_groups_bar_a_misled_pass(rates, keys, reason):
+def test_recorded_groups_decide_where_the_probabilities_mislead(rates, keys):
     outcomes = drawn((40_000, 10_000), rates, recorded=0.1, **keys)
     assert assess(RATIO, changed(outcomes, recorded=None)).passed
-    found = assess(RATIO, outcomes)
-    assert found.verdict == "unconfirmed"
-    assert reason in found.reason
+    found, truth = (
+        assess(RATIO, outcomes),
+        Estimated((4000, 1000), rates, **keys).truth(RATIO.metric),
+    )
+    assert found == assess(DOUBTING, outcomes)
+    assert not found.passed
+    assert found.value == pytest.approx(truth, abs=0.04)
 
 
-def test_recorded_groups_seldom_bar_a_sound_pass():
-    samples = (drawn((4000, 1000), (0.7, 0.65), recorded=0.1, seed=s) for s in range(40))
-    assert sum(assess(RATIO, sample).reason is not None for sample in samples) <= 6
+def test_the_estimate_is_that_of_a_regression_within_each_decision():
+    outcomes = drawn((4000, 1000), (0.7, 0.4), recorded=0.2, boldness=2)
+    attribute, expected = outcomes.sensitive[0], []
+    for group, row in enumerate(group_table(outcomes)):
+        line = sm.add_constant(attribute.probabilities[:, group])
+        for rows in (outcomes.selected, ~outcomes.selected):
+            known = rows & (attribute.recorded >= 0)
+            fit = sm.OLS(1.0 * (attribute.recorded[known] == group), line[known]).fit()
+            expected.append(fit.predict(line[rows]).sum())
+        assert row["selection_rate"] == pytest.approx(expected[-2] / sum(expected[-2:]))
+        assert row["recorded"] == (attribute.recorded == group).sum()
+
+
+def test_gamed_probabilities_on_the_limit_seldom_pass():
+    gamed = Estimated((2400, 600), (0.7, 0.35), recorded=0.1, lean=0.8)
+    target, random = Target("dp_gap", gamed.truth("dp_gap")), np.random.default_rng(0)
+    found = [assess(target, gamed.draw(random), planning=False) for _ in range(200)]
+    assert np.mean([one.passed for one in found]) <= 0.08
+    assert np.mean([one.bound is None for one in found]) <= 0.02
+
+
+@pytest.mark.parametrize(("vagueness", "most"), [(0.1, 0.6), (1000, 1.02)])
+def test_probabilities_narrow_the_bound_as_far_as_they_tell_the_groups(vagueness, most):
+    outcomes = drawn((8000, 2000), (0.6, 0.55), vagueness, recorded=0.1)
+    alone = replace(outcomes, sensitive=(outcomes.sensitive[0].as_recorded(),))
+    both, recorded = (assess(Target("dp_gap", 0.1), one) for one in (outcomes, alone))
+    assert both.bound - both.value < most * (recorded.bound - recorded.value)
+
+
+def test_with_every_group_recorded_the_probabilities_play_no_part():
+    outcomes = drawn((4000, 1000), (0.7, 0.6), recorded=1.0, lean=-1)
+    outcomes = replace(outcomes, labels=outcomes.selected[::-1] * 1.0)
+    known = changed(
+        outcomes, codes=outcomes.sensitive[0].recorded, probabilities=None, recorded=None
+    )
+    assert assess(DOUBTING, outcomes) == assess(DOUBTING, known)
+    assert (group_table(outcomes), measure(outcomes)) == (group_table(known), measure(known))
+
+
+@pytest.mark.parametrize("metric", ["impact_ratio", "smd"])
+def test_recorded_rows_that_were_picked_settle_only_what_the_others_cannot_turn(metric):
+    target = Target(metric, 0.8 if metric == "impact_ratio" else 0.3)
+
+    def judged(rates, unrecorded):
+        outcomes = drawn((16_000, 4000), rates, recorded=1.0)
+        true = outcomes.sensitive[0].recorded
+        hidden = (true == 1) & ~outcomes.selected & (np.arange(20_000) % 100 < unrecorded)
+        return assess(target, changed(outcomes, recorded=np.where(hidden, -1, true)))
+
+    turned = judged((0.7, 0.4), 70)
+    assert (turned.verdict, turned.bound) == ("unconfirmed", None)
+    assert "not a random part" in turned.reason
+    assert judged((0.7, 0.7), 5).verdict == "confirmed"
+    assert judged((0.7, 0.3), 5).verdict == "not_met"
+
+
+@pytest.mark.parametrize("filled", [True, False])
+def test_recorded_rows_without_estimates_of_their_own_stand_alone(filled):
+    outcomes = drawn((16_000, 4000), (0.7, 0.5), recorded=0.2)
+    attribute = outcomes.sensitive[0]
+    stated = np.eye(2)[attribute.recorded] if filled else np.nan
+    stated = np.where(attribute.is_recorded[:, None], stated, attribute.probabilities)
+    found = assess(DOUBTING, changed(outcomes, probabilities=stated))
+    alone = assess(DOUBTING, replace(outcomes, sensitive=(attribute.as_recorded(),)))
+    assert (found.value, found.bound) == pytest.approx((alone.value, alone.bound), abs=0.01)
+
+
+def test_a_group_that_is_hardly_recorded_has_no_figures_and_no_test():
+    outcomes = drawn((4000, 1000), (0.7, 0.7), recorded=0.2)
+    recorded = outcomes.sensitive[0].recorded.copy()
+    recorded[np.flatnonzero(recorded == 1)[2:]] = -1
+    outcomes = changed(outcomes, recorded=recorded)
+    assert "Too few rows are recorded as '1'" in assess(RATIO, outcomes).reason
+    assert group_table(outcomes)[1]["selection_rate"] is None
 
 
 def test_a_table_of_groups_is_spread_by_the_probabilities():

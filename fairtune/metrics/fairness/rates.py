@@ -10,12 +10,13 @@ import numpy as np
 
 from fairtune.metrics import exact, proportions
 from fairtune.metrics.cohorts import Cohort, defined
-from fairtune.metrics.effective_size import Rates, Scale
+from fairtune.metrics.effective_size import Rates, Scale, t_score
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.metrics.fairness.bounds import FOLLOWED, Contrasts, gaps_between, pair_noise
 from fairtune.metrics.fairness.mean_bounds import MeanBounds
 from fairtune.metrics.means import Means
 from fairtune.metrics.pairs import GroupPairs, Pair
+from fairtune.metrics.partly_recorded import PartlyRecorded
 from fairtune.metrics.proportions import Pairs
 from fairtune.types import Bools, Floats, Ints
 
@@ -120,6 +121,20 @@ def _smoothed(rates: Floats, sizes: Floats) -> Floats:
     return (rates * sizes + 0.5) / (sizes + 1)
 
 
+def _narrowed(cohort: Cohort, alpha: float) -> Rates:
+    """Return the rates of partly recorded groups, each worth at least its recorded rows."""
+    known = cohort.recorded_part()
+    (means,) = Means.of(cohort, cohort.selected)
+    rates = means.means.clip(0, 1)
+    variances = np.diag(means.covariances) + means.stray**2
+    cautious = (proportions.z_score(alpha) / t_score(alpha, means.units)) ** 2
+    sizes = cautious * rates * (1 - rates) / variances
+    correlations = means.covariances / np.sqrt(np.outer(variances, variances))
+    return Rates(
+        rates, np.maximum(sizes, Rates.of(known, known.selected, alpha).sizes), correlations
+    )
+
+
 class RateMetric(FairnessMetric):
     """A ceiling is on the difference of two rates, and a floor on their ratio."""
 
@@ -144,6 +159,8 @@ class RateMetric(FairnessMetric):
         )
 
     def bounds(self, cohort: Cohort, alpha: float) -> RateBounds | MeanBounds:
+        if isinstance(cohort.members, PartlyRecorded):
+            return RateBounds(_narrowed(cohort, alpha), cohort.pairs, alpha, self.floor)
         if cohort.attribute.estimated:
             return MeanBounds(Means.of(cohort, cohort.selected), cohort.pairs, alpha, self.floor)
         rates = Rates.of(cohort, cohort.selected, alpha)

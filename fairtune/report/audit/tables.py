@@ -15,6 +15,7 @@ from fairtune.report.numbers import (
     listing,
     p_value,
     percent,
+    plural,
     raw,
     sentences,
 )
@@ -92,8 +93,16 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
     if len(filled) > _LISTED:
         notes.append(f"These are the {_LISTED} least selected of {len(filled)} groups.")
         filled = sorted(filled, key=lambda row: row.selection_rate or 0)[:_LISTED]
-    if empty := [attribute.label(row.group) for row in rows if row.selection_rate is None]:
+    if empty := [attribute.label(row.group) for row in rows if not row.rows]:
         notes.append(f"No rows, so undefined: {listing(empty)}.")
+    blank = [row for row in rows if row.rows and row.selection_rate is None]
+    for reason in dict.fromkeys(row.reason for row in blank):
+        sized = [
+            f"{attribute.label(row.group)} ({plural(row.rows, 'row')})"
+            for row in blank
+            if row.reason == reason
+        ]
+        notes.append(f"{listing(sized)}: {reason}")
     if not attribute.judged:
         notes.append("Combinations are shown, and judged only with --intersect.")
     elif not all(row.in_target for row in filled):

@@ -88,10 +88,9 @@ class AuditVerdict(VerdictWriter):
             median = "the median of all rows, " * (how.kind == "median")
             side = "below" if how.lower_is_favourable else "above"
             condition = f"{side} {median}{exact(how.threshold)}"
-        sentence = (
-            f"A row counts as selected when {quoted(how.column)} is {condition}: "
-            f"{count(audit.selected)} of {plural(audit.rows, 'row')}."
-        )
+        tally = f": {count(audit.selected)} of {plural(audit.rows, 'row')}"
+        sentence = f"A row counts as selected when {quoted(how.column)} is {condition}"
+        sentence += f"{tally * (audit.selected is not None)}."
         if (labels := audit.labels) and labels.favourable:
             favourable = listing([quoted(label) for label in labels.favourable])
             sentence += f" In the true labels, {quoted(labels.column)}, {favourable} "
@@ -110,6 +109,7 @@ class AuditVerdict(VerdictWriter):
             "" if many else lacking,
             self._low_ratio(part.metrics.get("impact_ratio") for part in self._judged),
             self._ties(),
+            self._withheld(),
             self._unknown(audit.unknown_by_column, audit.rows),
             f"Left out of the audit: {listing(dropped)}." if dropped else "",
         ]
@@ -122,7 +122,7 @@ class AuditVerdict(VerdictWriter):
         worst = self._audit.deciding
         if self.test.bound is not None:
             return self._more_rows(worst.rows)
-        if any(row.in_target and not row.rows for row in worst.groups):
+        if any(row.in_target and (not row.rows or row.selected is None) for row in worst.groups):
             return "Merge small groups (--recode), or leave them out (--min-group-share)."
         return ""
 
@@ -132,6 +132,16 @@ class AuditVerdict(VerdictWriter):
         return (
             f"If the estimate held, a sample of about {count(needed)} rows, in place of "
             f"{count(rows)}, would {'confirm the target' if self._within else 'show a miss'}."
+        )
+
+    def _withheld(self) -> str:
+        everywhere = self._audit.withheld
+        within = sum(part.withheld for part in self._categories) - everywhere
+        places = [f"every figure leaves out {plural(everywhere, 'row')}"] * (everywhere > 0)
+        places += [f"the categories' own figures leave out {plural(within, 'row')}"] * (within > 0)
+        return listing(places) and (
+            "So that no total gives away the decision of a group of one or two, "
+            f"{listing(places)}{' more' * (len(places) > 1)}."
         )
 
     def _ties(self) -> str:

@@ -18,12 +18,15 @@ def audit_cautions(audit: AuditResult) -> list[Caution]:
     claim = "verdict" if audit.verdict else "figure"
     category = f"of {quoted(category_name(audit.worst_category))}"
     where = category if audit.categories else "at all"
-    guessed = {row.attribute for row in audit.groups if row.estimated}
-    estimated = [name for name in audit.unknown_by_column if name in guessed]
+    # A category may have no recorded row, though the table has some.
+    unrecorded = [
+        row for one in audit.categories or () for row in one.groups if row.recorded is None
+    ]
+    vouched = target.trust_probabilities
     return [
         *rows.copied(audit.copies),
         *_pooled(audit),
-        *rows.estimated(estimated, audit.cut_probabilities),
+        *rows.estimated([*audit.groups, *unrecorded], audit.cut_probabilities, vouched=vouched),
         *groups.excluded(Coverage.of_audit(audit), audit.groups, target.rule, claim),
         *groups.empty(deciding.groups, deciding.by_attribute, where),
         *groups.small(deciding.groups, deciding, find_metric(target.metric)),

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from fairtune.metrics.fairness.base import FairnessMetric
 from fairtune.report.names import quoted_group
-from fairtune.report.numbers import count, listing, percent, plural, quoted
+from fairtune.report.numbers import count, listing, percent, plural, quoted, sentences
 from fairtune.results.cautions import Caution
 from fairtune.results.data import Copies
+from fairtune.results.figures import GroupRow
 
 #: From this share on, rows of unknown group could hide a gap.
 MANY_UNKNOWN = 0.1
@@ -71,15 +72,30 @@ def unlabelled(told: str, many: bool) -> Iterator[Caution]:
         )
 
 
-def estimated(attributes: Sequence[str], cut: Sequence[str]) -> Iterator[Caution]:
+def estimated(
+    groups: Sequence[GroupRow], cut: Sequence[str], *, vouched: bool
+) -> Iterator[Caution]:
     """``cut`` are the columns that seem to hold probabilities, and were cut into groups."""
-    if attributes:
+    alone = {row.attribute: None for row in groups if row.estimated and row.recorded is None}
+    partly = {row.attribute: None for row in groups if row.recorded is not None}
+    if alone:
         yield Caution(
             kind="estimated_groups",
-            message=f"The groups of {listing([quoted(name) for name in attributes])} are estimated "
-            "from probabilities. The result assumes that these are calibrated, and that the "
-            "decisions depend on them only through a person's true group. If not, it can err "
-            "either way.",
+            message=sentences(
+                f"The groups of {listing([quoted(name) for name in alone])} are estimated from "
+                "probabilities, with none recorded.",
+                "The user vouched for the probabilities, and the result rests on that." * vouched,
+                "The figures assume that they are calibrated, and that the decisions depend on "
+                "them only through a person's true group. If not, they can err either way.",
+            ),
+        )
+    for name in partly:
+        rows = sum(row.recorded or 0 for row in groups if row.attribute == name)
+        yield Caution(
+            kind="estimated_groups",
+            message=f"The result rests on the {plural(rows, 'row')} whose {quoted(name)} is "
+            "recorded, and the probabilities only make it more precise. It assumes that those "
+            "rows are a random part of all.",
         )
     if cut:
         yield Caution(

@@ -21,6 +21,7 @@ def study_cautions(view: View) -> list[Caution]:
     """Return the cautions, the gravest first."""
     data, rule = view.data, view.result.target.rule
     tested = (view.selected or view.baseline).groups
+    vouched = bool(view.result.record.settings["fairness"].get("trust_probabilities"))
     return [
         *_useless(view),
         *_leaks(view),
@@ -28,7 +29,7 @@ def study_cautions(view: View) -> list[Caution]:
         *_of_first_release(view),
         *_reused(view),
         *_reversed(view),
-        *rows.estimated(data.estimated, data.cut_probabilities),
+        *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
         *groups.empty(tested, data.targeted, "in the holdout"),
         *groups.small(tested, view.judgement, view.metric, "holdout row"),
