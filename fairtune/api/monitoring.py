@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
+from weakref import WeakKeyDictionary
 
 from fairtune.api.document import Summarised
-from fairtune.api.model import Model, new_rows, with_terms
+from fairtune.api.model import Model, as_model, new_rows, with_terms
 from fairtune.data.privacy import without_folders
+from fairtune.deployment.monitoring.record import Record, folder_of, stored
 from fairtune.deployment.monitoring.result import monitor_rows
+from fairtune.errors import InputError
 from fairtune.report.monitoring.page import render_monitor
 from fairtune.report.monitoring.summary import MonitorSummary
 from fairtune.results.monitoring import MonitorResult
@@ -21,18 +25,23 @@ if TYPE_CHECKING:
 
     from fairtune.tables.frames import Tabular
 
+#: The records of the models that have no folder, by their sensitive attributes.
+_IN_MEMORY: WeakKeyDictionary[Model, dict[frozenset[str], Record]] = WeakKeyDictionary()
+
 
 class Monitoring(Summarised):
     """What ``monitor`` found. ``found["periods"]`` and the like read ``monitor.json``'s keys."""
 
-    def __init__(self, result: MonitorResult) -> None:
+    def __init__(self, result: MonitorResult, record: Path | None = None) -> None:
+        #: The folder in which the monitor keeps its record of the periods, if it has one.
+        self.record = record
         result = result.model_copy(update={"warnings": list(map(without_folders, result.warnings))})
         super().__init__(result.to_json(), result.cautions)
         self._result = result
 
     @property
     def alarm(self) -> bool:
-        """Whether any period shows that the limit is broken."""
+        """Whether one of these periods, alone or with those before it, shows a breach."""
         return self._result.alarm
 
     @property
@@ -65,13 +74,24 @@ def monitor_tables(
     sensitive: str | Sequence[str],
     target: str | None,
     earlier_periods: int,
+    record: str | os.PathLike[str] | bool,
     **reading: Any,
-) -> MonitorResult:
-    """Do what ``monitor`` does, but only record the warnings."""
-    saved, terms = with_terms(model, sensitive, target)
-    data = [new_rows(table, reading) for table in tables]
-    result = monitor_rows(saved, terms, data, period, earlier_periods)
-    return result.model_copy(update={"warnings": saved.doubts + result.warnings})
+) -> tuple[MonitorResult, Path | None]:
+    """Do what ``monitor`` does, but only record the warnings. Return the record's folder too."""
+    if not isinstance(record, str | os.PathLike | bool):
+        raise InputError(f"`record` is {record!r}. Give a folder, True or False.")
+    saved, terms = with_terms(model := as_model(model), sensitive, target)
+    data, names = [new_rows(table, reading) for table in tables], terms.spec.data.sensitive
+    folder, kept = None, None
+    with ExitStack() as stack:
+        if record is True and model._folder is None:
+            kept = _IN_MEMORY.setdefault(model, {}).setdefault(frozenset(names), Record())
+        elif record is not False:
+            home = None if record is True else Path(record)
+            folder = folder_of(saved.fingerprint, names, model._folder, home)
+            kept = stack.enter_context(stored(folder))
+        result = monitor_rows(saved, terms, data, period, earlier_periods, kept)
+    return result.model_copy(update={"warnings": saved.doubts + result.warnings}), folder
 
 
 def monitor(
@@ -82,9 +102,12 @@ def monitor(
     sensitive: str | Sequence[str] = (),
     target: str | None = None,
     earlier_periods: int = 0,
+    record: str | os.PathLike[str] | bool = True,
     **reading: Any,
 ) -> Monitoring:
     """Score new rows, and hold each period against the model's own target.
+
+    Each is tested alone, and together with all that the record holds from before it.
 
     Args:
         model: A model, or its folder.
@@ -92,18 +115,22 @@ def monitor(
         period: The column that holds each row's period. Without it, each table is a period.
         sensitive: The sensitive columns, if the model does not record them.
         target: The column of true outcomes, if it is not the study's.
-        earlier_periods: How many periods were monitored before these, and are not given again.
+        earlier_periods: How many periods were monitored before these, if the record lacks them.
+        record: A folder for the record of the periods. By default it lies among the user's own
+            files, or with the ``Model`` itself if that was not read from a folder. ``False``
+            neither reads nor writes one, as suits a trial with made-up rows.
         **reading: What the cells leave open, as for ``Model.predict``.
     """
-    result = monitor_tables(
+    result, folder = monitor_tables(
         model,
         data if isinstance(data, list | tuple) else [cast(Any, data)],
         period=period,
         sensitive=sensitive,
         target=target,
         earlier_periods=earlier_periods,
+        record=record,
         **reading,
     )
     for note in [*result.warnings, *(caution.message for caution in result.cautions)]:
         warnings.warn(note, stacklevel=2)
-    return Monitoring(result)
+    return Monitoring(result, folder)

@@ -8,6 +8,7 @@ import typer
 from fairtune.cli import common, flags
 from fairtune.cli.predict import ModelDir, Outcome, SensitiveColumns
 from fairtune.cli.reading import Reading, Tables, with_reading
+from fairtune.errors import InputError
 
 commands = typer.Typer()
 
@@ -21,8 +22,15 @@ def monitor(
         str | None, typer.Option(metavar="COL", help="Each row's period. [default: its file]")
     ] = None,
     earlier_periods: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Periods monitored before and not given again.")
+        int, typer.Option(min=0, metavar="N", help="Periods monitored before the record began.")
     ] = 0,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the periods' record here. [default: your own]"),
+    ] = None,
+    no_record: Annotated[
+        bool, typer.Option("--no-record", help="Neither read nor write the record, as for a trial.")
+    ] = False,
     sensitive: SensitiveColumns = None,
     target: Outcome = None,
     out: Annotated[
@@ -35,19 +43,22 @@ def monitor(
 ) -> None:
     """Hold a model against its own target on new rows, period by period. Exit 3 on an alarm.
 
-    Give every period since the model went into use, oldest first.
+    Give the newest period or several, oldest first. The monitor remembers those that it has seen.
     """
     from fairtune.api.monitoring import Monitoring, monitor_tables
     from fairtune.report.monitoring.summary import MonitorSummary
 
-    with flags.naming([*reading, "period", "sensitive", "target"]):
-        result = monitor_tables(
+    if record and no_record:
+        raise InputError("--record and --no-record contradict each other. Remove one.")
+    with flags.naming([*reading, "period", "sensitive", "target", "record"]):
+        result, folder = monitor_tables(
             model_dir,
             data,
             period=period,
             sensitive=sensitive or (),
             target=target,
             earlier_periods=earlier_periods,
+            record=record or not no_record,
             **reading,
         )
     for warning in result.warnings:
@@ -62,6 +73,8 @@ def monitor(
         table = MonitorSummary(result).period_table()
         common.say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
         common.say(f"{table.note}\n\n{found.summary()}")
+    if folder:
+        common.tell(f"The record of the periods is in {folder}.")
     if page:
         common.tell(f"Wrote {page} and {page.with_suffix('.json')}.")
     common.exit_for("not_met" if result.alarm else None, len(result.cautions), strict=strict)

@@ -30,6 +30,13 @@ def columns_read(terms: Terms) -> list[str]:
 
 def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes:
     """Return the rows of some tables in turn, not yet scored. Warnings go to the tables."""
+    return identified_people(tables, terms, schema)[0]
+
+
+def identified_people(
+    tables: Sequence[Table], terms: Terms, schema: Schema
+) -> tuple[Outcomes, list[str]]:
+    """Return ``people_of``, and the columns that may tell who came before in another table."""
     data = terms.spec.data
     if terms.needs_target and not any(table.find(data.target) for table in tables):
         raise InputError(f"`target` names {data.target!r}, which is not a column of the rows.")
@@ -37,7 +44,10 @@ def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes
     reader = reader.with_identifiers(tables, [*columns_read(terms), *schema.columns])
     people = reader.read(tables, np.concatenate([_labels(one, terms, schema) for one in tables]))
     rows = sum(map(len, tables))
-    return replace(people, task=schema.task).outcomes(np.zeros(rows), np.zeros(rows, bool))
+    outcomes = replace(people, task=schema.task).outcomes(np.zeros(rows), np.zeros(rows, bool))
+    if data.split_by is None:
+        return outcomes, list(reader.identifiers.names)
+    return outcomes, [data.split_by] if data.split_by else []
 
 
 @dataclass(frozen=True, kw_only=True)

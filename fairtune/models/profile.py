@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from fairtune.data.groups import unknown_rows
 from fairtune.metrics import Sensitive, utility
 from fairtune.results.record import Record
 from fairtune.types import Floats, Ints, Json
@@ -77,6 +78,8 @@ class KnownGroups(Record):
     groups: list[str]
     in_target: list[bool]
     reference: int | None = None
+    #: The share of the training rows whose group was known.
+    known_share: float | None = None
 
     @classmethod
     def of(cls, one: Sensitive) -> KnownGroups:
@@ -85,6 +88,7 @@ class KnownGroups(Record):
             groups=list(one.groups),
             in_target=list(one.in_target),
             reference=one.reference,
+            known_share=1 - float(unknown_rows(one).mean()),
         )
 
 

@@ -18,6 +18,21 @@ class MonitorCaution(Record):
     message: str
 
 
+class Together(Record):
+    """The test of all periods up to one, with those of the record."""
+
+    periods: int
+    rows: int
+    #: As for a period.
+    value: float | None
+    attribute: str | None
+    worst_pair: list[str] | None
+    opposite: float | None
+    alpha: float
+    alarm: bool
+    untested: list[str]
+
+
 class Period(Record):
     period: str
     #: Its place among all periods since the model went into use, from 1.
@@ -44,6 +59,8 @@ class Period(Record):
     score_shifted: bool
     rows_labelled: int
     utility: float | None
+    #: ``None`` while there is no other period.
+    together: Together | None = None
 
 
 class MonitorResult(Record):
@@ -57,9 +74,17 @@ class MonitorResult(Record):
     utility: str
     validation_utility: float | None
     alarm: bool
-    #: Over the rows of all periods together. It is an estimate, and is not tested.
+    #: Over the rows of all periods together, with those of the record.
     pooled: float | None
     periods: list[Period]
     cautions: list[MonitorCaution]
     warnings: list[str]
     date: str
+    #: Whether a record carries the periods from one run to the next.
+    has_record: bool = False
+    #: How many of ``periods`` had been monitored before, and are not counted again.
+    repeated: int = 0
+
+    @property
+    def latest(self) -> Period:
+        return max(reversed(self.periods), key=lambda period: period.number)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairtune.deployment.monitoring.alarm import hold, level_of
+from fairtune.deployment.monitoring.alarm import hold, level_of, level_together
 from fairtune.metrics import Outcomes, Sensitive, Target
 
 TARGET = Target("dp_gap", 0.1)
@@ -18,6 +18,7 @@ def outcomes(rates, rows, random, groups="ab"):
 @pytest.mark.parametrize("compared", [1, 2, 6, 20, 5000])
 def test_all_periods_together_spend_the_whole_chance_and_no_more(compared, confidence):
     levels = [level_of(period, compared, confidence) for period in range(1, 50_000)]
+    levels += [level_together(period, confidence) for period in range(2, 50_000)]
     assert min(levels) > 0
     assert 0.99 * (1 - confidence) < sum(levels) < 1 - confidence
 

@@ -182,13 +182,17 @@ def test_the_summary_names_the_groups_that_the_target_leaves_out():
     assert re.search("leaving out “[^”]*c”[.]", found.summary())
 
 
-def test_estimated_groups_ring_and_carry_their_caution():
+@pytest.mark.parametrize("vouched", [False, True])
+def test_estimated_groups_ring_only_if_some_are_recorded_or_the_user_vouched(vouched):
     keys = {"group_probabilities": {"sex": {"female": "p"}}, "drop": ["f", "m"], "limit": 0.35}
-    model, frame = Model(train(with_flags(table(1500)), **keys)), with_flags(months(broken=True))
-    recorded = frame[:1500].assign(sex=np.where(frame["f"][:1500], "female", "male"))
-    found = fairtune.monitor(model, [recorded, frame[3000:]])
-    assert found.periods["alarm"].tolist() == [False, True]
-    assert "'sex' are estimated" in messages(found, "estimated_groups")
+    model = Model(train(with_flags(table(1500)), **keys, trust_probabilities=vouched))
+    frame = with_flags(months(broken=True))[3000:]
+    alone = fairtune.monitor(model, frame)
+    assert (alone.alarm, "vouched" in messages(alone, "estimated_groups")) == (vouched, vouched)
+    assert vouched or "only estimated" in messages(alone, "untested")
+    recorded = frame.assign(sex=np.where(frame["f"], "female", "male"))
+    recorded.loc[recorded.index % 3 > 0, "sex"] = None
+    assert fairtune.monitor(model, recorded).alarm
 
 
 def test_a_metric_of_errors_waits_for_outcomes():

@@ -1,6 +1,6 @@
-"""The test of one period, at a level that keeps the chance of any false alarm in bounds.
+"""The tests of one period and of all so far, at levels that keep false alarms in bounds.
 
-The levels of all periods, however many come, add up to 1 − confidence. Each is fixed by the
+The levels of all these tests, however many come, add up to 1 − confidence. Each is fixed by the
 period's number alone, so running the same periods again adds no chance of a false alarm.
 """
 
@@ -10,11 +10,15 @@ import numpy as np
 
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess
 from fairtune.metrics.assessment import listed
+from fairtune.metrics.cohorts import Cohort
 
 #: At this level, one comparison finds a gap 4 standard errors over the limit 5 times in 6.
 _LEVEL = 0.0015
 #: The most of the whole chance that the early periods get together, and that one of them gets.
 _EARLY, _MOST = 0.8, 0.3
+#: The part of it that goes to the tests of all periods together. Their evidence grows with every
+#: period, so they need little. Half of that part is spent by this period.
+_TOGETHER, _HALF_SPENT = 0.1, 13
 
 
 def comparisons(target: Target, attribute: Sensitive) -> int:
@@ -28,14 +32,20 @@ def level_of(period: int, compared: int, confidence: float) -> float:
     """Return the chance of a false alarm that a period, counted from 1, may spend.
 
     As many early periods as can be afforded get ``_LEVEL`` for each comparison, and the first gets
-    it twice. The later ones share the rest, in proportion to 1 / (k · (k − 1)).
+    it twice. The later ones share what is left, in proportion to 1 / (k · (k − 1)).
     """
     alpha = 1 - confidence
     share = min(compared * _LEVEL / alpha, _MOST)
     early = int(_EARLY / share) - 1
     if period <= early:
         return alpha * share * (2 if period == 1 else 1)
-    return alpha * (1 - share * (early + 1)) * early / (period * (period - 1))
+    return alpha * (1 - _TOGETHER - share * (early + 1)) * early / (period * (period - 1))
+
+
+def level_together(period: int, confidence: float) -> float:
+    """Return the chance that the test of all periods up to this one, from the second, may spend."""
+    span = _HALF_SPENT - 1
+    return (1 - confidence) * _TOGETHER * span / ((period + span - 2) * (period + span - 1))
 
 
 @dataclass(frozen=True)
@@ -51,16 +61,19 @@ class PeriodTest:
         return any(one.broken for one in self.assessments.values())
 
 
-def hold(target: Target, outcomes: Outcomes, period: int) -> PeriodTest:
-    """Test a period. A group without rows does not hide a breach among the others."""
+def hold(target: Target, outcomes: Outcomes, period: int, *, together: bool = False) -> PeriodTest:
+    """Test a period, or all up to it ``together``. A group without rows hides no other's breach."""
     attributes = [one for one in outcomes.sensitive if one.targeted]
     counts = [comparisons(target, one) for one in attributes]
     alpha = level_of(period, sum(counts), target.confidence)
+    if together:
+        alpha = level_together(period, target.confidence)
     assessments, untested = {}, []
     for attribute, count in zip(attributes, counts, strict=True):
         present, absent = _present(attribute, outcomes)
         if absent:
-            untested.append(f"There are no rows for {listed(absent)} in {attribute.name!r}.")
+            rows = "too few recorded rows" if attribute.has_recorded else "no rows"
+            untested.append(f"There are {rows} for {listed(absent)} in {attribute.name!r}.")
         if present is None:
             continue
         own = replace(target, confidence=1 - alpha * count / sum(counts))
@@ -76,6 +89,8 @@ def _present(attribute: Sensitive, outcomes: Outcomes) -> tuple[Sensitive | None
     if attribute.values is not None:
         return attribute, []
     wanted, has_rows = np.array(attribute.in_target), attribute.shares(outcomes.weights) > 0
+    if attribute.has_recorded:
+        has_rows &= np.isin(np.arange(len(wanted)), Cohort.of(outcomes, attribute, None).groups)
     absent = [attribute.groups[group] for group in np.flatnonzero(wanted & ~has_rows)]
     has_reference = attribute.reference is None or has_rows[attribute.reference]
     if absent and ((wanted & has_rows).sum() < 2 or not has_reference):

@@ -12,54 +12,76 @@ import numpy as np
 
 from fairtune.data.direction import turned
 from fairtune.deployment.monitoring import cautions
-from fairtune.deployment.monitoring.alarm import hold
+from fairtune.deployment.monitoring.alarm import PeriodTest, hold
 from fairtune.deployment.monitoring.drift import Drift
 from fairtune.deployment.monitoring.periods import Periods, by_column, by_table
+from fairtune.deployment.monitoring.pooling import hashed_people, pooled, tally
+from fairtune.deployment.monitoring.record import Record
+from fairtune.deployment.monitoring.repeats import Arrival, Hashes, hash_features
 from fairtune.deployment.new_rows import NewRows
-from fairtune.deployment.people import columns_read, people_of
+from fairtune.deployment.people import columns_read, identified_people
 from fairtune.deployment.predicting import PredictionCounts
 from fairtune.deployment.terms import Terms
 from fairtune.errors import InputError
-from fairtune.metrics import Outcomes, Target, target_value, utility
+from fairtune.metrics import Outcomes, Target, utility
 from fairtune.metrics.by_group import group_rows
 from fairtune.models.saved import SavedModel
-from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period
+from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period, Together
+from fairtune.spec.section import name_key
 from fairtune.tables import text
+from fairtune.types import Json
 
 FORMAT = 1
 _POOLED_MISS = (
-    "No period rings, but the figure for all periods together is outside the limit. A small breach "
-    "can hide in short periods: test the same rows as one with `fairtune audit`."
+    "The figure for all periods together is outside the limit, though so far by no more than "
+    "chance allows. If it stays there, the alarm will ring."
 )
 
 
 def monitor_rows(
-    model: SavedModel, terms: Terms, data: Sequence[NewRows], period: str | None, earlier: int
+    model: SavedModel,
+    terms: Terms,
+    data: Sequence[NewRows],
+    period: str | None,
+    earlier: int,
+    record: Record | None = None,
 ) -> MonitorResult:
-    """Hold each period against the model's target. ``earlier`` periods came before these."""
+    """Hold each period against the model's target, alone and with all those before it.
+
+    The periods are added to the ``record``. ``earlier`` ones came before, even if it lacks them.
+    """
     _check(model, data, earlier)
     assert model.provenance.target
     spec, schema = terms.spec, model.schema
     wanted = [*columns_read(terms), *filter(None, [period])]
     tables = [rows.table(schema, spec.data, wanted) for rows in data]
     periods = by_column(tables, period) if period else by_table(tables)
-    people = people_of(tables, terms, schema)
-    _check_rows(people, periods, terms)
+    people, identifiers = identified_people(tables, terms, schema)
+    has_record, record = record is not None, record or Record()
+    _check_rows(people, periods, terms, is_first=not record.entries)
     drift = Drift(model.profile, len(periods.names)) if model.profile else None
-    outcomes, counts = _scored(model, data, people, periods, drift)
+    outcomes, hashes, counts = _scored(model, data, people, periods, drift)
+    persons = {name_key(name): hashed_people(tables, name) for name in identifiers}
 
+    found, before = [], len(record.entries)
     ends = np.cumsum(np.bincount(periods.codes))[:-1]
-    found = [
-        _period(model, terms, outcomes.take(rows), periods.names[index], index, earlier, drift)
-        for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends))
-    ]
-    alarm, pooled = any(one.alarm for one in found), target_value(spec.target.metric, outcomes)
+    for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends)):
+        name, part = periods.names[index], outcomes.take(rows)
+        counted = tally(spec.target, part, {key: one[rows] for key, one in persons.items()})
+        arrival = Arrival(hashes[rows])
+        number = record.enter(name, arrival, counted, is_dated=bool(period), earlier=earlier).number
+        together = _together(spec.target, record, number, part)
+        found.append(_period(model, terms, part, name, index, number, drift, together))
+    alarm = any(one.alarm or (one.together and one.together.alarm) for one in found)
+    latest = max(found, key=lambda one: one.number)
+    so_far = (latest.together or latest).value
     notes = [*cautions.of_periods(found), *cautions.of_groups(outcomes, terms)]
     if periods.disorder:
         notes.append(MonitorCaution(kind="order", message=periods.disorder))
-    if len(found) > 1 and not alarm and pooled is not None and not spec.target.allows(pooled):
+    if latest.together and not alarm and _is_tested_miss(spec.target, latest.together):
         notes.append(MonitorCaution(kind="pooled_miss", message=_POOLED_MISS))
     warnings = [warning for table in tables for warning in table.source.warnings]
+    warnings += [*cautions.of_replaced(record, before), *_unknown(outcomes, terms)]
     return MonitorResult(
         format=FORMAT,
         study=model.provenance.study,
@@ -74,11 +96,13 @@ def monitor_rows(
         utility=spec.utility,
         validation_utility=model.profile.utility if model.profile else None,
         alarm=alarm,
-        pooled=pooled,
+        pooled=so_far,
         periods=found,
         cautions=notes,
-        warnings=list(dict.fromkeys([*warnings, *_unknown(outcomes, terms), *counts.warnings()])),
+        warnings=list(dict.fromkeys([*warnings, *counts.warnings()])),
         date=datetime.datetime.now(datetime.UTC).date().isoformat(),
+        has_record=has_record,
+        repeated=len(found) - (len(record.entries) - before),
     )
 
 
@@ -94,10 +118,10 @@ def _check(model: SavedModel, data: Sequence[NewRows], earlier: int) -> None:
         raise InputError("A file is named twice, so its rows would count twice. Remove one.")
 
 
-def _check_rows(people: Outcomes, periods: Periods, terms: Terms) -> None:
+def _check_rows(people: Outcomes, periods: Periods, terms: Terms, *, is_first: bool) -> None:
     spec = terms.spec
     for attribute in people.sensitive[: len(spec.data.sensitive)]:
-        if not attribute.shares(None).any():
+        if is_first and not attribute.shares(None).any():
             raise InputError(f"No row has a value for {attribute.name!r}. Fill the groups in.")
     if not (totals := np.bincount(periods.codes, people.row_weights())).all():
         name = periods.names[int(totals.argmin())]
@@ -129,10 +153,12 @@ def _scored(
     people: Outcomes,
     periods: Periods,
     drift: Drift | None,
-) -> tuple[Outcomes, PredictionCounts]:
+) -> tuple[Outcomes, Hashes, PredictionCounts]:
     counts, parts, weights = PredictionCounts(model), [], people.row_weights()
+    hashes = []
     for features, notes in (chunk for rows in data for chunk in rows.features(model.schema)):
         parts.append(scores := model.scores(features))
+        hashes.append(hash_features(features))
         if drift:
             rows = slice(counts.rows, counts.rows + len(features))
             drift.add(features, scores, periods.codes[rows], weights[rows])
@@ -140,12 +166,42 @@ def _scored(
     scores = np.concatenate(parts)
     assert len(scores) == len(weights)
     people = turned(people, model.schema)
-    return replace(people, scores=scores, selected=scores > model.threshold), counts
+    outcomes = replace(people, scores=scores, selected=scores > model.threshold)
+    return outcomes, np.concatenate(hashes), counts
 
 
 def _worst(target: Target, figures: dict[str, float | None]) -> str | None:
     gaps = {name: target.gap(figure) for name, figure in figures.items() if figure is not None}
     return max(gaps, key=gaps.__getitem__, default=None)
+
+
+def _figures(target: Target, test: PeriodTest) -> Json:
+    """Return the fields that a period shares with the test of all periods together."""
+    found = test.assessments
+    widest = _worst(target, {key: one.value for key, one in found.items()})
+    surest = _worst(target, {key: one.opposite for key, one in found.items()})
+    return {
+        "value": found[widest].value if widest else None,
+        "attribute": widest,
+        "worst_pair": found[widest].by_attribute[widest]["worst_pair"] if widest else None,
+        "opposite": found[surest].opposite if surest else None,
+        "alpha": test.alpha,
+        "alarm": test.alarm,
+        "untested": test.untested,
+    }
+
+
+def _together(target: Target, record: Record, number: int, like: Outcomes) -> Together | None:
+    """Test all periods up to ``number``, if there are several."""
+    if len(entries := record.standing(number)) < 2:
+        return None
+    outcomes = pooled(target, [entry.tally for entry in entries], like)
+    test = hold(target, outcomes, number, together=True)
+    return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(target, test))
+
+
+def _is_tested_miss(target: Target, together: Together) -> bool:
+    return together.opposite is not None and not target.allows(together.value)
 
 
 def _period(
@@ -154,14 +210,13 @@ def _period(
     outcomes: Outcomes,
     name: str,
     index: int,
-    earlier: int,
+    number: int,
     drift: Drift | None,
+    together: Together | None,
 ) -> Period:
-    target, rows, number = terms.spec.target, len(outcomes.scores), earlier + index + 1
+    target, rows = terms.spec.target, len(outcomes.scores)
     test = hold(target, outcomes, number)
-    found = test.assessments
-    widest = _worst(target, {key: one.value for key, one in found.items()})
-    surest = _worst(target, {key: one.opposite for key, one in found.items()})
+    test = replace(test, untested=[*cautions.gone_blank(outcomes, terms), *test.untested])
     indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
     columns = model.schema.columns
     of_features, moved = (
@@ -174,13 +229,7 @@ def _period(
         number=number,
         rows=rows,
         selection_rate=float(np.average(outcomes.selected, weights=outcomes.weights)),
-        value=found[widest].value if widest else None,
-        attribute=widest,
-        worst_pair=found[widest].by_attribute[widest]["worst_pair"] if widest else None,
-        opposite=found[surest].opposite if surest else None,
-        alpha=test.alpha,
-        alarm=test.alarm,
-        untested=test.untested,
+        **_figures(target, test),
         groups=group_rows(outcomes, target.confidence),
         drift=dict(zip(columns, map(float, of_features), strict=False)),
         score_drift=float(indices[-1]) if drift else None,
@@ -188,4 +237,5 @@ def _period(
         score_shifted=bool(shifted[-1:].any()),
         rows_labelled=int(np.isfinite(outcomes.labels).sum()),
         utility=utility(terms.spec.utility, outcomes),
+        together=together,
     )

@@ -42,12 +42,14 @@ def render_monitor(result: MonitorResult) -> str:
 
 def _tiles(summary: MonitorSummary) -> list[Tile]:
     result, unit, metric = summary.result, summary.unit, summary.metric
-    last, limit, rows = result.periods[-1], result.target.limit, sum(p.rows for p in result.periods)
+    last, limit = result.periods[-1], result.target.limit
+    rows = (result.latest.together or result.latest).rows
+    alarms = {period.number for period in (*summary.alarms, *summary.rung_together)}
     return [
         (capital(metric.short), unit.defined(last.value, limit), f"in {last.period}"),
         ("Limit", unit.chosen(limit), metric.at_most),
         ("Over all periods", unit.defined(result.pooled, limit), f"on {plural(rows, 'row')}"),
-        ("Alarms", count(len(summary.alarms)), f"in {plural(len(result.periods), 'period')}"),
+        ("Alarms", count(len(alarms)), f"in {plural(len(result.periods), 'period')}"),
     ]
 
 
@@ -70,12 +72,12 @@ def _series(chart: Chart, values: Sequence[float | None], style: Style, name: st
 def _target_chart(summary: MonitorSummary) -> Chart:
     periods, limit, unit = summary.result.periods, summary.result.target.limit, summary.unit
     values, bounds = [one.value for one in periods], [one.opposite for one in periods]
+    so_far = [period.together.value if period.together else None for period in periods]
+    ends = limit, summary.metric.gap(0)
     chart = Chart(
         f"The {summary.metric.noun} over time",
         _time(periods),
-        Axis.linear(
-            axis_title(summary.metric), [*values, *bounds, limit, summary.metric.gap(0)], unit.tick
-        ),
+        Axis.linear(axis_title(summary.metric), [*values, *bounds, *so_far, *ends], unit.tick),
         "The thin line under or over each figure reaches as near to parity as chance allows. The "
         "alarm rings when all of it is outside the limit.",
     )
@@ -86,6 +88,8 @@ def _target_chart(summary: MonitorSummary) -> Chart:
     _series(chart, values, TRIAL, "Each period")
     rung = [period.value if period.alarm else None for period in periods]
     chart.points(range(len(periods)), rung, _ALARM, "Alarm")
+    if summary.has_together:
+        _series(chart, so_far, series(1), "All so far")
     return chart
 
 

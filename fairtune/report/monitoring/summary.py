@@ -19,7 +19,7 @@ from fairtune.report.numbers import (
     quoted,
 )
 from fairtune.report.terms import UTILITY_TERMS, unit_of
-from fairtune.results.monitoring import MonitorResult, Period
+from fairtune.results.monitoring import MonitorResult, Period, Together
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,15 @@ class MonitorSummary:
         return [period for period in self.result.periods if period.alarm]
 
     @property
+    def rung_together(self) -> list[Period]:
+        """The periods at which all of them so far, taken together, show a breach."""
+        return [one for one in self.result.periods if one.together and one.together.alarm]
+
+    @property
+    def has_together(self) -> bool:
+        return any(period.together for period in self.result.periods)
+
+    @property
     def has_drift(self) -> bool:
         return self.result.periods[0].score_drift is not None
 
@@ -49,13 +58,17 @@ class MonitorSummary:
 
     @property
     def status(self) -> str:
-        return "Alarm" if self.alarms else "No alarm" if self.is_whole else "Not fully tested"
+        if self.result.alarm:
+            return "Alarm"
+        return "No alarm" if self.is_whole else "Not fully tested"
 
     @property
     def finding(self) -> str:
         if self.alarms:
             names = listing([period.period for period in self.alarms], 3)
             return f"the model broke its fairness limit in {names}"
+        if self.rung_together:
+            return "the model broke its fairness limit over all periods together"
         if not self.is_whole:
             return "there is no alarm, but some of the target could not be tested"
         return "no period shows that the model broke its fairness limit"
@@ -80,29 +93,46 @@ class MonitorSummary:
 
     @property
     def evidence(self) -> str:
-        """Give the figure of the latest period that rang, or else of the latest period."""
-        period, limit = (self.alarms or self.result.periods)[-1], self.result.target.limit
+        """Give the figure of the latest period that rang, or else of the latest, and of all."""
+        period = (self.alarms or self.result.periods)[-1]
+        last = (self.rung_together or [self.result.latest])[-1]
+        told = [self._figure(f"In {period.period}", period)]
+        if last.together:
+            over = f"Over all {last.together.periods} periods up to {last.period}"
+            told.append(self._figure(over, last.together))
+        return " ".join(told)
+
+    def _figure(self, where: str, period: Period | Together) -> str:
+        limit = self.result.target.limit
         if period.value is None:
-            return f"In {period.period} it could not be measured."
+            return f"{where} it could not be measured."
         pair = [quoted_group(period.attribute or "", group) for group in period.worst_pair or ()]
-        stated = f"In {period.period} it was {self.unit.words(period.value, limit)}"
+        stated = f"{where} it was {self.unit.words(period.value, limit)}"
         stated += f" ({' against '.join(pair)})" if pair else ""
         if period.alarm:
             least = "at most" if self.metric.floor else "at least"
             bound = self.unit.words(period.opposite, limit)
             return f"{stated}, and even allowing for chance {least} {bound}."
-        if self.metric.allows(period.value, limit):
+        if period.opposite is None or self.metric.allows(period.value, limit):
             return f"{stated}."
         return f"{stated}, which is outside the limit, but by no more than chance allows."
 
     @property
     def assurance(self) -> str:
-        first = self.result.periods[0].number
+        result = self.result
+        first = result.periods[0].number
         counted = "from its first period on" if first == 1 else f"counting from period {first}"
+        kept = (
+            f". The monitor keeps a record, in which {result.latest.period} is period "
+            f"{result.latest.number}"
+            if result.has_record
+            else f", if every run is given the periods in the same order ({counted})"
+        )
+        again = f"It had {plural(result.repeated, 'period')} already, and counts none twice. "
         return (
             "A model that keeps within its limit sets off an alarm, in any period ever, at most "
-            f"{level(1 - self.result.target.confidence)} of the time, if every run is given the "
-            f"periods in the same order ({counted}). No alarm is no proof that the limit is met."
+            f"{level(1 - result.target.confidence)} of the time{kept}. "
+            f"{again * bool(result.repeated)}No alarm is no proof that the limit is met."
         )
 
     def paragraphs(self) -> list[str]:
@@ -117,6 +147,7 @@ class MonitorSummary:
         result = self.result
         has_outcomes = any(period.rows_labelled for period in result.periods)
         columns = ["Period", "Rows", "Selected", capital(self.metric.short), "At best", "Alarm"]
+        columns += ["All so far"] * self.has_together
         columns += ["Score drift", "Shifted features"] * self.has_drift
         columns += [capital(UTILITY_TERMS[result.utility].name)] * has_outcomes
         rows = [
@@ -124,6 +155,7 @@ class MonitorSummary:
             for period in result.periods
         ]
         note = "“At best” allows for chance: the alarm rings when even that is outside the limit."
+        note += " “All so far” tests the periods up to each one together." * self.has_together
         return Table(plural(len(rows), "period").capitalize(), columns, rows, note)
 
     def _cells(self, period: Period, *, has_outcomes: bool) -> list[Cell | str]:
@@ -140,6 +172,10 @@ class MonitorSummary:
             if period.untested
             else "no",
         ]
+        if self.has_together:
+            figure = self.unit.text(period.together.value if period.together else None, limit)
+            rang = bool(period.together and period.together.alarm)
+            cells.append(Cell(f"{figure} ALARM" if rang else figure, flagged=rang))
         if self.has_drift:
             cells += [fixed(period.score_drift), count(len(period.shifted))]
         if has_outcomes:
