@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from fairtune.auditing.direction import refuse_guessed_direction
 from fairtune.auditing.findings import findings, scoring_groups, severity
 from fairtune.auditing.rows import Audited, audited_rows, with_study
 from fairtune.auditing.settings import Settings
@@ -52,6 +53,8 @@ def audit_table(
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
     worst = max(categories, key=lambda found: severity(settings.target, found), default=None)
+    if (worst or everyone).verdict == "confirmed":
+        refuse_guessed_direction(table, settings)
     everybody = replace(audited.outcomes, selected=np.ones(everyone.rows, bool))
     return AuditResult(
         **dict(everyone) | dict(Judgement(**dict(worst or everyone))),

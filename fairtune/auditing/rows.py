@@ -216,7 +216,7 @@ def _selection(
         kind="median" if question.threshold is None else "threshold",
         column=name,
         threshold=threshold,
-        lower_is_favourable=question.lower_is_favourable,
+        lower_is_favourable=bool(question.lower_is_favourable),
         ties=int((values == threshold).sum()),
     )
 

@@ -46,7 +46,7 @@ class Question(GroupColumns):
     favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     score: Text | None = expecting(A_COLUMN)
     threshold: float | None = expecting("a finite number")
-    lower_is_favourable: bool = expecting("true or false", False)
+    lower_is_favourable: bool | None = expecting("true or false")
     target: Text | None = expecting(A_COLUMN)
     target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     by: Text | None = expecting(A_COLUMN)
@@ -170,6 +170,8 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
         }
 
     asked = of_these(data, *GroupColumns.model_fields) | asked
+    if "score" in asked and data.lower_is_favourable is not None:
+        asked = {"lower_is_favourable": data.lower_is_favourable} | asked
     if "reference" not in aimed and "rule" not in aimed:
         aimed = of_these(fairness, "reference", "protected") | aimed
     taken = {"confidence"}

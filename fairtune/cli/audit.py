@@ -37,8 +37,12 @@ def audit(
     ] = None,
     threshold: Annotated[float | None, _option("X", "Select above this, not the median.")] = None,
     lower_is_favourable: Annotated[
-        bool, typer.Option("--lower-is-favourable", help="Select below, as for a risk score.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--lower-is-favourable/--higher-is-favourable",
+            help="Select below, as for a risk or a price, or above, which is the default.",
+        ),
+    ] = None,
     target: Annotated[str | None, _option("COL", "The true labels.")] = None,
     target_favourable: Annotated[
         list[str] | None, _option("VALUE", "The favourable true label, if it is spelt differently.")

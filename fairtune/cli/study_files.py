@@ -52,6 +52,13 @@ def init(
             help="The label that a person would want. Repeatable. Without it, regression.",
         ),
     ] = None,
+    lower_is_favourable: Annotated[
+        bool | None,
+        typer.Option(
+            "--lower-is-favourable/--higher-is-favourable",
+            help="Which predictions of a regression a person would want.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="[default: DATA's name, .toml]"),
@@ -67,6 +74,16 @@ def init(
     categorical: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="A column whose numbers are codes. Repeatable."),
+    ] = None,
+    special: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COL=CODE", help="A number that is a code, not an amount. Repeatable."
+        ),
+    ] = None,
+    known_beforehand: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A strong predictor that is no leak. Repeatable."),
     ] = None,
     reference: Annotated[
         list[str] | None,
@@ -102,6 +119,12 @@ def init(
     payoffs = _by_name(payoff, "--payoff", "good=X or bad=X", once=True)
     keys: dict[str, Any] = {
         "favourable": favourable,
+        "lower_is_favourable": lower_is_favourable,
+        "special": {
+            name: list(map(_number_or_column, codes))
+            for name, codes in _by_name(special, "--special", "COL=CODE").items()
+        },
+        "known_beforehand": known_beforehand,
         "missing": missing,
         "categorical": categorical,
         "reference": _by_name(reference, "--reference", "COL=GROUP", once=True),

@@ -12,6 +12,7 @@ from scipy.stats import rankdata
 
 from fairtune.data import quick_model
 from fairtune.data.dataset import Rows
+from fairtune.data.direction import turned, with_direction
 from fairtune.data.schema import Schema
 from fairtune.data.splits import Split
 from fairtune.results.data import Memorised
@@ -32,6 +33,7 @@ def memorised(spec: StudySpec, schema: Schema, rows: Rows, split: Split) -> Memo
     others = [index for index, name in enumerate(schema.numeric) if name != column]
     inputs = replace(rows.features, numbers=rows.features.numbers[:, others])
     rows = replace(rows, features=inputs).take(usable)
+    rows = turned(rows, with_direction(spec, schema))  # as the incumbent's scores are
     assert rows.incumbent is not None
     units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
     # In a split by time or by hand, the incumbent may rightly have seen the training rows.

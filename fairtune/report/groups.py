@@ -109,8 +109,8 @@ class Attribute:
         return sentences(
             f"The {self.ratio_title.lower()} and the p-value compare a group's rate with that of "
             f"the reference{whose}.",
-            "SMD, the standardised mean difference, is how far its mean score lies below the "
-            "reference's, in standard deviations." * self.has_smd,
+            "SMD, the standardised mean difference, is how much less favourable its mean score "
+            "is than the reference's, in standard deviations." * self.has_smd,
             "The groups are estimated, so their counts are expected ones." * self.estimated,
         )
 

@@ -20,7 +20,7 @@ from tests.support.studies import CARD, MLP, TREES, run_study
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BRIEF = {"baseline_trials": 1, "sweep_trials": 2, "constrained_trials": 1, "limit": 0.3}
 ROLES = {"target": "approved", "favourable": "yes", "sensitive": "sex"}
-MODELS = {"scorecard": CARD, "trees": TREES, "mlp": MLP}
+MODELS = {"scorecard": CARD, "trees": TREES, "mlp": MLP | {"epochs": 25}}
 
 
 def applicants(rows=3000, seed=0):

@@ -105,7 +105,7 @@ def _leaks(view: View) -> Iterator[Caution]:
             kind="leak",
             message=f"The outcome can be read almost exactly from {listing(named, 3)}. If that is "
             "not known when the decision is made, none of these figures will hold in use: list it "
-            "in data.drop.",
+            "in data.drop. If it is, list it in data.known_beforehand.",
         )
 
 

@@ -72,6 +72,11 @@ def _data(data: DataSummary) -> Facts:
         ("Weights", quoted(data.weight) if data.weight else ""),
         *((f"Rows by {name}", _groups(data, name)) for name in data.groups),
         ("Features", _names(list(data.features))),
+        *(
+            (f"Special codes of {name}", listing([f"{code:.15g}" for code in codes]))
+            for name, codes in data.special.items()
+        ),
+        ("Features with categories too rare to use", _names(list(data.rare_categories))),
         ("Columns not used", listing(ignored, _MOST_NAMES)),
         ("Data fingerprint", data.fingerprint),
     ]
