@@ -55,7 +55,7 @@ def probabilities(seed):
     table = table.assign(p_black=chance, p_white=1 - chance)
     estimated = {"race": {"Black": "p_black", "White": "p_white"}}
     own = table[:ROWS].drop(columns="race")
-    result = fairtune.tune(own, **REVIEW, group_probabilities=estimated)
+    result = fairtune.tune(own, **REVIEW, group_probabilities=estimated, trust_probabilities=True)
     print(f"probabilities {seed}: {judged(result, table[ROWS:])}", flush=True)
 
 

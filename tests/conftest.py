@@ -14,6 +14,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_records(tmp_path_factory):
+    """The monitor's records must not land among the user's own."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(autouse=True)
 def _no_ambient_settings(monkeypatch):
     monkeypatch.delenv("FAIRTUNE_STORAGE", raising=False)
