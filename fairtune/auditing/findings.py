@@ -64,7 +64,9 @@ def _parts(
 
     Rows without a category come last, and are judged like the others.
     """
-    everyone = _aimed_all(audited.outcomes, settings)
+    outcomes = audited.outcomes
+    outcomes = replace(outcomes, sensitive=tuple(one.resolved() for one in outcomes.sensitive))
+    everyone = _aimed_all(outcomes, settings)
     parts: dict[str | None, tuple[Ints, Outcomes]] = {}
     rule = RULES.get(settings.fairness.rule or "")
     if levels := audited.categories:
@@ -75,7 +77,7 @@ def _parts(
             if rule and rule.min_group_share:  # a law's share is one of all the audit's rows
                 parts[name] = rows, everyone.take(rows)
             else:
-                parts[name] = rows, _aimed_all(audited.outcomes.take(rows), settings)
+                parts[name] = rows, _aimed_all(outcomes.take(rows), settings)
     return everyone, parts
 
 
