@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 from weakref import WeakKeyDictionary
 
 from fairtune.api.document import Summarised
@@ -73,6 +73,7 @@ def monitor_tables(
     period: str | None,
     sensitive: str | Sequence[str],
     target: str | None,
+    split_by: str | Literal[False] | None,
     earlier_periods: int,
     record: str | os.PathLike[str] | bool,
     **reading: Any,
@@ -81,6 +82,7 @@ def monitor_tables(
     if not isinstance(record, str | os.PathLike | bool):
         raise InputError(f"`record` is {record!r}. Give a folder, True or False.")
     saved, terms = with_terms(model := as_model(model), sensitive, target)
+    terms = terms.with_split_by(split_by)
     data, names = [new_rows(table, reading) for table in tables], terms.spec.data.sensitive
     folder, kept = None, None
     with ExitStack() as stack:
@@ -101,6 +103,7 @@ def monitor(
     period: str | None = None,
     sensitive: str | Sequence[str] = (),
     target: str | None = None,
+    split_by: str | Literal[False] | None = None,
     earlier_periods: int = 0,
     record: str | os.PathLike[str] | bool = True,
     **reading: Any,
@@ -115,6 +118,8 @@ def monitor(
         period: The column that holds each row's period. Without it, each table is a period.
         sensitive: The sensitive columns, if the model does not record them.
         target: The column of true outcomes, if it is not the study's.
+        split_by: The column whose rows are one person's, or ``False`` if rows are independent. By
+            default it is the study's, or else an identifier that repeats.
         earlier_periods: How many periods were monitored before these, if the record lacks them.
         record: A folder for the record of the periods. By default it lies among the user's own
             files, or with the ``Model`` itself if that was not read from a folder. ``False``
@@ -127,6 +132,7 @@ def monitor(
         period=period,
         sensitive=sensitive,
         target=target,
+        split_by=split_by,
         earlier_periods=earlier_periods,
         record=record,
         **reading,

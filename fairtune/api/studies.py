@@ -89,7 +89,7 @@ class Study:
         screening = screen(dataset, spec.data.known_beforehand)
         notes = [*dataset.warnings, *screening.warnings(), *doubts]
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
-        refusal = direction_refusal(spec) or leak_refusal(dataset)
+        refusal = dataset.refusal or direction_refusal(spec) or leak_refusal(dataset)
         job = submission(spec, dataset, notes, origin)
         job = replace(job, refusal=refusal, holds_table=partial(holds_table, dataset))
         return cls(job, [] if refusal else notes)

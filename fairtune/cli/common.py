@@ -29,6 +29,13 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Output folder. [default: runs/NAME]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+SplitBy = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL|false",
+        help="Rows that share it are one person's. [default: an identifier that repeats]",
+    ),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit 3 also when there is a caution.")]
 NoTest = Annotated[
     bool,

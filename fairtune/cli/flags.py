@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 from fairtune.errors import InputError
 
@@ -51,6 +51,11 @@ def missing(written: Sequence[str], columns: Iterable[str]) -> dict[str, list[st
         name, value = _halves(item, "--missing", "VALUE or COL=VALUE")
         by_column.setdefault(name, []).append(value)
     return by_column
+
+
+def split_by(written: str | None) -> str | Literal[False] | None:
+    """Return ``data.split_by`` for a column's name, or for ``false``."""
+    return False if written and written.casefold() == "false" else written
 
 
 def recode(written: Sequence[str]) -> dict[str, dict[str, str]]:

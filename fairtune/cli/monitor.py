@@ -33,6 +33,7 @@ def monitor(
     ] = False,
     sensitive: SensitiveColumns = None,
     target: Outcome = None,
+    split_by: common.SplitBy = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write monitor.html and monitor.json here.")
     ] = None,
@@ -50,13 +51,14 @@ def monitor(
 
     if record and no_record:
         raise InputError("--record and --no-record contradict each other. Remove one.")
-    with flags.naming([*reading, "period", "sensitive", "target", "record"]):
+    with flags.naming([*reading, "period", "sensitive", "target", "split_by", "record"]):
         result, folder = monitor_tables(
             model_dir,
             data,
             period=period,
             sensitive=sensitive or (),
             target=target,
+            split_by=flags.split_by(split_by),
             earlier_periods=earlier_periods,
             record=record or not no_record,
             **reading,

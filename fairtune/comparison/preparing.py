@@ -74,7 +74,7 @@ class PreparedComparison:
         about = About(summary=first.summary, warnings=notes)
         origin = {"command": command, "study_file": to_toml(spec)}
         job = submission(spec, design, itertools.chain([first], datasets), about, origin)
-        job = replace(job, refusal=direction_refusal(spec) or leak_refusal(first))
+        job = replace(job, refusal=first.refusal or direction_refusal(spec) or leak_refusal(first))
         return cls(job, notes, design.models)
 
     def later_warnings(self, result: ComparisonResult) -> list[str]:

@@ -106,5 +106,7 @@ class Dataset:
     summary: DataSummary
     #: What the user should know about how the table was read, in whole sentences.
     warnings: tuple[str, ...] = ()
+    #: Why no new study may start on it.
+    refusal: str | None = None
     #: The table before ``data.refining``. It is this that identifies a study and its people.
     as_read: Dataset | None = None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fairtune.data.unknown import unknown_answers
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.tables import matching, text
@@ -104,7 +105,8 @@ def _probabilities(table: Table, name: str, columns: Mapping[str, str]) -> Float
 
 
 def _recorded_in(column: Column, groups: Sequence[str], chances: Floats) -> Ints:
-    column = column.without(column.blank)
+    is_named = matching.find_values(column, groups) >= 0
+    column = column.without((column.blank | unknown_answers(column)) & ~is_named)
     found = matching.find_values(column, groups)
     recorded = np.append(np.where(found < 0, len(groups), found), -1)[column.codes]
     expected = np.nansum(chances[recorded >= 0], axis=0)

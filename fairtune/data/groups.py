@@ -10,11 +10,12 @@ from fairtune import limits
 from fairtune.data.group_columns import estimated_groups, flagged_groups
 from fairtune.data.labels import punctuation_twins, refuse_twins
 from fairtune.data.targeting import as_its_parts, targeted, with_reference
+from fairtune.data.unknown import unknown_answers
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import JOIN, Sensitive
 from fairtune.spec.fairness import GroupOptions
-from fairtune.spec.table import GroupColumns, by_name
-from fairtune.tables import text
+from fairtune.spec.table import GroupColumns, Value, by_name
+from fairtune.tables import matching, text
 from fairtune.tables.column import Column, levels_of
 from fairtune.tables.numbers import parse_numbers, read_numbers
 from fairtune.tables.table import Table
@@ -59,7 +60,15 @@ def _refuse_measurements(column: Column, groups: int) -> None:
         )
 
 
-def categorical_groups(column: Column) -> Sensitive:
+def categorical_groups(column: Column, named: Sequence[Value] = ()) -> Sensitive:
+    """Answers such as "Declined" are unknown, unless a setting has ``named`` them as groups."""
+    unknown = unknown_answers(column) & (matching.find_values(column, named) < 0)
+    if answers := column.spellings(unknown):
+        column.source.warn(
+            f"{text.listing(answers)} in {column.name!r} counts as unknown, and not as a group. "
+            "If it is a group, give it another name with `recode`."
+        )
+    column = column.without(unknown)
     levels = levels_of(column)
     _refuse_measurements(column, len(levels.names))
     refuse_twins(column, levels, punctuation_twins(levels))
@@ -151,8 +160,12 @@ def single_attributes(
     options: GroupOptions,
     fit: Bools | None = None,
     columns: GroupColumns | None = None,
+    known: Sequence[str] = (),
 ) -> list[Sensitive]:
-    """Return each attribute's groups, all of them in the target and none the reference."""
+    """Return each attribute's groups, all of them in the target and none the reference.
+
+    The groups that are ``known`` from a study stay groups, whatever they are called.
+    """
     by_group = columns or GroupColumns()
 
     def read(name: str) -> Sensitive:
@@ -163,7 +176,9 @@ def single_attributes(
             return flagged_groups(table, name, flags)
         column = table.column(name, "`sensitive`")
         if not options.is_continuous(column.name):
-            return categorical_groups(column)
+            reference = options.reference_of(column.name)
+            named = [*known, *options.protected_of(column.name)]
+            return categorical_groups(column, named if reference is None else [*named, reference])
         return continuous_groups(column, options.bins_of(column.name), table.options.decimal, fit)
 
     return list(map(read, names))

@@ -66,7 +66,7 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     if spec.task == "regression" and spec.data.lower_is_favourable is None:
         reason = "CHECK: true if a person wants a low value, as of a price; false if a high one."
         draft.suggest("lower_is_favourable", True, reason)
-    return draft, [*screening.warnings(), *filter(None, [direction_refusal(spec)])]
+    return draft, [*screening.warnings(), *filter(None, [dataset.refusal, direction_refusal(spec)])]
 
 
 def _metric(draft: Draft) -> FairnessMetric:

@@ -16,7 +16,7 @@ from fairtune.tables import matching, text
 from fairtune.tables.column import Column, Levels, levels_of
 from fairtune.tables.kinds import kind_of
 from fairtune.tables.numbers import parse_numbers
-from fairtune.types import Bools, Floats
+from fairtune.types import Bools, Floats, Ints
 
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
@@ -30,7 +30,7 @@ class Labels:
     #: The column, with its words for "no value" made missing.
     column: Column
 
-    def take(self, rows: Bools) -> "Labels":
+    def take(self, rows: Bools | Ints) -> "Labels":
         return Labels(self.values[rows], self.column.take(rows))
 
     def sides(self) -> tuple[list[str], list[str]]:

@@ -112,8 +112,12 @@ class PopulationReader:
             tables: The rows.
             score: A column of scores, which is looked at beside the target and the weights.
         """
-        labels = self.favourable if isinstance(self.favourable, list) else []
-        roles = (("target", self.target, labels), ("score", score, []), ("weight", self.weight, []))
+        labels: list[Value] = self.favourable if isinstance(self.favourable, list) else []
+        roles: tuple[tuple[str, str | None, list[Value]], ...] = (
+            ("target", self.target, labels),
+            ("score", score, []),
+            ("weight", self.weight, []),
+        )
         found = (
             unexplained_placeholder(table, name, role, meant)
             for table in tables

@@ -110,7 +110,9 @@ def _identifiers(spec: StudySpec, table: Table, reader: PopulationReader) -> dic
     """
     listed = {*map(table.find, spec.data.features or ()), *table.numeric, *table.categorical}
     found = {name: "an identifier" for name in reader.identifiers.names if name not in listed}
-    return found | ({reader.split_by: "an identifier that repeats"} if reader.split_by else {})
+    if reader.split_by and (name := table.find(reader.split_by)) in reader.identifiers.names:
+        found[str(name)] = "an identifier that repeats"
+    return found
 
 
 def _needed_without_a_label(data: DataSection, features: Sequence[str]) -> list[str]:
@@ -222,7 +224,9 @@ def prepare(
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
     reader = PopulationReader.of_study(spec)
-    reader = reader.with_identifiers([table], [name for _, name in data.roles()])
+    reader = reader.with_identifiers(
+        [table], [n for key, n in data.roles() if key != "data.split_by"]
+    )
     incumbent = incumbent_of(spec, table, labels.values)
     stratified = data.is_split_at_random and spec.target.kind.takes_weights
     stratified &= not (plain or data.group_probabilities)
@@ -280,4 +284,5 @@ def prepare(
     dataset = Dataset(
         schema, parts["train"], parts["validation"], parts["holdout"], positions, summary, warnings
     )
+    dataset = replace(dataset, refusal=reader.refusal([table], data.incumbent))
     return dataset if plain else _with_findings(spec, dataset, rows, split)

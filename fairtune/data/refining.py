@@ -174,5 +174,6 @@ def refined(spec: StudySpec, dataset: Dataset) -> Dataset:
         dataset.positions,
         summary.model_copy(update=findings),
         (*dataset.warnings, *refinement.warnings(stated)),
+        refusal=dataset.refusal,
         as_read=dataset,
     )

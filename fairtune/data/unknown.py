@@ -29,15 +29,15 @@ def unknown_answers(column: Column) -> Bools:
     """Mark the values of a sensitive column that are no group, such as "Prefer not to say".
 
     "None" is an answer, as to a question about religion. So is "NA" among other abbreviations,
-    where it may be Native American.
+    where it may be Native American or North America.
     """
     keys = column.keys.to_pylist()
     words = [" ".join(re.findall(r"[^\W_]+", key)) for key in keys]
     said = [bool(_UNKNOWN.search(one)) and not _MIXED.search(one) for one in words]
     unknown = np.array(said, bool) | column.blank
     others = {key for key, is_unknown in zip(keys, unknown, strict=True) if not is_unknown}
-    are_abbreviated = all(len(key) <= 3 and key.isalpha() for key in others)
-    is_race_code = are_abbreviated and len(others - _SEXES - {"y", "n", "yes", "no"}) > 1
-    answers = ["none", *["na"] * is_race_code]
+    codes = others - _SEXES - {"u", "y", "n", "yes", "no"}
+    is_among_codes = bool(codes) and all(len(key) <= 3 and key.isalpha() for key in codes)
+    answers = ["none", *["na"] * is_among_codes]
     is_undisclosed_sex = np.isin(keys, ["u"]) & ({"f", "m"} <= others <= {*_SEXES, "u"})
     return np.asarray((unknown & ~np.isin(keys, answers)) | is_undisclosed_sex)

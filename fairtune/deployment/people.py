@@ -42,6 +42,8 @@ def identified_people(
         raise InputError(f"`target` names {data.target!r}, which is not a column of the rows.")
     reader = _Reader(**vars(PopulationReader.of_study(terms.spec)), terms=terms)
     reader = reader.with_identifiers(tables, [*columns_read(terms), *schema.columns])
+    if refusal := reader.refusal(tables):
+        raise InputError(refusal)
     people = reader.read(tables, np.concatenate([_labels(one, terms, schema) for one in tables]))
     rows = sum(map(len, tables))
     outcomes = replace(people, task=schema.task).outcomes(np.zeros(rows), np.zeros(rows, bool))
@@ -81,7 +83,10 @@ def _attribute(table: Table, name: str, terms: Terms) -> Sensitive:
             "compared. Add the sensitive columns, or name others with `sensitive`."
         )
     if not (known and fairness.is_continuous(name)):
-        found = replace(single_attributes(table, [name], fairness, None, data)[0], name=name)
+        groups = known.groups if known else ()
+        found = replace(
+            single_attributes(table, [name], fairness, None, data, groups)[0], name=name
+        )
         if has_flags_alone:
             _warn_of_unflagged(table, found, flags)
         return found

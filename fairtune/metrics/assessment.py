@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -14,6 +15,7 @@ from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.pairs import Pair
 from fairtune.metrics.recorded import not_a_random_part, unvouched, worst_case_bounds
 from fairtune.metrics.target import Target
+from fairtune.metrics.unknown_rows import hinges_on_unknown
 from fairtune.results.figures import LimitTest
 from fairtune.types import Ints, Json, Verdict
 
@@ -238,6 +240,12 @@ def _judge(target: Target, findings: list[_Finding], among: int, *, decided: boo
     return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
 
 
+def assess_known(target: Target, outcomes: Outcomes, *, decided: bool = True) -> Assessment:
+    """Test the rows of known group, whatever became of the others. See ``assess``."""
+    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
+    return _judge(target, findings, 1, decided=decided or target.kind.of_decisions)
+
+
 def assess(
     target: Target,
     outcomes: Outcomes,
@@ -261,6 +269,9 @@ def assess(
     """
     findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
     found = _judge(target, findings, among, decided=decided or target.kind.of_decisions)
+    test = partial(assess_known, decided=decided)
+    if found.passed and (reason := hinges_on_unknown(target, outcomes, test)):
+        return Assessment(found.value, None, None, False, False, found.by_attribute, reason)
     if not planning or found.bound is None or found.verdict != "unconfirmed":
         return found
     bounds = [finding.bounds for finding in findings if finding.bounds]

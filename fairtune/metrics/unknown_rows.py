@@ -29,7 +29,9 @@ class Tested(Protocol):
 Test = Callable[[Target, Outcomes], Tested]
 
 
-def hinges_on_unknown(target: Target, outcomes: Outcomes, test: Test) -> str | None:
+def hinges_on_unknown(
+    target: Target, outcomes: Outcomes, test: Test, *, alarm: bool = False
+) -> str | None:
     """Return why the rows of unknown group bar a pass, if they do.
 
     They do if they are treated plainly differently from the rows of known group, and the test
@@ -39,13 +41,15 @@ def hinges_on_unknown(target: Target, outcomes: Outcomes, test: Test) -> str | N
         target: The limit that is tested.
         outcomes: The rows.
         test: The test of a limit, without this check.
+        alarm: Ask instead whether they may hide a breach: the test would then have to show one.
     """
     for attribute in (one for one in outcomes.sensitive if one.targeted):
         unknown = _unknown(attribute) & outcomes.having(None)
         if not unknown.any() or not _differ_plainly(target, outcomes, attribute, unknown, test):
             continue
         group, placed = _worst_placing(target, outcomes, attribute, unknown)
-        if not test(target, placed).passed:
+        found = test(target, placed)
+        if found.broken if alarm else not found.passed:
             return (
                 f"The {int(unknown.sum()):,} rows whose {attribute.name!r} is unknown are treated "
                 f"plainly differently from the rest, and if they are {attribute.groups[group]!r} "
@@ -58,7 +62,7 @@ def hinges_on_unknown(target: Target, outcomes: Outcomes, test: Test) -> str | N
 def _unknown(attribute: Sensitive) -> Bools:
     if attribute.probabilities is None:
         return attribute.codes < 0
-    return np.isnan(attribute.probabilities[:, 0])
+    return np.isnan(attribute.memberships()[:, 0])
 
 
 def _differ_plainly(

@@ -85,6 +85,8 @@ class AuditProvenance(Record):
     weight: str | None
     #: The column whose rows count as one person, whether it was named or recognised.
     split_by: str | None = None
+    #: The column that says how many people each row of the table stands for.
+    count: str | None = None
     #: How the table was read and cut, as in a study file.
     settings: Json
 

@@ -23,7 +23,7 @@ Tabular: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike] | ArrayLike
 
 #: The keywords that name columns, and may hold the columns' values instead.
 _ROLES = (
-    *("target", "sensitive", "decision", "score", "by", "weight", "incumbent"),
+    *("target", "sensitive", "decision", "score", "by", "weight", "count", "incumbent"),
     *("split", "split_by", "split_time"),
 )
 

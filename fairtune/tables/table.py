@@ -92,7 +92,8 @@ class Table:
                 "Rename one, `drop` the name, or rename all with `columns` and `header_row`."
             )
         whole = column_from(name, cells, self.source, np.arange(len(cells)))
-        return whole.take(self.positions) if len(self) < len(cells) else whole
+        is_whole = np.array_equal(self.positions, whole.positions)
+        return whole if is_whole else whole.take(self.positions)
 
     def as_written(self, name: str, key: str = "A setting") -> Column:
         """Return a column with ``missing`` applied, and not ``recode``."""
@@ -107,7 +108,7 @@ class Table:
         renames = self._by_column(self.options.recode).get(column.name)
         return matching.recode(column, renames) if renames else column
 
-    def take(self, rows: Bools) -> Table:
+    def take(self, rows: Bools | Ints) -> Table:
         return replace(self, positions=self.positions[rows])
 
     def spelt_as(self, names: Iterable[str]) -> Table:

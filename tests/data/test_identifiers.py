@@ -103,6 +103,11 @@ def test_false_says_that_rows_are_independent():
     assert list(dataset.schema.columns) == ["x"]
 
 
+def test_a_column_that_is_no_identifier_can_split_the_rows_and_be_a_feature():
+    dataset = prepared(visits(site=SHARED % 40), split_by="site", features=["x", "site"])
+    assert "site" in dataset.schema.columns
+
+
 def test_a_given_split_that_divides_people_is_refused():
     frame = visits(member_no=PERSON, part=np.resize(PARTS, len(PERSON)))
     with pytest.raises(InputError, match=r"'member_no'.*split_by = false"):

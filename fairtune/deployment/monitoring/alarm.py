@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess
-from fairtune.metrics.assessment import listed
+from fairtune.metrics import Assessment, Outcomes, Sensitive, Target
+from fairtune.metrics.assessment import assess_known, listed
 from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.unknown_rows import hinges_on_unknown
 
 #: At this level, one comparison finds a gap 4 standard errors over the limit 5 times in 6.
 _LEVEL = 0.0015
@@ -77,10 +78,15 @@ def hold(target: Target, outcomes: Outcomes, period: int, *, together: bool = Fa
         if present is None:
             continue
         own = replace(target, confidence=1 - alpha * count / sum(counts))
-        found = assess(own, replace(outcomes, sensitive=(present,)), planning=False)
+        rows_tested = replace(outcomes, sensitive=(present,))
+        found = assess_known(own, rows_tested)
         assessments[attribute.name] = found
         if found.opposite is None and found.reason:
             untested.append(found.reason)
+        elif not found.broken:
+            untested += filter(
+                None, [hinges_on_unknown(own, rows_tested, assess_known, alarm=True)]
+            )
     return PeriodTest(alpha, assessments, list(dict.fromkeys(untested)))
 
 
