@@ -57,8 +57,10 @@ def unexplained_placeholder(
         for new in renames.values()
     ]
     is_meant = matching.find_values(column, [*meant, *recoded]) >= 0
-    values = column.per_row(np.where(is_meant, np.nan, reading.values))
-    codes = sorted({*special_codes(values), *_nines_at_an_end(values)})
+    values = column.per_row(reading.values)
+    codes = sorted(
+        {*special_codes(values), *_nines_at_an_end(values)} - {*reading.values[is_meant]}
+    )
     if not codes:
         return None
     rows = np.isin(values, codes)

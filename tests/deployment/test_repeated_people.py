@@ -8,8 +8,6 @@ from fairtune import InputError, Model
 from fairtune.data.generated import demo_frame
 from tests.support.delivered import cli, train  # noqa: F401
 
-# ruff: noqa: F811
-
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ONCE = demo_frame(600, 3).assign(client_no=np.arange(600) + 5000)
