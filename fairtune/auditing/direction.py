@@ -24,7 +24,7 @@ def refuse_guessed_direction(table: Table, settings: Settings) -> None:
     turned = replace(settings, question=question.model_copy(update={"lower_is_favourable": True}))
     quiet = replace(table, source=replace(table.source, warnings=[]))
     everyone, categories = findings(audited_rows(quiet, turned), turned)
-    values = (found.value for found in categories or [everyone])
+    values = [found.value for found in categories] or [everyone.value]
     if not all(target.allows(value) for value in values if value is not None):
         raise InputError(
             f"The limit holds if a higher {question.score!r} is what a person wants, and not if a "
