@@ -100,7 +100,7 @@ def _findings(
     shown, judge = withheld.shown(outcomes), partial(assess, among=among)
     if audited.selection.kind == "median":
         judge = partial(assess_at_median, everyone=audited.outcomes, among=among)
-    test = _test(settings.target, shown, judge)
+    test = _test(settings.target, withheld.shown(outcomes, for_test=True), judge)
     if test.bound is None and (too_small := _too_small(outcomes, withheld)):
         test = replace(test, reason=too_small)
     if test.passed and settings.has_limit:

@@ -40,11 +40,15 @@ class Withheld:
     def anything(self) -> bool:
         return bool(self.rows.any() or any(marks.any() for marks in self.groups.values()))
 
-    def shown(self, outcomes: Outcomes) -> Outcomes:
-        """Return the rows that figures may be taken from. A withheld group's are in no group."""
+    def shown(self, outcomes: Outcomes, *, for_test: bool = False) -> Outcomes:
+        """Return the rows that figures may be taken from. A withheld group's are in no group.
+
+        The test reads no group outside the target, so there those need not pass for unknown.
+        """
 
         def masked(one: Sensitive) -> Sensitive:
-            hidden = np.append(self.groups[one.name], False)[one.codes]
+            groups = self.groups[one.name] & (np.array(one.in_target, bool) | (not for_test))
+            hidden = np.append(groups, False)[one.codes]
             return replace(one, codes=np.where(hidden, -1, one.codes))
 
         if not self.anything:
