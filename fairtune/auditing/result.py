@@ -79,6 +79,7 @@ def audit_table(
             dropped=audited.dropped,
             weight=question.weight,
             split_by=audited.split_by,
+            count=question.count,
             settings=table.options.model_dump(by_alias=True, exclude_defaults=True)
             | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True)
             | question.model_dump(
@@ -91,7 +92,7 @@ def audit_table(
 
 def _with_split_by(settings: Settings, name: str | Literal[False] | None, table: Table) -> Settings:
     """Take a study's ``split_by``, unless the audit has its own."""
-    if settings.question.split_by is not None:
+    if settings.question.split_by is not None or settings.question.count:
         return settings
     if name and not table.find(name):
         raise InputError(

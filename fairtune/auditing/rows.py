@@ -24,7 +24,7 @@ from fairtune.tables import matching, text
 from fairtune.tables.column import Levels, levels_of
 from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.table import Table, check_options, keep_rows
-from fairtune.types import Bools, Floats, Json
+from fairtune.types import Bools, Floats, Ints, Json
 
 _MOST_LABELS = 50
 #: The roles of the columns that say how a person was treated, and not who they are.
@@ -81,14 +81,21 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
     for key, name in question.roles():
         table.require(name, f"`{key}`")
     table, dropped = keep_rows(table.spelt_as(name for _, name in question.roles()))
+    reader = _reader(settings)
+    if refusal := reader.refusal([table], question.score):
+        raise InputError(refusal)
     answers = _answers(table, question)
+    if question.count:
+        people = _people_counted(table, question.count)
+        table, answers = table.take(people), answers.take(people)
+    else:
+        reader = reader.with_identifiers([table], [name for _, name in question.roles()])
     what, usable = "decision" if question.decision else "score", np.isfinite(answers.values)
     if not usable.any():
         raise InputError(
             f"Column {answers.column.name!r} of {table.source.name} has no values. "
             f"Choose another `{what}`."
         )
-    reader = _reader(settings).with_identifiers([table], [name for _, name in question.roles()])
     if usable.all():
         return _screened(table, _audited(table, answers, settings, reader, dropped), settings)
     count = dropped[f"missing {what}"] = int((~usable).sum())
@@ -103,6 +110,21 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
         return audited
     everyone = _with_unanswered(table, answers, audited, settings, reader)
     return replace(audited, with_unanswered=everyone)
+
+
+def _people_counted(table: Table, name: str) -> Ints:
+    """Return for each person the row that counts them."""
+    column = table.column(name)
+    counts = parse_numbers(column, table.options.decimal)
+    if (bad := ~(np.isfinite(counts) & (counts >= 0) & (counts == counts.round()))).any():
+        raise InputError(
+            f"{column.at(bad)}, but `count` needs a whole number of people, 0 or more. Correct it, "
+            "or leave such rows out with `keep`. For sampling weights, use `weight`."
+        )
+    if not counts.any():
+        raise InputError(f"Every row counts 0 people in {name!r}. Correct it.")
+    limits.enforce(int(counts.sum()), limits.ROWS, "people", repr(name), "Audit a part of them.")
+    return np.repeat(np.arange(len(table)), counts.astype(np.int64))
 
 
 def _reader(settings: Settings) -> PopulationReader:
@@ -124,9 +146,12 @@ def _screened(table: Table, audited: Audited, settings: Settings) -> Audited:
     """Add what is wrong with the rows themselves."""
     question, outcomes = settings.question, audited.outcomes
     answers = [name for key, name in question.roles() if key in _ANSWERS]
+    copies = None
+    if not question.count:  # the people whom one row counts are alike, and yet no copies
+        copies = copies_in(table, answers, outcomes.selected, outcomes.sensitive, outcomes.clusters)
     return replace(
         audited,
-        copies=copies_in(table, answers, outcomes.selected, outcomes.sensitive, outcomes.clusters),
+        copies=copies,
         cut_probabilities=tuple(cut_probabilities(table, question.sensitive, settings.fairness)),
     )
 

@@ -51,6 +51,7 @@ class Question(GroupColumns):
     target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     by: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
+    count: Text | None = expecting(A_COLUMN)
     split_by: Text | Literal[False] | None = expecting(SPLIT_BY)
     payoff: Payoff | None = expecting(
         "a number or a column for each true label, such as { good = 1, bad = -5 }"
@@ -60,7 +61,7 @@ class Question(GroupColumns):
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that is read."""
-        single = ("decision", "score", "target", "by", "weight", "split_by")
+        single = ("decision", "score", "target", "by", "weight", "count", "split_by")
         return [
             *self.group_roles(self.sensitive),
             *((key, getattr(self, key)) for key in single if getattr(self, key)),

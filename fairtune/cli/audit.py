@@ -81,6 +81,8 @@ def audit(
     ] = None,
     by: Annotated[str | None, _option("COL", "Judge each category, such as a job, apart.")] = None,
     weight: Annotated[str | None, _option("COL", "Sampling weights.")] = None,
+    count: Annotated[str | None, _option("COL", "How many people each row stands for.")] = None,
+    split_by: common.SplitBy = None,
     continuous: Annotated[
         list[str] | None, _option("COL", "A sensitive column that is a measure. Repeatable.")
     ] = None,
@@ -99,7 +101,7 @@ def audit(
     ] = None,
     study: Annotated[
         Path | None,
-        _option("FILE", "Take the target, the groups, missing, recode and keep from a study."),
+        _option("FILE", "Take the target, groups, split_by and cleaning from a study."),
     ] = None,
     source: Annotated[str | None, _option("TEXT", "Where the data is from.")] = None,
     period: Annotated[str | None, _option("TEXT", "The time that the data covers.")] = None,
@@ -117,7 +119,7 @@ def audit(
     from fairtune.auditing.result import audit_table
     from fairtune.report.audit.tables import for_terminal
 
-    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight))
+    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight, count))
     keys |= {
         "sensitive": sensitive or None,
         "reference": flags.reference(reference or (), sensitive or ()) or None,
@@ -129,6 +131,7 @@ def audit(
         or None,
         "payoff": flags.payoff(payoff or ()) or None,
         "intersect": intersect or None,
+        "split_by": flags.split_by(split_by),
         "trust_probabilities": trust_probabilities or None,
         "bins": flags.bins(bins or ()),
         "missing": flags.missing(missing or (), used),

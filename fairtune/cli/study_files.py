@@ -109,6 +109,7 @@ def init(
         list[str] | None,
         typer.Option(metavar="good=X|bad=X", help="What selecting such a row earns. Give both."),
     ] = None,
+    split_by: common.SplitBy = None,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
@@ -133,6 +134,7 @@ def init(
         "trust_probabilities": trust_probabilities or None,
         "selection_rate": selection_rate,
         "utility": utility,
+        "split_by": flags.split_by(split_by),
         "payoff": {label: _number_or_column(one) for label, one in payoffs.items()},
         **reading,
     }

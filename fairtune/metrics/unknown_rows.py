@@ -10,15 +10,23 @@ from typing import Protocol
 
 import numpy as np
 
+from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.effective_size import Rates
 from fairtune.metrics.outcomes import Outcomes, Sensitive
+from fairtune.metrics.proportions import z_score
 from fairtune.metrics.target import Target, target_value
 from fairtune.types import Bools
 
-#: Rows are treated plainly differently if they are shown to be this share of the limit from others.
-_PLAINLY = 0.5
+#: A difference is plain from Cohen's medium effect: half a standard deviation of the scores or,
+#: which is about the same (Chinn, 2000), this ratio of the odds of being selected. It does not
+#: shrink with the limit, because people without a recorded group always differ a little.
+_PLAIN_SMD, _PLAIN_ODDS = 0.5, 2.5
 
 
 class Tested(Protocol):
+    @property
+    def value(self) -> float | None: ...
+
     @property
     def passed(self) -> bool: ...
 
@@ -69,8 +77,23 @@ def _differ_plainly(
     target: Target, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
 ) -> bool:
     sides = Sensitive(attribute.name, ("known", "unknown"), unknown.astype(np.int32), (True, True))
-    nearer = replace(target, limit=target.gap(_PLAINLY * target.gap(target.limit)))
-    return test(nearer, replace(outcomes, sensitive=(sides,), strata=None)).broken
+    outcomes = replace(outcomes, sensitive=(sides,), strata=None)
+    if any(_odds_differ(one, 1 - target.confidence) for one in target.kind.cohorts(outcomes)):
+        return True
+    if target.kind.of_decisions:
+        return False
+    scores = test(Target("smd", 0.0, target.confidence), outcomes)
+    return scores.broken and (scores.value or 0) >= _PLAIN_SMD
+
+
+def _odds_differ(cohort: Cohort, alpha: float) -> bool:
+    """Tell whether two groups' odds of being selected are far apart, and beyond chance."""
+    if not cohort.comparable:
+        return False
+    found = Rates.of(cohort, cohort.selected, alpha)
+    cells = np.array([found.rates, 1 - found.rates]) * found.sizes + 0.5
+    apart = np.ptp(np.log(cells[0] / cells[1]))
+    return bool(apart >= max(np.log(_PLAIN_ODDS), z_score(alpha / 2) * np.sqrt((1 / cells).sum())))
 
 
 def _worst_placing(

@@ -76,6 +76,8 @@ def test_audits_and_studies_stop(name, code):
         "limit": 0.2,
     }
     with pytest.raises(InputError, match=f"'{name}' has '{code}'.*placeholder"):
+        fairtune.audit(frame, score="points", **keys)
+    with pytest.raises(InputError, match=f"'{name}' has '{code}'.*placeholder"):
         fairtune.tune(frame, incumbent="points", **keys)
     kept = fairtune.audit(frame, score="points", keep={name: {"not": [code]}}, **keys)
     assert kept["rows"] == 1960

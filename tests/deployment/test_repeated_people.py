@@ -8,6 +8,8 @@ from fairtune import InputError, Model
 from fairtune.data.generated import demo_frame
 from tests.support.delivered import cli, train  # noqa: F401
 
+# ruff: noqa: F811
+
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 ONCE = demo_frame(600, 3).assign(client_no=np.arange(600) + 5000)
@@ -43,6 +45,14 @@ def test_an_audit_takes_split_by_from_a_study(tmp_path):
     assert fairtune.audit(rows, **keys)["bound"] == fairtune.audit(OFTEN, **KEYS)["bound"]
     with pytest.raises(InputError, match="share 'site' are not independent"):
         fairtune.audit(OFTEN, **keys)
+
+
+def test_the_flag_names_a_column_or_says_false(tmp_path, cli):
+    OFTEN.to_csv(path := tmp_path / "rows.csv", index=False)
+    command = ("audit", path, "--sensitive", "sex", "--decision", "approved", "--favourable", "yes")
+    assert "--split-by to false" in cli(*command).stderr
+    assert '"split_by": null' in cli(*command, "--json", "--split-by", "false").stdout
+    assert '"split_by": "visit"' in cli(*command, "--json", "--split-by", "visit").stdout
 
 
 def test_the_monitor_finds_the_identifier_in_a_file(model, tmp_path):

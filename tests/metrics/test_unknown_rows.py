@@ -1,5 +1,7 @@
 """A pass may not rest on leaving out the rows whose group is unknown."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,23 @@ def test_selections_without_a_group_bar_it_too():
 )
 def test_unknown_rows_that_are_few_or_alike_leave_it(unknown):
     assert assess(FOUR_FIFTHS, decided((6000, 0.46), (9000, 0.5), unknown)).passed
+
+
+def test_a_tight_limit_does_not_make_a_small_difference_plain():
+    rows = decided((40_000, 0.7), (40_000, 0.7), (60_000, 0.78))
+    assert assess(Target("dp_gap", 0.02), rows).passed
+
+
+def test_rare_selections_are_compared_by_their_odds():
+    assert not assess(FOUR_FIFTHS, decided((40_000, 0.046), (40_000, 0.05), (9000, 0.002))).passed
+
+
+def test_low_scores_without_a_group_bar_a_pass_whoever_is_selected():
+    rows = decided((6000, 0.5), (9000, 0.5), (3000, 0.5))
+    noise = np.random.default_rng(0).normal(size=len(rows.scores))
+    assert assess(Target("smd", 0.2), replace(rows, scores=noise)).passed
+    lowered = noise - (rows.sensitive[0].codes < 0)
+    assert not assess(Target("smd", 0.2), replace(rows, scores=lowered)).passed
 
 
 def test_a_period_is_untested_if_its_unknown_rows_may_hide_an_alarm():
