@@ -48,6 +48,8 @@ class Submission:
     as_first_released: Callable[[], tuple[Json, str]] | None = None
     #: Tells whether a job that an earlier release stored holds this table, however it split it.
     holds_table: Callable[[JobStorage], bool] | None = None
+    #: By section, the earlier defaults of the keys that were left unset. A stored job keeps them.
+    earlier_defaults: Json = field(default_factory=dict)
     #: False leaves the holdout unread. Submitting the job again with True concludes it anew.
     test: bool = True
     #: Why the job may not be started. One that is stored already keeps its work and its result.

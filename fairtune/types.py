@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 #: Only for what is read from or written to JSON or TOML. Everything else is a typed record.
 Json: TypeAlias = dict[str, Any]
 #: A model's hyperparameters by name. Each family says which it has.
+#: Some groups of each attribute, by name.
+Groups: TypeAlias = dict[str, list[str]]
 Params: TypeAlias = dict[str, Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from pydantic import TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
@@ -28,8 +29,8 @@ from fairtune.training import fitting
 from fairtune.types import Floats, Task
 from fairtune.workers import devices
 
-#: The keys of ``[search]`` that are among the ``params`` which ``calibrate`` gives.
-_SMOOTHING = ("bandwidth", "epsilon")
+#: The ``params`` of ``calibrate`` that are no keys of ``[model]``.
+_SMOOTHING, _PENALTY = ("bandwidth", "epsilon"), ("power", "margins")
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
@@ -97,23 +98,22 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         labels = self._labels(y, weights)
         names = [str(name) for name in getattr(self, "feature_names_in_", ())]
         names = names or [str(index) for index in range(self.n_features_in_)]
-        spec = self._spec()
+        strength = 0.0 if sensitive_features is None else float(self.strength)
+        spec = self._spec(strength)
         if refusal := direction_refusal(spec):
             raise InputError(re.sub(r"\b(data|model)\.", "", refusal))
         schema, features, notes = fitting.learn_features(X, names, self._task, spec.data.special)
         sensitive, remarks = fitting.groups_of(
             sensitive_features, len(labels), names, self.intersect, self.continuous
         )
-        strength = float(self.strength)
-        if sensitive_features is None and strength:
-            strength = 0.0
+        if sensitive_features is None and self.strength:
             remarks.append(
                 f"{type(self).__name__} got no sensitive_features, so it was trained with no "
                 "fairness penalty. Pass them to fit; in a Pipeline, enable metadata routing."
             )
         rows = Rows(self._task, features, labels, sensitive, weights)
         self._model = fitting.train(
-            spec, schema, rows, strength, self._seed(), devices.resolve(self.device)
+            spec, schema, rows, self._margins(), self._seed(), devices.resolve(self.device)
         )
         self._names, self.threshold_ = names, self._model.shown_threshold
         if np.ptp(self._answers(self._model.scores(features))) == 0:
@@ -131,7 +131,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
     def _answers(self, scores: Floats) -> Floats:
         return scores if self._task == "regression" else (scores > self.threshold_).astype(float)
 
-    def _spec(self) -> StudySpec:
+    def _spec(self, strength: float) -> StudySpec:
         """Return the settings as a study, which checks them. Its limit and columns play no part."""
         if not isinstance(self.penalty, str):
             raise InputError(f"penalty is {self.penalty!r}. Give one penalty's name.")
@@ -151,9 +151,21 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             family=self.family,
             threshold=self.threshold,
             selection_rate=self.selection_rate,
-            model={key: value for key, value in given.items() if key not in _SMOOTHING},
-            search={key: value for key, value in given.items() if key in _SMOOTHING},
+            power=given.get("power"),
+            model={key: value for key, value in given.items() if key not in _SMOOTHING + _PENALTY},
+            search={key: value for key, value in given.items() if key in _SMOOTHING}
+            | ({"lambda": strength} if strength else {}),
         )
+
+    def _margins(self) -> dict[str, dict[str, float]]:
+        try:
+            given = (self.hyperparameters or {}).get("margins", {})
+            return TypeAdapter(dict[str, dict[str, float]]).validate_python(given)
+        except ValidationError:
+            raise InputError(
+                "hyperparameters['margins'] must be as `calibrate` gives it: a number for each "
+                "group of each attribute. Remove it to press all groups alike."
+            ) from None
 
     def _seed(self) -> int:
         """Draw a seed, never from NumPy's global generator."""

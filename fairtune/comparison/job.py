@@ -20,6 +20,7 @@ from fairtune.data.dataset import Dataset
 from fairtune.errors import DivergedError
 from fairtune.files import to_json
 from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Submission, TrialRecord
+from fairtune.migrations.defaults import with_earlier_defaults
 from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
 from fairtune.results.comparison import ModelKey
@@ -36,7 +37,8 @@ def submission(
     """Pack a comparison, under a name that changes with whatever would change its result."""
     blobs, digest = pack_splits(datasets, about)
     # The design is text, since the order of its varied keys matters and a database may change it.
-    settings = {"format": FORMAT, "study": spec.settings(), "design": to_json(asdict(design))}
+    study = with_earlier_defaults(spec)
+    settings = {"format": FORMAT, "study": study, "design": to_json(asdict(design))}
     fingerprint = about.summary.fingerprint
     identity = json.dumps([settings, digest, fingerprint], sort_keys=True)
     needed = {name for one in design.penalised for name in penalties.requirements(one.penalty)}

@@ -41,7 +41,7 @@ def _range(state: ComparisonState, stage: str) -> Sequence[Record]:
         if baseline and not shares:
             problem, model = state.dataset(0).problem, baseline.model.load(state.storage)
             proposal = method.proposal(state.spec, len(problem.train))
-            scale = lambda_search.strength_scale(spec, problem, model, proposal)
+            scale = lambda_search.strength_scale(spec, problem, model.scorer, proposal)
         strengths = lambda_search.next_strengths(shares, scale, traits.order, count)
         by_method.append([key_of(method, strength, 0) for strength in strengths])
     return [key for step in zip(*by_method, strict=True) for key in step]
@@ -59,7 +59,7 @@ def _share_left(
     model, origin = trial.measured, baseline.measured
     if any(one.value is None or one.is_collapsed(origin) for one in (model, origin)):
         return 0.0
-    left, whole = (one.signed_gaps(target, origin)[0] for one in (model, origin))
+    left, whole = (one.signed_gap(target, origin) for one in (model, origin))
     if whole <= 0:
         return 0.0
     after, before = (one.validation.get("eo_gap") for one in (model, origin))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of
 from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
 from fairtune.types import Floats, Json
@@ -24,7 +24,7 @@ _EITHER_WAY = np.array([-np.inf, np.inf], np.float32)
 
 def own_scorer(model: SavedModel) -> Scorer:
     """Return the family's scorer, without the incumbent's score that it may start from."""
-    return model.scorer.correction if isinstance(model.scorer, Corrected) else model.scorer
+    return correction_of(model.scorer)
 
 
 def start_of(model: SavedModel) -> IncumbentStart | None:

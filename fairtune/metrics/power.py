@@ -207,6 +207,47 @@ def fair_margin(
     return max((one.best_bound(_holdout_sizes(one, holdout_ratio)) for one in models), default=None)
 
 
+@dataclass(frozen=True)
+class GroupPower:
+    """What the holdout can show of one attribute's groups."""
+
+    #: How many holdout rows each has.
+    rows: dict[str, float]
+    #: Each one's part in the margin of a pair's test. The two parts add in quadrature.
+    margins: dict[str, float]
+    #: The smallest, as many as must go before a perfectly fair model could be confirmed.
+    too_small: list[str]
+
+
+def group_power(
+    target: Target, holdout: People, selection_rate: float | None
+) -> dict[str, GroupPower]:
+    """Return that for each attribute whose groups are compared in pairs."""
+    found: dict[str, GroupPower] = {}
+    outcomes, gap = _unscored(holdout), target.gap(target.limit)
+    for cohort in () if target.kind.is_cvm else target.kind.cohorts(outcomes):
+        if _inseparable(cohort) or unvouched(target, cohort.attribute):
+            continue
+        own = found.setdefault(cohort.attribute.name, GroupPower({}, {}, []))
+        small = cohort.absent()
+        own.rows.update(dict.fromkeys(small, 0.0))
+        if cohort.comparable:
+            model = _FairModel(
+                target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate)
+            )
+            sizes = _holdout_sizes(model, 1.0)
+            usual = float(np.median(sizes))
+            unit = model.best_bound(np.full(len(sizes), usual)) * math.sqrt(usual / 2)
+            counts = cohort.members.sums(np.ones(len(cohort.rows)))
+            for name, size, rows in zip(cohort.names, sizes, counts, strict=True):
+                own.rows[name] = min(float(rows), own.rows.get(name, math.inf))
+                own.margins[name] = max(unit / math.sqrt(size), own.margins.get(name, 0.0))
+            if model.best_bound(sizes) > gap:
+                small += [cohort.names[group] for group in model.too_small(sizes, gap)]
+        own.too_small.extend(name for name in small if name not in own.too_small)
+    return found
+
+
 def reachable(
     target: Target, rows: People, holdout_ratio: float, selection_rate: float | None = None
 ) -> list[str]:

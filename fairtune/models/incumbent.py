@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import logit
 
 from fairtune.data.dataset import Features
+from fairtune.models.adjusted import Adjusted
 from fairtune.models.protocol import Scorer
+from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.results.record import Record
 from fairtune.types import Floats
 
@@ -57,4 +59,11 @@ class Corrected:
 
 def correction_of(scorer: Scorer) -> Scorer:
     """Return the part of a model that its family trained."""
-    return scorer.correction if isinstance(scorer, Corrected) else scorer
+    scorer = scorer.correction if isinstance(scorer, Corrected) else scorer
+    return scorer.scorer if isinstance(scorer, Adjusted) else scorer
+
+
+def points_of(scorer: Scorer) -> Scorecard | None:
+    """Return the points that were added to that part to hold some directions."""
+    scorer = scorer.correction if isinstance(scorer, Corrected) else scorer
+    return scorer.points if isinstance(scorer, Adjusted) else None

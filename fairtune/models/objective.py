@@ -16,7 +16,7 @@ from fairtune.models.problem import Problem
 from fairtune.models.protocol import HasHiddenLayer, PenaltyConfig, Scorer
 from fairtune.penalties import registry
 from fairtune.penalties.protocol import Batch
-from fairtune.types import Task
+from fairtune.types import Floats, Task
 
 #: The most rows given at once to a penalty whose cost is quadratic.
 QUADRATIC_ROWS = 2048
@@ -161,6 +161,24 @@ class FairnessTerm:
                 margins.detach(), weights if weighted else None, 1 - rule.selection_rate
             )
         return link.margin(rule.threshold)
+
+
+class WholePenalty:
+    """That term over all the training rows; with ``aside``, measured on validation."""
+
+    def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
+        self._term, self._aside, self._factor = FairnessTerm(problem, config), aside, 1.0
+        self._inputs = LossInputs.of(problem.train, problem, torch.float64)
+        if aside:
+            measured = LossInputs.of(problem.validation, problem, torch.float64)
+            self._inputs, self._factor = self._inputs.measured_on(measured)
+
+    def __call__(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
+        margins = np.concatenate([validation, train]) if self._aside else train
+        leaf = torch.from_numpy(margins).requires_grad_()
+        value = self._term(leaf, self._inputs)
+        (gradient,) = torch.autograd.grad(value, leaf)
+        return value.item(), np.asarray(gradient.numpy()[-len(train) :] * self._factor)
 
 
 @torch.no_grad()

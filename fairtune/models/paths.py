@@ -1,36 +1,63 @@
-"""The models on the line from a baseline to a run that continued from it."""
+"""The models that the rounds of a fine-tuning left."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from fairtune.data.dataset import Features
-from fairtune.models.incumbent import Corrected, correction_of
-from fairtune.models.protocol import Family, Scorer
-from fairtune.types import Floats
+from fairtune.data.schema import Schema
+from fairtune.files import to_json
+from fairtune.models.adjusted import adjusted
+from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.protocol import Checkpoints, Family, Scorer
+from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.types import Floats, Params
+
+#: A path's files lie beside those of the model that its trial stands at, under this prefix.
+_PREFIX, _POINTS = "path.", "points.json"
 
 
 @dataclass(frozen=True)
 class ModelPath:
-    """A *mix* of 0 is the baseline and 1 the run's own model. Beyond 1 the line goes on."""
+    """A *step* is a round, counted from 0."""
 
-    family: Family
-    baseline: Scorer
-    end: Scorer
+    checkpoints: Checkpoints
+    #: For each step, what holds the baseline's directions.
+    points: Sequence[Scorecard | None]
+    start: IncumbentStart | None
 
-    def at(self, mix: float) -> Scorer:
+    def at(self, step: int) -> Scorer:
         """Return one ordinary model."""
-        mixed = self.family.mixed(correction_of(self.baseline), correction_of(self.end), mix)
-        return Corrected(self.end.start, mixed) if isinstance(self.end, Corrected) else mixed
+        scorer = adjusted(self.checkpoints.at(step), self.points[step])
+        return Corrected(self.start, scorer) if self.start else scorer
 
-    def margins(
-        self, features: Features, ends: tuple[Floats, Floats] | None = None
-    ) -> Callable[[float], Floats]:
-        """Return some rows' margins as a function of the mix. The last digits may differ.
+    def margins(self, features: Features) -> Callable[[int], Floats]:
+        """Return some rows' margins by step. The last digits may differ from those of ``at``."""
+        own = self.checkpoints.margins(features)
+        offsets = self.start.margins(features) if self.start else 0.0
 
-        ``ends`` are those at 0 and at 1, if they are known.
-        """
-        if not self.family.mixes_margins:
-            return cache(lambda mix: self.at(mix).margins(features))
-        start, end = ends or (self.baseline.margins(features), self.end.margins(features))
-        return lambda mix: start + mix * (end - start)
+        def at(step: int) -> Floats:
+            points = self.points[step]
+            return own(step) + offsets + (points.margins(features) if points else 0.0)
+
+        return at
+
+    def files(self) -> dict[str, bytes]:
+        points = to_json([one and vars(one) for one in self.points], indent=None).encode()
+        files = self.checkpoints.files() | {_POINTS: points}
+        return {_PREFIX + name: content for name, content in files.items()}
+
+    @classmethod
+    def from_files(
+        cls,
+        files: Mapping[str, bytes],
+        family: Family,
+        params: Params,
+        schema: Schema,
+        start: IncumbentStart | None,
+    ) -> ModelPath:
+        own = {k.removeprefix(_PREFIX): v for k, v in files.items() if k.startswith(_PREFIX)}
+        points = [one and Scorecard.from_json(one, schema) for one in json.loads(own.pop(_POINTS))]
+        return cls(family.load_checkpoints(own, params, schema), points, start)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from fairtune.data.dataset import Features
     from fairtune.data.schema import Schema
-    from fairtune.metrics import Target
     from fairtune.models.problem import Problem
     from fairtune.models.space import Space
     from fairtune.penalties.protocol import Options
@@ -48,21 +47,9 @@ class PenaltyConfig:
     name: str
     strength: float
     options: Options
-
-
-@dataclass(frozen=True)
-class SteeringConfig:
-    """A second term, with a weight for each pair of groups. ``models.steering`` describes it."""
-
-    target: Target
-    #: A pair's aim is the limit, less this share of the margin that its test will need.
-    margin_share: float
-    #: The holdout's size over that of the validation part.
-    holdout_ratio: float
-    #: The term's share that is on the groups' rates. The rest is on one of ``DIVERGENCES``.
-    rate_share: float
-    divergence: str
-    bandwidth: float
+    #: For each attribute and group, the share of the limit that its test needs as a margin. Those
+    #: of a pair add in quadrature. A pair with less of the limit left is pressed harder.
+    margins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,27 +63,86 @@ class TrainConfig:
     baseline: Callable[[], Scorer] | None = None
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
     on_epoch: Callable[[int, float, Floats], None] | None = None
-    steering: SteeringConfig | None = None
-    #: Directions that this run keeps besides the problem's, in a family that ``takes_monotone``.
-    held: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Trained:
     scorer: Scorer
-    #: The margins of the training rows, which show whether the model has memorised them.
-    train_margins: Floats
     #: Settings that training found, for penalised models that build on this one.
     settled: Params = field(default_factory=dict)
     #: If training has them at hand.
     validation_margins: Floats | None = None
 
 
+class Checkpoints(Protocol):
+    """A family's model after each step of a fine-tuning, counted from 0."""
+
+    def at(self, step: int) -> Scorer: ...
+
+    def margins(self, features: Features) -> Callable[[int], Floats]:
+        """Return some rows' margins as a function of the step."""
+
+    def files(self) -> dict[str, bytes]:
+        """Return what ``Family.load_checkpoints`` needs, by file name."""
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """Checkpoints that are each a whole model."""
+
+    scorers: Sequence[Scorer]
+
+    def at(self, step: int) -> Scorer:
+        return self.scorers[step]
+
+    def margins(self, features: Features) -> Callable[[int], Floats]:
+        return lambda step: self.scorers[step].margins(features)
+
+    def files(self) -> dict[str, bytes]:
+        return {
+            f"{step}.{name}": content
+            for step, scorer in enumerate(self.scorers)
+            for name, content in scorer.files().items()
+        }
+
+
+class Learner(Protocol):
+    """A model that is being fine-tuned. It moves the training rows, and then some watched rows."""
+
+    def propose(self, gradient: Floats, hessian: Floats) -> Floats:
+        """Find a step against the training rows' gradient, and return how it moves every row."""
+
+    def accept(self, share: float) -> Floats | None:
+        """Take ``share`` of that step. Return how the rows moved, unless it is by that share."""
+
+    def checkpoints(self) -> Checkpoints:
+        """End the training, and return the model after each step."""
+
+
+@dataclass(frozen=True)
+class LearnerConfig:
+    """Where a fine-tuning starts."""
+
+    baseline: Scorer
+    params: Params
+    seed: int
+    watched: Features
+    #: The baseline's margins of the training rows, and then of the watched rows.
+    margins: Floats
+    #: The direction, 1 or −1, of each number whose mean effect will be held.
+    held: Mapping[str, int]
+
+
 class Trainer(Protocol):
     """Holds a problem in the form that a family trains on, so that it is encoded only once."""
 
     def fit(self, config: TrainConfig) -> Trained:
-        """Train one model, or raise ``DivergedError``."""
+        """Train one model on the true labels, or raise ``DivergedError``.
+
+        Only a network is ever given a penalty here.
+        """
+
+    def learner(self, config: LearnerConfig) -> Learner: ...
 
 
 class Family(ABC):
@@ -108,36 +154,36 @@ class Family(ABC):
     takes_monotone = False
     #: The hyperparameters that shape a run which continues from the baseline, and no other.
     correction_keys: tuple[str, ...] = ()
-    #: Whether the margins of a mix are that mix of the two models' margins.
-    mixes_margins = False
 
     @abstractmethod
     def space(self, rows: int) -> Space:
         """Return the hyperparameters for a table of ``rows`` training rows.
 
-        A family that can measure the penalty on rows that it does not fit has a boolean ``aside``.
+        They include ``correction_rounds`` and ``aside``, which a fine-tuning reads.
         """
 
     def penalty_rows(self, params: Params, rows: int) -> int:
-        """Return how many rows the penalty sees at a time, which sets the scale of ε."""
+        """Return how many rows a penalty sees at a time in ``fit``, which sets the scale of ε."""
         return rows
 
     def check(self, space: Space) -> None:  # noqa: B027
         """Raise ``InputError`` if the study file's settings contradict each other."""
-
-    def has_paths(self, params: Params) -> bool:
-        """Tell whether a penalised run continues from the baseline, so that ``mixed`` works."""
-        return self.mixes_margins
-
-    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
-        """Return the model ``mix`` of the way from a baseline to the run that continued from it."""
-        raise NotImplementedError
 
     @abstractmethod
     def trainer(self, problem: Problem, device: str) -> Trainer: ...
 
     @abstractmethod
     def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer: ...
+
+    def load_checkpoints(
+        self, files: Mapping[str, bytes], params: Params, schema: Schema
+    ) -> Checkpoints:
+        """Read what ``Snapshots`` wrote, unless the family has checkpoints of its own."""
+        steps: dict[int, dict[str, bytes]] = {}
+        for name, content in files.items():
+            step, _, rest = name.partition(".")
+            steps.setdefault(int(step), {})[rest] = content
+        return Snapshots([self.load(steps[step], params, schema) for step in sorted(steps)])
 
 
 @dataclass(frozen=True)

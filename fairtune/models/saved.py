@@ -18,6 +18,7 @@ from fairtune.files import to_json
 from fairtune.folders import locked
 from fairtune.metrics import Outcomes
 from fairtune.models import registry
+from fairtune.models.adjusted import POINTS, Adjusted
 from fairtune.models.cautions import (
     CAUTIONS,
     ModelCaution,
@@ -29,12 +30,13 @@ from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
 from fairtune.models.profile import Profile
 from fairtune.models.protocol import Scorer
+from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
 from fairtune.types import Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
-#: A model is written in format 2, unless its schema needs a later one.
+#: A model is written in format 2, unless its schema or its points need a later one.
 FORMAT = 3
 MANIFEST = "model.json"
 _DOUBTS = {
@@ -121,8 +123,8 @@ class SavedModel:
         if self._stored:
             return dict(self._stored)
         files, schema = self.scorer.files(), self.schema.to_json()
-        manifest = {
-            "format": max(2, schema["format"]),
+        manifest: Json = {
+            "format": FORMAT if POINTS in files else max(2, schema["format"]),
             "written_by": __version__,
             "provenance": self.provenance.to_json(),
             "family": self.family,
@@ -185,6 +187,8 @@ class SavedModel:
             family, params = manifest["family"], manifest["params"]
             schema = Schema.from_json(manifest["schema"])
             scorer = registry.find(family).load(files, params, schema)
+            if POINTS in files:
+                scorer = Adjusted(scorer, Scorecard.from_json(json.loads(files[POINTS]), schema))
             if start := manifest.get("start"):
                 scorer = Corrected(IncumbentStart.from_json(start), scorer)
             link = _signed(Link(**manifest["link"]), schema.sign)

@@ -16,7 +16,7 @@ from fairtune.results.figures import (
 )
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
-from fairtune.types import Json, Params, Task, Verdict
+from fairtune.types import Groups, Json, Params, Task, Verdict
 
 
 class ModelOrigin(Record):
@@ -28,11 +28,20 @@ class ModelOrigin(Record):
     penalty: str
     strength: float = Field(alias="lambda")
     params: Params
-    #: If a weight for each pair of groups was steered: the share of that term on the groups' rates.
-    #: The rest was on the penalty, taken pair by pair.
-    rate_share: float | None = None
-    #: If it lies on the trial's path: 0 is the baseline, and 1 the trial's own model.
+    #: If it lies on the trial's path, which of its models it is, counted from 0.
+    step: int | None = None
+    #: Only in a stored result of release 0.2: how far the model lies from the baseline to the
+    #: trial's, and the share of its further penalty that was on the groups' rates.
     mix: float | None = None
+    rate_share: float | None = None
+
+    @property
+    def name(self) -> str:
+        """What ``alternatives`` calls it."""
+        name = f"{self.stage}-{self.trial}"
+        if self.mix is not None:
+            return f"{name}x{self.mix:.3f}"
+        return name if self.step is None else f"{name}-{self.step}"
 
 
 class HoldoutFigures(Record):
@@ -46,6 +55,14 @@ class ModelFigures(HoldoutFigures, ModelOrigin):
     threshold: float
     validation: Figures
     densities: Densities
+
+
+class FreeModel(Record):
+    """A model that reaches the aim by turning effects round. Its figures are on validation."""
+
+    utility: float
+    metric: float
+    reversed_effects: dict[str, int]
 
 
 class SelectedModel(ModelFigures):
@@ -74,6 +91,12 @@ class SelectedModel(ModelFigures):
     confirmable_limit: float | None = None
     #: The features whose plain direction in the baseline, 1 or −1, it turns round.
     reversed_effects: dict[str, int] = Field(default_factory=dict)
+    #: The groups that are too small for any model to be confirmed, as known before training.
+    untestable_groups: Groups = Field(default_factory=dict)
+    #: The groups among which the limit is confirmed.
+    confirmed_groups: Groups = Field(default_factory=dict)
+    #: If the test left some groups out, what it found among the others.
+    among_testable: LimitTest | None = None
     #: On the holdout, beside the baseline and the incumbent. An image model has none.
     explanation: ExplanationResult | None = None
 
@@ -101,6 +124,8 @@ class CandidateRow(ModelOrigin):
     validation: ValidationFigures
     chance: float
     holdout: LimitTest | None
+    #: That of its own bound, if it was tested. Starts that share the study's risk each have less.
+    confidence: float | None = None
     delivered: bool
 
 
@@ -139,10 +164,17 @@ class ConstrainedSearch(Record):
 
     gamma: float
     alpha: float
+    #: The least and the greatest λ on the path that was tested.
     lambda_range: list[float]
     family: str
     penalty: str
     aside: bool
+    #: The trial with the best U, whose path was tested.
+    trial: int | None = None
+    #: The features whose direction in the baseline was held.
+    held: list[str] = Field(default_factory=list)
+    #: If that kept the path from its aim: what ``monotone = "free"`` would give.
+    if_free: FreeModel | None = None
 
 
 class RunRecord(Record):

@@ -60,8 +60,8 @@ class ModelSection(Section):
     selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
         "a share above 0 and below 1"
     )
-    monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] | Literal["auto"] = expecting(
-        '"auto", or 1, -1 or 0 by feature, such as { income = 1, debt = -1 }', {}
+    monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] | Literal["auto", "free"] = expecting(
+        '"free", "auto", or 1, -1 or 0 by feature, such as { income = 1, debt = -1 }', {}
     )
     payoff: Payoff | None = expecting(
         "a number or a column for each true label, such as { good = 1, bad = -5 }"
@@ -72,7 +72,7 @@ class ModelSection(Section):
     @property
     def directions(self) -> dict[str, int]:
         """Those that ``monotone`` gives by name."""
-        return {} if self.monotone == "auto" else self.monotone
+        return {} if isinstance(self.monotone, str) else self.monotone
 
     @property
     def is_monotone(self) -> bool:
@@ -98,9 +98,9 @@ class ModelSection(Section):
 
 
 class SearchSection(Section):
-    baseline_trials: _Trials = expecting(_TRIALS, 5)
-    sweep_trials: _Trials = expecting(_TRIALS, 12)
-    constrained_trials: _Trials = expecting(_TRIALS, 6)
+    baseline_trials: _Trials = expecting(_TRIALS, 7)
+    sweep_trials: _Trials = expecting(_TRIALS, 8)
+    constrained_trials: _Trials = expecting(_TRIALS, 5)
     strength: Positive | Range | None = Field(default=None, alias="lambda", description=_SEARCHED)
     epsilon: Positive | Range | None = expecting(_SEARCHED)
     bandwidth: Positive | Literal["median"] | Range | None = expecting(f'"median", {_SEARCHED}')

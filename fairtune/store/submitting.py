@@ -10,11 +10,13 @@ import sqlalchemy as sa
 from fairtune.errors import InputError
 from fairtune.files import plain
 from fairtune.jobs import JobStorage, Submission
+from fairtune.migrations.defaults import as_stored
 from fairtune.store import blobs, transitions
 from fairtune.store.database import NOW, lock
 from fairtune.store.job_storage import is_to_be_tested
 from fairtune.store.optuna_sync import StageStudy
 from fairtune.store.schema import JOB_FORMAT, Row, chunks, jobs, looks
+from fairtune.types import Json
 from fairtune.version import __version__
 
 _LONGEST_NAME = 200
@@ -111,13 +113,18 @@ def _as_stored(job: Row, submission: Submission) -> Submission:
     def distance(one: Submission) -> tuple[int, bool]:
         return len(list(_differences(job.settings, plain(one.settings)))), job.digest != one.digest
 
+    def with_defaults(settings: Json) -> Json:
+        return as_stored(settings, submission.earlier_defaults, job.settings)
+
+    submission = replace(submission, settings=with_defaults(submission.settings))
     if submission.as_first_released is None or not any(distance(submission)):
         return submission
     try:
         settings, digest = submission.as_first_released()
     except InputError:  # so that release could not have stored it
         return submission
-    return min(submission, replace(submission, settings=settings, digest=digest), key=distance)
+    first = replace(submission, settings=with_defaults(settings), digest=digest)
+    return min(submission, first, key=distance)
 
 
 def _require_same(job: Row, submission: Submission) -> None:

@@ -16,7 +16,7 @@ from fairtune.training.trials import Proposal, StudyTrial, complete
 
 #: A family stays in the search while it trails by less than this share of the leader's gain over a
 #: constant model, and by what chance could do on so few validation rows.
-_NEAR, _LUCK = 0.03, 2.0
+_NEAR, _OPTIMISM = 0.03, 2.0
 
 
 class BaselinePlan(Record):
@@ -30,7 +30,7 @@ class BaselinePlan(Record):
         best = {name: trial.measured.utility for name, trial in best_by_family(trials).items()}
         if not best or self.constant_utility is None:
             return list(best)
-        top, share = max(best.values()), _NEAR + _LUCK / math.sqrt(self.validation_rows)
+        top, share = max(best.values()), _NEAR + _OPTIMISM / math.sqrt(self.validation_rows)
         reach = share * max(top - self.constant_utility, 0.0)
         quick = [name for name in best if not families.find(name).is_network]
         # A network's trial takes five times as long, so it must lead the others clearly.

@@ -1,10 +1,9 @@
 """Limit → CvM cutoff γ → λ, from the sweep's trials. It never reads the holdout."""
 
 from dataclasses import asdict
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.special import ndtri
 
 from fairtune.results.calibration import (
     CalibratedLimit,
@@ -16,17 +15,17 @@ from fairtune.results.calibration import (
     CurvePoint,
     Prediction,
 )
-from fairtune.study.curves import Curve, Resamples
+from fairtune.study.curves import Curve
 from fairtune.study.sweep_state import Aim, Arm, SweepState
-from fairtune.types import Floats
+from fairtune.types import Floats, Params
 
-#: The paper's slope of U beyond the cutoff.
+#: The paper's slope of U beyond the cutoff, for a study that shows no trade-off to set it by.
 _ALPHA = 10.0
-#: ξ is noisy around 0, and a cutoff must be positive.
-_LEAST_GAMMA = 1e-5
-_RESAMPLES = 200
-#: The intervals' coverage.
+#: ξ is noisy around 0, so a cutoff is at least this over the number of training rows.
+_LEAST_GAMMA = 10.0
+#: The intervals' coverage, and their half-width in standard errors.
 _LEVEL = 0.9
+_Z = float(ndtri((1 + _LEVEL) / 2))
 _CURVE_STEPS, _TABLE_STEPS = 48, 40
 _NO_PREDICTION = Prediction(metric=None, utility=None, utility_cost=None)
 _NO_INTERVALS = CalibrationIntervals(gamma=None, strength=None, metric=None, utility=None)
@@ -37,7 +36,6 @@ class Calibrator:
 
     def __init__(self, state: SweepState) -> None:
         self._state, self._target = state, state.spec.target
-        self._own_limit = self._target.gap(self._target.limit)
 
     def calibration(self, limit: float | None = None) -> Calibration:
         """Return the calibration for a limit, by default the study's own."""
@@ -55,11 +53,11 @@ class Calibrator:
         aim, (gamma, alpha) = state.aim(target.gap(limit)), self._written(limit)
         strength, params, predicted, intervals = None, None, _NO_PREDICTION, _NO_INTERVALS
         if arm := self._covering(aim, gamma):
-            curve, start = state.curves[arm], state.plan.start_of(arm)
-            place, intervals = _place(curve, aim, gamma), self._intervals(arm, aim, gamma)
+            curve = state.curves[arm]
+            place, intervals = _place(curve, aim, gamma), self._intervals(curve, aim, gamma)
             gamma, alpha = self._cutoff(curve, aim, gamma, alpha)
-            strength, params = float(curve.strength(place)), start.params | start.smoothing
-            gap, useful = _gap_and_utility(curve, place)
+            strength, params = float(curve.strength(place)), self._params(arm)
+            gap, useful = curve.gap_at(place), curve.utility_at(place)
             cost = state.plan.baseline.measured.utility - useful
             predicted = Prediction(metric=target.gap(gap), utility=useful, utility_cost=cost)
         reached = [max(curve.least_gap, 0.0) for curve in state.curves.values()]
@@ -83,14 +81,24 @@ class Calibrator:
             intervals=intervals,
         )
 
-    def search_settings(self) -> tuple[Arm, Aim, float, float]:
-        """Return the arm, aim, γ and α of stage 3, which needs them even if nothing is covered."""
+    def search_settings(self) -> tuple[Arm, float, float]:
+        """Return the arm, γ and α of stage 3, which needs them even if nothing is covered."""
         state = self._state
-        aim, (gamma, alpha) = state.aim(self._own_limit), self._written(self._target.limit)
-        arm = self._covering(aim, gamma) or next(iter(state.ranked(aim.gap)), state.arms[0])
-        if arm not in state.curves:
-            return arm, aim, gamma or _LEAST_GAMMA, alpha or _ALPHA
-        return arm, aim, *self._cutoff(state.curves[arm], aim, gamma, alpha)
+        aim, (gamma, alpha) = state.own_aim(), self._written(self._target.limit)
+        if not state.curves:
+            return Arm.of(state.plan.starts[0]), gamma or self._least_gamma, alpha or _ALPHA
+        arm = self._covering(aim, gamma) or state.ranked(aim)[0]
+        return arm, *self._cutoff(state.curves[arm], aim, gamma, alpha)
+
+    @property
+    def _least_gamma(self) -> float:
+        return _LEAST_GAMMA / self._state.plan.rows
+
+    def _params(self, arm: Arm) -> Params:
+        """Return all that an estimator needs, besides the family, the penalty and λ."""
+        proposal, monotone = self._state.best[arm].proposal, self._state.spec.model.monotone
+        given = {"margins": proposal.margins, "monotone": monotone}
+        return proposal.params | proposal.options | {k: v for k, v in given.items() if v}
 
     def _written(self, limit: float) -> tuple[float | None, float | None]:
         """Return the study file's γ and α, which were meant for its own limit alone."""
@@ -98,95 +106,82 @@ class Calibrator:
         return (search.gamma, search.alpha) if limit == self._target.limit else (None, None)
 
     def _covering(self, aim: Aim, gamma: float | None) -> Arm | None:
-        """Return the best arm whose trials go far enough, among those with a fair share of them."""
-        curves = self._state.curves
-        arms = [
-            arm
-            for arm in self._state.ranked(aim.gap)
-            if curves[arm].least_gap <= aim.gap and curves[arm].least_cvm <= (gamma or np.inf)
-        ]
-        most = max((len(curves[arm].points) for arm in arms), default=0)
-        return next((arm for arm in arms if len(curves[arm].points) > most / 2), None)
+        """Return the best arm whose path goes far enough."""
+        for arm in self._state.ranked(aim):
+            curve = self._state.curves[arm]
+            if curve.least_gap <= aim.gap and curve.least_cvm <= (gamma or np.inf):
+                return arm
+        return None
 
     def _cutoff(
         self, curve: Curve, aim: Aim, gamma: float | None, alpha: float | None
     ) -> tuple[float, float]:
-        """Return γ and α. One that is given takes the place of what the curve would give."""
-        if gamma is None:
-            fitted = max(float(curve.cvm.at(curve.place_of_gap(aim.gap))), _LEAST_GAMMA)
-            gamma = aim.gap if self._target.kind.is_cvm else fitted
-        return gamma, alpha or _alpha(curve, aim, gamma)
+        """Return γ and α. One that is given takes the place of what the curve would give.
 
-    def _intervals(self, arm: Arm, aim: Aim, gamma: float | None) -> CalibrationIntervals:
-        """Return intervals for what reaches the aim, and for the metric at the chosen λ."""
-        curve, samples = self._state.curves[arm], self._samples[arm]
-        reached = samples.place_of_gap(aim.gap) if gamma is None else samples.place_of_cvm(gamma)
-        figures = [
-            np.maximum(samples.cvm.at(reached), 0),
-            curve.strength(reached),
-            self._metric(samples.gap.at(_place(curve, aim, gamma))),
-            samples.utility.at(reached),
-        ]
-        cutoff, strength, metric, utility = _interval(np.column_stack(figures)).T.tolist()
+        Beyond the cutoff c grows at least as γ · gap / aim, and α is such that this never pays.
+        """
+        if gamma is None:
+            fitted = max(float(curve.cvm.at(curve.place_of_gap(aim.gap))), self._least_gamma)
+            gamma = aim.gap if self._target.kind.is_cvm else fitted
+        steepness = self._state.plan.price(self._state.spec) * aim.gap / gamma
+        return gamma, alpha or float(f"{steepness:.2g}") or _ALPHA
+
+    def _intervals(self, curve: Curve, aim: Aim, gamma: float | None) -> CalibrationIntervals:
+        """A path's models share the validation rows, whose error moves all their gaps together."""
+        gap, reach = curve.gap_at(_place(curve, aim, gamma)), _Z * aim.spread
+        centre = aim.gap if gamma is None else gap
+        places = np.array([curve.place_of_gap(centre + shift) for shift in (reach, -reach)])
         return CalibrationIntervals(
-            gamma=cutoff if gamma is None else None,
-            strength=strength,
-            metric=metric,
-            utility=utility,
+            gamma=None if gamma else sorted(np.maximum(curve.cvm.at(places), 0).tolist()),
+            strength=curve.strength(places).tolist(),
+            metric=sorted(self._metric(np.array([gap - reach, gap + reach])).tolist()),
+            utility=sorted(map(curve.utility_at, places)),
         )
 
     def _metric(self, gaps: Floats) -> Floats:
         gaps = np.maximum(gaps, 0)
         return 1 - gaps if self._target.kind.floor else gaps
 
-    @cached_property
-    def _samples(self) -> dict[Arm, Resamples]:
-        random, spread = np.random.default_rng(0), self._state.aim(self._own_limit).spread
-        return {
-            arm: Resamples([curve.resampled(random, spread) for _ in range(_RESAMPLES)])
-            for arm, curve in self._state.curves.items()
-        }
-
     def _drawn(self, arm: Arm) -> CalibrationCurve:
-        """Return a curve on a grid of λ, with its bands and the trials behind it."""
-        curve = self._state.curves[arm]
+        """Return a curve on a grid of λ, with its bands and the path behind it."""
+        curve, trial = self._state.curves[arm], self._state.best[arm]
         grid = np.linspace(0, curve.place(curve.points[-1].strength), _CURVE_STEPS)
-
-        def on_grid(one: Curve) -> Floats:
-            return np.stack(
-                [self._metric(one.gap.at(grid)), one.cvm.at(grid), one.utility.at(grid)]
-            )
-
-        metric, cvm, utility = on_grid(curve).tolist()
-        bands = (
-            _interval([on_grid(sample) for sample in self._samples[arm].curves])
-            .swapaxes(0, 1)
-            .tolist()
-        )
+        gap, cvm, utility = (fit.at(grid) for fit in (curve.gap, curve.cvm, curve.utility))
+        sides = np.array([[-_Z], [_Z]])
+        origins = [self._state.plan.baselines[arm.family], *[trial] * (len(curve.points) - 1)]
         return CalibrationCurve(
             **asdict(arm),
-            smoothing=self._state.plan.start_of(arm).smoothing,
+            smoothing=trial.proposal.smoothing,
             points=[
                 CurvePoint(
-                    stage=point.trial.stage,
-                    trial=point.trial.number,
+                    stage=origin.stage,
+                    trial=origin.number,
                     strength=point.strength,
-                    metric=point.value,
-                    cvm=point.cvm,
+                    metric=self._target.gap(point.gap(self._target)),
+                    cvm=point.cvm or 0.0,
                     utility=point.utility,
                 )
-                for point in curve.points
+                for origin, point in zip(origins, curve.points, strict=True)
             ],
             fit=CurveFit(
-                strength=curve.strength(grid).tolist(), metric=metric, cvm=cvm, utility=utility
+                strength=curve.strength(grid).tolist(),
+                metric=self._metric(gap).tolist(),
+                cvm=cvm.tolist(),
+                utility=utility.tolist(),
             ),
-            bands=CurveBands(metric=bands[0], cvm=bands[1], utility=bands[2]),
+            bands=CurveBands(
+                metric=np.sort(
+                    self._metric(gap + sides * self._state.own_aim().spread), 0
+                ).tolist(),
+                cvm=(cvm + sides * curve.cvm.scatter).tolist(),
+                utility=(utility + sides * curve.utility.scatter).tolist(),
+            ),
         )
 
     def _table_limits(self, limit: float) -> list[float]:
         """Return round limits from near parity to the baseline's figure, and ``limit`` itself."""
         target = self._target
-        tops = [curve.points[0].gap for curve in self._state.curves.values()]
+        tops = [curve.baseline_gap for curve in self._state.curves.values()]
         widest = max(1.15 * max(tops, default=0.0), 1.25 * target.gap(limit))
         decade = 10 ** np.floor(np.log10(widest / _TABLE_STEPS))
         step = next(m * decade for m in (1, 2, 5, 10) if m * decade * _TABLE_STEPS >= widest)
@@ -198,29 +193,3 @@ class Calibrator:
 def _place(curve: Curve, aim: Aim, gamma: float | None) -> float:
     """Return where a curve falls to a given γ, or else to the aim."""
     return curve.place_of_gap(aim.gap) if gamma is None else curve.place_of_cvm(gamma)
-
-
-def _gap_and_utility(curve: Curve, place: float) -> tuple[float, float]:
-    """Return the gap and the utility at a place; at λ = 0, the baseline's own."""
-    if place == 0:
-        return curve.points[0].gap, curve.points[0].utility
-    return max(float(curve.gap.at(place)), 0.0), float(curve.utility.at(place))
-
-
-def _alpha(curve: Curve, aim: Aim, gamma: float) -> float:
-    """Return a slope for U at which passing the cutoff never pays.
-
-    Beyond the cutoff c grows at least as γ · gap / aim. α must outweigh what the frontier gives in
-    return, which for an unscaled error can be far more than the paper's 10.
-    """
-    gaps = np.array([0.5, 1.5]) * aim.gap
-    tight, loose = (_gap_and_utility(curve, curve.place_of_gap(gap))[1] for gap in gaps)
-    origin, end = curve.points[0], curve.points[-1]
-    overall = (origin.utility - end.utility) / max(origin.gap - end.gap, aim.gap)
-    steepness = max((loose - tight) / aim.gap, overall) * aim.gap / gamma
-    return _ALPHA if steepness <= _ALPHA else float(f"{2 * steepness:.2g}")
-
-
-def _interval(samples: ArrayLike) -> Floats:
-    tail = (1 - _LEVEL) / 2
-    return np.asarray(np.quantile(np.asarray(samples, dtype=float), [tail, 1 - tail], axis=0))

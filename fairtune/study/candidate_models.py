@@ -1,77 +1,106 @@
 """From a candidate to its model, and to what that does on some rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Literal
 
+import numpy as np
+
 from fairtune.data.dataset import Rows
-from fairtune.metrics import Outcomes
+from fairtune.metrics import Outcomes, forecast
+from fairtune.migrations.mixes import mixed
 from fairtune.models import registry as families
+from fairtune.models.incumbent import Corrected
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Link
+from fairtune.models.protocol import Scorer
 from fairtune.models.recalibration import recalibrated
-from fairtune.models.saved import SavedModel
+from fairtune.models.saved import SavedModel, unzipped
 from fairtune.study.candidates import Candidate
+from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.testability import without
 from fairtune.training.trials import StoredModel
 from fairtune.types import Floats
 
 Part = Literal["validation", "holdout"]
+#: The test is foreseen for this many models of a path, and the others' chances lie between.
+_FORECASTS = 10
 
 
 class CandidateModels:
-    """Each stored model is loaded once, and scores each part once for all of its mixes."""
+    """Each stored model is loaded once, and scores each part once."""
 
-    def __init__(self, dataset: StoredDataset) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: StoredDataset, sweep: SweepPlan) -> None:
+        self.dataset, self._sweep = dataset, sweep
         self._stored = cache(lambda model: model.load(dataset.storage))
-        self._plain = cache(self._margins_of)
-        self._along = cache(self._margins_along)
-        self._decisions: dict[tuple[StoredModel, float], tuple[Link, float]] = {}
+        self._path, self._along = cache(self._load_path), cache(self._margins_along)
+        self._scored: dict[tuple[str, Part], Floats] = {}
 
     def model(self, candidate: Candidate) -> SavedModel:
         """Return the candidate as one ordinary model."""
         stored: SavedModel = self._stored(candidate.model)
         link, threshold = self._decision(candidate)
-        scorer = stored.scorer
-        if candidate.start:
-            scorer = self._path(candidate.start, candidate.model).at(candidate.mix)
-        return replace(stored, scorer=scorer, link=link, threshold=threshold)
+        return replace(stored, scorer=self._scorer(candidate), link=link, threshold=threshold)
 
     def outcomes(self, candidate: Candidate, part: Part) -> Outcomes:
-        """Asking for the holdout reads it. The scores may differ from ``model``'s by rounding."""
+        """Return what it does among the groups that can be tested. Asking for the holdout reads it.
+
+        The scores may differ from ``model``'s by rounding.
+        """
         link, threshold = self._decision(candidate)
-        return self._rows(part).outcomes(link.scores(self._margins(candidate, part)), threshold)
+        rows = without(self._rows(part), self.dataset.about.testability.excluded)
+        return rows.outcomes(link.scores(self._margins(candidate, part)), threshold)
+
+    def with_chances(self, path: Sequence[Candidate]) -> list[Candidate]:
+        """Return a path's models, each with its chance of passing the test."""
+        target, parts = self.dataset.spec.target, self.dataset.about.summary.parts
+        within = [index for index, one in enumerate(path) if target.allows(one.value)]
+        if not within:
+            return list(path)
+        fairest = min(within, key=lambda index: path[index].gap(target))
+        chosen = sorted({*within[:: 1 + len(within) // _FORECASTS], fairest})
+        ratio = parts.holdout / parts.validation
+        foreseen = [forecast(target, self.outcomes(path[i], "validation"), ratio) for i in chosen]
+        chances = np.interp(range(len(path)), chosen, [one.chance for one in foreseen], left=0.0)
+        return [replace(one, chance=c) for one, c in zip(path, chances.tolist(), strict=True)]
+
+    def _scorer(self, candidate: Candidate) -> Scorer:
+        origin = candidate.origin
+        if origin.step is not None:
+            return self._path(candidate.model).at(origin.step)
+        stored: SavedModel = self._stored(candidate.model)
+        if origin.mix is None:
+            return stored.scorer
+        baseline = self._stored(self._sweep.baselines[stored.family].model)
+        return mixed(baseline.scorer, stored.scorer, origin.mix)
 
     def _decision(self, candidate: Candidate) -> tuple[Link, float]:
         """Return the link and the threshold, both of which validation fixes."""
-        if (key := (candidate.model, candidate.mix)) not in self._decisions:
-            problem, margins = self.dataset.problem, self._margins(candidate, "validation")
-            link, threshold = problem.link, problem.threshold_for(margins)
-            if self.dataset.spec.model.calibrate:
-                link, threshold = recalibrated(problem, margins, threshold)
-            self._decisions[key] = link, threshold
-        return self._decisions[key]
+        problem, margins = self.dataset.problem, self._margins(candidate, "validation")
+        threshold = problem.threshold_for(margins)
+        if self.dataset.spec.model.calibrate:
+            return recalibrated(problem, margins, threshold)
+        return problem.link, threshold
 
     def _margins(self, candidate: Candidate, part: Part) -> Floats:
-        if candidate.start is None:
-            return self._plain(candidate.model, part)
-        return self._along(candidate.start, candidate.model, part)(candidate.mix)
+        if (key := (candidate.id, part)) not in self._scored:
+            if (step := candidate.origin.step) is None:
+                self._scored[key] = self._scorer(candidate).margins(self._rows(part).features)
+            else:
+                self._scored[key] = self._along(candidate.model, part)(step)
+        return self._scored[key]
 
-    def _margins_of(self, model: StoredModel, part: Part) -> Floats:
+    def _margins_along(self, model: StoredModel, part: Part) -> Callable[[int], Floats]:
+        return self._path(model).margins(self._rows(part).features)
+
+    def _load_path(self, model: StoredModel) -> ModelPath:
         stored: SavedModel = self._stored(model)
-        return stored.scorer.margins(self._rows(part).features)
-
-    def _margins_along(
-        self, start: StoredModel, end: StoredModel, part: Part
-    ) -> Callable[[float], Floats]:
-        ends = self._plain(start, part), self._plain(end, part)
-        return self._path(start, end).margins(self._rows(part).features, ends)
-
-    def _path(self, start: StoredModel, end: StoredModel) -> ModelPath:
-        first, last = self._stored(start), self._stored(end)
-        return ModelPath(families.find(last.family), first.scorer, last.scorer)
+        files = unzipped(self.dataset.storage.model(model.stage, model.trial))
+        start = stored.scorer.start if isinstance(stored.scorer, Corrected) else None
+        family = families.find(stored.family)
+        return ModelPath.from_files(files, family, stored.params, stored.schema, start)
 
     def _rows(self, part: Part) -> Rows:
         return self.dataset.holdout if part == "holdout" else self.dataset.problem.validation

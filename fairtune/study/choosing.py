@@ -2,7 +2,6 @@
 
 from fairtune.errors import InputError, suggest
 from fairtune.jobs import JobStorage
-from fairtune.metrics import assess
 from fairtune.models.saved import fingerprint
 from fairtune.results.study import Alternative, ModelFigures, ModelOrigin, StudyResult
 from fairtune.study.candidate_models import CandidateModels
@@ -10,9 +9,8 @@ from fairtune.study.candidates import Candidate, candidate_of
 from fairtune.study.conclusion import model_files
 from fairtune.study.holdout import Holdout
 from fairtune.study.looks import as_concluded, without_holdout
-from fairtune.study.objections import judged, without_bounds
 from fairtune.study.sweep_state import SweepPlan
-from fairtune.training.trials import StoredModel
+from fairtune.study.verdict import finding_of
 
 _NOT_PASSED = (
     "This model was chosen after the study's test, which it did not pass or was not part of. "
@@ -55,26 +53,27 @@ def chosen(
             "`fairtune alternatives` lists them."
         )
     dataset = as_concluded(storage, result)
-    sweep, target = SweepPlan.from_json(storage.plan("sweep")), dataset.spec.target
-    candidates = {key: _candidate(one, sweep) for key, one in listed.items()}
-    holdout, candidate = Holdout(CandidateModels(dataset)), candidates[name]
-    outcomes = holdout.outcomes(candidate)
-    found = judged(dataset, outcomes, assess(target, outcomes))
-    if found.passed and not listed[name].confirmed:
-        found = without_bounds(found, _NOT_PASSED)
+    sweep = SweepPlan.from_json(storage.plan("sweep"))
+    candidates, models = (
+        {k: _candidate(one) for k, one in listed.items()},
+        CandidateModels(dataset, sweep),
+    )
+    holdout, candidate = Holdout(models), candidates[name]
+    passed = {row.name for row in result.candidates if row.holdout and row.holdout.passed}
+    refusal = None if listed[name].confirmed or name in passed else _NOT_PASSED
+    finding = finding_of(models, holdout, candidate, refusal)
+    found = finding.whole
     files = model_files(dataset, holdout.scored(candidate)[0], found.verdict)
     selected = holdout.selected(
-        candidate, found, candidate_of(sweep.baseline), list(candidates.values())
+        candidate, finding, candidate_of(sweep.baseline), list(candidates.values())
     )
-    mixes = [(row.stage, row.trial, row.mix) for row in (*result.candidates, listed[name])]
     changes = {
         "verdict": found.verdict,
         "chosen_by_user": True,
         "selected": selected.model_copy(update={"fingerprint": fingerprint(files)}),
         "incumbent": holdout.incumbent(candidate),
         "candidates": [
-            row.model_copy(update={"delivered": mix == mixes[-1]})
-            for row, mix in zip(result.candidates, mixes, strict=False)
+            row.model_copy(update={"delivered": row.name == name}) for row in result.candidates
         ],
         "alternatives": [
             one.model_copy(update={"delivered": one.id == name}) for one in listed.values()
@@ -89,7 +88,5 @@ def _origin(model: ModelOrigin) -> ModelOrigin:
     return ModelOrigin(**{key: given[key] for key in ModelOrigin.model_fields if key in given})
 
 
-def _candidate(one: Alternative, sweep: SweepPlan) -> Candidate:
-    start = sweep.baselines[one.family].model if one.family and one.mix is not None else None
-    useful, value = one.validation["utility"] or 0.0, one.validation["metric"]
-    return Candidate(StoredModel(one.stage, one.trial), useful, value, 0.0, _origin(one), start)
+def _candidate(one: Alternative) -> Candidate:
+    return Candidate(_origin(one), one.validation["utility"] or 0.0, one.validation["metric"])

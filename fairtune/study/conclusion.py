@@ -2,21 +2,21 @@
 
 import platform
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-from fairtune.data.dataset import Rows
 from fairtune.jobs import Conclusion
-from fairtune.metrics import Assessment, Outcomes, Target, assess, target_value
-from fairtune.metrics.recorded import unvouched
+from fairtune.metrics import Target
+from fairtune.models.effects import PlainEffect, reversed_effects
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
     Alternative,
     CandidateRow,
     ConstrainedSearch,
+    FreeModel,
     RunRecord,
     StageCounts,
     StudyResult,
@@ -27,21 +27,21 @@ from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.spec.rules import RULES
 from fairtune.study.calibration import Calibrator
 from fairtune.study.candidate_models import CandidateModels
-from fairtune.study.candidates import (
-    Candidate,
-    candidate_of,
-    is_collapsed,
-    origin_of,
-    usable,
-)
-from fairtune.study.confirmation import Confirmation, confirm
+from fairtune.study.candidates import Candidate, candidate_of, origin_of, path_of
+from fairtune.study.confirmation import Test, confirm
 from fairtune.study.constrained import ConstrainedPlan
 from fairtune.study.holdout import Holdout
 from fairtune.study.loss_limit import select_by_loss
-from fairtune.study.objections import judged, without_bounds
-from fairtune.study.selection import Selection, select
+from fairtune.study.selection import select
 from fairtune.study.sweep_state import SweepPlan, SweepState
-from fairtune.training.measurements import Measurements
+from fairtune.study.verdict import (
+    NOT_TESTED,
+    SECOND_TRY,
+    can_judge,
+    delivered_by,
+    finding_of,
+    upheld_tests,
+)
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import StudyTrial
 from fairtune.types import Verdict
@@ -51,52 +51,60 @@ FORMAT = 1
 STAGES = ("baseline", "sweep", "constrained")
 #: The blob that holds the delivered model's folder.
 MODEL = "model.zip"
-_UNTESTED = "No model came within the limit on the validation rows, so none was tested."
-_SECOND_TRY = (
-    "A safer model was tested first and did not pass. A second try would not keep the stated "
-    "confidence, so this one can't be confirmed on these rows."
-)
+#: About this many models of the path are offered as alternatives, besides those of the sequence.
+_ALTERNATIVES = 20
 _LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
 
 
-def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) -> Conclusion:
-    storage, calibration = dataset.storage, plan.calibration
+@dataclass(frozen=True)
+class Search:
+    """What the three stages came to."""
+
+    sweep: SweepPlan
+    plan: ConstrainedPlan
+    #: The trial of stage 3 with the best U, unless all collapsed.
+    best: StudyTrial | None
+    held: Mapping[str, PlainEffect]
+    if_free: FreeModel | None
+
+
+def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
+    storage, sweep, calibration = dataset.storage, search.sweep, search.plan.calibration
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
-    baseline, unpenalised = candidate_of(sweep.baseline), sweep.baseline.measured
-    models = CandidateModels(dataset)
-    trials = [trial for stage in stages.values() for trial in usable(stage, unpenalised)]
+    models, baseline = CandidateModels(dataset, sweep), candidate_of(sweep.baseline)
+    path = _path(models, search)
     if loss := dataset.spec.fairness.max_utility_loss:
-        selection, limit = select_by_loss(models, sweep, trials, loss)
+        selection, limit = select_by_loss(models, baseline, path, loss)
         calibration = Calibrator(SweepState.read(storage)).calibration(limit)
         dataset = dataset.with_limit(limit)
-        models = CandidateModels(dataset)
+        models = CandidateModels(dataset, sweep)
     else:
-        selection = select(models, sweep, trials)
+        path = models.with_chances(path)
+        stands_at = search.best.point.strength if search.best else None
+        best = next((one for one in path if one.origin.strength == stands_at), None)
+        selection = select(dataset.spec.target, baseline, path, best)
     spec, target = dataset.spec, dataset.spec.target
 
     # Only now, with the sequence fixed, is the holdout read.
     holdout = Holdout(models)
-    test = confirm(target, selection.sequence, lambda one: models.outcomes(one, "holdout"))
-    record, blobs, selected = _record(dataset), {}, None
-    can_judge = dataset.reads_holdout and not _estimates_alone(target, dataset.problem.train)
-    verdict: Verdict = "not_met" if can_judge else "unconfirmed"
-    delivered = (
-        test.delivered
-        if test.verdict == "confirmed"
-        else _unconfirmed(target, test, selection, holdout)
+    tests = confirm(target, selection, lambda one: models.outcomes(one, "holdout"))
+    delivered, has_passed = (
+        delivered_by(models, selection, tests),
+        any(t.found.passed for t in tests),
     )
-    if delivered is not None:
-        outcomes = holdout.outcomes(delivered)
-        assessment = judged(dataset, outcomes, _in_sequence(target, test, outcomes))
-        if selection.sequence or not can_judge:
-            verdict = assessment.verdict
-        test = _upheld(models, test, verdict)
+    line = _line(target, [baseline, *path], [*selection.sequence, delivered])
+    verdict: Verdict = "not_met" if can_judge(dataset) else "unconfirmed"
+    blobs, selected = {}, None
+    if path or not sweep.baseline.attrs["collapsed"]:
+        refusal = None if has_passed else SECOND_TRY if tests else NOT_TESTED
+        finding = finding_of(models, holdout, delivered, refusal)
+        if tests or not can_judge(dataset):
+            verdict = finding.whole.verdict
+        tests = upheld_tests(models, tests)
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
-        selected = holdout.selected(
-            delivered, assessment, baseline, selection.alternatives, selection.sequence[:1]
-        )
+        selected = holdout.selected(delivered, finding, baseline, line, selection.sequence[:1])
         selected = selected.model_copy(
-            update={"fingerprint": fingerprint(files), "tested": bool(test.tested)}
+            update={"fingerprint": fingerprint(files), "tested": bool(tests)}
         )
         blobs[MODEL] = zipped(files)
     rule = spec.fairness.rule
@@ -115,20 +123,16 @@ def conclude(dataset: StoredDataset, sweep: SweepPlan, plan: ConstrainedPlan) ->
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
         calibration=calibration,
-        search=ConstrainedSearch(
-            gamma=plan.gamma, alpha=plan.alpha, lambda_range=plan.lambda_range, **asdict(plan.arm)
-        ),
+        search=_search(search, path),
         baseline=holdout.figures(baseline),
         selected=selected,
-        incumbent=holdout.incumbent(delivered) if delivered else None,
-        candidates=[_candidate_row(one, test, delivered) for one in selection.sequence],
-        alternatives=_alternatives(target, selection, test, delivered),
-        trials=[_trial_row(trial, unpenalised) for trials in stages.values() for trial in trials],
-        record=record,
+        incumbent=holdout.incumbent(delivered) if selected else None,
+        candidates=[_candidate_row(one, tests, delivered) for one in selection.sequence],
+        alternatives=[_alternative(one, tests, verdict, delivered) for one in line if selected],
+        trials=[_trial_row(trial) for trials in stages.values() for trial in trials],
+        record=_record(dataset),
     )
-    kept = [baseline, *selection.alternatives, *selection.sequence]
-    stored = {model for one in kept for model in (one.model, one.start) if model}
-    keep = frozenset((model.stage, model.trial) for model in stored)
+    keep = frozenset((one.origin.stage, one.origin.trial) for one in line)
     return Conclusion(result.to_json(), verdict, blobs, keep)
 
 
@@ -144,86 +148,70 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     return replace(model, provenance=provenance, profile=profile).files()
 
 
-def _upheld(models: CandidateModels, test: Confirmation, verdict: Verdict) -> Confirmation:
-    """Take back the passes that can't stand. Those after one that does are more useful still."""
-    tested = list(test.tested)
-    for index, (candidate, found) in enumerate(tested):
-        found = judged(models.dataset, models.outcomes(candidate, "holdout"), found)
-        tested[index] = candidate, found
-        if found.passed and verdict == "confirmed":
-            break
-    return replace(test, tested=tested)
+def _path(models: CandidateModels, search: Search) -> list[Candidate]:
+    """Return the best trial's models. One that has no path was trained with no direction held."""
+    if search.best is None or search.best.measured.steps:
+        return path_of(search.best) if search.best else []
+    alone, problem = candidate_of(search.best), models.dataset.problem
+    rows = problem.schema, problem.validation.features
+    return [] if reversed_effects(models.model(alone).scorer, *rows, search.held) else [alone]
 
 
-def _unconfirmed(
-    target: Target, test: Confirmation, selection: Selection, holdout: Holdout
-) -> Candidate | None:
-    """A margin that confirmed nothing is given back, unless the holdout shows that to be unfair.
+def _line(
+    target: Target, path: Sequence[Candidate], needed: Sequence[Candidate]
+) -> list[Candidate]:
+    """Return the ``needed`` models of a path, and those that are clearly fairer than the last."""
+    gaps = [one.gap(target) for one in path if one.value is not None]
+    step, names = (max(gaps) - min(gaps) if gaps else 0) / _ALTERNATIVES, {one.id for one in needed}
+    line = [path[0]]
+    for one in path[1:]:
+        if one.id in names or one.gap(target) < line[-1].gap(target) - step:
+            line.append(one)
+    return line
 
-    Then the most useful model is taken that the holdout too puts within the limit, if any is.
-    """
-    if not test.tested or not selection.fallback:
-        return selection.fallback
-    if test.verdict == "not_met":
-        return test.delivered
-    if assess(target, holdout.outcomes(selection.fallback), planning=False).verdict != "not_met":
-        return selection.fallback
-    within = (
-        one
-        for one in reversed(selection.sequence)
-        if target.allows(target_value(target.metric, holdout.outcomes(one)))
+
+def _search(search: Search, path: Sequence[Candidate]) -> ConstrainedSearch:
+    strengths = [one.origin.strength for one in path] or [0.0]
+    return ConstrainedSearch(
+        **asdict(search.plan.arm),
+        gamma=search.plan.gamma,
+        alpha=search.plan.alpha,
+        lambda_range=[strengths[0], strengths[-1]],
+        trial=search.best.number if search.best else None,
+        held=list(search.held),
+        if_free=search.if_free,
     )
-    return next(within, test.delivered)
-
-
-def _estimates_alone(target: Target, rows: Rows | Outcomes) -> bool:
-    """Tell whether some groups are known only by probabilities that nobody vouched for."""
-    return any(unvouched(target, one) for one in rows.sensitive if one.targeted)
-
-
-def _in_sequence(target: Target, test: Confirmation, outcomes: Outcomes) -> Assessment:
-    """Assess the very model that is delivered. It passes only if it did so in the sequence."""
-    assessment = assess(target, outcomes)
-    if not test.tested:
-        is_told = assessment.value is None or _estimates_alone(target, outcomes)
-        cause = assessment.reason if is_told else None
-        return without_bounds(assessment, cause or _UNTESTED)
-    if assessment.passed and test.verdict != "confirmed":
-        return without_bounds(assessment, _SECOND_TRY)
-    return assessment
 
 
 def _candidate_row(
-    candidate: Candidate, test: Confirmation, delivered: Candidate | None
+    candidate: Candidate, tests: Sequence[Test], delivered: Candidate
 ) -> CandidateRow:
     assert candidate.value is not None  # only those that have one are in the sequence
+    test = next((one for one in tests if one.candidate is candidate), None)
     return CandidateRow(
         **candidate.origin.given(),
         validation=ValidationFigures(utility=candidate.utility, metric=candidate.value),
         chance=candidate.chance,
-        holdout=next((found.record() for one, found in test.tested if one is candidate), None),
-        delivered=candidate == delivered,
+        holdout=test.found.record() if test else None,
+        confidence=test.confidence if test else None,
+        delivered=candidate is delivered,
     )
 
 
-def _alternatives(
-    target: Target, selection: Selection, test: Confirmation, delivered: Candidate | None
-) -> list[Alternative]:
-    passed = [candidate for candidate, found in test.tested if found.passed]
-    listed = {one.id: one for one in (*selection.alternatives, delivered) if one}
-    return [
-        Alternative(
-            **one.origin.given(),
-            id=one.id,
-            validation={"utility": one.utility, "metric": one.value},
-            confirmed=one in passed,
-            delivered=one == delivered,
-        )
-        for one in sorted(listed.values(), key=lambda one: -one.gap(target))
-    ]
+def _alternative(
+    one: Candidate, tests: Sequence[Test], verdict: Verdict, delivered: Candidate
+) -> Alternative:
+    has_passed = any(test.candidate.id == one.id and test.found.passed for test in tests)
+    return Alternative(
+        **one.origin.given(),
+        id=one.id,
+        validation={"utility": one.utility, "metric": one.value},
+        confirmed=has_passed and verdict == "confirmed",
+        delivered=one.id == delivered.id,
+    )
 
 
-def _trial_row(trial: StudyTrial, baseline: Measurements) -> TrialRow:
+def _trial_row(trial: StudyTrial) -> TrialRow:
     measured = trial.details
     return TrialRow(
         **origin_of(trial).given(),
@@ -234,7 +222,7 @@ def _trial_row(trial: StudyTrial, baseline: Measurements) -> TrialRow:
         metric=measured.value if measured else None,
         cvm=measured.cvm if measured else None,
         c=trial.attrs.get("c"),
-        collapsed=is_collapsed(trial, baseline) if measured else None,
+        collapsed=trial.attrs.get("collapsed"),
         error=trial.error,
     )
 

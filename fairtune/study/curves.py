@@ -1,4 +1,4 @@
-"""Monotone curves through one arm's trials: the gap, the CvM and the utility against λ."""
+"""Monotone curves through one path: the gap, the CvM and the utility against λ."""
 
 from __future__ import annotations
 
@@ -8,25 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from fairtune.training.trials import StudyTrial
+from fairtune.metrics import Target
+from fairtune.training.measurements import PathPoint
 from fairtune.types import Floats
-
-#: Two trials' gaps differ by chance up to about this share of the baseline's.
-_NOISE_SHARE = 0.15
-
-
-@dataclass(frozen=True)
-class Point:
-    """A usable trial, with its gaps as ``Measurements.signed_gaps`` gives them."""
-
-    trial: StudyTrial
-    strength: float
-    utility: float
-    gap: float
-    train_gap: float
-    cvm: float
-    #: The target metric, on its own scale.
-    value: float
 
 
 @dataclass(frozen=True)
@@ -35,99 +19,51 @@ class DecreasingFit:
 
     x: Floats
     y: Floats
+    #: The standard deviation of the points around it.
+    scatter: float
 
     @classmethod
     def fit(cls, x: Floats, y: Floats) -> DecreasingFit:
         """Fit by isotonic regression, with each flat stretch drawn together to its centre."""
-        places, position = np.unique(x, return_inverse=True)
-        counts = np.bincount(position).astype(float)
-        fitted = isotonic_regression(
-            np.bincount(position, y) / counts, weights=counts, increasing=False
-        )
+        fitted = isotonic_regression(y, increasing=False)
         starts = fitted.blocks[:-1]
-        centres = np.add.reduceat(places * counts, starts) / fitted.weights
-        return cls(centres, fitted.x[starts])
+        centres = np.add.reduceat(x, starts) / fitted.weights
+        return cls(centres, fitted.x[starts], float(np.std(y - fitted.x)))
 
     def at(self, x: float | Floats) -> Floats:
         return np.asarray(np.interp(x, self.x, self.y))
 
-    def reaching(self, y: float | Floats) -> Floats:
+    def reaching(self, y: float) -> float:
         """Return where the function falls to ``y``, or its nearest end."""
-        return np.asarray(np.interp(y, self.y[::-1], self.x[::-1]))
-
-
-class Lines:
-    """Many piecewise-linear functions, each read at a place of its own, as ``np.interp`` would."""
-
-    def __init__(self, knots: Sequence[tuple[Floats, Floats]]) -> None:
-        size = 1 + max(len(x) for x, _ in knots)
-        padded = [np.array(one)[:, np.minimum(np.arange(size), len(one[0]) - 1)] for one in knots]
-        self._x, self._y = np.stack(padded, axis=1)
-        runs, rises = np.diff(self._x), np.diff(self._y)
-        self._slopes = np.divide(rises, runs, out=np.zeros_like(runs), where=runs > 0)
-
-    def at(self, places: float | Floats) -> Floats:
-        within = np.clip(places, self._x[:, 0], self._x[:, -1])
-        piece = np.arange(len(within)), (self._x[:, :-1] <= within[:, None]).sum(axis=1) - 1
-        return np.asarray(self._slopes[piece] * (within - self._x[piece]) + self._y[piece])
+        return float(np.interp(y, self.y[::-1], self.x[::-1]))
 
 
 @dataclass(frozen=True)
 class Curve:
     """All three share one axis, so limit → CvM → λ gives the λ that limit → λ would."""
 
-    #: By λ, from the baseline at λ = 0.
-    points: Sequence[Point]
-    #: The axis is log(1 + λ / unit): logarithmic among the trials, and finite at the baseline.
+    #: By λ, from the baseline at λ = 0 to the fairest.
+    points: Sequence[PathPoint]
+    baseline_gap: float
+    #: The axis is log(1 + λ / unit): logarithmic along the path, and finite at the baseline.
     unit: float
     gap: DecreasingFit
     cvm: DecreasingFit
     utility: DecreasingFit
 
     @classmethod
-    def through(cls, baseline: Point, points: Sequence[Point]) -> Curve:
-        """Fit the side before the gap changes sign or grows again."""
-        kept = [baseline]
-        for point in sorted(points, key=lambda point: point.strength):
-            least = min(earlier.gap for earlier in kept)
-            if len(kept) > 2 and point.gap > least + _NOISE_SHARE * baseline.gap:
-                if point.gap > min(p.gap for p in points if p.strength >= point.strength):
-                    kept.append(point)  # an outlier on the way down
-                continue
-            kept.append(point)
-            if point.gap < 0:
-                break
-        unit = kept[1].strength / 2 if len(kept) > 1 else 1.0
-        return cls._fit(kept, unit)
-
-    @classmethod
-    def _fit(cls, points: Sequence[Point], unit: float, shift: float = 0.0) -> Curve:
+    def through(cls, target: Target, baseline: PathPoint, path: Sequence[PathPoint]) -> Curve:
+        points = [baseline, *path[: int(np.argmin([point.gap(target) for point in path])) + 1]]
         strength, gap, cvm, utility = np.array(
-            [(p.strength, p.gap + shift, p.cvm, p.utility) for p in points]
+            [(one.strength, one.gap(target), one.cvm or 0.0, one.utility) for one in points]
         ).T
-        x = np.log1p(strength / unit)
-        return cls(
-            points,
-            unit,
-            DecreasingFit.fit(x, gap),
-            DecreasingFit.fit(x, cvm),
-            DecreasingFit.fit(x, utility),
-        )
-
-    def resampled(self, random: np.random.Generator, spread: float) -> Curve:
-        """Return the curve of a bootstrap sample of the trials.
-
-        All trials share the validation rows, so those rows' error, of standard deviation
-        ``spread``, moves the gaps together. The two end trials stay, to keep the range.
-        """
-        inner = self.points[1:-1]
-        drawn = [inner[i] for i in random.integers(len(inner), size=len(inner))] if inner else []
-        shift = random.normal(0, spread)
-        return self._fit([self.points[0], *drawn, self.points[-1]], self.unit, shift)
+        unit = path[0].strength / 2
+        fits = (DecreasingFit.fit(np.log1p(strength / unit), y) for y in (gap, cvm, utility))
+        return cls(points, float(gap[0]), unit, *fits)
 
     @property
     def least_gap(self) -> float:
-        return float(self.gap.y[-1])
+        return min(float(self.gap.y[-1]), self.baseline_gap)
 
     @property
     def least_cvm(self) -> float:
@@ -140,28 +76,13 @@ class Curve:
         return np.asarray(np.expm1(place) * self.unit)
 
     def place_of_gap(self, gap: float) -> float:
-        return 0.0 if gap >= self.points[0].gap else float(self.gap.reaching(gap))
+        return 0.0 if gap >= self.baseline_gap else self.gap.reaching(gap)
 
     def place_of_cvm(self, cvm: float) -> float:
-        return 0.0 if cvm >= self.points[0].cvm else float(self.cvm.reaching(cvm))
+        return 0.0 if cvm >= (self.points[0].cvm or 0.0) else self.cvm.reaching(cvm)
 
+    def gap_at(self, place: float) -> float:
+        return max(float(self.gap.at(place)), 0.0) if place else self.baseline_gap
 
-class Resamples:
-    """A curve's bootstrap samples, which are read all at once."""
-
-    def __init__(self, curves: Sequence[Curve]) -> None:
-        self.curves = curves
-        gaps, cvms = [one.gap for one in curves], [one.cvm for one in curves]
-        self.gap, self.cvm, self.utility = (
-            Lines([(fit.x, fit.y) for fit in fits])
-            for fits in (gaps, cvms, [one.utility for one in curves])
-        )
-        self._by_gap, self._by_cvm = (
-            Lines([(fit.y[::-1], fit.x[::-1]) for fit in fits]) for fits in (gaps, cvms)
-        )
-
-    def place_of_gap(self, gap: float) -> Floats:
-        return self._by_gap.at(gap) * (gap < self.curves[0].points[0].gap)
-
-    def place_of_cvm(self, cvm: float) -> Floats:
-        return self._by_cvm.at(cvm) * (cvm < self.curves[0].points[0].cvm)
+    def utility_at(self, place: float) -> float:
+        return float(self.utility.at(place)) if place else self.points[0].utility

@@ -13,6 +13,7 @@ from fairtune.models.problem import DecisionRule
 from fairtune.results.data import Margin
 from fairtune.spec.study import StudySpec
 from fairtune.training.search_space import check_hyperparameters
+from fairtune.training.testability import Testability
 
 _GROWTH = (1, 2, 4)
 
@@ -20,6 +21,13 @@ _GROWTH = (1, 2, 4)
 def _selection_rate(spec: StudySpec, dataset: Dataset) -> float | None:
     rule = DecisionRule.of(spec, dataset.train)
     return rule.selection_rate if rule.threshold is None else None
+
+
+def testability_of(spec: StudySpec, dataset: Dataset) -> Testability:
+    """A study that is to find its own limit can test any group that the holdout has."""
+    if not spec.fairness.limit:
+        return Testability()
+    return Testability.of(spec.target, dataset.holdout, _selection_rate(spec, dataset))
 
 
 def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:

@@ -1,7 +1,7 @@
 """Describing a study's models on the holdout."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,20 +18,31 @@ from fairtune.metrics import (
 from fairtune.metrics.by_group import densities_of, group_rows
 from fairtune.metrics.medians import median
 from fairtune.metrics.paired import compare_paired
-from fairtune.models.effects import plain_directions, reversed_effects, swapped_categories
+from fairtune.models.effects import plain_effects, reversed_effects
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
-from fairtune.results.figures import PairedDifference
+from fairtune.results.figures import LimitTest, PairedDifference
 from fairtune.results.study import HoldoutFigures, Incumbent, ModelFigures, SelectedModel
 from fairtune.spec.rules import RULES
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import round_limit
 from fairtune.study.objections import gain_over_constant, is_a_gain
-from fairtune.training.trials import StoredModel
+from fairtune.types import Groups
 
 #: A limit that is advised leaves this share of the test's margin to spare.
 _SPARE = 0.5
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the holdout's test shows of one model."""
+
+    #: Over all the groups of the target.
+    whole: Assessment
+    #: If some are too small to test, over the others.
+    among_testable: LimitTest | None
+    confirmed_groups: Groups
 
 
 class Holdout:
@@ -40,11 +51,11 @@ class Holdout:
     def __init__(self, models: CandidateModels) -> None:
         self._models, self._dataset = models, models.dataset
         self._spec, self._rows = self._dataset.spec, self._dataset.holdout
-        self._scored: dict[tuple[StoredModel, float], tuple[SavedModel, Outcomes]] = {}
+        self._scored: dict[str, tuple[SavedModel, Outcomes]] = {}
 
     def scored(self, candidate: Candidate) -> tuple[SavedModel, Outcomes]:
         """Return a model as ``predict`` will load it, and exactly what it does on the holdout."""
-        if (key := (candidate.model, candidate.mix)) not in self._scored:
+        if (key := candidate.id) not in self._scored:
             model = self._models.model(candidate)
             self._scored[key] = model, model.outcomes(self._rows)
         return self._scored[key]
@@ -66,7 +77,7 @@ class Holdout:
     def selected(
         self,
         delivered: Candidate,
-        test: Assessment,
+        finding: Finding,
         baseline: Candidate,
         line: Sequence[Candidate],
         safer: Sequence[Candidate] = (),
@@ -76,7 +87,7 @@ class Holdout:
         Whoever saves it adds its fingerprint.
         """
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
-        found, constant = test.record(), constant_utility(spec.utility, outcomes)
+        found, constant = finding.whole.record(), constant_utility(spec.utility, outcomes)
         gain = gain_over_constant(spec, outcomes)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
         model, plain = (self.scored(one)[0] for one in (delivered, baseline))
@@ -95,8 +106,13 @@ class Holdout:
             profit_of_everybody=utility("profit", everybody) if spec.model.payoff else None,
             against_baseline=self._difference(outcomes, self.outcomes(baseline)),
             utility_at_limit=self._utility_at_limit([*line, delivered]),
-            confirmable_limit=None if test.passed else self._confirmable_limit([delivered, *safer]),
+            confirmable_limit=None
+            if finding.confirmed_groups or found.passed
+            else self._confirmable_limit([delivered, *safer]),
             reversed_effects=self._reversed_effects(delivered, baseline),
+            untestable_groups=self._dataset.about.testability.untestable,
+            confirmed_groups=finding.confirmed_groups,
+            among_testable=finding.among_testable,
             explanation=None if model.schema.image else explain_rows(model, self._rows, plain),
         )
 
@@ -107,7 +123,7 @@ class Holdout:
         """
         target, gaps = self._spec.target, []
         for candidate in candidates:
-            found = assess(target, self.outcomes(candidate), planning=False)
+            found = assess(target, self._models.outcomes(candidate, "holdout"), planning=False)
             if found.bound is not None and found.value is not None:
                 gaps.append(target.gap(found.bound) + _SPARE * abs(found.bound - found.value))
         limit = round_limit(target, min(gaps, default=0.0))
@@ -122,17 +138,16 @@ class Holdout:
 
     def _reversed_effects(self, delivered: Candidate, baseline: Candidate) -> dict[str, int]:
         problem = self._dataset.problem
-        if delivered == baseline:
+        if delivered.id == baseline.id:
             return {}
         before, after = (self.scored(one)[0].scorer for one in (baseline, delivered))
         rows = problem.schema, problem.validation.features
-        turned = reversed_effects(after, *rows, plain_directions(before, *rows))
-        numbers = {name: sign for name, sign in turned.items() if name in problem.schema.numeric}
-        numbers = {name: sign * problem.schema.sign for name, sign in numbers.items()}
+        turned = reversed_effects(after, *rows, plain_effects(before, *rows))
+        shown = {name: sign * problem.schema.sign for name, sign in turned.items()}
         if start := self._dataset.about.summary.start_from:
             # What the other features do within the corrected score is not known.
-            return {name: sign for name, sign in numbers.items() if name == start}
-        return numbers | dict.fromkeys(swapped_categories(before, after, *rows), 0)
+            return {name: sign for name, sign in shown.items() if name == start}
+        return shown
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:
         """Set today's model beside the delivered one, selecting the same share of the same rows."""

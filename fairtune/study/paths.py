@@ -1,75 +1,63 @@
-"""What validation shows along the path that a trial leaves."""
+"""Measuring each model of a path on validation while it is trained."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.metrics import Outcomes, cvm, forecast, target_value, utility
+from fairtune.metrics import cvm, target_value, utility
+from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
-from fairtune.spec.study import StudySpec
-from fairtune.training.measurements import PathPoint
-from fairtune.types import Floats
+from fairtune.spec.study import Range, StudySpec
+from fairtune.training.measurements import Measurements, PathPoint, Variety
+from fairtune.training.trial_trainer import Run
+from fairtune.types import Floats, Params
 
-#: A path goes on this far beyond its run's model, for a holdout that needs a safer start.
-FURTHEST = 1.6
-#: The mixes that are measured in each unit of a path, and those at which the test is foreseen.
-_STEPS, _COARSE_STEPS, _FORECASTS = 20, 6, 5
+#: A path ends once its gap is under this share of the limit.
+_FAR_ENOUGH = 0.1
+
+
+@dataclass(frozen=True)
+class SurveyedPath:
+    params: Params
+    models: ModelPath
+    #: By λ, up to the fairest. There is at least one.
+    points: list[PathPoint]
+    #: The margins of the validation rows, by step.
+    validation: list[Floats]
 
 
 def survey(
-    spec: StudySpec,
-    problem: Problem,
-    margins: Callable[[float], Floats],
-    furthest: float,
-    holdout_ratio: float,
-    *,
-    coarse: bool,
-) -> list[PathPoint]:
-    """Measure a path from the baseline up to ``furthest``, or to where its gap grows again."""
-    target, steps = spec.target, _COARSE_STEPS if coarse else _STEPS
-    mixes: list[float] = []
-    outcomes: list[Outcomes] = []
-    values: list[float] = []
-    for mix in np.linspace(0, furthest, round(furthest * steps) + 1).tolist():
-        found = problem.validation_outcomes(margins(mix))
-        value = target_value(target.metric, found)
-        if value is not None and 0 < found.selected.sum() < len(found.selected):
-            mixes.append(mix)
-            outcomes.append(found)
-            values.append(value)
-    if not mixes:
-        return []
-    gaps = np.array([target.gap(value) for value in values])
-    kept = int(gaps.argmin()) + 1
-    chances = _chances(spec, outcomes[:kept], gaps[:kept], holdout_ratio)
-    return [
-        PathPoint(
-            mix=mix,
-            utility=utility(spec.utility, found) or 0.0,
-            value=value,
-            cvm=cvm(found, target.metric),
-            chance=chance,
+    spec: StudySpec, problem: Problem, run: Run, baseline: Measurements, constant: float
+) -> SurveyedPath:
+    """Train a path until it is fair enough or collapses. ``constant`` is that model's utility."""
+    target, written = spec.target, spec.search.strength
+    weakest = written.min if isinstance(written, Range) else written or 0.0
+    points: list[PathPoint] = []
+    added, margins = [], []
+    for step, found in enumerate(run.rounds):
+        added.append(found.points)
+        margins.append(found.validation)
+        if found.strength < weakest:
+            continue
+        outcomes = problem.validation_outcomes(found.validation)
+        value = target_value(target.metric, outcomes)
+        has_collapsed = Variety.of(outcomes, problem.link.scale).is_collapsed(baseline)
+        if points and (has_collapsed or value is None):
+            break
+        points.append(
+            PathPoint(
+                step=step,
+                strength=found.strength,
+                utility=utility(spec.utility, outcomes) or 0.0,
+                value=value,
+                cvm=cvm(outcomes, target.metric),
+            )
         )
-        for mix, found, value, chance in zip(mixes, outcomes, values, chances, strict=False)
-    ]
-
-
-def likely_to_pass(points: Sequence[PathPoint]) -> PathPoint:
-    """Return the first point that is nearly as likely to pass as any, or else the fairest."""
-    likely = 0.8 * max(point.chance for point in points)
-    return next((point for point in points if point.chance > likely), points[-1])
-
-
-def _chances(
-    spec: StudySpec, outcomes: Sequence[Outcomes], gaps: Floats, holdout_ratio: float
-) -> list[float]:
-    """Foresee the test at a few mixes within the limit, and draw a line between them."""
-    target = spec.target
-    within = np.flatnonzero(gaps <= target.gap(target.limit))
-    if not len(within):
-        return [0.0] * len(gaps)
-    # The chance climbs most steeply just inside the limit.
-    places = within[0] + (len(gaps) - 1 - within[0]) * np.linspace(0, 1, _FORECASTS) ** 1.5
-    chosen = np.unique(places.round().astype(int))
-    chances = [forecast(target, outcomes[index], holdout_ratio).chance for index in chosen]
-    return list(np.interp(np.arange(len(gaps)), chosen, chances, left=0.0).tolist())
+        if has_collapsed or points[-1].gap(target) < _FAR_ENOUGH * target.gap(target.limit):
+            break
+    # Beyond the last model that beats a constant, a path is fair only by being useless.
+    while len(points) > 1 and points[-1].utility <= constant < baseline.utility:
+        points.pop()
+    fairest = int(np.argmin([point.gap(target) for point in points]))
+    models = ModelPath(run.checkpoints(), added, problem.start)
+    return SurveyedPath(run.params, models, points[: fairest + 1], margins)

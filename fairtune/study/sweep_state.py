@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.jobs import JobStorage
+from fairtune.jobs import JobStorage, TrialRecord
+from fairtune.migrations.sweeps import with_paths
 from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
-from fairtune.study.curves import Curve, Point
+from fairtune.study.curves import Curve
+from fairtune.training.measurements import PathPoint
+from fairtune.training.penalty import LEAST_AIM
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import Proposal, StudyTrial, complete
-
-#: Where the margin takes nearly all of the limit, the aim stays at this share of it.
-_LEAST_AIM = 0.2
 
 
 @dataclass(frozen=True)
@@ -24,44 +24,12 @@ class Arm:
 
     family: str
     penalty: str
-    #: Whether the penalty is measured on rows that the model does not fit.
+    #: Whether the penalty is measured only on rows that the model does not fit.
     aside: bool = False
 
     @classmethod
     def of(cls, proposal: Proposal) -> Arm:
         return cls(proposal.family, proposal.penalty, bool(proposal.params.get("aside")))
-
-
-class ArmStart(Proposal):
-    """A family and a penalty at the reference smoothing, with a first guess at the scale of λ."""
-
-    scale: float
-
-
-class SweepPlan(Record):
-    """What is fixed when the sweep opens."""
-
-    #: Each family's best trial of the first stage, and the family whose trial is the best of all.
-    baselines: dict[str, StudyTrial]
-    leader: str
-    starts: list[ArmStart]
-    #: The number of training rows.
-    rows: int
-    constant_utility: float
-
-    @property
-    def baseline(self) -> StudyTrial:
-        """The most useful unpenalised model."""
-        return self.baselines[self.leader]
-
-    @property
-    def gain(self) -> float:
-        """How much more useful the baseline is than a constant model."""
-        return max(self.baseline.measured.utility - self.constant_utility, 0.0)
-
-    def start_of(self, arm: Arm) -> ArmStart:
-        start = next(s for s in self.starts if (s.family, s.penalty) == (arm.family, arm.penalty))
-        return start.with_params({"aside": arm.aside} if "aside" in start.params else {})
 
 
 @dataclass(frozen=True)
@@ -79,89 +47,101 @@ class Aim:
 
     @property
     def gap(self) -> float:
-        return max(self.limit - self.margin, _LEAST_AIM * self.limit)
+        return max(self.limit - self.margin, LEAST_AIM * self.limit)
+
+    @property
+    def safe_gap(self) -> float:
+        """A model at the aim passes half the time, so a path should go on to this gap."""
+        return max(self.gap - self.spread, self.gap / 2)
+
+
+class SweepPlan(Record):
+    """What is fixed when the sweep opens."""
+
+    #: Each family's best trial of the first stage, and the family whose trial is the best of all.
+    baselines: dict[str, StudyTrial]
+    leader: str
+    #: Each family and penalty to try, at the default smoothing.
+    starts: list[Proposal]
+    #: The number of training rows.
+    rows: int
+    constant_utility: float
+
+    @property
+    def baseline(self) -> StudyTrial:
+        """The most useful unpenalised model."""
+        return self.baselines[self.leader]
+
+    def price(self, spec: StudySpec) -> float:
+        """Return more utility than closing a unit of gap can cost.
+
+        A constant model closes the whole gap, and cost grows about as the square of what is closed.
+        """
+        baseline = self.baseline.point
+        gain = abs(baseline.utility - self.constant_utility)
+        return 2 * gain / max(baseline.gap(spec.target), spec.target.gap(spec.target.limit))
+
+    def curve(self, spec: StudySpec, family: str, path: Sequence[PathPoint]) -> Curve:
+        return Curve.through(spec.target, self.baselines[family].point, path)
+
+    def promise(self, spec: StudySpec, curve: Curve, aim: Aim) -> float:
+        """Return a curve's mean utility at the aim and beyond it, less a price if it is short."""
+        return float(
+            np.mean(
+                [
+                    curve.utility_at(curve.place_of_gap(gap))
+                    - self.price(spec) * max(curve.least_gap - gap, 0.0)
+                    for gap in (aim.gap, aim.safe_gap)
+                ]
+            )
+        )
 
 
 class SweepState:
-    """The sweep's trials by arm, beside each family's baseline."""
+    """Each arm's most promising trial, and the curve through its path."""
 
-    def __init__(self, spec: StudySpec, plan: SweepPlan, trials: Sequence[StudyTrial]) -> None:
+    def __init__(self, spec: StudySpec, plan: SweepPlan, records: Sequence[TrialRecord]) -> None:
         self.spec, self.plan = spec, plan
-        self.trials = sorted((t for t in trials if t.state != "FAIL"), key=lambda t: t.slot)
-        self.arms = list(dict.fromkeys(Arm.of(trial.proposal) for trial in self.trials))
-        self.curves: dict[Arm, Curve] = {}
-        for arm in self.arms:
-            points = [point for trial in self.trials_of(arm) if (point := self.point(trial))]
-            if points and (origin := self.point(self.plan.baselines[arm.family])):
-                self.curves[arm] = Curve.through(origin, points)
+        self.trials = [
+            trial
+            for trial in complete(StudyTrial.parse(with_paths(records)))
+            if not trial.attrs["collapsed"] and trial.measured.value is not None
+        ]
+        curves = [plan.curve(spec, t.proposal.family, t.measured.steps) for t in self.trials]
         if loss := spec.fairness.max_utility_loss:
-            self.spec = spec.with_limit(self._affordable_limit(loss))
+            self.spec = spec.with_limit(self._affordable_limit(curves, loss))
+        aim = self.own_aim()
+        self.best: dict[Arm, StudyTrial] = {}
+        self.curves: dict[Arm, Curve] = {}
+        for trial, curve in sorted(
+            zip(self.trials, curves, strict=True),
+            key=lambda one: -plan.promise(self.spec, one[1], aim),
+        ):
+            self.best.setdefault(Arm.of(trial.proposal), trial)
+            self.curves.setdefault(Arm.of(trial.proposal), curve)
 
     @classmethod
     def read(cls, storage: JobStorage) -> SweepState:
-        plan, trials = SweepPlan.from_json(storage.plan("sweep")), storage.trials("sweep")
-        return cls(StoredDataset(storage).spec, plan, StudyTrial.parse(trials))
+        plan = SweepPlan.from_json(storage.plan("sweep"))
+        return cls(StoredDataset(storage).spec, plan, storage.trials("sweep"))
 
-    def point(self, trial: StudyTrial) -> Point | None:
-        """Return ``None`` for a trial that is unfinished, failed, collapsed or undefined."""
-        model, baseline = trial.details, self.plan.baselines[trial.proposal.family].measured
-        if model is None or model.value is None or model.is_collapsed(baseline):
-            return None
-        gaps = model.signed_gaps(self.spec.target, baseline)
-        strength = trial.proposal.strength
-        return Point(trial, strength, model.utility, *gaps, model.cvm or 0.0, model.value)
-
-    def baseline_gap(self, arm: Arm) -> float:
-        """Return the gap of an arm's unpenalised model, as a positive number to divide by."""
-        origin = self.point(self.plan.baselines[arm.family])
-        return max(origin.gap if origin else 0.0, 1e-6)
-
-    def trials_of(self, arm: Arm) -> list[StudyTrial]:
-        """Return an arm's trials at the reference smoothing, finished or not."""
-        return [t for t in self.trials if t.proposal.reference and Arm.of(t.proposal) == arm]
+    def own_aim(self) -> Aim:
+        return self.aim(self.spec.target.gap(self.spec.target.limit))
 
     def aim(self, limit: float) -> Aim:
-        """Return the aim for a limit, given as a gap, by the trials nearest to it."""
-        trials = [*self.plan.baselines.values(), *complete(self.trials)]
-        points = [point for trial in trials if (point := self.point(trial))]
-        nearest = sorted(points, key=lambda point: abs(abs(point.gap) - 0.7 * limit))[:3]
-        figures = [(p.trial.measured.margin, p.trial.measured.spread) for p in nearest]
-        margin, spread = np.median(figures or [(0.0, 0.0)], axis=0)
+        """Return the aim for a limit, given as a gap, by the margins that the trials foresee."""
+        measured = [trial.measured for trial in self.trials or [self.plan.baseline]]
+        margin, spread = np.median([(one.margin, one.spread) for one in measured], axis=0)
         return Aim(limit, float(margin), float(spread))
 
-    def expected_utility(self, arm: Arm, gap: float) -> float:
-        """Return the utility that an arm promises at a gap, even from two or three trials.
+    def ranked(self, aim: Aim) -> list[Arm]:
+        """Return the arms that have a curve, the most promising first."""
+        return sorted(self.curves, key=lambda a: -self.plan.promise(self.spec, self.curves[a], aim))
 
-        Utility falls about as the square of the gap closed. The trials nearest to ``gap`` count
-        most, and an arm pays for the distance that it has not yet shown that it can go.
-        """
-        curve = self.curves[arm]
-        origin, *points = curve.points
-        if gap >= origin.gap or origin.gap <= 0:
-            return origin.utility
-        shares = np.array([point.gap / origin.gap for point in points])
-        costs = np.array([origin.utility - point.utility for point in points])
-        closed, wanted = np.clip(1 - shares, 0, 1) ** 2, gap / origin.gap
-        weights = closed / (0.1 + np.abs(shares - wanted)) ** 2
-        factor = weights @ costs / max(weights @ closed, 1e-9)
-        shortfall = max(0.0, curve.least_gap / origin.gap - wanted)
-        at_stake = max(origin.utility - self.plan.constant_utility, 0.0)
-        return float(origin.utility - factor * (1 - wanted) ** 2 - shortfall * at_stake / 2)
-
-    def ranked(self, gap: float) -> list[Arm]:
-        """Return the arms that have a curve, the most promising at ``gap`` first."""
-        return sorted(self.curves, key=lambda arm: -self.expected_utility(arm, gap))
-
-    def _affordable_limit(self, loss: float) -> float:
+    def _affordable_limit(self, curves: Sequence[Curve], loss: float) -> float:
         """Return the limit that the trials so far put at a cost of ``loss``."""
-        target, baseline = self.spec.target, self.plan.baseline.measured
-        top = max(0.0 if baseline.value is None else target.gap(baseline.value), 1e-3)
-        gaps = top * np.linspace(0.05, 1, 20)
-        affordable = (
-            gap
-            for gap in gaps.tolist()
-            for arm in self.curves
-            if self.expected_utility(arm, gap) >= baseline.utility - loss
-        )
-        gap = next(affordable, top if self.curves else top / 2)
-        return target.gap(min(gap + self.aim(gap).margin, 0.99))
+        target, baseline = self.spec.target, self.plan.baseline.point
+        least = baseline.utility - loss
+        gaps = [c.gap_at(c.utility.reaching(least)) for c in curves if c.points[0].utility >= least]
+        gap = min(gaps, default=baseline.gap(target) / 2)
+        return target.gap(float(np.clip(gap + self.aim(gap).margin, 1e-3, 0.99)))

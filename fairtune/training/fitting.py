@@ -20,7 +20,6 @@ from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
 from fairtune.metrics import Sensitive
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
 from fairtune.spec import GroupOptions, StudySpec, TableOptions
@@ -173,9 +172,14 @@ def _params(spec: StudySpec, schema: Schema, family: str, rows: int, *, tiny: bo
 
 
 def train(
-    spec: StudySpec, schema: Schema, rows: Rows, strength: float, seed: int, device: str
+    spec: StudySpec,
+    schema: Schema,
+    rows: Rows,
+    margins: Mapping[str, dict[str, float]],
+    seed: int,
+    device: str,
 ) -> SavedModel:
-    """Train one model as a study would: a network is fine-tuned from its unpenalised self."""
+    """Train a baseline, and fine-tune it to the spec's λ as a study would."""
     (family, penalty), *_ = search_space.pairs_of(spec)
     schema = with_direction(spec, schema)
     rows = turned(rows, schema)
@@ -184,9 +188,12 @@ def train(
     fitted, validation = (_as_counts(rows),) * 2 if tiny else _split(rows, seed)
     params = _params(spec, schema, family, len(fitted), tiny=tiny)
     trainer = TrialTrainer(spec, Problem.of(spec, schema, fitted, validation), device)
-    proposal = search_space.proposal_of(spec, family, penalty, params, len(fitted))
-
-    def baseline() -> Scorer:
-        return trainer.train(proposal, seed).model.scorer
-
-    return trainer.train(proposal.at(strength), seed, baseline).model
+    proposal = search_space.proposal_of(spec, family, penalty, params, len(fitted), is_path=True)
+    baseline = trainer.train(proposal, seed).model
+    if not isinstance(strength := spec.search.strength, float):
+        return baseline
+    if len(margins) == len(rows.sensitive) == 1:  # an array has no name
+        margins = dict(zip([rows.sensitive[0].name], margins.values(), strict=True))
+    proposal = proposal.model_copy(update={"strength": strength, "margins": margins})
+    held = trainer.held_effects(baseline.scorer)
+    return trainer.fine_tuned(proposal, seed, baseline.scorer, held).model

@@ -12,7 +12,7 @@ import numpy as np
 
 from fairtune.metrics import cvm
 from fairtune.models.problem import Problem
-from fairtune.models.saved import SavedModel
+from fairtune.models.protocol import Scorer
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
 from fairtune.training.trials import Proposal
@@ -38,19 +38,19 @@ _STALLED = 0.25
 
 
 def strength_scale(
-    spec: StudySpec, problem: Problem, baseline: SavedModel, proposal: Proposal
+    spec: StudySpec, problem: Problem, baseline: Scorer, proposal: Proposal
 ) -> float:
     """Return the first factor of λ, from the penalty's value for the baseline."""
     from fairtune.models.objective import validation_penalty
 
-    traits = search_space.traits_of(spec, proposal.penalty)
+    traits = search_space.traits_of(spec, proposal.penalty, proposal.power)
     measured = proposal.model_copy(update={"penalty": traits.nears or proposal.penalty})
     config = search_space.penalty_config(spec, measured.at(1.0), seed=0)
-    assert config is not None
-    penalty = validation_penalty(problem, config, baseline.scorer)
+    penalty = validation_penalty(problem, config, baseline)
     if not penalty > 0:
         return 1.0
-    dependence = cvm(baseline.outcomes(problem.validation), spec.target.metric) or 0.0
+    outcomes = problem.validation_outcomes(baseline.margins(problem.validation.features))
+    dependence = cvm(outcomes, spec.target.metric) or 0.0
     return float(np.clip(max(dependence, _LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
 
 

@@ -1,4 +1,4 @@
-"""What is measured of a model after training, on the validation and the training rows."""
+"""What is measured of a model after training, on the validation rows."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from fairtune.errors import FairtuneError
-from fairtune.metrics import Outcomes, Target, cvm, forecast, signed_gaps, target_value, utility
+from fairtune.metrics import Outcomes, Target, cvm, forecast, signed_gaps, utility
 from fairtune.models.saved import SavedModel
 from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
-from fairtune.types import Floats, Json, Params
+from fairtune.types import Json, Params
 
 #: Scores "hardly vary" below this standard deviation, or below this share of the baseline's.
 #: A regression's are measured in standard deviations of its target, whose units are arbitrary.
@@ -24,40 +24,34 @@ _OPPOSED = -0.5
 
 
 class PathPoint(Record):
-    """One mix on a path, on validation."""
+    """One model of a path."""
 
-    mix: float
+    step: int = 0
+    strength: float = Field(alias="lambda")
     utility: float
-    value: float
-    cvm: float | None
-    chance: float
-
-
-class Measurements(Record):
-    """A trial's ``details``. The figures are on validation unless they say otherwise."""
-
-    utility: float
-    #: The target metric, and what ``Forecast`` says of its test on the holdout.
+    #: The target metric, on its own scale.
     value: float | None
-    margin: float
-    spread: float
-    chance: float
     cvm: float | None
-    train_value: float | None
-    #: Each group's rate less that of all, as ``signed_gaps`` gives them.
-    signs: list[float]
-    train_signs: list[float]
+
+    def gap(self, target: Target) -> float:
+        """An undefined figure counts as the widest gap of a rate."""
+        return 1.0 if self.value is None else target.gap(self.value)
+
+
+class Variety(Record):
+    """How far a model tells the rows apart."""
+
     score_sd: float
     #: The number of rows selected, or of those not selected if they are fewer.
     rarer_decisions: int
-    #: Hyperparameters that training found, for penalised models that build on this one.
-    settled: Params = Field(default_factory=dict)
-    #: From the baseline, through this model at a mix of 1, to the fairest on that line.
-    path: list[PathPoint] = Field(default_factory=list)
-    #: The baseline's plain directions that the path turns round by the time that it would pass.
-    reversed_effects: dict[str, int] = Field(default_factory=dict)
 
-    def is_collapsed(self, baseline: Measurements | None = None) -> bool:
+    @classmethod
+    def of(cls, outcomes: Outcomes, unit: float) -> Variety:
+        selected = int(outcomes.selected.sum())
+        rarer = min(selected, len(outcomes.selected) - selected)
+        return Variety(score_sd=float(outcomes.scores.std()) / abs(unit), rarer_decisions=rarer)
+
+    def is_collapsed(self, baseline: Variety | None = None) -> bool:
         """Tell whether a model looks fair only because it hardly tells the rows apart."""
         baseline = baseline or self
         handful = max(_HANDFUL, _HANDFUL_SHARE * baseline.rarer_decisions)
@@ -67,19 +61,32 @@ class Measurements(Record):
             or self.rarer_decisions == 0 < baseline.rarer_decisions
         )
 
-    def signed_gaps(self, target: Target, baseline: Measurements) -> tuple[float, float]:
-        """Return the validation and the training gap, negative if two groups have changed sides."""
+
+class Measurements(Variety):
+    """A trial's ``details``."""
+
+    utility: float
+    #: The target metric, and what ``Forecast`` says of its test on the holdout.
+    value: float | None
+    margin: float
+    spread: float
+    chance: float
+    cvm: float | None
+    #: Each group's rate less that of all, as ``signed_gaps`` gives them.
+    signs: list[float]
+    #: Hyperparameters that training found, for penalised models that build on this one.
+    settled: Params = Field(default_factory=dict)
+    #: For a trial that leaves a path, its models by rising λ. The trial stands at one of them.
+    steps: list[PathPoint] = Field(default_factory=list)
+
+    def signed_gap(self, target: Target, baseline: Measurements) -> float:
+        """Return the gap, negative if two groups have changed sides."""
         # Only between two groups must a gap pass through 0 in order to change sides.
         is_one_pair = np.count_nonzero(baseline.signs) <= 2
-
-        def signed(value: float | None, signs: list[float], before: list[float]) -> float:
-            gap = 0.0 if value is None else target.gap(value)
-            lengths = np.linalg.norm(signs) * np.linalg.norm(before)
-            return -gap if is_one_pair and np.dot(signs, before) < _OPPOSED * lengths else gap
-
+        gap = 0.0 if self.value is None else target.gap(self.value)
+        lengths = np.linalg.norm(self.signs) * np.linalg.norm(baseline.signs)
         return (
-            signed(self.value, self.signs, baseline.signs),
-            signed(self.train_value, self.train_signs, baseline.train_signs),
+            -gap if is_one_pair and np.dot(self.signs, baseline.signs) < _OPPOSED * lengths else gap
         )
 
     def attrs(self, metric: str, baseline: Measurements | None) -> Json:
@@ -95,25 +102,21 @@ class Measurements(Record):
 
 @dataclass(frozen=True)
 class FittedModel:
-    """A model fresh from training, and what it does on the rows that training saw."""
+    """A model fresh from training, and what it does on the validation rows."""
 
     model: SavedModel
-    train: Outcomes
     validation: Outcomes
     settled: Params
-    #: Those of the training rows, and of the validation rows.
-    margins: tuple[Floats, Floats]
 
     def measure(self, spec: StudySpec, holdout_rows: int) -> Measurements:
-        metric, train, validation = spec.target.metric, self.train, self.validation
+        metric, validation = spec.target.metric, self.validation
         useful = utility(spec.utility, validation)
         if useful is None:
             raise FairtuneError(
                 f"{spec.utility} is undefined on the validation rows, which have only one label. "
                 "Use more rows, or a larger validation share in data.split_shares."
             )
-        rows, selected = len(validation.selected), int(validation.selected.sum())
-        foreseen = forecast(spec.target, validation, holdout_rows / rows)
+        foreseen = forecast(spec.target, validation, holdout_rows / len(validation.selected))
         by_decision = spec.target.kind.of_decisions
         return Measurements(
             utility=useful,
@@ -122,10 +125,7 @@ class FittedModel:
             spread=foreseen.spread,
             chance=foreseen.chance,
             cvm=cvm(validation, metric),
-            train_value=target_value(metric, train),
             signs=signed_gaps(metric, validation) if by_decision else [],
-            train_signs=signed_gaps(metric, train) if by_decision else [],
-            score_sd=float(validation.scores.std()) / self.model.link.scale,
-            rarer_decisions=min(selected, rows - selected),
+            **dict(Variety.of(validation, self.model.link.scale)),
             settled=self.settled,
         )

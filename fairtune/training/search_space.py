@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 from fairtune.errors import InputError, suggest
 from fairtune.models import registry as families
-from fairtune.models.divergences import DIVERGENCES
 from fairtune.models.protocol import PenaltyConfig
 from fairtune.models.space import Setting, Space, defaults, with_overrides
 from fairtune.penalties import registry as penalties
@@ -18,8 +18,9 @@ from fairtune.types import Params
 _DEFAULT_PENALTIES = ["cs", "cvm"]
 #: ε matters only against (range of the scores) / rows. In those units the soft rank is linear from
 #: 2 upwards, which trades best; the search reaches across the transition to nearly hard ranks.
-_EPSILON, _EPSILON_RANGE = 4.0, (0.03, 8.0)
-_BANDWIDTH_RANGE = (0.15, 1.0)
+_EPSILON, _EPSILON_RANGE = 4.0, (0.25, 16.0)
+#: A wide kernel compares little but the groups' rates, and a narrow one their whole distributions.
+_BANDWIDTH, _BANDWIDTH_RANGE = 0.6, (0.25, 1.5)
 
 
 def options_of(spec: StudySpec) -> Options:
@@ -27,17 +28,17 @@ def options_of(spec: StudySpec) -> Options:
     return replace(options, bandwidth="median") if spec.search.bandwidth == "median" else options
 
 
-def traits_of(spec: StudySpec, penalty: str) -> Traits:
-    return penalties.find(penalty).traits(options_of(spec))
+def traits_of(
+    spec: StudySpec, penalty: str, power: Literal["squared", "absolute"] | None = None
+) -> Traits:
+    options = options_of(spec)
+    return penalties.find(penalty).traits(replace(options, power=power or options.power))
 
 
-def penalty_config(spec: StudySpec, proposal: Proposal, seed: int) -> PenaltyConfig | None:
-    """Return the fairness term that a proposal asks for, if any."""
-    if not proposal.strength:
-        return None
-    smoothing: Params = proposal.smoothing
-    options = replace(options_of(spec), seed=seed, **smoothing)
-    return PenaltyConfig(proposal.penalty, proposal.strength, options)
+def penalty_config(spec: StudySpec, proposal: Proposal, seed: int) -> PenaltyConfig:
+    """Return the fairness term that a proposal asks for."""
+    options = replace(options_of(spec), seed=seed, **proposal.options)
+    return PenaltyConfig(proposal.penalty, proposal.strength, options, proposal.margins)
 
 
 def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> str | None:
@@ -76,20 +77,11 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
     return None
 
 
-def can_steer(spec: StudySpec, family_name: str, penalty: str, params: Params) -> bool:
-    """Tell whether a weight for each pair of groups may be added to the study's penalty.
-
-    Not if the study file sets λ, γ or a variant of the penalty: it then gets just what it asks for.
-    """
-    family, search, fairness = families.find(family_name), spec.search, spec.fairness
-    return (
-        penalty in DIVERGENCES
-        and family.has_paths(params)
-        and not family.takes_images
-        and search.strength is search.gamma is None
-        and replace(options_of(spec), soft_rank="auto") == Options()
-        and all(fairness.bins_of(name) for name in fairness.continuous)
-    )
+def is_retrained(spec: StudySpec, family: str, penalty: str, params: Params) -> bool:
+    """Tell whether each model of a path must be trained on its own, in batches."""
+    traits = traits_of(spec, penalty)
+    needs_batches = traits.needs_hidden or traits.needs_batches or params.get("start") == "fresh"
+    return families.find(family).is_network and needs_batches
 
 
 def _family_names(spec: StudySpec) -> Iterator[str]:
@@ -145,21 +137,27 @@ def searched(
     return Setting(min(max(default, between[0]), between[1]), between, log=True)
 
 
-def smoothing_of(spec: StudySpec, family: str, penalty: str, params: Params, rows: int) -> Space:
-    """Return the penalty's ε or bandwidth, if it has one. Its default is the curves' reference."""
+def smoothing_of(
+    spec: StudySpec, family: str, penalty: str, params: Params, rows: int, *, is_path: bool = False
+) -> Space:
+    """Return the penalty's ε or bandwidth, if it has one. A study's path has its own default."""
     name, search = traits_of(spec, penalty).smoothing, spec.search
+    is_whole = is_path and not is_retrained(spec, family, penalty, params)
     if name == "epsilon":
-        unit = 1 / families.find(family).penalty_rows(params, rows)
+        unit = 1 / (rows if is_whole else families.find(family).penalty_rows(params, rows))
         low, high = _EPSILON_RANGE
         return {name: searched(search.epsilon, _EPSILON * unit, (low * unit, high * unit))}
     if name == "bandwidth" and search.bandwidth != "median":
-        return {name: searched(search.bandwidth, float(Options.bandwidth), _BANDWIDTH_RANGE)}
+        default = _BANDWIDTH if is_whole and not search.strength else float(Options.bandwidth)
+        return {name: searched(search.bandwidth, default, _BANDWIDTH_RANGE)}
     return {}
 
 
-def proposal_of(spec: StudySpec, family: str, penalty: str, params: Params, rows: int) -> Proposal:
-    """Return a penalised model's proposal at the reference smoothing, but for its λ."""
-    smoothing = defaults(smoothing_of(spec, family, penalty, params, rows))
+def proposal_of(
+    spec: StudySpec, family: str, penalty: str, params: Params, rows: int, *, is_path: bool = False
+) -> Proposal:
+    """Return a penalised model's proposal at the default smoothing, but for its λ."""
+    smoothing = defaults(smoothing_of(spec, family, penalty, params, rows, is_path=is_path))
     return Proposal(family=family, params=params, penalty=penalty, smoothing=smoothing)
 
 

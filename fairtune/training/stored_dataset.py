@@ -9,6 +9,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,7 @@ from fairtune.models.problem import Problem
 from fairtune.results.data import DataSummary
 from fairtune.results.record import Record
 from fairtune.spec import StudySpec, parse_study
+from fairtune.training.testability import Testability, without
 from fairtune.types import Json
 
 _ABOUT, _SPLIT = "about.json", "split.csv.gz"
@@ -34,9 +36,12 @@ class About(Record):
 
     summary: DataSummary = Field(validation_alias=AliasChoices("summary", "data"))
     warnings: list[str]
+    testability: Testability = Testability()
 
 
-def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes], str]:
+def pack_study(
+    dataset: Dataset, warnings: list[str], testability: Testability | None = None
+) -> tuple[dict[str, bytes], str]:
     """Return a study's blobs, and a digest of the rows and their split."""
     digest = hashlib.sha256(dataset.summary.fingerprint.encode())
     blobs = _packed_parts(dataset, digest)
@@ -44,6 +49,7 @@ def pack_study(dataset: Dataset, warnings: list[str]) -> tuple[dict[str, bytes],
         "schema": dataset.schema.to_json(),
         "summary": dataset.summary.to_json(),
         "warnings": warnings,
+        "testability": (testability or Testability()).to_json(),
         "people": _people(dataset).to_json(),
     }
     blobs[_ABOUT] = to_json(about, indent=None).encode()
@@ -129,6 +135,15 @@ class StoredDataset:
     def problem(self) -> Problem:
         train, validation = self._rows("train"), self._rows("validation")
         return Problem.of(self.spec, self._schema(), train, validation)
+
+    @cached_property
+    def testable_problem(self) -> Problem:
+        """The problem that the search solves: the same, less the groups that can't be tested."""
+        problem, excluded = self.problem, self.about.testability.excluded
+        train, validation = (
+            without(rows, excluded) for rows in (problem.train, problem.validation)
+        )
+        return replace(problem, train=train, validation=validation)
 
     @property
     def people(self) -> People:

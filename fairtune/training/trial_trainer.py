@@ -1,34 +1,46 @@
-"""Training the model that a proposal describes."""
+"""Training the model, or the path of models, that a proposal describes."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fairtune.data.dataset import Features
 from fairtune.errors import DivergedError, InputError
 from fairtune.models import registry as families
-from fairtune.models.effects import plain_directions
+from fairtune.models.effects import PlainEffect, plain_effects
 from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of
+from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Scorer, SteeringConfig, TrainConfig, Trainer
+from fairtune.models.protocol import Checkpoints, LearnerConfig, Scorer, TrainConfig, Trainer
 from fairtune.models.recalibration import fit_line
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
+from fairtune.training.fine_tuning import Round, fine_tune
+from fairtune.training.holding import Holding
 from fairtune.training.measurements import FittedModel
+from fairtune.training.penalty import penalty_of
+from fairtune.training.retraining import Retraining
 from fairtune.training.trials import Proposal
 from fairtune.types import Floats, Params
-
-#: A monotone path ends at its run's model, so that run must aim further inside the limit.
-_MONOTONE_MARGIN = 1.6
 
 
 def seed_for(seed: int, stage: str, slot: int) -> int:
     """Return the seed of one slot's sampler and model."""
     return zlib.crc32(f"{seed} {stage} {slot}".encode()) >> 2
+
+
+@dataclass(frozen=True)
+class Run:
+    """A path in the making. Training goes on for as long as ``rounds`` is read."""
+
+    params: Params
+    rounds: Iterator[Round]
+    checkpoints: Callable[[], Checkpoints]
 
 
 class TrialTrainer:
@@ -37,6 +49,7 @@ class TrialTrainer:
     def __init__(self, spec: StudySpec, problem: Problem, device: str) -> None:
         self.spec, self._given, self._device = spec, problem, device
         self._trainers: dict[str, Trainer] = {}
+        self._baselines: dict[int, tuple[Scorer, Floats]] = {}
 
     @cached_property
     def problem(self) -> Problem:
@@ -51,8 +64,20 @@ class TrialTrainer:
         free = (
             families.find(name).trainer(problem, self._device).fit(TrainConfig(params, spec.seed))
         )
-        found = plain_directions(free.scorer, problem.schema, problem.validation.features)
-        return replace(problem, monotone=found)
+        schema, signs = problem.schema, {}
+        for name, effect in plain_effects(free.scorer, schema, problem.validation.features).items():
+            if effect.direction or name in schema.two_valued:
+                signs[name] = effect.direction or int(effect.values[1] - effect.values[0])
+        return replace(problem, monotone=signs)
+
+    def held_effects(self, baseline: Scorer) -> dict[str, PlainEffect]:
+        """Return the baseline's plain effects, but for those that the study file frees or sets."""
+        problem, model = self.problem, self.spec.model
+        if model.monotone == "free":
+            return {}
+        plain = plain_effects(baseline, problem.schema, problem.validation.features)
+        stated = model.directions.keys() | problem.monotone.keys()
+        return {name: effect for name, effect in plain.items() if name not in stated}
 
     def train(
         self,
@@ -60,65 +85,117 @@ class TrialTrainer:
         seed: int,
         baseline: Callable[[], Scorer] | None = None,
         on_epoch: Callable[[int, float, Floats], None] | None = None,
-        holdout_ratio: float = 1.0,
     ) -> FittedModel:
-        """Train one model, and set its threshold. ``TrainConfig`` describes the arguments.
+        """Train one model as the papers do, and set its threshold. It holds no direction.
 
-        Without a ``baseline``, a penalised model that needs one trains it first.
+        ``TrainConfig`` describes the arguments. Without a ``baseline``, a penalised model that
+        needs one trains it first.
         """
-        name, problem = proposal.family, self.problem
-        family = families.find(name)
-        if name not in self._trainers:
-            self._trainers[name] = family.trainer(problem, self._device)
-        # A study that an earlier release began lacks the settings that are newer.
-        params = defaults(family.space(len(problem.train))) | proposal.params
+        name, problem, params = proposal.family, self.problem, self._params(proposal)
 
         def start() -> Scorer:
-            plain = proposal.model_copy(update={"strength": 0.0, "steering": None})
-            return correction_of(baseline() if baseline else self.train(plain, seed).model.scorer)
+            return baseline() if baseline else self.train(proposal.at(0.0), seed).model.scorer
 
-        penalty = search_space.penalty_config(self.spec, proposal, seed)
-        steering = None
-        if steered := proposal.steering:
-            steering = SteeringConfig(
-                self.spec.target,
-                steered.margin_share * (_MONOTONE_MARGIN if problem.monotone else 1),
-                holdout_ratio,
-                steered.rate_share,
-                proposal.penalty,
-                proposal.smoothing.get("bandwidth", 0.0),
-            )
-        trained = self._trainers[name].fit(
-            TrainConfig(
-                params, seed, penalty, start, on_epoch, steering, steered.held if steered else {}
-            )
+        penalty = (
+            search_space.penalty_config(self.spec, proposal, seed) if proposal.strength else None
         )
+        if penalty and not families.find(name).is_network:
+            return self.fine_tuned(proposal, seed, start(), {})
+        config = TrainConfig(params, seed, penalty, lambda: correction_of(start()), on_epoch)
+        trained = self._trainer(name).fit(config)
         scorer = Corrected(problem.start, trained.scorer) if problem.start else trained.scorer
         validation = trained.validation_margins
         if validation is None:
             validation = scorer.margins(problem.validation.features)
         if not np.isfinite(validation).all():
             raise DivergedError("The model's scores are not finite. Lower the learning rate or λ.")
-        margins = trained.train_margins, validation
-        return self.fitted(name, params, scorer, margins, trained.settled)
+        return self.fitted(name, params, scorer, validation, trained.settled)
+
+    def run(
+        self, proposal: Proposal, seed: int, baseline: Scorer, held: Mapping[str, PlainEffect]
+    ) -> Run:
+        """Start a path from ``baseline``. It ends at the proposal's λ, if that is not 0."""
+        problem, params, trainer = (
+            self.problem,
+            self._params(proposal),
+            self._trainer(proposal.family),
+        )
+        penalty, holding = (
+            search_space.penalty_config(self.spec, proposal, seed),
+            Holding(problem, held),
+        )
+        if search_space.is_retrained(self.spec, proposal.family, proposal.penalty, params):
+            config = TrainConfig(params, seed, penalty, lambda: correction_of(baseline))
+            retraining = Retraining(self.spec, problem, trainer, config, holding)
+            return Run(params, retraining.rounds(proposal, baseline), retraining.checkpoints)
+        watched = _joined(problem.validation.features, holding.probe.rows)
+        margins = np.concatenate([self._margins(baseline), baseline.margins(holding.probe.rows)])
+        offsets: Floats | float = 0.0
+        if problem.start:
+            offsets = np.concatenate([problem.offsets[0], problem.start.margins(watched)])
+        learner = trainer.learner(
+            LearnerConfig(
+                correction_of(baseline), params, seed, watched, margins - offsets, holding.signs
+            )
+        )
+        rounds = fine_tune(
+            problem,
+            learner,
+            penalty_of(problem, penalty, aside=params["aside"]),
+            holding,
+            margins,
+            order=search_space.traits_of(self.spec, proposal.penalty, proposal.power).order,
+            rounds=params["correction_rounds"],
+            last_strength=proposal.strength or None,
+        )
+        return Run(params, rounds, learner.checkpoints)
+
+    def fine_tuned(
+        self, proposal: Proposal, seed: int, baseline: Scorer, held: Mapping[str, PlainEffect]
+    ) -> FittedModel:
+        """Return the model at the end of a path."""
+        run, points = self.run(proposal, seed, baseline, held), []
+        for last in run.rounds:
+            points.append(last.points)
+        scorer = ModelPath(run.checkpoints(), points, self.problem.start).at(len(points) - 1)
+        return self.fitted(proposal.family, run.params, scorer, last.validation, {})
 
     def fitted(
-        self,
-        family: str,
-        params: Params,
-        scorer: Scorer,
-        margins: tuple[Floats, Floats],
-        settled: Params,
+        self, family: str, params: Params, scorer: Scorer, validation: Floats, settled: Params
     ) -> FittedModel:
-        """Return a scorer as a model, given its margins of the training and validation rows."""
-        problem, threshold = self.problem, self.problem.threshold_for(margins[1])
+        """Return a scorer as a model, given its margins of the validation rows."""
+        problem, threshold = self.problem, self.problem.threshold_for(validation)
         return FittedModel(
             SavedModel(family, params, problem.schema, scorer, problem.link, threshold),
-            problem.train.outcomes(problem.link.scores(margins[0]), threshold),
-            problem.validation.outcomes(problem.link.scores(margins[1]), threshold),
+            problem.validation.outcomes(problem.link.scores(validation), threshold),
             settled,
-            margins,
         )
+
+    def _trainer(self, family: str) -> Trainer:
+        if family not in self._trainers:
+            self._trainers[family] = families.find(family).trainer(self.problem, self._device)
+        return self._trainers[family]
+
+    def _params(self, proposal: Proposal) -> Params:
+        space = families.find(proposal.family).space(len(self.problem.train))
+        return defaults(space) | proposal.params
+
+    def _margins(self, baseline: Scorer) -> Floats:
+        """Return its margins of the training and the validation rows. The last few are kept."""
+        if id(baseline) not in self._baselines:
+            parts = self.problem.train.features, self.problem.validation.features
+            kept = dict(list(self._baselines.items())[-2:])
+            margins = np.concatenate([baseline.margins(part) for part in parts])
+            self._baselines = kept | {id(baseline): (baseline, margins)}
+        return self._baselines[id(baseline)][1]
+
+
+def _joined(first: Features, second: Features) -> Features:
+    if not len(second):
+        return first
+    return Features(
+        np.vstack([first.numbers, second.numbers]), np.vstack([first.codes, second.codes])
+    )
 
 
 def _incumbent_start(spec: StudySpec, problem: Problem) -> IncumbentStart:

@@ -4,41 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, Self, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator
 
 from fairtune.jobs import JobStorage, TrialRecord
 from fairtune.models.saved import SavedModel, unzipped
 from fairtune.results.record import Record
-from fairtune.training.measurements import Measurements
+from fairtune.training.measurements import Measurements, PathPoint
 from fairtune.types import Json, Params
 
 ProposalT = TypeVar("ProposalT", bound=Record)
 MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
 
 
-class PairSteering(Record):
-    """The settings of ``SteeringConfig`` that a search chooses."""
-
-    rate_share: float
-    margin_share: float
-    #: The features whose direction in the baseline the run keeps.
-    held: dict[str, int] = Field(default_factory=dict)
-
-
 class Proposal(Record):
-    """One model to train."""
+    """One model to train, or one path."""
 
     family: str
     params: Params
     penalty: str = "none"
+    #: The λ at which a path ends. At 0 it goes on for as long as it gains.
     strength: float = Field(default=0.0, alias="lambda")
     #: The penalty's ε or bandwidth, by name.
     smoothing: dict[str, float] = Field(default_factory=dict)
-    #: False for a trial of the sweep that varies the smoothing, and so lies on no curve.
-    reference: bool = True
-    steering: PairSteering | None = None
+    #: The power of the CvM penalty, in place of the study file's.
+    power: Literal["squared", "absolute"] | None = None
+    #: As in ``PenaltyConfig``.
+    margins: dict[str, dict[str, float]] = Field(default_factory=dict)
+
+    @property
+    def options(self) -> Params:
+        """What it sets of the penalty's ``Options``."""
+        return self.smoothing | (
+            {"power": self.power} if self.power and self.penalty == "cvm" else {}
+        )
 
     def at(self, strength: float) -> Self:
         return self.model_copy(update={"strength": strength})
@@ -85,6 +85,13 @@ class Trial(Record, Generic[ProposalT, MeasurementsT]):
         """The details of a trial that is known to have trained a model."""
         assert self.details is not None
         return self.details
+
+    @property
+    def point(self) -> PathPoint:
+        """The model that the trial stands at."""
+        own = self.measured
+        strength = self.attrs.get("lambda", 0.0)
+        return PathPoint(strength=strength, utility=own.utility, value=own.value, cvm=own.cvm)
 
     @property
     def model(self) -> StoredModel:

@@ -14,7 +14,7 @@ from fairtune.deployment.exporting.trees import forest_margin
 from fairtune.deployment.landmarks import own_scorer, start_of
 from fairtune.errors import InputError
 from fairtune.files import to_json
-from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart
+from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart, points_of
 from fairtune.models.saved import SavedModel
 from fairtune.tables import text
 from fairtune.version import __version__
@@ -80,6 +80,8 @@ def onnx_file(model: SavedModel) -> bytes:
     graph, schema = Graph(), model.schema
     features = encoded(graph, schema)
     margin = _family_margin(graph, model, features)
+    if points := points_of(model.scorer):
+        margin = graph.op("Add", margin, scorecard_margin(graph, points, features))
     if start := start_of(model):
         margin = graph.op("Add", margin, _starting_margin(graph, start, features))
     score = graph.line(margin, model.shown_link.scale, model.shown_link.centre)

@@ -36,7 +36,7 @@ def _training_space(rows: int) -> Space:
         "start": Setting("baseline", valid=Literal["baseline", "fresh"]),
         "plain_epochs": Setting(0, valid=CountOrZero),
         "ramp_every": Setting(0, valid=CountOrZero),
-        "correction_rounds": Setting(40, valid=Count),
+        "correction_rounds": Setting(30, valid=Count),
         "correction_rate": Setting(1e-3, (3e-4, 3e-3), log=True, valid=Positive),
         "aside": Setting(False),
     }
@@ -78,16 +78,6 @@ class TorchFamily(NetworkFamily, Family):
 
     def penalty_rows(self, params: Params, rows: int) -> int:
         return min(int(params["batch_size"]), rows)
-
-    def has_paths(self, params: Params) -> bool:
-        return bool(params["start"] == "baseline")
-
-    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
-        from fairtune.models.networks.network import NetworkScorer
-
-        assert isinstance(baseline, NetworkScorer)
-        assert isinstance(end, NetworkScorer)
-        return baseline.towards(end, mix)
 
     def trainer(self, problem: Problem, device: str) -> Trainer:
         from fairtune.models.networks.training import NetworkTrainer

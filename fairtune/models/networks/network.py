@@ -114,16 +114,6 @@ class NetworkScorer:
                 columns.append(margins - expected / len(values))
         return np.stack(columns, axis=1)
 
-    def towards(self, other: NetworkScorer, mix: float) -> NetworkScorer:
-        """Return the network whose weights lie ``mix`` of the way to those of another."""
-        network, own = copy.deepcopy(other.network), self.network.state_dict()
-        for name, tensor in network.state_dict().items():
-            if tensor.is_floating_point():
-                # Beyond the end a batch norm's variance could turn negative.
-                share = min(mix, 1.0) if name.endswith("running_var") else mix
-                tensor.copy_(torch.lerp(own[name].to(tensor), tensor, share))
-        return NetworkScorer(network)
-
     def files(self) -> dict[str, bytes]:
         state = self.network.state_dict()
         tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in state.items()}

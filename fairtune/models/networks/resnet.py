@@ -50,6 +50,7 @@ RESNET18 = _ResNetFamily(
         "learning_rate": Setting(1e-3, (1e-4, 3e-3), log=True, valid=Positive),
         "batch_size": Setting(128, valid=BatchSize),
         "epochs": Setting(15, valid=Count),
+        "correction_rounds": Setting(8, valid=Count),
         "patience": Setting(3, valid=CountOrZero),
     },
     takes_images=True,

@@ -12,12 +12,12 @@ from torch import Tensor
 from fairtune.errors import DivergedError
 from fairtune.models.networks.descent import Descent
 from fairtune.models.networks.encoding import Inputs, TableEncoder, fit_layout, start_from_shapes
+from fairtune.models.networks.learner import NetworkLearner
 from fairtune.models.networks.network import Network, NetworkScorer, predict
 from fairtune.models.networks.schedule import Schedule
-from fairtune.models.networks.steered import steer
 from fairtune.models.objective import QUADRATIC_ROWS, FairnessTerm, LossInputs, task_loss
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import NetworkFamily, TrainConfig, Trained
+from fairtune.models.protocol import Learner, LearnerConfig, NetworkFamily, TrainConfig, Trained
 from fairtune.types import Params
 
 #: With ``aside``, one training row in this many is measured by the penalty and never fitted.
@@ -55,12 +55,10 @@ class NetworkTrainer:
             if on_gpu:
                 with torch.cuda.device(self.device):
                     torch.cuda.manual_seed(config.seed)
-            if config.steering:
-                steer(network := self.network(config), self, config)
-            else:
-                network = Run(self, config).train()
-        margins = predict(network, self.inputs, hidden=False)[0] + self.offsets
-        return Trained(NetworkScorer(network), margins.double().cpu().numpy())
+            return Trained(NetworkScorer(Run(self, config).train()))
+
+    def learner(self, config: LearnerConfig) -> Learner:
+        return NetworkLearner(self.inputs, config)
 
     def network(self, config: TrainConfig) -> Network:
         """Return the network that training starts from."""

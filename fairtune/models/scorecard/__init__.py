@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
 from fairtune.models.protocol import Family, Scorer, Trainer
-from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.models.scorecard.shapes import FILE, Scorecard
 from fairtune.models.space import Count, Positive, Setting, Space
 from fairtune.types import Params
 
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 class Scorecards(Family):
     takes_monotone = True
-    mixes_margins = True
     correction_keys = ("correction_ridge",)
 
     def space(self, rows: int) -> Space:
@@ -29,7 +29,7 @@ class Scorecards(Family):
                 pieces, (pieces, 6 * pieces), log=True, valid=Annotated[int, Field(ge=1, le=256)]
             ),
             "ridge": Setting(5.0, (0.5, 50.0), log=True, valid=Positive),
-            "correction_rounds": Setting(40, valid=Count),
+            "correction_rounds": Setting(60, valid=Count),
             "correction_ridge": Setting(5.0, (1.0, 50.0), log=True, valid=Positive),
             "aside": Setting(False),
         }
@@ -40,9 +40,4 @@ class Scorecards(Family):
         return ScorecardTrainer(problem)
 
     def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
-        return Scorecard.from_files(files, schema)
-
-    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
-        assert isinstance(baseline, Scorecard)
-        assert isinstance(end, Scorecard)
-        return baseline.towards(end, mix)
+        return Scorecard.from_json(json.loads(files[FILE]), schema)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from fairtune.data.dataset import Features
 from fairtune.data.schema import Schema
 from fairtune.files import to_json
-from fairtune.types import Floats
+from fairtune.types import Floats, Json
 
 FILE = "scorecard.json"
 
@@ -47,18 +46,24 @@ class Scorecard:
         between = np.interp(values, self.knots[column], points[:-1])
         return np.where(np.isnan(values), points[-1], between)
 
-    def towards(self, other: Scorecard, mix: float) -> Scorecard:
-        """Return the scorecard ``mix`` of the way to another that has the same knots."""
-        pairs = zip(self.points, other.points, strict=True)
-        points = [(1 - mix) * start + mix * end for start, end in pairs]
-        return Scorecard((1 - mix) * self.offset + mix * other.offset, self.knots, points)
+    def plus(self, other: Scorecard) -> Scorecard:
+        """Return the sum of two scorecards."""
+        knots, points = list(self.knots), list(self.points)
+        for column, (ours, theirs) in enumerate(zip(self.points, other.points, strict=True)):
+            if column >= len(knots):
+                points[column] = ours + theirs
+            elif theirs.any():
+                knots[column] = both = np.union1d(self.knots[column], other.knots[column])
+                known = np.interp(both, self.knots[column], ours[:-1])
+                known += np.interp(both, other.knots[column], theirs[:-1])
+                points[column] = np.append(known, ours[-1] + theirs[-1])
+        return Scorecard(self.offset + other.offset, knots, points)
 
     def files(self) -> dict[str, bytes]:
         return {FILE: to_json(vars(self), indent=None).encode()}
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes], schema: Schema) -> Scorecard:
-        content = json.loads(files[FILE])
+    def from_json(cls, content: Json, schema: Schema) -> Scorecard:
         knots, points = ([np.array(x, float) for x in content[key]] for key in ("knots", "points"))
         sizes = [size + 1 for size in (*map(len, knots), *map(len, schema.categorical.values()))]
         if len(knots) != len(schema.numeric) or list(map(len, points)) != sizes:

@@ -9,17 +9,21 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from fairtune.data.dataset import Features
-from fairtune.models.correction import correct
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import TrainConfig, Trained
+from fairtune.models.protocol import (
+    Checkpoints,
+    Learner,
+    LearnerConfig,
+    Snapshots,
+    TrainConfig,
+    Trained,
+)
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.types import Floats, Ints
 
 _MOST_PASSES = 60
 #: The baseline is done when a pass moves the margins by less than this, on average.
 _SETTLED = 4e-3
-#: The share of a Newton step that a round of a correction takes.
-_CORRECTION_RATE = 0.3
 #: No step moves any points further. A rare category's Newton step can be far too long.
 _LONGEST_STEP = 1.5
 #: A piece of a shape has at least this many training rows.
@@ -56,6 +60,11 @@ class _Column:
         if self.beyond is None:
             return points.take(self.index)
         return points.take(self.index) + np.diff(points, append=0).take(self.index) * self.beyond
+
+    def shares(self, weights: Floats) -> Floats:
+        """Return the share of the rows' weight that each of the points stands for."""
+        passed = self._sums(weights * (0.0 if self.beyond is None else self.beyond))
+        return np.asarray((self._sums(weights) - passed + np.roll(passed, 1)) / weights.sum())
 
     def step(
         self, points: Floats, start: Floats, rows: tuple[Floats, Floats], ridge: float
@@ -132,55 +141,71 @@ def _outliers(known: Floats) -> int:
 
 
 class _Backfitting:
-    """A scorecard in training. See ``correction.Learner``."""
+    """A scorecard in training. See ``Learner``."""
 
     def __init__(
-        self, problem: Problem, start: Scorecard, ridge: float, rate: float, signs: Sequence[int]
+        self,
+        problem: Problem,
+        start: Scorecard,
+        ridge: float,
+        signs: Sequence[int],
+        watched: Features,
     ) -> None:
-        self._problem, self._start, self._ridge, self._rate = problem, start, ridge, rate
-        self._columns, self._validation = (
-            _columns(problem, rows.features, start.knots, signs)
-            for rows in (problem.train, problem.validation)
+        self._problem, self._start, self._ridge = problem, start, ridge
+        self._columns, self._watched = (
+            _columns(problem, rows, start.knots, signs)
+            for rows in (problem.train.features, watched)
         )
         self._offset, self._points = start.offset, [points.copy() for points in start.points]
-        self.train = self._margins(self._columns, problem.offsets[0])
+        self._level = 0.0
+        self._steps: list[Floats] = []
+        self._checkpoints: list[Scorecard] = []
+        #: For each feature, the share of the training rows that each of its points stands for.
+        self._shares = [column.shares(problem.train_weights) for column in self._columns]
 
-    def margins(self) -> tuple[Floats, Floats]:
-        return self.train, self._margins(self._validation, self._problem.offsets[1])
-
-    def _margins(self, columns: Sequence[_Column], offsets: Floats) -> Floats:
-        margins = offsets + self._offset
-        for column, points in zip(columns, self._points, strict=True):
-            margins += column.spread(points)
-        return margins
-
-    def step(self, gradient: Floats, hessian: Floats, share: float) -> None:
-        rate, gradient = share * self._rate, gradient.copy()
-        level = float(np.clip(-gradient.sum() / (hessian.sum() + _DAMPING), -1, 1))
-        self._offset += rate * level
-        moved = np.full(len(gradient), level)
-        gradient += hessian * level
+    def propose(self, gradient: Floats, hessian: Floats) -> Floats:
+        self._level = float(np.clip(-gradient.sum() / (hessian.sum() + _DAMPING), -1, 1))
+        gradient, self._steps = gradient + hessian * self._level, []
+        moved = np.full(len(gradient), self._level)
         for column, points, start in zip(
             self._columns, self._points, self._start.points, strict=True
         ):
             step = column.step(points, start, (gradient, hessian), self._ridge)
-            step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
-            points += rate * step
-            change = column.spread(step)
+            self._steps.append(step * _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP))
+            change = column.spread(self._steps[-1])
             moved += change
             gradient += hessian * change
-        self.train = self.train + rate * moved
+        steps = self._with_typical(self._steps)
+        watched = sum(
+            column.spread(step) for column, step in zip(self._watched, steps, strict=True)
+        )
+        return np.concatenate([moved, self._level + np.asarray(watched)])
+
+    def accept(self, share: float) -> None:
+        self._offset += share * self._level
+        for points, step in zip(self._points, self._steps, strict=True):
+            points += share * step
+        self._checkpoints.append(self.scorecard())
+
+    def checkpoints(self) -> Checkpoints:
+        return Snapshots(self._checkpoints)
 
     def scorecard(self) -> Scorecard:
-        """Return the model, with its points centred and a typical value for an unseen blank."""
-        offset, centred, weights = self._offset, [], self._problem.train_weights
-        for column, points in zip(self._columns, self._points, strict=True):
-            mean = float(np.average(column.spread(points), weights=weights))
-            offset += mean
-            centred.append(points - mean)
+        """Return the model, with its points centred."""
+        means = [
+            float(shares @ points)
+            for shares, points in zip(self._shares, self._points, strict=True)
+        ]
+        centred: list[Floats] = [
+            points - mean for points, mean in zip(self._points, means, strict=True)
+        ]
+        return Scorecard(self._offset + sum(means), self._start.knots, self._with_typical(centred))
+
+    def _with_typical(self, points: list[Floats]) -> list[Floats]:
+        """Give a blank the points of a typical value, where training saw no blank."""
         for index, typical in self._problem.typical.items():
-            centred[index][-1] = np.interp(typical, self._start.knots[index], centred[index][:-1])
-        return Scorecard(offset, self._start.knots, centred)
+            points[index][-1] = np.interp(typical, self._start.knots[index], points[index][:-1])
+        return points
 
 
 class ScorecardTrainer:
@@ -188,33 +213,23 @@ class ScorecardTrainer:
         self._problem = problem
 
     def fit(self, config: TrainConfig) -> Trained:
-        problem, params = self._problem, config.params
-        if config.penalty is None:
-            learner = self._baseline(params["pieces"], params["ridge"])
-        else:
-            assert config.baseline is not None
-            baseline = config.baseline()
-            assert isinstance(baseline, Scorecard)
-            learner = _Backfitting(
-                problem,
-                baseline,
-                params["correction_ridge"],
-                _CORRECTION_RATE,
-                problem.signs(config.held),
-            )
-            correct(learner, problem, config, learner.train)
-        return Trained(learner.scorecard(), learner.train)
-
-    def _baseline(self, pieces: int, ridge: float) -> _Backfitting:
-        problem = self._problem
-        pieces = max(1, min(pieces, len(problem.train) // _PIECE_ROWS))
+        problem, rows = self._problem, len(self._problem.train)
+        pieces = max(1, min(config.params["pieces"], rows // _PIECE_ROWS))
         knots = [_knots(values, pieces) for values in problem.train.features.numbers.T]
         sizes = (*map(len, knots), *map(len, problem.schema.categorical.values()))
         start = Scorecard(problem.prior, knots, [np.zeros(size + 1) for size in sizes])
-        learner = _Backfitting(problem, start, ridge, 1.0, problem.signs({}))
+        nobody = problem.train.features.take(slice(0))
+        learner = _Backfitting(problem, start, config.params["ridge"], problem.signs({}), nobody)
+        margins = problem.offsets[0] + problem.prior
         for _ in range(_MOST_PASSES):
-            before = learner.train
-            learner.step(*problem.task_derivatives(before), 1.0)
-            if np.abs(learner.train - before).mean() < _SETTLED:
+            change = learner.propose(*problem.task_derivatives(margins))
+            learner.accept(1.0)
+            margins = margins + change
+            if np.abs(change).mean() < _SETTLED:
                 break
-        return learner
+        return Trained(learner.scorecard())
+
+    def learner(self, config: LearnerConfig) -> Learner:
+        assert isinstance(config.baseline, Scorecard)
+        ridge, signs = config.params["correction_ridge"], self._problem.signs(config.held)
+        return _Backfitting(self._problem, config.baseline, ridge, signs, config.watched)

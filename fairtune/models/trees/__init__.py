@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from fairtune.models.protocol import Family, Scorer, Trainer
+from fairtune.models.protocol import Checkpoints, Family, Scorer, Trainer
 from fairtune.models.space import Count, NotNegative, Setting, Share, Space
 from fairtune.types import Params
 
@@ -22,8 +22,7 @@ _Leaves = Annotated[int, Field(ge=2, le=4096)]
 
 class Trees(Family):
     takes_monotone = True
-    mixes_margins = True
-    correction_keys = ("correction_leaves",)
+    correction_keys = ("correction_leaves", "correction_smoothing")
 
     def space(self, rows: int) -> Space:
         small = rows < SMALL_TABLE
@@ -41,8 +40,9 @@ class Trees(Family):
             "column_share": Setting(0.5, (0.3, 1.0), valid=Share),
             "l2": Setting(3.0, (0.1, 50.0), log=True, valid=NotNegative),
             "category_smoothing": Setting(20.0, (5.0, 100.0), log=True, valid=NotNegative),
-            "correction_rounds": Setting(40, valid=Count),
+            "correction_rounds": Setting(80, valid=Count),
             "correction_leaves": Setting(few, (max(3, few // 2), 2 * few), log=True, valid=_Leaves),
+            "correction_smoothing": Setting(30.0, (10.0, 200.0), log=True, valid=NotNegative),
             "aside": Setting(False),
         }
 
@@ -56,9 +56,9 @@ class Trees(Family):
 
         return Forest.from_files(files)
 
-    def mixed(self, baseline: Scorer, end: Scorer, mix: float) -> Scorer:
-        from fairtune.models.trees.forest import Forest
+    def load_checkpoints(
+        self, files: Mapping[str, bytes], params: Params, schema: Schema
+    ) -> Checkpoints:
+        from fairtune.models.trees.prefixes import Prefixes
 
-        assert isinstance(baseline, Forest)
-        assert isinstance(end, Forest)
-        return end.from_start(baseline, mix)
+        return Prefixes.from_files(files)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import zip_longest
+from dataclasses import dataclass
 
 import lightgbm
 import numpy as np
@@ -59,11 +58,6 @@ class Forest:
         )
         pairs = zip(self.weights, answers, strict=True)
         return np.asarray(sum(weight * np.asarray(answer) for weight, answer in pairs))
-
-    def from_start(self, start: Forest, mix: float) -> Forest:
-        """Return the forest ``mix`` of the way here from ``start``, whose boosters come first."""
-        pairs = zip_longest(start.weights, self.weights, fillvalue=0.0)
-        return replace(self, weights=[first + mix * (last - first) for first, last in pairs])
 
     def files(self) -> dict[str, bytes]:
         texts = {

@@ -22,10 +22,9 @@ def chain(view: View) -> str:
         return f"The study sets the cutoff on CvM to {gamma}, which translates to {weight}."
     if calibration.strength == 0:
         return "On the validation rows the limit calls for no penalty (λ = 0)."
-    is_steered = view.selected is not None and view.selected.rate_share is not None
     return (
         f"The limit translates to a cutoff of {gamma} on CvM, a measure of how much scores "
-        f"depend on group, and to {weight}{' if nothing else presses' * is_steered}."
+        f"depend on group, and to {weight}."
     )
 
 
@@ -33,16 +32,9 @@ def recipe(view: View) -> str:
     if not (model := view.selected):
         return ""
     settings = view.result.record.settings["model"]
-    steered = ""
-    if model.rate_share is not None:
-        rates = "selection rates" if view.metric.of_decisions else "mean scores"
-        on = f"on their {rates}" if model.rate_share == 1 else "on the spread of their scores"
-        if 0 < model.rate_share < 1:
-            on = f"{percent(model.rate_share, 0)} of it on their {rates}"
-        steered = f", and more pressure on each pair of groups as it needed, {on}"
     return sentences(
         f"The delivered model ({method(model)}) was trained with λ = "
-        f"{significant(model.strength)}{steered}.",
+        f"{significant(model.strength)}.",
         None
         if model.mix in (None, 1)
         else f"It applies {percent(model.mix, 0)} of what that training changed in the baseline.",

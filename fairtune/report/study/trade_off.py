@@ -53,14 +53,20 @@ class TrialChart(Chart):
 
 
 def models_among(view: View, trials: Sequence[TrialRow]) -> dict[str, TrialRow]:
-    """Return the trials of the baseline and of the delivered model, with a mix's own figures."""
+    """Return the trials of the baseline and of the delivered model, with those models' figures."""
     found, aim = {}, view.metric.gap(view.result.calibration.aim)
     for name, model in view.models.items():
         figures, own = model.validation, {}
-        if model.mix is not None and (value := figures[view.metric.name]) is not None:
+        if (value := figures[view.metric.name]) is not None:
             c = max(figures["cvm"] or 0.0, view.result.search.gamma * view.metric.gap(value) / aim)
             useful = figures[view.result.utility]
-            own = {"utility": useful, "metric": value, "cvm": figures["cvm"], "c": c}
+            own = {
+                "strength": model.strength,
+                "utility": useful,
+                "metric": value,
+                "cvm": figures["cvm"],
+                "c": c,
+            }
         for trial in (one for one in trials if same_trial(one, model)):
             found[name] = trial.model_copy(update=own)
     return found

@@ -37,6 +37,8 @@ def trial_name(trial: ModelOrigin | CurvePoint) -> str:
 
 
 def model_name(model: ModelOrigin) -> str:
+    if model.step is not None:
+        return f"{trial_name(model)}, step {model.step}"
     return trial_name(model) + ("" if model.mix in (None, 1) else f", mix {percent(model.mix)}")
 
 

@@ -1,0 +1,65 @@
+"""Keeping the direction of the baseline's plain effects while a model is fine-tuned.
+
+After each round the mean effect of each held feature is measured. Where it has fallen too far, the
+nearest effect that has not is found by isotonic regression, and the difference is added to the
+model as that feature's points. So a fine-tuning is projected gradient descent.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from fairtune.models.effects import PlainEffect, Probe
+from fairtune.models.problem import Problem
+from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.types import Floats
+
+#: A held effect keeps this share of its size, so that it is still plain on other rows.
+_KEPT = 0.1
+
+
+class Holding:
+    """The points that have been added so far to hold some effects."""
+
+    def __init__(self, problem: Problem, held: Mapping[str, PlainEffect]) -> None:
+        self._problem, self._held = problem, held
+        values = {name: effect.values for name, effect in held.items()}
+        self.probe = Probe(problem.schema, problem.validation.features, values)
+        self._points = {name: np.zeros(len(own)) for name, own in values.items()}
+
+    @property
+    def signs(self) -> dict[str, int]:
+        """The direction of each held number."""
+        return {name: effect.direction for name, effect in self._held.items() if effect.direction}
+
+    def hold(self, probed: Floats) -> bool:
+        """Take in the margins of ``probe.rows``, less the points. Tell whether those changed."""
+        before = self._points
+        self._points = {}
+        for name, margins in self.probe.means(probed).items():
+            steps = np.diff(self._held[name].margins)
+            least = np.cumsum(np.r_[0, np.minimum(steps, _KEPT * steps)])
+            excess = margins + before[name] - least
+            self._points[name] = before[name] + (isotonic_regression(excess).x - excess)
+        return any(not np.allclose(before[name], own) for name, own in self._points.items())
+
+    def scorecard(self) -> Scorecard | None:
+        """Return the points, if there are any. A blank gets those of a typical value."""
+        if all(np.allclose(own, 0) for own in self._points.values()):
+            return None
+        schema, knots, points = self._problem.schema, [], []
+        for column, name in enumerate(schema.numeric):
+            values: Floats = np.zeros(1)
+            own = np.zeros(1)
+            if name in self._held and not np.allclose(self._points[name], 0):
+                rising = slice(None, None, self._held[name].direction)
+                values, own = self._held[name].values[rising], self._points[name][rising]
+            typical = self._problem.typical.get(column, np.median(values))
+            knots.append(values)
+            points.append(np.append(own, np.interp(typical, values, own)))
+        for name, levels in schema.categorical.items():
+            points.append(np.zeros(len(levels) + 1))
+            if name in self._held:
+                points[-1][self._held[name].values.astype(int)] = self._points[name]
+        return Scorecard(0.0, knots, points)

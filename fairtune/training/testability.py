@@ -1,0 +1,87 @@
+"""Which groups the holdout is too small to test, and how much room the others' tests need.
+
+Both follow from the groups' sizes, so they are known before anything is trained.
+"""
+
+from dataclasses import replace
+
+from pydantic import Field
+
+from fairtune.data.dataset import Rows
+from fairtune.metrics import Target
+from fairtune.metrics.power import group_power
+from fairtune.results.record import Record
+from fairtune.types import Groups
+
+#: Where no two groups can be tested, those with at least this many holdout rows still steer.
+_FEWEST_ROWS = 30
+
+
+class Testability(Record):
+    #: The groups for which not even a perfectly fair model could be confirmed.
+    untestable: Groups = Field(default_factory=dict)
+    #: The groups that the penalty and the sequence of tests leave out for that reason.
+    excluded: Groups = Field(default_factory=dict)
+    #: As in ``PenaltyConfig``.
+    margins: dict[str, dict[str, float]] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, target: Target, holdout: Rows, selection_rate: float | None) -> "Testability":
+        found, limit = group_power(target, holdout, selection_rate), target.gap(target.limit)
+        untestable = {name: one.too_small for name, one in found.items() if one.too_small}
+        tiny = {
+            name: [group for group in groups if found[name].rows[group] < _FEWEST_ROWS]
+            for name, groups in untestable.items()
+        }
+        options = (_with_lone_groups(holdout, one) for one in (untestable, tiny))
+        return cls(
+            untestable=untestable,
+            excluded=next((one for one in options if _covered(without(holdout, one))), {}),
+            margins={
+                name: {group: round(margin / limit, 3) for group, margin in one.margins.items()}
+                for name, one in found.items()
+                if len(one.margins) > 2 or len(found) > 1
+            },
+        )
+
+
+def without(rows: Rows, groups: Groups) -> Rows:
+    """Return the same rows, under a target that does not cover ``groups``."""
+    sensitive = []
+    for one in rows.sensitive:
+        left_out = groups.get(one.name, ())
+        covered = tuple(
+            was and group not in left_out
+            for group, was in zip(one.groups, one.in_target, strict=True)
+        )
+        reference = one.reference if any(covered) else None
+        sensitive.append(replace(one, in_target=covered, reference=reference) if left_out else one)
+    return replace(rows, sensitive=tuple(sensitive))
+
+
+def _covered(rows: Rows) -> Groups:
+    return {
+        one.name: [
+            group for group, covered in zip(one.groups, one.in_target, strict=True) if covered
+        ]
+        for one in rows.sensitive
+        if one.targeted
+    }
+
+
+def covered_groups(rows: Rows) -> Groups:
+    """Return the groups that the target of these rows covers. A continuous attribute has none."""
+    continuous = {one.name for one in rows.sensitive if one.values is not None}
+    return {name: groups for name, groups in _covered(rows).items() if name not in continuous}
+
+
+def _with_lone_groups(rows: Rows, groups: Groups) -> Groups:
+    """Add those that would be left with nothing to be compared with."""
+    found, covered = {}, _covered(rows)
+    for one in (one for one in rows.sensitive if groups.get(one.name)):
+        lacks_reference = (
+            one.reference is not None and one.groups[one.reference] in groups[one.name]
+        )
+        is_lone = len(covered[one.name]) - len(groups[one.name]) < 2
+        found[one.name] = covered[one.name] if is_lone or lacks_reference else groups[one.name]
+    return found
