@@ -18,38 +18,37 @@ class MonitorCaution(Record):
     message: str
 
 
-class Together(Record):
-    """The test of all periods up to one, with those of the record."""
-
-    periods: int
+class AlarmTest(Record):
     rows: int
-    #: As for a period.
-    value: float | None
-    attribute: str | None
-    worst_pair: list[str] | None
-    opposite: float | None
-    alpha: float
-    alarm: bool
-    untested: list[str]
-
-
-class Period(Record):
-    period: str
-    #: Its place among all periods since the model went into use, from 1.
-    number: int
-    rows: int
-    selection_rate: float | None
     #: The worst figure among the groups that have rows, with the attribute and groups that set it.
     value: float | None
     attribute: str | None
     worst_pair: list[str] | None
     #: The bound on the side of parity. The alarm rings if even this is outside the limit.
     opposite: float | None
-    #: This period's part of the chance of a false alarm.
+    #: This test's part of the chance of a false alarm.
     alpha: float
     alarm: bool
     #: Why some of the target could not be tested.
     untested: list[str]
+
+
+class Together(AlarmTest):
+    """The test of all periods up to one, with those of the record."""
+
+    periods: int
+
+
+class PeriodName(Record):
+    period: str
+    #: Its place among all periods since the model went into use, from 1.
+    number: int
+
+
+class Period(AlarmTest, PeriodName):
+    """The last base's fields come first in the JSON."""
+
+    selection_rate: float | None
     groups: list[GroupRow]
     #: Population stability indices against the training rows.
     drift: dict[str, float]

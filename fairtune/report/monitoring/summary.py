@@ -19,7 +19,7 @@ from fairtune.report.numbers import (
     quoted,
 )
 from fairtune.report.terms import UTILITY_TERMS, unit_of
-from fairtune.results.monitoring import MonitorResult, Period, Together
+from fairtune.results.monitoring import AlarmTest, MonitorResult, Period
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class MonitorSummary:
             told.append(self._figure(over, last.together))
         return " ".join(told)
 
-    def _figure(self, where: str, period: Period | Together) -> str:
+    def _figure(self, where: str, period: AlarmTest) -> str:
         limit = self.result.target.limit
         if period.value is None:
             return f"{where} it could not be measured."
