@@ -156,27 +156,6 @@ class Cohort:
         """These rows, in words."""
         return _ROWS[self.label]
 
-    def spread(self, table: Floats, bins: Ints, rows: Ints | slice) -> Floats:
-        """Look some rows of ``outcomes`` up in a (k, bins) table. Those of no group here get 0."""
-        if isinstance(self.members, EstimatedMembership):
-            return np.asarray(
-                np.einsum("ij,ij->i", self._probabilities_of_all[rows], table.T[bins])
-            )
-        return np.vstack([table, np.zeros(table.shape[1])])[self._codes_of_all[rows], bins]
-
-    @cached_property
-    def _codes_of_all(self) -> Ints:
-        codes = np.full(len(self.outcomes.scores), -1)
-        codes[self.rows] = self.members.codes
-        return codes
-
-    @cached_property
-    def _probabilities_of_all(self) -> Floats:
-        assert isinstance(self.members, EstimatedMembership)
-        probabilities = np.zeros((len(self.outcomes.scores), len(self.groups)))
-        probabilities[self.rows] = self.members.probabilities
-        return probabilities
-
     def absent(self) -> list[str]:
         """Return the groups in the target that have no rows here."""
         wanted = np.flatnonzero(self.attribute.in_target)

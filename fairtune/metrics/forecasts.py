@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.metrics.assessment import obstacle, shut_out
-from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.fairness.bounds import Contrasts
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.target import Target
-from fairtune.types import Floats
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,3 @@ def forecast(target: Target, validation: Outcomes, holdout_ratio: float) -> Fore
         spread=float(noise[:, estimates.argmax()].std()),
         chance=float(chance),
     )
-
-
-def pair_margins(target: Target, validation: Cohort, holdout_ratio: float) -> Floats:
-    """Return the margin that the holdout's test will need for each pair, or one for all pairs."""
-    bounds = target.kind.bounds(validation, 1 - target.confidence)
-    return bounds.margins(target.kind.growth(validation, holdout_ratio))

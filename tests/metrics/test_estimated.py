@@ -193,15 +193,3 @@ def test_a_group_that_is_hardly_recorded_has_no_figures_and_no_test():
     outcomes = changed(outcomes, recorded=recorded)
     assert "Too few rows are recorded as '1'" in assess(RATIO, outcomes).reason
     assert group_table(outcomes)[1]["selection_rate"] is None
-
-
-def test_a_table_of_groups_is_spread_by_the_probabilities():
-    outcomes = drawn((8, 2), (0.5, 0.5))
-    b = outcomes.sensitive[0].probabilities.copy()
-    b[3] = np.nan
-    cohort, table = (
-        RATIO.kind.cohorts(changed(outcomes, probabilities=b))[0],
-        np.array([[1.0, 2], [10, 20]]),
-    )
-    spread = cohort.spread(table, np.array([1, 0, 0]), np.array([0, 3, 4]))
-    assert spread == pytest.approx([b[0] @ [2, 20], 0, b[4] @ [1, 10]])

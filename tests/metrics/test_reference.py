@@ -37,7 +37,7 @@ def test_doing_better_than_the_reference_is_no_breach(kind):
     assert measure(lowest)[kind.name] == pytest.approx(found.value)
     assert forecast(target, lowest, 1).chance > 0.9 > 0.1 > forecast(target, highest, 1).chance
     assert assess(target, highest).broken
-    assert len(kind.pair_gaps(kind.cohorts(lowest)[0])) == 2
+    assert len(kind.cohorts(lowest)[0].pairs) == 2
     assert "only about" in reachable(target, lowest, 0.004)[0]
 
 

@@ -6,7 +6,6 @@ import pytest
 from benchmarks.populations import Applicants, Groups
 from fairtune.metrics import Target, assess, forecast, group_table, measure, reachable
 from fairtune.metrics.effective_size import Rates
-from fairtune.metrics.forecasts import pair_margins
 from fairtune.metrics.strata import Strata
 
 GAP = Target("dp_gap", 0.2)
@@ -108,8 +107,6 @@ def test_the_forecast_knows_the_holdout_stratum_by_stratum(table, metric):
     found = assess(target, holdout)
     margin = abs(found.bound - found.value)
     assert forecast(target, validation, ratio).margin == pytest.approx(margin, rel=0.15)
-    margins = pair_margins(target, target.kind.cohorts(validation)[0], ratio)
-    assert margins[1] == pytest.approx(margin, rel=0.15)
     assert forecast(target, replace(validation, strata=None), ratio).margin > 1.4 * margin
 
 

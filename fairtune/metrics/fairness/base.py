@@ -70,14 +70,6 @@ class FairnessMetric(ABC):
             return holdout_ratio
         return cohort.members.sizes_with(cohort.row_growth(holdout_ratio)) / cohort.members.sizes
 
-    def pair_gaps(self, cohort: Cohort) -> Floats | None:
-        """Return (p,) the gap of each of ``cohort.pairs``, if the metric is the worst of such."""
-        return None
-
-    def pair_scales(self, cohort: Cohort) -> Floats | float:
-        """Return how much a pair's rates must move for each unit of its gap."""
-        return 1.0
-
     def noise_at_parity(self, noise: Floats) -> Floats:
         """Return the errors of a fair model's estimates, from their normal approximation."""
         return noise

@@ -58,9 +58,6 @@ class GapBounds(Protocol):
     def lower(self, alpha: float, scale: float = 1.0) -> float:
         """Return a lower bound, with each comparison made at the level ``alpha``."""
 
-    def margins(self, scale: Scale) -> Floats:
-        """Return how far each pair's upper bound lies beyond its gap, or one figure for all."""
-
     def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
         """Return what a forecast needs."""
 

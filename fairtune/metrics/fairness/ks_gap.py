@@ -109,10 +109,7 @@ class KsMetric(FairnessMetric):
     def gap_within(self, cohort: Cohort) -> float | None:
         if not cohort.comparable or cohort.attribute.estimated:
             return None
-        return float(self.pair_gaps(cohort).max())
-
-    def pair_gaps(self, cohort: Cohort) -> Floats:
-        return ks_distances(cohort)[cohort.pairs.ordered()]
+        return float(ks_distances(cohort)[cohort.pairs.ordered()].max())
 
     def bounds(self, cohort: Cohort, alpha: float) -> KsBounds:
         return KsBounds.of(cohort, alpha)

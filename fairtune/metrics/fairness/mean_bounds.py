@@ -43,9 +43,6 @@ class MeanBounds:
             bounds = [-means.difference_upper(high, low, alpha) for means in scaled]
         return max(float(np.max(bounds)), self.compared.least_gap)
 
-    def margins(self, scale: Scale) -> Floats:
-        return self.pair_bounds(scale) - self._gaps()
-
     def pair_bounds(self, scale: Scale = 1.0) -> Floats:
         """Return (p,) the upper bound of each pair's gap."""
         pairs = self.compared.ordered()

@@ -77,11 +77,6 @@ class RateBounds:
         now, later = self._rough(pairs)[1], self._rough(foreseen)[1]
         return Contrasts(estimates, margins, noise * now, later / now, self._signal())
 
-    def margins(self, scale: Scale) -> Floats:
-        low, high = self.compared.ordered()
-        gaps = gaps_between(self.rates.rates[None], low, high, ratio=self.ratio)
-        return self.pair_bounds(self.rates.pairs(low, high, scale)) - gaps
-
     def pair_bounds(self, pairs: Pairs) -> Floats:
         """Return the upper bound of each pair's gap."""
         if self.ratio:
@@ -143,12 +138,6 @@ class RateMetric(FairnessMetric):
             return None
         low, high = np.transpose([cohort.pairs.furthest(rates) for rates in cohort.rate_estimates])
         return defined(gaps_between(cohort.rate_estimates, low, high, ratio=self.floor).max())
-
-    def pair_gaps(self, cohort: Cohort) -> Floats:
-        return gaps_between(cohort.rate_estimates, *cohort.pairs.ordered(), ratio=self.floor)
-
-    def pair_scales(self, cohort: Cohort) -> Floats | float:
-        return cohort.rates[cohort.pairs.ordered()[1]] if self.floor else 1.0
 
     def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
         if (sample := cohort.sample) is None or cohort.attribute.estimated:

@@ -1,7 +1,5 @@
 """The standardised mean difference: a gap in mean scores over the spread of all rows' scores."""
 
-import math
-
 import numpy as np
 
 from fairtune.metrics.cohorts import Cohort, defined
@@ -12,8 +10,6 @@ from fairtune.metrics.means import Means
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.types import Floats
 
-#: About how far a rate moves, over all thresholds, when scores move by a standard deviation.
-_RATE_PER_DEVIATION = 1 / math.sqrt(12)
 #: The furthest score that is assumed of a model that does not exist yet, in standard deviations.
 _FURTHEST = 3.0
 
@@ -43,13 +39,6 @@ class SmdMetric(FairnessMetric):
         means = cohort.members.estimates(self.compared(cohort))
         low, high = np.transpose([cohort.pairs.furthest(estimate) for estimate in means])
         return defined(gaps_between(means, low, high, ratio=False).max())
-
-    def pair_gaps(self, cohort: Cohort) -> Floats:
-        means = cohort.members.estimates(self.compared(cohort))
-        return gaps_between(means, *cohort.pairs.ordered(), ratio=False)
-
-    def pair_scales(self, cohort: Cohort) -> float:
-        return _RATE_PER_DEVIATION
 
     def bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
         return MeanBounds(standardised_means(cohort), cohort.pairs, alpha)
