@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
 from benchmarks.populations import Applicants, Groups
@@ -22,9 +22,11 @@ from fairtune.data.shares import plan_shares
 from fairtune.data.splits import split_rows
 from fairtune.metrics import Outcomes, Target, assess
 from fairtune.metrics.strata import Strata
+from fairtune.results.study import ModelOrigin
 from fairtune.spec import StudySpec
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import confirm
+from fairtune.study.selection import select
 from fairtune.tables.reading import table_from_frame
 
 TWO, SMALL, FIVE = (3000, 1500), (3000, 300), (3000, 1000, 600, 400, 300)
@@ -87,23 +89,40 @@ def confirmed(target: Target, population: Applicants, runs: int, seed: int) -> t
     return count, float(np.median(margins))
 
 
+def path_of(target: Target, luck: float) -> list[Candidate]:
+    """Return a baseline and its path as validation sees them, ``luck`` standard errors too fair."""
+    named = {"stage": "constrained", "trial": 0, "family": "trees", "penalty": "cs", "params": {}}
+    return [
+        Candidate(
+            ModelOrigin(**named, strength=len(STEPS) - step, step=step),
+            utility=seen,
+            value=target.limit + ERROR * seen,
+            chance=float(ndtr((-seen - ndtri(0.95)) / np.sqrt(2))),
+        )
+        for step, seen in reversed(list(enumerate(STEPS - luck)))
+    ]
+
+
 def wrongly_delivered(runs: int) -> int:
-    """Walk ever closer to the limit and past it, by lifting the second group's scores less."""
+    """Walk ever closer to the limit and past it, by lifting the second group's scores less.
+
+    Validation flatters every path, so that each sequence reaches a model on the limit.
+    """
     target = Target("dp_gap", PLAIN.truth("dp_gap"))
     lower = PLAIN.groups.rates[1]
     lifts = ndtri(lower - ERROR * STEPS) - ndtri(lower)
-    # Stand-ins, whose utility is their place in the sequence.
-    sequence = [Candidate(None, place, None, 1.0, None) for place in range(len(STEPS))]
     random, splitter, count = np.random.default_rng(0), Splitter(target), 0
     for _ in range(runs):
         holdout = splitter.holdout(PLAIN.draw(random))
 
         def outcomes_of(candidate: Candidate, rows: Outcomes = holdout) -> Outcomes:
-            scores = rows.scores + lifts[candidate.utility] * rows.sensitive[0].codes
+            scores = rows.scores + lifts[candidate.origin.step] * rows.sensitive[0].codes
             return replace(rows, scores=scores, selected=scores > 0)
 
-        found = confirm(target, sequence, outcomes_of)
-        count += found.verdict == "confirmed" and STEPS[found.delivered.utility] > -1e-9
+        baseline, *path = path_of(target, luck=abs(random.normal()) + 1e-6)
+        at_aim = next(one for one in path if one.chance >= 0.5)
+        tests = confirm(target, select(target, baseline, path, at_aim), outcomes_of)
+        count += any(t.found.passed and STEPS[t.candidate.origin.step] > -1e-9 for t in tests)
     return count
 
 

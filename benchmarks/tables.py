@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fairtune.api.studies import Study, storage_or_scratch
 from fairtune.data.prepare import load_dataset
+from fairtune.data.refining import refined
 from fairtune.spec import load_study, study_from_keywords, with_keys
 
 STUDIES = Path(__file__).parents[1] / "studies"
@@ -57,11 +58,12 @@ def spec_of(table, **keys):
 
 
 def dataset_of(spec):
-    return load_dataset(spec, STUDIES)
+    """Return the table that a study trains on."""
+    return refined(spec, load_dataset(spec, STUDIES))
 
 
-def run(spec, dataset=None, storage=None):
+def run(spec, storage=None):
     """Run a study in this process, and return its result."""
-    study = Study.of(spec, dataset or dataset_of(spec))
+    study = Study.of(spec, load_dataset(spec, STUDIES))
     with storage_or_scratch(storage) as url:
         return study.run(url, workers=1, device="cpu")

@@ -3,7 +3,7 @@
 import argparse
 import time
 
-from benchmarks.tables import dataset_of, run, spec_of
+from benchmarks.tables import run, spec_of
 
 _WEATHER_BINS = {"metric": "dp_gap", "bins": 4}
 #: A limit of ``None`` is half of the figure that an unpenalised model has on validation.
@@ -38,7 +38,7 @@ def main():
             if keys.get("limit", True) is None:
                 named["limit"] = half_the_baseline(table, named)
             spec, started = spec_of(table, **named), time.process_time()
-            result = run(spec, dataset_of(spec), options.storage).to_json()
+            result = run(spec, options.storage).to_json()
             metric, useful = spec.target.metric, "accuracy" if spec.data.favourable else "rmse"
             before, after = (result[model]["holdout"] for model in ("baseline", "selected"))
             print(

@@ -8,6 +8,7 @@ from benchmarks.tables import STUDIES
 from fairtune.comparison.design import NONE, POST, Method
 from fairtune.comparison.postprocessing import EqualisedOdds
 from fairtune.data.prepare import load_dataset
+from fairtune.data.refining import refined
 from fairtune.errors import DivergedError
 from fairtune.metrics import measure, signed_gaps
 from fairtune.models.problem import Problem
@@ -22,7 +23,7 @@ class Split:
         spec = with_first_defaults(load_study(STUDIES / f"{study}.toml"))
         self.spec = with_keys(spec, {"split_seed": number})
         self._seed, self._folder = seed_for(spec.seed, "comparison", number), folder / study
-        self._data = load_dataset(self.spec, STUDIES, plain=True)
+        self._data = refined(self.spec, load_dataset(self.spec, STUDIES, plain=True))
         self._fitted = cache(self._train)
 
     @cached_property
