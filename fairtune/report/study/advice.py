@@ -1,13 +1,10 @@
 """What to do about a study that confirmed nothing."""
 
 from fairtune.report.numbers import count, sentences
+from fairtune.report.study.directions import if_free
+from fairtune.report.study.testable import for_small_groups
 from fairtune.report.study.view import View
 from fairtune.results.study import SelectedModel
-
-_CLOSER = (
-    "To get closer, try more trials (search.sweep_trials), a stronger penalty (search.lambda), or "
-    "another penalty or model family."
-)
 
 
 def advice(view: View, *, useless: bool) -> str:
@@ -17,11 +14,15 @@ def advice(view: View, *, useless: bool) -> str:
         return ""
     if not model:
         return (
-            "Check that the features predict the target, and try a weaker penalty "
-            "(search.lambda) or, for a rare outcome, model.selection_rate."
+            "Check that the features predict the target. For a rare outcome, set "
+            "model.selection_rate."
         )
     if (rate := model.holdout["selection_rate"]) in (0, 1):
         return f"{'Raise' if rate else 'Lower'} model.threshold, or set model.selection_rate."
+    if model.among_testable:
+        return sentences(_for_the_others(view, model, useless=useless), for_small_groups(model))
+    if reversal := if_free(view):
+        return sentences(reversal, _looser(view, model))
     if useless:
         return (
             "Confirming this model would be worth little. Try a looser limit or, if the baseline "
@@ -31,21 +32,59 @@ def advice(view: View, *, useless: bool) -> str:
     if value is None or any(row.in_target and not row.rows for row in model.groups):
         return "Add rows, merge small groups (data.recode) or set fairness.min_group_share."
     if model.tested and view.metric.allows(value, view.limit):
-        return sentences(_more_rows(view, model), _looser(view, model))
+        return sentences(_more_rows(view, model) or _near_miss(view), _looser(view, model))
     if not result.calibration.confirmable:
         too_small = "A holdout of this size is too small to confirm this limit."
-        return sentences(too_small, _CLOSER * (result.verdict == "not_met"), _looser(view, model))
-    return sentences(_near_miss(view) or _CLOSER, _looser(view, model))
+        closer = _closer(view) * (result.verdict == "not_met")
+        return sentences(too_small, closer, _looser(view, model))
+    return sentences(_near_miss(view) or _closer(view), _looser(view, model))
+
+
+def _for_the_others(view: View, model: SelectedModel, *, useless: bool) -> str:
+    """Say what would help among the groups that can be tested, unless they are confirmed."""
+    if model.confirmed_groups:
+        return ""
+    if reversal := if_free(view):
+        return reversal
+    if useless:
+        return "Confirming this model would be worth little."
+    return _near_miss(view) or _closer(view) * (not model.tested)
+
+
+def _closer(view: View) -> str:
+    settings = view.result.record.settings
+    if settings["search"].get("lambda") is not None:
+        return "The study file sets search.lambda. Remove it, and the search finds its own λ."
+    if view.result.candidates:
+        return (
+            "The model was within the limit on the validation rows. With more rows, those would "
+            "be a better guide."
+        )
+    is_narrowed = settings["model"].get("family", "auto") != "auto" or settings["fairness"].get(
+        "penalty"
+    )
+    return sentences(
+        "No model got closer with these rows and features. More of either may help.",
+        "So may leaving model.family and fairness.penalty to the search." * bool(is_narrowed),
+    )
 
 
 def _near_miss(view: View) -> str:
     """Tell of the model that was tested, if it was within the limit and only its bound was not."""
-    first = next(iter(view.result.candidates), None)
-    test = first.holdout if first and not first.delivered else None
-    if not test or test.value is None or not view.metric.allows(test.value, view.limit):
+    tests = [one.holdout for one in view.result.candidates if one.holdout and not one.delivered]
+    test = next(
+        (
+            one
+            for one in tests
+            if one.value is not None and one.bound is not None and not one.passed
+            if view.metric.allows(one.value, view.limit)
+        ),
+        None,
+    )
+    if not test:
         return ""
     return (
-        f"The safer model that was tested had {view.unit.words(test.value, view.limit)} on the "
+        f"Another model that was tested had {view.unit.words(test.value, view.limit)} on the "
         f"holdout, but its bound was {view.unit.words(test.bound, view.limit)}. More rows might "
         "confirm a model like it."
     )

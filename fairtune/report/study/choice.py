@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fairtune.report.html_table import Cell, Row, Table
-from fairtune.report.numbers import capital, percent, plural, sentences, significant
+from fairtune.report.numbers import MISSING, capital, level, percent, plural, sentences, significant
 from fairtune.report.study.view import View, method, model_name
 from fairtune.results.study import Alternative, CandidateRow
 
@@ -30,46 +30,57 @@ def why(view: View) -> str:
     if not candidates:
         return (
             "No model was within the limit on the validation rows, so none was tested. The one "
-            "delivered is the most useful of those that came closest."
+            "delivered is the search's best trade between utility and nearness to the limit."
         )
     if view.data.copies:
         return "Nothing could be confirmed on copied rows, whatever a candidate's bound."
-    if view.result.verdict != "confirmed":
+    tests = [one.holdout for one in candidates if one.holdout]
+    passed = sum(test.passed for test in tests)
+    if not passed:
         return sentences(
-            "The first candidate did not pass, and trying another would void the guarantee.",
-            "It is delivered with the verdict of its own test."
-            if candidates[0].delivered
+            "No candidate that was tested passed, and trying another would void the guarantee.",
+            "The model delivered has the verdict of its own test."
+            if any(one.delivered and one.holdout for one in candidates)
             else "The model delivered leaves less margin, and is within the limit on validation.",
         )
+    among = "The tests were among the groups that are large enough." * bool(selected.among_testable)
     if len(candidates) == 1:
-        return "There was one candidate, and it passed."
-    passed = sum(bool(one.holdout and one.holdout.passed) for one in candidates)
+        return sentences("There was one candidate, and it passed.", among)
     return sentences(
-        f"Of {plural(len(candidates), 'candidate')}, tested from the safest towards the most "
-        f"useful, {passed} passed.",
-        "The next one did not, which ended the test." * (passed < len(candidates)),
+        f"Of {plural(len(candidates), 'candidate')}, in order from the safest towards the most "
+        f"useful, {len(tests)} {'was' if len(tests) == 1 else 'were'} tested and {passed} passed.",
         "The last that passed is delivered.",
+        among,
     )
 
 
 def candidate_table(view: View) -> Table | None:
     if not (candidates := view.result.candidates):
         return None
+
+    def follows_a_pass(place: int) -> bool:
+        return place > 0 and bool((test := candidates[place - 1].holdout) and test.passed)
+
+    shares_risk = any(one.confidence for one in candidates)
     decisive = (
         place
         for place, one in enumerate(candidates)
-        if one.delivered or (one.holdout and not one.holdout.passed)
+        if one.delivered or (one.holdout and not (one.holdout.passed and follows_a_pass(place)))
     )
     shown = _some(len(candidates), decisive)
     useful, short = capital(view.utility.name), capital(view.metric.short)
     before = ["λ", f"{useful}, validation", f"{short}, validation", "Forecast to pass"]
     return Table(
         "The candidates, in the order fixed before the holdout was read",
-        ["Candidate", *before, f"{short}, holdout", "Bound", "Test"],
-        [_candidate(view, place + 1, candidates[place]) for place in shown],
+        ["Candidate", *before, f"{short}, holdout", "Bound", *["Confidence"] * shares_risk, "Test"],
+        [_candidate(view, place + 1, candidates[place], shares_risk) for place in shown],
         sentences(
-            f"A candidate passes when its bound is {view.metric.at_most} {view.limit_text}. "
-            "Testing stops at the first that does not.",
+            f"A candidate passes when its bound is {view.metric.at_most} {view.limit_text}.",
+            f"A few starts, fixed beforehand, share the study's risk of "
+            f"{level(1 - view.result.target.confidence)}. A candidate that passes hands its share "
+            "on. After one that does not, testing goes on only from the next start."
+            if shares_risk
+            else "Testing stops at the first that does not.",
             "A mix applies that share of what a trial changed in the baseline."
             * any(one.mix is not None for one in candidates),
             _of(shown, len(candidates), "result.json"),
@@ -77,7 +88,7 @@ def candidate_table(view: View) -> Table | None:
     )
 
 
-def _candidate(view: View, order: int, candidate: CandidateRow) -> Row:
+def _candidate(view: View, order: int, candidate: CandidateRow, shares_risk: bool) -> Row:
     test = candidate.holdout
     outcome = "Not reached" if not test else "Passed" if test.passed else "Did not pass"
     if test and view.data.copies:
@@ -90,6 +101,7 @@ def _candidate(view: View, order: int, candidate: CandidateRow) -> Row:
         Cell(percent(candidate.chance, 0)),
         Cell(view.figure(test.value if test else None)),
         Cell(view.figure(test.bound if test else None)),
+        *[Cell(level(candidate.confidence) if candidate.confidence else MISSING)] * shares_risk,
         Cell(outcome, "delivered" if candidate.delivered else ""),
     ]
     return Row(cells, candidate.delivered)

@@ -3,6 +3,7 @@
 import math
 
 from fairtune.report.numbers import listing, percent, quoted, sentences, significant
+from fairtune.report.study.directions import held
 from fairtune.report.study.view import View, method
 from fairtune.results.study import SelectedModel
 
@@ -35,6 +36,7 @@ def recipe(view: View) -> str:
     return sentences(
         f"The delivered model ({method(model)}) was trained with λ = "
         f"{significant(model.strength)}.",
+        held(view),
         None
         if model.mix in (None, 1)
         else f"It applies {percent(model.mix, 0)} of what that training changed in the baseline.",
@@ -92,9 +94,10 @@ def _noise(model: SelectedModel) -> float:
 def _why_less(view: View, their_gap: float, our_gap: float) -> str:
     if their_gap > max(view.metric.gap(view.limit), our_gap):
         return "The higher figure is for a model outside the limit."
-    if view.result.verdict != "confirmed":
+    if not view.has_passed:
         return "The choice, made before the test, allowed for luck on those rows."
-    if any(one.holdout and not one.holdout.passed for one in view.result.candidates):
+    tests = [one.holdout for one in view.result.candidates if one.holdout]
+    if tests and not tests[-1].passed:
         return "The next more useful model did not pass the holdout's test."
     return "More useful models had too little chance of passing to be tested."
 
@@ -102,6 +105,6 @@ def _why_less(view: View, their_gap: float, our_gap: float) -> str:
 def _why_more(view: View, *, fairer: bool) -> str:
     if not fairer:
         return "The search found a better model than that."
-    if view.result.verdict != "confirmed":
+    if not view.has_passed:
         return "As nothing could be confirmed, less room was left for the test's margin."
     return "That left more room for chance than the holdout's test turned out to need."

@@ -48,6 +48,11 @@ class SearchSection:
             f"Then {plural(stages['constrained'].finished, 'constrained trial')} ({self._method}) "
             f"maximised utility less α · max(0, c − γ), with γ = {significant(search.gamma)} and "
             f"α = {exact(search.alpha)}.",
+            None
+            if search.trial is None
+            else "Each penalised trial is a path of models with a rising λ, and is drawn at its "
+            f"best point. Constrained trial {search.trial} did best, so the candidates are from "
+            "its path.",
             f"{plural(failed, 'trial')} gave no model; trials.csv says why." if failed else None,
             f"Workers were lost during {plural(lost, 'attempt')}." if lost else None,
         )

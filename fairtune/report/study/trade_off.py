@@ -108,7 +108,7 @@ def trade_off_charts(view: View) -> list[TrialChart]:
 
 def trade_off_note(view: View) -> str:
     return sentences(
-        f"Each mark is one of the {count(len(view.trials))} models trained, measured on the "
+        f"Each mark is one of the {count(len(view.trials))} trials, measured on the "
         "validation rows. The frontier joins those that no other beats on both counts.",
         "The alternatives are the models that the delivered one was chosen from."
         * (len(view.result.alternatives) > 1),

@@ -1,11 +1,21 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
 from fairtune.report.cautions.study import study_cautions, without_outcome
-from fairtune.report.numbers import count, exact, level, listing, quoted, sentences, significant
+from fairtune.report.numbers import (
+    capital,
+    count,
+    exact,
+    level,
+    listing,
+    quoted,
+    sentences,
+    significant,
+)
 from fairtune.report.study.advice import advice
 from fairtune.report.study.cost import against_baseline, against_incumbent, profits
 from fairtune.report.study.making import chain, disagreement, recipe
 from fairtune.report.study.notes import share_selected, traded
+from fairtune.report.study.testable import among_testable, partial_claim
 from fairtune.report.study.view import View
 from fairtune.report.verdict import FOUR_FIFTHS, VerdictWriter
 
@@ -99,7 +109,16 @@ class StudyVerdict(VerdictWriter):
         on = f"On {count(self._data.parts.holdout)} held-out rows"
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
         if model.tested or self._result.chosen_by_user:
-            return sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
+            whole = sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
+            if model.among_testable and not self._missed:
+                return sentences(
+                    f"{on},",
+                    among_testable(self._view, model),
+                    self._risk() * bool(model.confirmed_groups),
+                    f"With every group counted, the {self._estimate()}, which was not tested.",
+                    nobody,
+                )
+            return sentences(whole, capital(among_testable(self._view, model)))
         best = self._best_reached()
         return sentences(
             f"On the validation rows the {self.metric.noun} was undefined for every model."
@@ -131,8 +150,11 @@ class StudyVerdict(VerdictWriter):
 
     def _claim(self) -> str:
         """A model may lack a bound because another had the study's one try."""
-        first = next(iter(self._result.candidates), None)
-        is_spent = first and not first.delivered and first.holdout and not first.holdout.passed
+        if claim := partial_claim(self._view):
+            return claim
+        tests = [one.holdout for one in self._result.candidates if one.holdout]
+        is_spent = tests and not any(test.passed for test in tests)
+        is_spent = is_spent and any(test.bound is not None for test in tests)
         is_useless = self._result.selected and self._result.selected.beats_constant is False
         if is_useless and self.test.bound is None and self._within:
             return "the model seems to meet the fairness target"

@@ -85,6 +85,12 @@ class View:
         return {**baseline, "Delivered": self.selected} if self.selected else baseline
 
     @property
+    def has_passed(self) -> bool:
+        """Whether the limit is confirmed, if only among the groups that could be tested."""
+        among = self.selected and self.selected.confirmed_groups
+        return self.result.verdict == "confirmed" or bool(among)
+
+    @property
     def is_reweighted(self) -> bool:
         """Whether each holdout row stands for the table's rows of its group and outcome."""
         split = self.data.split
