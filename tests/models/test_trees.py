@@ -68,4 +68,6 @@ def test_early_stopping_settles_the_rounds():
     fitted = bench.trainer.train(bench.proposal(), 0)
     grown = fitted.model.scorer.boosters[0].current_iteration()
     assert 10 <= grown == fitted.settled["rounds"] < 500
-    assert fitted.train.scores == pytest.approx(fitted.model.scores(bench.data.train.features))
+    assert fitted.validation.scores == pytest.approx(
+        fitted.model.scores(bench.data.validation.features)
+    )

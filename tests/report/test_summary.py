@@ -260,8 +260,9 @@ def test_why_the_forecast_differs_follows_from_its_gap(useful, gap, phrase):
 def test_a_model_whose_study_spent_its_one_try_is_not_called_untestable():
     result = result_of("confirmed") | {"verdict": "unconfirmed"}
     result["selected"] |= {"bound": None, "opposite_bound": None}
-    result["candidates"][0]["delivered"] = False
-    result["candidates"][0]["holdout"] |= {"passed": False, "verdict": "unconfirmed"}
+    for candidate in (one for one in result["candidates"] if one["holdout"]):
+        candidate["delivered"] = False
+        candidate["holdout"] |= {"passed": False, "verdict": "unconfirmed"}
     assert "but the test did not show it." in summary(result)[0]
 
 

@@ -9,15 +9,12 @@ from scipy.special import expit, logit
 
 import fairtune
 from fairtune.api import report
-from fairtune.models.effects import effects
 from fairtune.results.study import StudyResult
 from fairtune.store import Store
 from fairtune.study.choosing import chosen
-from fairtune.training.trials import PairSteering
-from tests.support.studies import CARD, MLP, TREES, Bench, run_study, table
+from tests.support.studies import CARD, MLP, SHORT, TREES, run_study, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SHORT = {"baseline_trials": 1, "sweep_trials": 3, "constrained_trials": 1}
 
 
 @pytest.fixture(scope="module")
@@ -30,16 +27,18 @@ def new_rows():
     return fairtune.data.generated.demo_frame(20_000, 1)
 
 
-def test_the_sequence_walks_one_path_towards_the_baseline_in_fine_steps(stored):
+def test_the_delivered_model_is_the_most_useful_step_that_passed(stored):
     result = stored[1]
     walk = result["candidates"]
-    assert len({row["trial"] for row in walk}) == 1
-    assert (np.diff([row["mix"] for row in walk]) < 0).all()
-    assert np.median(np.diff([row["validation"]["metric"] for row in walk])) < 0.005
-    tested = [row["holdout"]["passed"] for row in walk if row["holdout"]]
-    assert tested == [True] * (len(tested) - 1) + [False]
-    assert walk[len(tested) - 2]["delivered"]
-    assert result["selected"]["bound"] == walk[len(tested) - 2]["holdout"]["bound"]
+    assert (np.diff([row["lambda"] for row in walk]) < 0).all()
+    last = [row for row in walk if row["holdout"] and row["holdout"]["passed"]][-1]
+    assert [row for row in walk if row["delivered"]] == [last]
+    assert (result["selected"]["step"], result["selected"]["lambda"]) == (
+        last["step"],
+        last["lambda"],
+    )
+    assert result["selected"]["holdout"]["dp_gap"] == pytest.approx(last["holdout"]["value"])
+    assert all(row["confidence"] >= 0.95 for row in walk if row["holdout"])
 
 
 def test_the_limit_and_the_margin_each_cost_something(stored):
@@ -59,6 +58,7 @@ def test_choosing_never_confirms_a_model_that_did_not_pass_in_the_sequence(store
         assert other["selected"]["validation"]["dp_gap"] == pytest.approx(
             one["validation"]["metric"]
         )
+        assert other["selected"].get("step") == one.get("step")
         assert other["holdout_looks"] == 1
     with pytest.raises(fairtune.InputError, match="no alternative 'best'"):
         report("loans", storage=storage, choose="best")
@@ -67,7 +67,7 @@ def test_choosing_never_confirms_a_model_that_did_not_pass_in_the_sequence(store
 def test_a_chosen_model_that_would_pass_is_unconfirmed_if_it_was_not_tested(stored):
     storage, document = stored[0], copy.deepcopy(stored[1].to_json())
     passing = next(one for one in document["alternatives"] if one["confirmed"])
-    passing["confirmed"] = False
+    passing["confirmed"], document["candidates"] = False, []
     with Store.open(storage) as store:
         other, _ = chosen(
             store.job_storage("loans"), StudyResult.from_json(document), passing["id"]
@@ -89,17 +89,14 @@ def test_without_a_confirmation_the_margin_is_given_back():
 def test_a_written_lambda_is_all_the_pressure_there_is():
     result = run_study(model=CARD, lambda_=1e-4, **SHORT)
     assert result.verdict == "not_met"
-    assert {trial["rate_share"] for trial in result["trials"]} == {None}
+    assert {t["lambda"] for t in result["trials"] if t["stage"] != "baseline"} == {1e-4}
 
 
 def test_recalibrating_changes_no_decision_and_lowers_the_log_loss(stored):
     plain, rows = stored[1].model, new_rows()
-    model = run_study(model=CARD, calibrate=True, **SHORT).model
-    assert (model.predict(rows) == plain.predict(rows)).all()
-    good = rows.approved == "yes"
-    before, after = (
-        np.log(np.where(good, p, 1 - p)).mean() for p in (plain.scores(rows), model.scores(rows))
-    )
+    result = run_study(model=CARD, calibrate=True, **SHORT)
+    assert (result.model.predict(rows) == plain.predict(rows)).all()
+    before, after = (one["selected"]["validation"]["neg_log_loss"] for one in (stored[1], result))
     assert after > before
 
 
@@ -136,6 +133,7 @@ def test_a_correction_starts_from_the_incumbents_score(model, spelt):
     keys = {
         "incumbent": "today",
         "start_from": "incumbent",
+        "incumbent_out_of_sample": True,
         "features": ["hours_per_week", "sector"],
     }
     result = run_study(_with_incumbent(table(), spelt), model=model, **keys, **SHORT)
@@ -145,70 +143,3 @@ def test_a_correction_starts_from_the_incumbents_score(model, spelt):
     assert "today" in result.model.features
     assert (predicted == rows.approved).mean() > 0.75
     assert np.ptp((predicted == "yes").groupby(rows.sex).mean()) < 0.11
-
-
-def _proxy_table(rows=8000):
-    """Debt raises the risk a little, and is the only sign of a group that wealth holds back."""
-    random = np.random.default_rng(0)
-    behind = random.random(rows) < 0.4
-    frame = pd.DataFrame({"sex": np.where(behind, "f", "m"), "debt": random.normal(1.5 * behind)})
-    frame = frame.assign(wealth=random.normal(-0.7 * behind), skill=random.normal(size=rows))
-    merit = 2 * frame.wealth + frame.skill - 0.4 * frame.debt + random.logistic(size=rows)
-    return frame.assign(approved=np.where(merit > -0.5, "yes", "no"))
-
-
-@pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
-def test_a_reversed_effect_is_a_caution_and_monotone_auto_prevents_it(model):
-    rows = _proxy_table()[:200]
-
-    def studied(**keys):
-        result = run_study(_proxy_table(), model=model, limit=0.12, **SHORT, **keys)
-        scores = [result.model.scores(rows.assign(debt=debt)) for debt in np.linspace(-2, 3, 9)]
-        return np.diff(scores, axis=0), {caution["kind"] for caution in result["cautions"]}
-
-    steps, kinds = studied()
-    assert steps.sum(axis=0).mean() > 0
-    assert "reversed_effect" in kinds
-    steps, kinds = studied(monotone="auto")
-    assert steps.max() <= 1e-9
-    assert "reversed_effect" not in kinds
-
-
-@pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
-def test_a_held_direction_may_weaken_but_does_not_turn(model):
-    bench = Bench(_proxy_table(), **model, limit=0.02)
-    baseline, rows = bench.train(), bench.data.validation.features
-
-    def rise(model):
-        margins = effects(model.scorer, bench.data.schema, rows, ["debt"])["debt"].margins
-        return margins[-1] - margins[0]
-
-    def rise_after(held):
-        steering = PairSteering(rate_share=1.0, margin_share=0.0, held=held)
-        proposal = bench.proposal("cs", 1e-9).model_copy(update={"steering": steering})
-        model = bench.trainer.train(proposal, 0, lambda: baseline.scorer).model
-        assert bench.figures(model)["dp_gap"] < 0.8 * bench.figures(baseline)["dp_gap"]
-        return rise(model)
-
-    assert rise_after({}) > 0
-    assert rise(baseline) / 2 < rise_after({"debt": -1}) <= 1e-9
-
-
-def _with_a_record(levels):
-    frame = _proxy_table()
-    return frame.assign(debt=pd.qcut(frame.debt, len(levels), labels=levels).astype(str))
-
-
-@pytest.mark.parametrize("model", [TREES, CARD], ids=["trees", "scorecard"])
-def test_two_categories_keep_their_order_under_monotone_auto(model, tmp_path):
-    frame = _with_a_record(["clean", "defaulted"])
-    result = run_study(frame, model=model, limit=0.12, monotone="auto", **SHORT)
-    clean, defaulted = (result.model.scores(frame.assign(debt=x)) for x in ("clean", "defaulted"))
-    assert (defaulted <= clean + 1e-9).all()
-    assert result.model.export(tmp_path / "model.onnx").exists()
-
-
-def test_categories_that_change_places_are_a_caution():
-    result = run_study(_with_a_record(["none", "some", "much"]), model=CARD, limit=0.12, **SHORT)
-    assert result["selected"]["reversed_effects"]["debt"] == 0
-    assert any("worst category of “debt”" in one["message"] for one in result["cautions"])

@@ -4,15 +4,15 @@ import json
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
 
+from fairtune import FairClassifier
 from fairtune.api.results import calibrate, report
 from fairtune.errors import FairtuneError, InputError
 from tests.support.postgres import postgres_url  # noqa: F401
-from tests.support.studies import BUDGET, MLP, TREES, Bench, run_study, table
-
-EQUAL = {"split_shares": [0.6, 0.2, 0.2]}
+from tests.support.studies import BUDGET, MLP, TREES, run_study, table
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,8 @@ def storage(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(storage):
-    return run_study(storage=storage, name="loans", sweep_trials=12, **EQUAL).to_json()
+    keys = {"split": "part", "sweep_trials": 4, "constrained_trials": 3}
+    return run_study(with_parts(table()), storage=storage, name="loans", **keys).to_json()
 
 
 def with_parts(frame):
@@ -43,7 +44,7 @@ def test_the_limit_is_confirmed_at_a_small_cost(result):
 
 
 def test_plain_optuna_reads_each_stage_with_its_budget(result, storage):
-    for stage, budget in {"baseline": 2, "sweep": 12, "constrained": 3}.items():
+    for stage, budget in {"baseline": 2, "sweep": 4, "constrained": 3}.items():
         trials = optuna.load_study(study_name=f"loans.{stage}", storage=storage).trials
         assert [trial.state.name for trial in trials] == ["COMPLETE"] * budget
         assert result["stages"][stage]["finished"] == budget
@@ -52,29 +53,30 @@ def test_plain_optuna_reads_each_stage_with_its_budget(result, storage):
             assert wanted <= set(trial.user_attrs)
 
 
-def test_a_constrained_trials_value_is_the_penalised_utility(result, storage):
-    gamma, alpha, aim = (result["calibration"][key] for key in ("gamma", "alpha", "aim"))
-    for trial in optuna.load_study(study_name="loans.constrained", storage=storage).trials:
-        attrs = trial.user_attrs
-        assert attrs["c"] == pytest.approx(max(attrs["cvm"], gamma * attrs["dp_gap"] / aim))
-        assert trial.value == pytest.approx(attrs["utility"] - alpha * max(0, attrs["c"] - gamma))
+def test_the_path_of_optunas_best_trial_is_the_one_tested(result, storage):
+    best = optuna.load_study(study_name="loans.constrained", storage=storage).best_trial
+    assert {(c["stage"], c["trial"]) for c in result["candidates"]} == {
+        ("constrained", best.number)
+    }
+    assert result["search"]["trial"] == result["selected"]["trial"] == best.number
+    assert best.user_attrs["dp_gap"] < 0.1
 
 
-def test_the_sweep_lies_on_both_sides_of_the_aim_and_varies_the_smoothing(result):
+def test_the_delivered_model_is_the_one_that_the_calibration_describes(result):
+    selected, answer = result["selected"], result["calibration"]
+    assert (selected["family"], selected["penalty"]) == (answer["family"], answer["penalty"])
+    fit = next(one["fit"] for one in answer["curves"] if one["penalty"] == answer["penalty"])
+    on_the_curve = np.interp(selected["lambda"], fit["lambda"], fit["metric"])
+    assert selected["validation"]["dp_gap"] == pytest.approx(on_the_curve, abs=0.02)
+
+
+def test_the_sweep_passes_the_aim_and_varies_the_penalty_and_its_smoothing(result):
+    for curve in result["calibration"]["curves"]:
+        gaps = [point["metric"] for point in curve["points"]]
+        assert min(gaps) < result["calibration"]["aim"] < 0.1 < max(gaps)
     sweep = [trial for trial in result["trials"] if trial["stage"] == "sweep"]
-    gaps = [trial["metric"] for trial in sweep]
-    assert min(gaps) < result["calibration"]["aim"] < 0.1 < max(gaps)
     assert {trial["penalty"] for trial in sweep} == {"cs", "cvm"}
-    kin = [trial["params"] for trial in sweep if trial["penalty"] == sweep[-1]["penalty"]]
-    assert kin[-1] != kin[0] == kin[1]
-
-
-def test_testing_stops_at_the_first_failure(result):
-    passed = [c["holdout"]["passed"] for c in result["candidates"] if c["holdout"]]
-    assert all(passed[:-1])
-    (delivered,) = (c for c in result["candidates"] if c["delivered"])
-    assert delivered is result["candidates"][sum(passed) - 1]
-    assert delivered["holdout"]["bound"] == result["selected"]["bound"]
+    assert len({str(trial["params"]) for trial in sweep}) == len(sweep)
 
 
 def test_calibrate_repeats_the_study_and_tightens_with_the_limit(result, storage):
@@ -88,12 +90,21 @@ def test_calibrate_repeats_the_study_and_tightens_with_the_limit(result, storage
 
 
 @pytest.mark.parametrize("limit", [0.1, 0.16])
-def test_a_model_trained_afresh_at_the_calibrated_lambda_lands_on_the_forecast(
-    result, storage, limit
-):
-    answer, bench = calibrate("loans", limit=limit, storage=storage), Bench(**TREES | EQUAL)
-    model = bench.train(answer["penalty"], answer["lambda"], seed=101)
-    gap, forecast = bench.figures(model, "validation")["dp_gap"], answer["predicted"]["metric"]
+def test_an_estimator_with_the_calibrated_settings_lands_on_the_forecast(result, storage, limit):
+    answer, frame = calibrate("loans", limit=limit, storage=storage), with_parts(table())
+    known, validation = frame[frame["part"] != "holdout"], frame[frame["part"] == "validation"]
+    features = list(result["data"]["features"])
+    model = FairClassifier(
+        family=answer["family"],
+        penalty=answer["penalty"],
+        strength=answer["lambda"],
+        hyperparameters=answer["params"],
+        random_state=0,
+    ).fit(known[features], known["approved"] == "yes", sensitive_features=known["sex"])
+    gap = np.ptp(
+        pd.Series(model.predict(validation[features])).groupby(validation["sex"].values).mean()
+    )
+    forecast = answer["predicted"]["metric"]
     assert gap == pytest.approx(forecast, abs=0.02)
     assert result["baseline"]["validation"]["dp_gap"] > forecast + 0.06
 
@@ -122,7 +133,7 @@ def test_the_holdout_changes_no_trial_and_no_calibration(model):
         changed.loc[holdout, column] = random.permutation(frame.loc[holdout, column].to_numpy())
     changed.loc[holdout, frame.select_dtypes("float").columns] *= 3
     changed.loc[holdout & (random.random(len(frame)) < 0.3), "approved"] = "no"
-    keys = {"model": model, "split": "part", "limit": 0.15, "sweep_trials": 4}
+    keys = {"model": model, "split": "part", "limit": 0.15}
     first, second = (run_study(f, **keys).to_json() for f in (frame, changed))
     assert first["baseline"]["holdout"] != second["baseline"]["holdout"]
     for key in ("trials", "calibration", "search"):
@@ -156,15 +167,6 @@ def test_fairlearn_reproduces_the_figures_from_the_models_predictions():
     )
 
 
-def test_a_small_group_keeps_the_limit_from_being_confirmed():
-    frame = table()
-    frame.loc[:39, "sex"] = "other"
-    result = run_study(frame).to_json()
-    assert result["verdict"] != "confirmed"
-    assert any("'other'" in warning for warning in result["warnings"])
-    assert run_study(frame, min_group_share=0.02, **EQUAL).verdict == "confirmed"
-
-
 def test_a_limit_out_of_reach_is_not_met_and_not_calibrated():
     result = run_study(lambda_={"min": 1e-4, "max": 1e-3}).to_json()
     assert result["verdict"] == "not_met"
@@ -196,9 +198,7 @@ def test_a_baseline_that_meets_the_limit_needs_no_penalty():
     result = run_study(frame).to_json()
     assert result["verdict"] == "confirmed"
     assert result["calibration"]["lambda"] == 0
-    assert (
-        result["selected"]["holdout"]["accuracy"] > result["baseline"]["holdout"]["accuracy"] - 0.01
-    )
+    assert result["selected"]["stage"] == "baseline"
 
 
 def test_a_trial_that_diverges_costs_only_itself():

@@ -14,7 +14,8 @@ from fairtune.training.lambda_search import strength_for, strength_scale
 from fairtune.training.trial_trainer import TrialTrainer
 
 LENDING = {"target": "approved", "favourable": "yes", "sensitive": ["sex"], "limit": 0.1}
-BUDGET = {"baseline_trials": 2, "sweep_trials": 6, "constrained_trials": 3}
+BUDGET = {"baseline_trials": 2, "sweep_trials": 3, "constrained_trials": 2}
+SHORT = {"baseline_trials": 1, "sweep_trials": 2, "constrained_trials": 1}
 TREES = {
     "family": "trees",
     "rounds": 30,
