@@ -28,7 +28,8 @@ def run_examples(page, allowed=(0, 3)):
             continue
         for command in re.findall(r"^\$ fairtune (.*)", text.replace("\\\n", ""), re.MULTILINE):
             done = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
-            assert done.exit_code in allowed, f"{command}\n{done.output}"
+            expected = (3,) if "--no-test" in command else allowed
+            assert done.exit_code in expected, f"{command}\n{done.output}"
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,6 @@ def is_fixed(spec: StudySpec) -> bool:
 
 
 def split_specs(spec: StudySpec, splits: int) -> list[StudySpec]:
-    """Return the study for each distinct split. The first is the study's own."""
+    """Return the study for each distinct split. The first has the study's own seed."""
     seeds = range(spec.data.split_seed, spec.data.split_seed + (1 if is_fixed(spec) else splits))
     return [with_keys(spec, {"split_seed": seed % _SEEDS}) for seed in seeds]

@@ -166,7 +166,9 @@ class VerdictWriter(ABC):
         )
 
     def _risk(self) -> str:
-        """Say how often a confirmation such as this one is wrong."""
+        """Say how often such a confirmation is wrong. With estimated groups that is not known."""
+        if any(caution.kind == "estimated_groups" for caution in self.cautions):
+            return ""
         another = self.subject if self.subject.endswith("s") else f"a {self.subject}"
         return (
             f"{capital(another)} that truly broke the limit would be confirmed at most "

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from fairtune.data.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
 from fairtune.report.numbers import capital, listing, percent, plural, quoted
 from fairtune.report.study.view import View
+from fairtune.report.terms import UTILITY_TERMS
 from fairtune.results.cautions import Caution, CautionKind
 
 #: A model that keeps less of what the baseline gains over a constant is of little use.
@@ -23,6 +25,7 @@ def study_cautions(view: View) -> list[Caution]:
     tested = (view.selected or view.baseline).groups
     vouched = bool(view.result.record.settings["fairness"].get("trust_probabilities"))
     return [
+        *_memorised(view),
         *_useless(view),
         *_leaks(view),
         *rows.copied(data.copies),
@@ -31,8 +34,8 @@ def study_cautions(view: View) -> list[Caution]:
         *_reversed(view),
         *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
-        *groups.empty(tested, data.targeted, "in the holdout"),
-        *groups.small(tested, view.judgement, view.metric, "holdout row"),
+        *groups.empty(tested, data.targeted, f"in the {view.sample}"),
+        *groups.small(tested, view.judgement, view.metric, f"{view.part} row"),
         *rows.unlabelled(*without_outcome(view)),
         *rows.unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
     ]
@@ -73,10 +76,13 @@ def _untested(view: View) -> tuple[str, bool]:
 
 
 def _useless(view: View) -> Iterator[Caution]:
-    if not (model := view.selected):
+    if not (model := view.selected) or view.data.memorised_start:
         return
     utility, pair = view.utility, model.against_baseline.utility
     ours, baseline, constant = pair.first, pair.second, model.constant_utility
+    if (gain := model.against_constant) and gain.name != view.result.utility:
+        # The decision is judged by another figure, which the baseline was not measured against.
+        utility, ours, constant, baseline = UTILITY_TERMS[gain.name], gain.first, gain.second, None
     figures = (
         f"{capital(utility.name)} is {utility.text(ours)}, against {utility.text(constant)} for "
         "giving everyone the same answer"
@@ -140,11 +146,21 @@ def _reversed(view: View) -> Iterator[Caution]:
         )
 
 
+def _memorised(view: View) -> Iterator[Caution]:
+    if found := view.data.memorised:
+        message = memorised_warning(found, is_start=view.data.memorised_start)
+        yield Caution(kind="incumbent_saw_rows", message=message)
+
+
 def _reused(view: View) -> Iterator[Caution]:
-    if (looks := view.result.holdout_looks) > 1:
-        yield Caution(
-            kind="holdout_reused",
-            message=f"The people in this holdout have been looked at {looks} times. The stated "
-            "confidence holds for one look: if earlier results shaped this study, confirm it on "
-            "new rows.",
-        )
+    result = view.result
+    if (looks := result.holdout_looks) <= 1 or not result.holdout_read:
+        return
+    allowance = "The stated confidence holds for one look"
+    if result.target.confidence != result.record.settings["fairness"]["confidence"]:
+        allowance = "The stricter test allows for the tries, but not for what they revealed"
+    yield Caution(
+        kind="holdout_reused",
+        message=f"The people in this holdout have been looked at {looks} times. {allowance}: if "
+        "earlier results shaped this study, confirm it on new rows.",
+    )
