@@ -25,6 +25,7 @@ def test_probabilities_alone_neither_confirm_a_study_nor_fail_it(limit):
     result = run_study(estimated(0).drop(columns="sex"), limit=limit, **KEYS)
     assert result.verdict == "unconfirmed"
     assert "trust_probabilities" in result["selected"]["reason"]
+    assert "more rows" not in result.summary().lower()
 
 
 def test_the_report_says_that_the_user_vouched_for_the_probabilities():

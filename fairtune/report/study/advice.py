@@ -19,6 +19,8 @@ def advice(view: View, *, useless: bool) -> str:
         )
     if (rate := model.holdout["selection_rate"]) in (0, 1):
         return f"{'Raise' if rate else 'Lower'} model.threshold, or set model.selection_rate."
+    if model.bound is None and any(row.estimated and row.in_target for row in model.groups):
+        return ""  # the reason for the missing test gives the remedy
     if model.among_testable:
         return sentences(_for_the_others(view, model, useless=useless), for_small_groups(model))
     if reversal := if_free(view):
