@@ -6,6 +6,7 @@ import numpy as np
 
 from fairtune.data.dataset import Features, Rows
 from fairtune.data.direction import turned
+from fairtune.data.placeholders import unexplained_placeholder
 from fairtune.deployment.new_rows import NewRows
 from fairtune.deployment.people import columns_read, people_of
 from fairtune.deployment.predicting import PredictionCounts
@@ -104,6 +105,8 @@ def _incumbent(table: Table, terms: Terms, rivals: Rivals) -> Floats | None:
         if rivals.incumbent or rivals.lower_is_favourable:
             raise InputError(f"Name a column of {table.source.name} as the `incumbent`.")
         return None
+    if refusal := unexplained_placeholder(table, name, "score"):
+        raise InputError(refusal)
     scores = parse_numbers(table.column(name), table.options.decimal)
     if unscored := int((~np.isfinite(scores)).sum()):
         table.source.warn(f"The incumbent has no score in {text.counted(unscored)}.")
