@@ -73,6 +73,6 @@ class Split:
         def scale():
             proposal = method.proposal(self.spec, len(self._problem.train))
             model = self._fitted(NONE).model
-            return lambda_search.strength_scale(spec, self._problem, model, proposal)
+            return lambda_search.strength_scale(spec, self._problem, model.scorer, proposal)
 
         return lambda_search.strength_for(self._cached(method.label, scale), order, share), order

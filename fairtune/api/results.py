@@ -154,13 +154,15 @@ def calibrate(
     if limit is not None and not 0 < limit < 1:
         raise InputError(f"The limit {limit:g} is impossible. Use one above 0 and below 1.")
     with Store.open(storage, create=False) as store:
-        sweep = _study_status(store, name).stages["sweep"]
+        job = _study_status(store, name)
+        sweep = job.stages["sweep"]
         if sweep.finished < sweep.budget:
             raise InputError(
                 f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
                 "trials. Run the study further, then calibrate."
             )
         state = SweepState.read(store.job_storage(name))
+        stored: Json = store.result(name)["calibration"] if job.state == "finished" else {}
     spec = state.spec
     if rule is not None:
         preset = RULES[rule]
@@ -171,4 +173,7 @@ def calibrate(
                 f"not aim at. Give --limit for {spec.target.metric}, or run a study with that rule."
             )
         limit = preset.limit
+    # A finished study keeps its own answer, whichever release fitted its curves.
+    if stored.get("limit") == limit:
+        return stored
     return Calibrator(state).calibration(limit).to_json()

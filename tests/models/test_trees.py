@@ -16,7 +16,7 @@ def test_without_a_penalty_the_objective_is_lightgbms_own():
     codes = list(range(len(schema.numeric), len(schema.columns)))
     reference = lightgbm.train(
         {**booster.params, "objective": "binary", "categorical_column": codes},
-        lightgbm.Dataset(matrix(train.features), train.labels),
+        lightgbm.Dataset(matrix(train.features), train.labels, weight=bench.problem.train_weights),
         num_boost_round=TREES["rounds"],
     )
     rows = bench.data.holdout.features

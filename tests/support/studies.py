@@ -81,7 +81,7 @@ class Bench:
 
     def train_towards(self, baseline, penalty, share):
         """Train at the λ that is guessed to leave ``share`` of the baseline's gap."""
-        scale = strength_scale(self.spec, self.problem, baseline, self.proposal(penalty))
+        scale = strength_scale(self.spec, self.problem, baseline.scorer, self.proposal(penalty))
         order = search_space.traits_of(self.spec, penalty).order
         strength = strength_for(scale, order, share)
         return self.train(penalty, strength, baseline=lambda: baseline.scorer)
