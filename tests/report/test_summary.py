@@ -188,7 +188,7 @@ def test_a_model_that_keeps_little_of_the_gain_is_a_caution():
 
 def test_a_reversed_effect_is_a_caution():
     said = summary(with_accuracies(0.78, reversed_effects={"debt": -1}))[1]
-    assert "a higher “debt” now raises the score" in said
+    assert "a higher “debt” raises the score" in said
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_group_that_only_the_holdout_has_is_unknown_to_the_search():
 def test_an_oversampled_table_is_noticed_unless_the_repeats_stay_together():
     frame = table().assign(person=lambda rows: rows.index)
     frame = pd.concat([frame, frame[frame["approved"] == "no"][:1500]], ignore_index=True)
-    (warning,) = warnings_of(frame, drop=["person"])
+    (warning,) = warnings_of(frame.drop(columns="person"))
     assert "exact copies of others" in warning
     assert warnings_of(frame, split_by="person") == []
 

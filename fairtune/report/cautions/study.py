@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fairtune.data.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
 from fairtune.report.numbers import capital, listing, percent, plural, quoted
+from fairtune.report.study.directions import turned
 from fairtune.report.study.view import View
 from fairtune.report.terms import UTILITY_TERMS
 from fairtune.results.cautions import Caution, CautionKind
@@ -130,19 +131,17 @@ def _of_first_release(view: View) -> Iterator[Caution]:
 
 
 def _reversed(view: View) -> Iterator[Caution]:
-    effects = view.selected.reversed_effects if view.selected else {}
-    named = [
-        f"a higher {quoted(feature)} now {'lowers' if direction > 0 else 'raises'} the score"
-        if direction
-        else f"the worst category of {quoted(feature)} now scores above the best"
-        for feature, direction in effects.items()
-    ]
-    if named:
+    if effects := view.selected.reversed_effects if view.selected else {}:
+        is_free = view.result.record.settings["model"].get("monotone") == "free"
+        remedy = (
+            'Without model.monotone = "free", a study keeps these directions.'
+            if is_free
+            else 'model.monotone = "auto" forbids it for numbers and for columns of two categories.'
+        )
         yield Caution(
             kind="reversed_effect",
-            message=f"The model turns round what the baseline found: {listing(named, 3)}. Such "
-            'decisions are hard to defend. model.monotone = "auto" forbids it for numbers and for '
-            "columns of two categories.",
+            message=f"The model turns round what the baseline found: {turned(effects)}. "
+            f"Such decisions are hard to defend. {remedy}",
         )
 
 
