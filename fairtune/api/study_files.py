@@ -34,13 +34,14 @@ class Checked:
     confirmable: bool
     margins: list[Json] = field(default_factory=list)
     max_utility_loss: float | None = None
+    chance: Json | None = None
 
     def to_json(self) -> Json:
         return {key: value for key, value in vars(self).items() if key != "spec"}
 
 
 def check(study: Path | str) -> Checked:
-    """Read a study file and its table as ``run`` would, and train nothing.
+    """Read a study file and its table as ``run`` would, and run no trial.
 
     Args:
         study: The study file's path.
@@ -50,6 +51,7 @@ def check(study: Path | str) -> Checked:
 
 
 def check_table(spec: StudySpec, base: Path) -> CheckResult:
+    from fairtune.study.chance import chance_of_confirming
     from fairtune.study.feasibility import check_study, margins_of
 
     dataset = refined(spec, load_dataset(spec, base))
@@ -68,6 +70,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
         confirmable=not doubts,
         margins=margins_of(spec, dataset),
         max_utility_loss=spec.fairness.max_utility_loss,
+        chance=chance_of_confirming(spec, dataset),
     )
 
 

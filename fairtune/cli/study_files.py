@@ -167,7 +167,7 @@ def init(
 
 @commands.command()
 def check(study: common.StudyFile, as_json: common.AsJson = False) -> None:
-    """Show how the data is read and whether the target can be confirmed. Trains nothing."""
+    """Show how the data is read and the chance that the target is confirmed. Runs no trial."""
     from fairtune.api.study_files import check_table
     from fairtune.report import check as lines
     from fairtune.spec import load_study

@@ -57,10 +57,10 @@ class _FairModel:
         """Return the bound when the sample, too, shows no gap at all."""
         return self.at_parity(sizes).upper()[0]
 
-    def bounds(self, sizes: Floats) -> Floats:
-        """Return the bounds of many simulated holdouts."""
+    def bounds(self, sizes: Floats, inflation: float = 1.0) -> Floats:
+        """Return the bounds of many simulated holdouts, whose noise is ``inflation`` times."""
         contrasts = self.at_parity(sizes).contrasts(1.0, np.random.default_rng(0))
-        noise = self.target.kind.noise_at_parity(contrasts.noise)
+        noise = self.target.kind.noise_at_parity(inflation * contrasts.noise)
         return np.asarray(np.minimum((contrasts.margins + noise).max(axis=1), 1.0))
 
     def too_small(self, sizes: Floats, gap: float) -> list[int]:
@@ -246,6 +246,26 @@ def group_power(
                 small += [cohort.names[group] for group in model.too_small(sizes, gap)]
         own.too_small.extend(name for name in small if name not in own.too_small)
     return found
+
+
+def fair_chance(
+    target: Target, holdout: People, holdout_ratio: float, selection_rate: float | None = None
+) -> float:
+    """Return the chance that a model passes which is fair as far as validation can tell.
+
+    Its true gaps are the errors of the validation rows, and the holdout adds its own.
+    ``holdout_ratio`` is the holdout's size over that of validation.
+    """
+    outcomes, chance = _unscored(holdout), 1.0
+    for cohort in target.kind.cohorts(outcomes):
+        is_absent = cohort.attribute.values is None and cohort.absent()
+        is_unknown = _inseparable(cohort) or unvouched(target, cohort.attribute)
+        if is_absent or is_unknown or not cohort.comparable:
+            return 0.0
+        model = _FairModel(target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
+        bounds = model.bounds(_holdout_sizes(model, 1.0), math.sqrt(1 + holdout_ratio))
+        chance *= float(np.mean(bounds <= target.gap(target.limit)))
+    return chance
 
 
 def reachable(

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from fairtune.metrics.target import Target
-from fairtune.results.data import CheckResult, DataSummary, Margin, PartSizes, by_value
+from fairtune.results.data import Chance, CheckResult, DataSummary, Margin, PartSizes, by_value
 
 GROUP_COLUMNS = ("attribute", "group", "in the target", "rows", "share", "train/validation/holdout")
+#: A chance of beating a constant that is below this is worth a sentence.
+_USUAL = 0.9
 
 
 def _some(names: Sequence[str], most: int = 40) -> str:
@@ -119,8 +121,23 @@ def _margin_line(margins: Sequence[Margin], target: Target) -> str:
     )
 
 
+def _roughly(chance: float) -> str:
+    rounded = 5 * round(20 * chance)
+    return {0: "under 5%", 100: "over 95%"}.get(rounded, f"about {rounded}%")
+
+
+def _chance_line(chance: Chance) -> str:
+    line = f"The chance of a confirmation is {_roughly(chance.overall)}, at a first look."
+    if chance.fair is None or chance.useful is None or chance.useful >= _USUAL:
+        return line
+    return (
+        f"{line} The features tell little of the outcome once the gap is closed: the chance that "
+        f"such a model beats a constant is {_roughly(chance.useful)}."
+    )
+
+
 def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
-    """Name the strongest predictors and proxies, and say whether the holdout is large enough."""
+    """Name the strongest predictors and proxies, and give the chance of a confirmation."""
     if checked.predictors:
         measure = checked.predictors[0].measure
         best = (f"{one.feature} {one.strength:.2f}" for one in checked.predictors)
@@ -136,14 +153,12 @@ def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
             "before the holdout is read."
         )
     else:
-        outlook = (
-            "is large enough to confirm it"
-            if checked.confirmable
-            else "may not confirm it: see the warnings"
-        )
+        doubt = " The holdout may not confirm it: see the warnings." * (not checked.confirmable)
         yield (
             f"\nThe target is {target.metric} {target.kind.at_most} {target.limit:g}, "
-            f"{confidence}. The holdout {outlook}."
+            f"{confidence}.{doubt}"
         )
+    if checked.chance:
+        yield _chance_line(checked.chance)
     if checked.margins:
         yield _margin_line(checked.margins, target)
