@@ -56,7 +56,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
 
     dataset = refined(spec, load_dataset(spec, base))
     spec = spec.deciding(dataset.summary.default_decision)
-    if refusal := direction_refusal(spec):
+    if refusal := dataset.refusal or direction_refusal(spec):
         raise InputError(refusal)
     doubts = check_study(spec, dataset)
     if leak_refusal(dataset):

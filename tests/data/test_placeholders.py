@@ -6,6 +6,7 @@ import pytest
 
 import fairtune
 from fairtune import InputError
+from fairtune.api import study_files
 from fairtune.data.placeholders import unexplained_placeholder
 from fairtune.tables.reading import table_from_frame
 from tests.data.support import loans, options
@@ -58,6 +59,16 @@ def test_ordinary_numbers_pass(values):
 )
 def test_an_explained_placeholder_passes(keys):
     assert refusal(np.r_[POINTS, [-9999] * 40], **keys) is None
+
+
+def test_check_stops_too(tmp_path):
+    coded("repaid", -99).to_csv(tmp_path / "rows.csv", index=False)
+    (study := tmp_path / "study.toml").write_text(
+        '[data]\npath = "rows.csv"\ntarget = "repaid"\nfavourable = 1\nsensitive = "sex"\n'
+        "[fairness]\nlimit = 0.2\n"
+    )
+    with pytest.raises(InputError, match="the target is -99"):
+        study_files.check(study)
 
 
 def coded(name, code):
