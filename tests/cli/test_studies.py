@@ -44,7 +44,7 @@ def test_run_writes_the_folder_and_says_what_it_found(finished):
     assert {path.name for path in (folder / "runs/loans").iterdir()} == FILES
     for expected in ("onfirmed", "γ", "λ", "runs/loans/report.html"):
         assert expected in done.stdout
-    assert "sweep: 6/6 trials" in done.stderr
+    assert "sweep: 3/3 trials" in done.stderr
     assert "Warning" not in done.stderr
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from fairtune.api import report
+from tests.report.results import Reader
 from tests.support.studies import CARD, SHORT, run_study, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -50,6 +51,13 @@ def test_the_summary_says_among_whom_and_advises_no_looser_limit(result):
     assert f"as high as {100 * among['bound']:.1f}" in text
     assert "fairness.min_group_share" in text
     assert "looser" not in text
+
+
+def test_the_page_gives_the_bound_among_the_others_and_each_starts_confidence(result, tmp_path):
+    page = Reader((result.save(tmp_path) / "report.html").read_text("utf-8")).text
+    bound = 100 * result["selected"]["among_testable"]["bound"]
+    assert f"At worst, among the larger groups {bound:.1f}" in page
+    assert "Bound Confidence Test" in page
 
 
 def test_an_alternative_that_did_not_pass_is_confirmed_among_nobody(result, storage):

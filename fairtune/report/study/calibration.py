@@ -171,7 +171,7 @@ class CalibrationSection:
         charts[0].shade(_WHOLE_AXIS, [view.parity, fit.metric[-1]], "Beyond the fit")
         tried = [weight for weight in weights if weight > 0] or [0.0]
         for chart, span in product(charts[1:], ([0.0, min(tried)], [max(tried), math.inf])):
-            chart.shade(span, _WHOLE_AXIS, "No trials")
+            chart.shade(span, _WHOLE_AXIS, "No models")
 
         name = f"Fit, {self.level} band"
         for chart, x, y in zip(
@@ -179,7 +179,7 @@ class CalibrationSection:
         ):
             chart.band(x.fit, y.band[0], y.band[1], TRIAL, name)
             chart.line(x.fit, y.fit, TRIAL, name)
-            chart.points(x.points[1:], y.points[1:], TRIAL, "Trial", view.tips(points[1:]))
+            chart.points(x.points[1:], y.points[1:], TRIAL, "Model", view.tips(points[1:]))
             chart.mark(x.points[0], y.points[0], BASELINE, "No penalty")
         return charts
 

@@ -17,7 +17,7 @@ from fairtune.report.study.making import chain, disagreement, recipe
 from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.testable import among_testable, partial_claim
 from fairtune.report.study.view import View
-from fairtune.report.verdict import FOUR_FIFTHS, VerdictWriter
+from fairtune.report.verdict import FOUR_FIFTHS, Tile, VerdictWriter
 
 
 class StudyVerdict(VerdictWriter):
@@ -81,6 +81,14 @@ class StudyVerdict(VerdictWriter):
             f"more than {exact(loss)} in {self._result.utility}.",
             "It is below four-fifths." * (self.metric.floor and self._view.limit < FOUR_FIFTHS),
         )
+
+    @property
+    def bound_tile(self) -> Tile:
+        among = self._result.selected and self._result.selected.among_testable
+        if not among or among.bound is None or self._missed:
+            return super().bound_tile
+        sure = f"the bound at {self.level} confidence, for those groups only"
+        return "At worst, among the larger groups", self.unit.text(among.bound, self.limit), sure
 
     @property
     def definitions(self) -> str:

@@ -87,8 +87,8 @@ class View:
     @property
     def has_passed(self) -> bool:
         """Whether the limit is confirmed, if only among the groups that could be tested."""
-        among = self.selected and self.selected.confirmed_groups
-        return self.result.verdict == "confirmed" or bool(among)
+        among = self.selected and self.selected.among_testable
+        return self.result.verdict == "confirmed" or bool(among and among.passed)
 
     @property
     def is_reweighted(self) -> bool:
