@@ -16,8 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import fairtune
-from benchmarks.tables import run, spec_of
+from benchmarks.tables import run, spec_of, tune_afresh
 
 OTHER_ROWS = 150_000
 RACES = {1: "White", 2: "Black", 6: "Asian", 9: "Two or more"}
@@ -135,7 +134,7 @@ def study(name, seed, **keys):
     case = CASES[name]
     table, other = case.sample(seed)
     started = time.process_time()
-    result = fairtune.tune(table, **case.keys | keys)
+    result = tune_afresh(table, **case.keys | keys)
     seconds = time.process_time() - started
     return result, on_other_rows(case, result, other) | {"seconds": seconds}
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fairtune import tune
 from fairtune.api.studies import Study, storage_or_scratch
 from fairtune.data.prepare import load_dataset
 from fairtune.data.refining import refined
@@ -67,3 +68,9 @@ def run(spec, storage=None):
     study = Study.of(spec, load_dataset(spec, STUDIES))
     with storage_or_scratch(storage) as url:
         return study.run(url, workers=1, device="cpu")
+
+
+def tune_afresh(rows, **keys):
+    """Run a study in a storage of its own, so that it is the first look at its holdout."""
+    with storage_or_scratch(None) as url:
+        return tune(rows, storage=url, **keys)

@@ -16,6 +16,7 @@ import fairtune
 from benchmarks.search import judging
 from benchmarks.search.ceiling import ceiling
 from benchmarks.search.tasks import DEVELOPMENT, HELD_OUT, TASKS
+from benchmarks.tables import tune_afresh
 from fairtune.spec.study import SearchSection
 
 OTHER_ROWS = 100_000
@@ -31,7 +32,7 @@ def _cached(path, compute):
 def _study(folder, case, rows, keys):
     if not (folder / "seconds").exists():
         started = time.process_time()
-        result = fairtune.tune(rows, **case.keys | keys)
+        result = tune_afresh(rows, **case.keys | keys)
         seconds = time.process_time() - started
         (result.save(folder) / "seconds").write_text(str(seconds))
     return json.loads((folder / "result.json").read_text())

@@ -24,7 +24,6 @@ from fairtune.store import JobStatus, Store
 from fairtune.study.calibration import Calibrator
 from fairtune.study.choosing import alternatives_of, chosen
 from fairtune.study.conclusion import MODEL
-from fairtune.study.sweep_state import SweepState
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.types import Json, Verdict
 
@@ -161,9 +160,9 @@ def calibrate(
                 f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
                 "trials. Run the study further, then calibrate."
             )
-        state = SweepState.read(store.job_storage(name))
+        stored = store.job_storage(name)
+        spec, calibrator = StoredDataset(stored).spec, Calibrator.read(stored)
         stored: Json = store.result(name)["calibration"] if job.state == "finished" else {}
-    spec = state.spec
     if rule is not None:
         preset = RULES[rule]
         if preset.metric != spec.target.metric or preset.intersect > spec.fairness.intersect:
@@ -176,4 +175,4 @@ def calibrate(
     # A finished study keeps its own answer, whichever release fitted its curves.
     if stored.get("limit") == limit:
         return stored
-    return Calibrator(state).calibration(limit).to_json()
+    return calibrator.calibration(limit).to_json()

@@ -43,7 +43,7 @@ _DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` set
 _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
 #: A category of fewer people than this could tell of each one, so it is never used or named.
-FEW = 10
+FEW = 5
 #: In this many rows, categories that are nearly all unseen are no accident.
 _LONG = 20
 #: The keys of the ways to write no and yes, in turns.

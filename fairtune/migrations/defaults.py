@@ -6,7 +6,6 @@ from fairtune.types import Json
 #: The values of release 0.2.
 _EARLIER: Json = {
     "search": {"baseline_trials": 5, "sweep_trials": 12, "constrained_trials": 6},
-    "fairness": {"power": "squared"},
 }
 
 

@@ -168,6 +168,7 @@ class WholePenalty:
 
     def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
         self._term, self._aside, self._factor = FairnessTerm(problem, config), aside, 1.0
+        self.order = self._term.traits.order
         self._inputs = LossInputs.of(problem.train, problem, torch.float64)
         if aside:
             measured = LossInputs.of(problem.validation, problem, torch.float64)

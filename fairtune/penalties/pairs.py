@@ -42,14 +42,12 @@ def cramer_von_mises(histograms: Floats, options: Options, rows: int) -> tuple[F
     ranks = np.minimum(rows * histograms.mean(axis=0), NODES[1] / options.epsilon)
     pooled = below.mean(axis=0)
     weighted = below * ranks / (4 * max(float(pooled * (1 - pooled) @ ranks), 1e-12))
-    xi, power = _contrasts(weighted @ below.T), 2 if options.power == "squared" else 1
 
     def gradient(weights: Floats) -> Floats:
-        weights = weights * power * xi ** (power - 1)
         by_share = 2 * (np.diag(weights.sum(axis=1)) - weights) @ weighted
         return np.asarray(by_share[:, ::-1].cumsum(axis=1)[:, ::-1])
 
-    return xi**power, gradient
+    return _contrasts(weighted @ below.T), gradient
 
 
 def _contrasts(products: Floats) -> Floats:

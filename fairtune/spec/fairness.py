@@ -114,7 +114,7 @@ class FairnessSection(GroupOptions):
     kernel: Literal["gaussian", "laplacian", "polynomial"] = "gaussian"
     on: Literal["scores", "hidden"] = "scores"
     form: Literal["pairs", "joint"] = "pairs"
-    power: Literal["squared", "absolute"] | None = None
+    power: Literal["squared", "absolute"] = "squared"
     ties: Literal["averaged", "literal"] = "averaged"
     soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
 
@@ -130,7 +130,7 @@ class FairnessSection(GroupOptions):
             kernel=self.kernel,
             on=self.on,
             form=self.form,
-            power=self.power or "squared",
+            power=self.power,
             ties=self.ties,
             soft_rank=self.soft_rank,
         )

@@ -1,10 +1,11 @@
-"""Limit → CvM cutoff γ → λ, from the sweep's trials. It never reads the holdout."""
+"""Limit → CvM cutoff γ → λ, from the paths of the search. It never reads the holdout."""
 
 from dataclasses import asdict
 
 import numpy as np
 from scipy.special import ndtri
 
+from fairtune.jobs import JobStorage
 from fairtune.results.calibration import (
     CalibratedLimit,
     Calibration,
@@ -17,6 +18,7 @@ from fairtune.results.calibration import (
 )
 from fairtune.study.curves import Curve
 from fairtune.study.sweep_state import Aim, Arm, SweepState
+from fairtune.training.trials import StudyTrial, best_trial
 from fairtune.types import Floats, Params
 
 #: The paper's slope of U beyond the cutoff, for a study that shows no trade-off to set it by.
@@ -32,10 +34,23 @@ _NO_INTERVALS = CalibrationIntervals(gamma=None, strength=None, metric=None, uti
 
 
 class Calibrator:
-    """Reads the sweep's curves for any limit."""
+    """Reads the curves for any limit. The sweep's give the arm and γ.
 
-    def __init__(self, state: SweepState) -> None:
+    Stage 3 tunes the fine-tuning, which moves λ a little. So once it has a ``best`` trial, that
+    trial's path is the curve from which its arm's λ is read.
+    """
+
+    def __init__(self, state: SweepState, best: StudyTrial | None = None) -> None:
         self._state, self._target = state, state.spec.target
+        self._curves, self._trials = dict(state.curves), dict(state.best)
+        if best and best.measured.steps and (arm := Arm.of(best.proposal)) in self._curves:
+            curve = state.plan.curve(state.spec, arm.family, best.measured.steps)
+            if curve.least_gap <= max(state.own_aim().gap, self._curves[arm].least_gap):
+                self._curves[arm], self._trials[arm] = curve, best
+
+    @classmethod
+    def read(cls, storage: JobStorage) -> "Calibrator":
+        return cls(SweepState.read(storage), best_trial(storage))
 
     def calibration(self, limit: float | None = None) -> Calibration:
         """Return the calibration for a limit, by default the study's own."""
@@ -53,14 +68,14 @@ class Calibrator:
         aim, (gamma, alpha) = state.aim(target.gap(limit)), self._written(limit)
         strength, params, predicted, intervals = None, None, _NO_PREDICTION, _NO_INTERVALS
         if arm := self._covering(aim, gamma):
-            curve = state.curves[arm]
+            curve = self._curves[arm]
             place, intervals = _place(curve, aim, gamma), self._intervals(curve, aim, gamma)
-            gamma, alpha = self._cutoff(curve, aim, gamma, alpha)
+            gamma, alpha = self._cutoff(state.curves[arm], aim, gamma, alpha)
             strength, params = float(curve.strength(place)), self._params(arm)
             gap, useful = curve.gap_at(place), curve.utility_at(place)
             cost = state.plan.baseline.measured.utility - useful
             predicted = Prediction(metric=target.gap(gap), utility=useful, utility_cost=cost)
-        reached = [max(curve.least_gap, 0.0) for curve in state.curves.values()]
+        reached = [max(curve.least_gap, 0.0) for curve in self._curves.values()]
         return CalibratedLimit(
             metric=target.metric,
             utility=state.spec.utility,
@@ -96,7 +111,7 @@ class Calibrator:
 
     def _params(self, arm: Arm) -> Params:
         """Return all that an estimator needs, besides the family, the penalty and λ."""
-        proposal, monotone = self._state.best[arm].proposal, self._state.spec.model.monotone
+        proposal, monotone = self._trials[arm].proposal, self._state.spec.model.monotone
         given = {"margins": proposal.margins, "monotone": monotone}
         return proposal.params | proposal.options | {k: v for k, v in given.items() if v}
 
@@ -108,7 +123,7 @@ class Calibrator:
     def _covering(self, aim: Aim, gamma: float | None) -> Arm | None:
         """Return the best arm whose path goes far enough."""
         for arm in self._state.ranked(aim):
-            curve = self._state.curves[arm]
+            curve = self._curves[arm]
             if curve.least_gap <= aim.gap and curve.least_cvm <= (gamma or np.inf):
                 return arm
         return None
@@ -144,7 +159,7 @@ class Calibrator:
 
     def _drawn(self, arm: Arm) -> CalibrationCurve:
         """Return a curve on a grid of λ, with its bands and the path behind it."""
-        curve, trial = self._state.curves[arm], self._state.best[arm]
+        curve, trial = self._curves[arm], self._trials[arm]
         grid = np.linspace(0, curve.place(curve.points[-1].strength), _CURVE_STEPS)
         gap, cvm, utility = (fit.at(grid) for fit in (curve.gap, curve.cvm, curve.utility))
         sides = np.array([[-_Z], [_Z]])

@@ -33,7 +33,7 @@ from fairtune.study.constrained import ConstrainedPlan
 from fairtune.study.holdout import Holdout
 from fairtune.study.loss_limit import select_by_loss
 from fairtune.study.selection import select
-from fairtune.study.sweep_state import SweepPlan, SweepState
+from fairtune.study.sweep_state import SweepPlan
 from fairtune.study.verdict import (
     NOT_TESTED,
     SECOND_TRY,
@@ -69,13 +69,12 @@ class Search:
 
 
 def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
-    storage, sweep, calibration = dataset.storage, search.sweep, search.plan.calibration
+    storage, sweep, limit = dataset.storage, search.sweep, None
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
     models, baseline = CandidateModels(dataset, sweep), candidate_of(sweep.baseline)
     path = _path(models, search)
     if loss := dataset.spec.fairness.max_utility_loss:
         selection, limit = select_by_loss(models, baseline, path, loss)
-        calibration = Calibrator(SweepState.read(storage)).calibration(limit)
         dataset = dataset.with_limit(limit)
         models = CandidateModels(dataset, sweep)
     else:
@@ -122,7 +121,7 @@ def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
         warnings=dataset.about.warnings,
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
-        calibration=calibration,
+        calibration=Calibrator.read(storage).calibration(limit),
         search=_search(search, path),
         baseline=holdout.figures(baseline),
         selected=selected,
@@ -149,9 +148,15 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
 
 
 def _path(models: CandidateModels, search: Search) -> list[Candidate]:
-    """Return the best trial's models. One that has no path was trained with no direction held."""
-    if search.best is None or search.best.measured.steps:
-        return path_of(search.best) if search.best else []
+    """Return the best trial's models, from its family's baseline if that is not the study's.
+
+    A trial that has no path was trained with no direction held.
+    """
+    if search.best is None:
+        return []
+    if search.best.measured.steps:
+        start = search.sweep.baselines[search.best.proposal.family]
+        return [candidate_of(start)] * (start != search.sweep.baseline) + path_of(search.best)
     alone, problem = candidate_of(search.best), models.dataset.problem
     rows = problem.schema, problem.validation.features
     return [] if reversed_effects(models.model(alone).scorer, *rows, search.held) else [alone]
@@ -171,7 +176,7 @@ def _line(
 
 
 def _search(search: Search, path: Sequence[Candidate]) -> ConstrainedSearch:
-    strengths = [one.origin.strength for one in path] or [0.0]
+    strengths = [one.origin.strength for one in path if one.origin.strength] or [0.0]
     return ConstrainedSearch(
         **asdict(search.plan.arm),
         gamma=search.plan.gamma,

@@ -31,7 +31,7 @@ from fairtune.training import search_space
 from fairtune.training.measurements import FittedModel, Measurements, PathPoint
 from fairtune.training.stored_dataset import StoredDataset, pack_study
 from fairtune.training.trial_trainer import TrialTrainer, seed_for
-from fairtune.training.trials import Proposal, StoredModel, StudyTrial, complete
+from fairtune.training.trials import Proposal, StoredModel, StudyTrial, best_trial
 from fairtune.types import Json
 
 KIND = "study"
@@ -146,10 +146,7 @@ class StudyJob:
         return Outcome(value, attrs, details, zipped(fitted.model.files() | files))
 
     def finish(self) -> Conclusion:
-        trials = complete(StudyTrial.parse(self._storage.trials("constrained")))
-        usable = [trial for trial in trials if not trial.attrs["collapsed"]]
-        # A trial of an earlier release has no path, and serves only where no other does.
-        best = max(usable, key=lambda t: (bool(t.measured.steps), t.value), default=None)
+        best = best_trial(self._storage)
         search = Search(self._sweep, self._constrained, best, self._held, self._if_free(best))
         return take_look(self._storage, lambda dataset: conclude(dataset, search))
 

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import optuna
 
 from fairtune.metrics import constant_utility
+from fairtune.models import registry as families
 from fairtune.spec.study import Range, StudySpec
 from fairtune.study.baseline import BaselinePlan, best_by_family
-from fairtune.study.sweep_state import SweepPlan, SweepState
+from fairtune.study.sweep_state import Arm, SweepPlan, SweepState
 from fairtune.training import search_space
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import Proposal, StudyTrial
@@ -33,7 +34,7 @@ def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
         "strength": written.max if isinstance(written, Range) else written or 0.0,
         "margins": dataset.about.testability.margins,
         # Under ξ² λ grows as the inverse cube of the gap, which no calibration could pin down.
-        "power": None if written or spec.fairness.power else "absolute",
+        "power": None if written else "absolute",
     }
     starts = []
     for family, penalty in search_space.pairs_of(spec):
@@ -50,8 +51,13 @@ def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
 
 
 def _served(spec: StudySpec, first: BaselinePlan, trials: Sequence[StudyTrial]) -> list[str]:
-    """Return the two leading contenders, and a family for any penalty that they can't take."""
-    chosen, pairs = first.contenders(trials)[:2], search_space.pairs_of(spec)
+    """Return the two best families, and one for any penalty that they can't take.
+
+    The runner-up may well be the cheaper to make fair. A network is served only if it contends.
+    """
+    contenders, pairs = first.contenders(trials), search_space.pairs_of(spec)
+    best = best_by_family(trials)
+    chosen = [name for name in best if name in contenders or not families.find(name).is_network][:2]
     for penalty in spec.fairness.penalty or ():
         able = [family for family in best_by_family(trials) if (family, penalty) in pairs]
         if not set(able) & set(chosen):
@@ -73,7 +79,10 @@ def fixed(plan: SweepPlan, slot: int) -> dict[str, str]:
 def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
     """The very first trial has the default smoothing."""
     spec, starts = state.spec, arms(state.plan)
-    start = starts[trial.suggest_categorical("arm", list(starts))]
+    aside = slot >= len(starts) and _has_stalled(state)
+    tried = {Arm.of(one.proposal) for one in state.started}
+    untried = [s for s in starts.values() if aside and Arm(s.family, s.penalty, True) not in tried]
+    start = untried[0] if untried else starts[trial.suggest_categorical("arm", list(starts))]
     smoothing = search_space.smoothing_of(
         spec, start.family, start.penalty, start.params, state.plan.rows, is_path=True
     )
@@ -82,7 +91,7 @@ def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
         for name, setting in smoothing.items()
     }
     start = start.model_copy(update={"smoothing": chosen})
-    return start.with_params({"aside": True}) if _has_stalled(state) else start
+    return start.with_params({"aside": True}) if aside else start
 
 
 def _has_stalled(state: SweepState) -> bool:

@@ -102,9 +102,10 @@ class SweepState:
 
     def __init__(self, spec: StudySpec, plan: SweepPlan, records: Sequence[TrialRecord]) -> None:
         self.spec, self.plan = spec, plan
+        self.started = StudyTrial.parse(with_paths(records))
         self.trials = [
             trial
-            for trial in complete(StudyTrial.parse(with_paths(records)))
+            for trial in complete(self.started)
             if not trial.attrs["collapsed"] and trial.measured.value is not None
         ]
         curves = [plan.curve(spec, t.proposal.family, t.measured.steps) for t in self.trials]

@@ -16,15 +16,17 @@ from fairtune.models.problem import Problem
 from fairtune.models.protocol import Learner
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.training.holding import Holding
-from fairtune.training.penalty import MeasuredPenalty, squashing_width
+from fairtune.training.penalty import MeasuredPenalty
 from fairtune.types import Floats
 
-#: λ doubles, at most so many times, until P has fallen to this share of the baseline's.
+#: The penalty's weight doubles, at most so many times, until this share of the distance is left.
 _DOUBLINGS, _BITING = 10, 0.9
-#: Over all the rounds it then rises by this factor.
-_SPAN = 500.0
-#: A round tries this share of its Newton step, and halves it at most so many times.
-_DAMPING, _HALVINGS = 0.7, 3
+#: Then it rises by the first factor while the distance falls on schedule, and else by the second.
+_GROWTH = (1.06, 1.25)
+#: A round takes this share of its Newton step.
+_DAMPING = 0.7
+#: The penalty moves no row further in a round than this many standard deviations of the margins.
+_REACH = 0.4
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,6 @@ class Distillation:
             problem.train_weights,
         )
         self._labels = baseline if self._is_regression else expit(baseline)
-
-    def __call__(self, margins: Floats) -> float:
-        if self._is_regression:
-            return float(np.mean(self._weights * (margins - self._labels) ** 2)) / 2
-        return float(np.mean(self._weights * (np.logaddexp(0, margins) - self._labels * margins)))
 
     def derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
         """Return the gradient and the Hessian of the loss's sum over the rows."""
@@ -75,7 +72,7 @@ def fine_tune(
 
     Args:
         baseline: Its margins of the training rows, the validation rows and the probe's, in turn.
-        order: The penalty's ``Traits.order``.
+        order: λ weighs the power of ``penalty`` that grows as the gap to this power.
         rounds: The most rounds after λ has begun to bite.
         last_strength: The λ at which to end, if the rounds are not to decide it.
     """
@@ -89,44 +86,46 @@ def fine_tune(
         return penalty(margins[:rows], margins[rows : ends[1]])
 
     value, slopes = measured(baseline)
-    first, doublings = value, 0
-    strength = _first_strength(value, slopes, loss.derivatives(baseline[:rows])[1])
-    growth = _SPAN ** (order / 2 / rounds)
-    while rounds:
-        if doublings < _DOUBLINGS and value >= _BITING * first:
-            strength, doublings = strength * 2 ** (order / 2), doublings + 1
+    first, doublings, done, strength = max(value, 1e-30), _DOUBLINGS, 0, 0.0
+    weight = _first_weight(value, slopes, loss.derivatives(baseline[:rows])[1])
+    while done < rounds and strength != last_strength:
+        left = (max(value, 0.0) / first) ** (1 / penalty.order)
+        if doublings and left > _BITING:
+            growth, doublings = 2.0, doublings - 1
         else:
-            needed = (last_strength / strength) ** (1 / rounds) if last_strength else 1.0
-            strength, rounds, doublings = strength * max(growth, needed), rounds - 1, _DOUBLINGS
-        if last_strength and strength > last_strength * 0.999:
-            strength, rounds = last_strength, 0
+            done, doublings = done + 1, 0
+            growth = _GROWTH[left > _BITING * (1 - done / rounds) ** 2]
+        # λ · Pᵃ has the gradient of weight · P, at the weight λ · a · Pᵃ⁻¹.
+        power = order / penalty.order
+        per_strength = power * max(value, 1e-30) ** (power - 1)
+        strength = max(weight * growth ** (penalty.order / 2) / per_strength, strength * 1.01)
+        if last_strength and (strength > last_strength or done == rounds):
+            strength = last_strength
+        weight = strength * per_strength
+
         margins = own + added
-        train, push = margins[:rows], strength * rows * slopes
+        train, push = margins[:rows], weight * rows * slopes
         gradient, hessian = loss.derivatives(train)
         gradient = gradient + push
-        hessian = hessian + np.abs(push) / squashing_width(train, problem.train_weights) / 2
+        hessian = hessian + np.abs(push) / (_REACH * train.std() + 1e-3)
         change = learner.propose(gradient, hessian)
         # P is taken to be a power of the distance to parity, which gives its curvature.
-        bend = strength * rows * (1 - 1 / order) * (slopes @ change[:rows]) ** 2 / max(value, 1e-30)
-        newton = -(gradient @ change[:rows]) / (hessian @ change[:rows] ** 2 + bend + 1e-30)
-        share, before = _DAMPING * float(np.clip(newton, 0, 1)), loss(train) + strength * value
-        for _ in range(_HALVINGS):
-            value, slopes = measured(tried := margins + share * change)
-            if is_lower := loss(tried[:rows]) + strength * value <= before:
-                break
-            share /= 2
+        bend = (1 - 1 / penalty.order) * (slopes @ change[:rows]) ** 2 / max(value, 1e-30)
+        newton = -(gradient @ change[:rows]) / (
+            hessian @ change[:rows] ** 2 + weight * rows * bend + 1e-30
+        )
+        share = _DAMPING * float(np.clip(newton, 0, 1))
         moved = learner.accept(share)
         own += share * change if moved is None else moved
-        if was_held := holding.hold(own[ends[1] :]):
-            points = holding.scorecard()
+        if holding.hold(own[ends[1] :]):
+            assert holding.scorecard is not None
             parts = problem.train.features, problem.validation.features
-            added[: ends[1]] = np.concatenate([points.margins(p) for p in parts]) if points else 0
-        if was_held or moved is not None or not is_lower:
-            value, slopes = measured(own + added)
-        yield Round(strength, (own + added)[rows : ends[1]], holding.scorecard())
+            added[: ends[1]] = np.concatenate([holding.scorecard.margins(part) for part in parts])
+        value, slopes = measured(own + added)
+        yield Round(strength, (own + added)[rows : ends[1]], holding.scorecard)
 
 
-def _first_strength(value: float, slopes: Floats, hessian: Floats) -> float:
-    """Return a tenth of the λ that would halve the gap if each row could be moved by itself."""
+def _first_weight(value: float, slopes: Floats, hessian: Floats) -> float:
+    """Return a tenth of the weight that would halve the gap if each row could move by itself."""
     reach = len(slopes) * float((slopes**2 / np.maximum(hessian, 1e-3)).sum())
     return 0.2 * value / reach if value > 0 < reach else 1.0

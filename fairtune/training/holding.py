@@ -26,7 +26,13 @@ class Holding:
         self._problem, self._held = problem, held
         values = {name: effect.values for name, effect in held.items()}
         self.probe = Probe(problem.schema, problem.validation.features, values)
-        self._points = {name: np.zeros(len(own)) for name, own in values.items()}
+        self._least = {}
+        for name, effect in held.items():
+            steps = np.diff(effect.margins)
+            self._least[name] = np.cumsum(np.r_[0, np.minimum(steps, _KEPT * steps)])
+        self._points: dict[str, Floats] = {}
+        #: The points as a model, if there are any.
+        self.scorecard: Scorecard | None = None
 
     @property
     def signs(self) -> dict[str, int]:
@@ -35,24 +41,24 @@ class Holding:
 
     def hold(self, probed: Floats) -> bool:
         """Take in the margins of ``probe.rows``, less the points. Tell whether those changed."""
-        before = self._points
-        self._points = {}
+        has_changed = False
         for name, margins in self.probe.means(probed).items():
-            steps = np.diff(self._held[name].margins)
-            least = np.cumsum(np.r_[0, np.minimum(steps, _KEPT * steps)])
-            excess = margins + before[name] - least
-            self._points[name] = before[name] + (isotonic_regression(excess).x - excess)
-        return any(not np.allclose(before[name], own) for name, own in self._points.items())
+            points = self._points.get(name, 0.0)
+            excess = margins + points - self._least[name]
+            if np.diff(excess).min() < -1e-9:
+                self._points[name] = points + isotonic_regression(excess).x - excess
+                has_changed = True
+        if has_changed:
+            self.scorecard = self._as_scorecard()
+        return has_changed
 
-    def scorecard(self) -> Scorecard | None:
-        """Return the points, if there are any. A blank gets those of a typical value."""
-        if all(np.allclose(own, 0) for own in self._points.values()):
-            return None
+    def _as_scorecard(self) -> Scorecard:
+        """A blank gets the points of a typical value."""
         schema, knots, points = self._problem.schema, [], []
         for column, name in enumerate(schema.numeric):
             values: Floats = np.zeros(1)
             own = np.zeros(1)
-            if name in self._held and not np.allclose(self._points[name], 0):
+            if name in self._points:
                 rising = slice(None, None, self._held[name].direction)
                 values, own = self._held[name].values[rising], self._points[name][rising]
             typical = self._problem.typical.get(column, np.median(values))
@@ -60,6 +66,6 @@ class Holding:
             points.append(np.append(own, np.interp(typical, values, own)))
         for name, levels in schema.categorical.items():
             points.append(np.zeros(len(levels) + 1))
-            if name in self._held:
+            if name in self._points:
                 points[-1][self._held[name].values.astype(int)] = self._points[name]
         return Scorecard(0.0, knots, points)

@@ -33,6 +33,9 @@ _SORTED_ROWS = 8192
 
 
 class MeasuredPenalty(Protocol):
+    #: Near parity it grows as the gap to this power.
+    order: float
+
     def __call__(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
         """Return P at these margins, and its gradient for each training row."""
 
@@ -54,12 +57,6 @@ def penalty_of(problem: Problem, config: PenaltyConfig, *, aside: bool) -> Measu
     return WholePenalty(problem, config, aside=aside)
 
 
-def squashing_width(margins: Floats, weights: Floats) -> float:
-    """Return the sigmoid's width. It follows the spread, so shrinking the margins gains nothing."""
-    variance = np.average((margins - np.average(margins, weights=weights)) ** 2, weights=weights)
-    return _WIDTH * math.sqrt(variance + 1e-6)
-
-
 @dataclass(frozen=True)
 class _Members:
     """Which rows of one part count in which group. An estimated row is in several."""
@@ -78,7 +75,7 @@ class _Members:
             rows = np.flatnonzero((codes >= 0) & (weights > 0))
             groups, shares = codes[rows].astype(np.intp), weights[rows]
         else:
-            table = np.nan_to_num(attribute.probabilities) * attribute.in_target * weights[:, None]
+            table = np.nan_to_num(attribute.memberships()) * attribute.in_target * weights[:, None]
             rows, groups = np.nonzero(table)
             shares = table[rows, groups]
         count = len(attribute.groups)
@@ -108,11 +105,11 @@ class _Cohort:
         validation_share: float,
         margins: Mapping[str, float],
     ) -> None:
+        attribute = problem.train.sensitive[index]
         self.train, self._validation = (
             _Members.of(part, part.sensitive[index], label)
             for part in (problem.train, problem.validation)
         )
-        attribute = problem.train.sensitive[index]
         trained, measured = (
             np.bincount(one.groups, minlength=one.count) > 0
             for one in (self.train, self._validation)
@@ -141,6 +138,8 @@ class PairPenalty:
     The first flatter a model that has memorised them, and the second are few for a small group.
     """
 
+    order = 2.0
+
     def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
         self._problem, self._config = problem, config
         self._cohorts = [
@@ -149,11 +148,12 @@ class PairPenalty:
             if one.targeted
             for label in problem.metric.labels
         ]
-        self._order = 4 if (config.name, config.options.power) == ("cvm", "squared") else 2
 
     def __call__(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
         problem, weights = self._problem, self._problem.train_weights
-        width, centred = squashing_width(train, weights), train - np.average(train, weights=weights)
+        centred = train - weights @ train / len(train)
+        # The width follows the spread, so that shrinking the margins gains nothing.
+        width = _WIDTH * math.sqrt(weights @ centred**2 / len(train) + 1e-6)
         centre, stride = float(train[0] - centred[0]), 1 + len(train) // _SORTED_ROWS
         if problem.metric.of_decisions:
             centre = problem.cut(train[::stride], weights[::stride])
@@ -179,7 +179,7 @@ class PairPenalty:
             # Lowering every score would close a difference, but not a ratio.
             sums = np.maximum(means[:, None] + means, 1e-6)
             units = cohort.aims * (sums if self._problem.metric.floor else 1)
-            factors = cohort.compared(means) / units**self._order
+            factors = cohort.compared(means) / units**2
             found.append((divergences * factors, factors, sums, gradient))
         largest = max(float(terms.max()) for terms, *_ in found)
         by_score = np.zeros(len(train))
@@ -191,7 +191,7 @@ class PairPenalty:
             pressure = (terms / value) ** (_NORM - 1)
             by_node = gradient(pressure * factors)
             if self._problem.metric.floor:
-                by_node -= self._order * (pressure * terms / sums).sum(axis=1)[:, None] * NODES
+                by_node -= 2 * (pressure * terms / sums).sum(axis=1)[:, None] * NODES
             rises, members = np.diff(by_node, append=0).ravel() * steps, cohort.train
             by_score += np.bincount(
                 members.rows, rises[members.cells(places[0])] * members.shares, len(train)

@@ -36,7 +36,7 @@ class Retraining:
             self._networks.append(scorer := self.trainer.fit(config).scorer)
             scorer = Corrected(problem.start, scorer) if problem.start else scorer
             self.holding.hold(scorer.margins(self.holding.probe.rows))
-            points, rows = self.holding.scorecard(), problem.validation.features
+            points, rows = self.holding.scorecard, problem.validation.features
             added = points.margins(rows) if points else 0.0
             yield Round(strength, scorer.margins(rows) + added, points)
 

@@ -20,7 +20,7 @@ _DEFAULT_PENALTIES = ["cs", "cvm"]
 #: 2 upwards, which trades best; the search reaches across the transition to nearly hard ranks.
 _EPSILON, _EPSILON_RANGE = 4.0, (0.25, 16.0)
 #: A wide kernel compares little but the groups' rates, and a narrow one their whole distributions.
-_BANDWIDTH, _BANDWIDTH_RANGE = 0.6, (0.25, 1.5)
+_BANDWIDTH, _BANDWIDTH_RANGE = 1.0, (0.3, 2.0)
 
 
 def options_of(spec: StudySpec) -> Options:

@@ -109,3 +109,10 @@ class StudyTrial(Trial[Proposal, Measurements]):
 def complete(trials: Iterable[StudyTrial]) -> list[StudyTrial]:
     """Return the COMPLETE trials by slot, an order that no lost worker changes."""
     return sorted((t for t in trials if t.state == "COMPLETE"), key=lambda trial: trial.slot)
+
+
+def best_trial(storage: JobStorage) -> StudyTrial | None:
+    """Return the trial of stage 3 with the best U. One without a path serves only if all are."""
+    trials = complete(StudyTrial.parse(storage.trials("constrained")))
+    usable = [trial for trial in trials if not trial.attrs["collapsed"]]
+    return max(usable, key=lambda trial: (bool(trial.measured.steps), trial.value), default=None)

@@ -30,7 +30,8 @@ class Scorecard:
     def margins(self, features: Features) -> Floats:
         margins = np.full(len(features), self.offset)
         for column in range(len(self.points)):
-            margins += self._points_of(features, column)
+            if self.points[column].any():
+                margins += self._points_of(features, column)
         return margins
 
     def contributions(self, features: Features) -> Floats:
