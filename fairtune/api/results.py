@@ -160,8 +160,8 @@ def calibrate(
                 f"The sweep of {name!r} has finished {sweep.finished} of its {sweep.budget} "
                 "trials. Run the study further, then calibrate."
             )
-        stored = store.job_storage(name)
-        spec, calibrator = StoredDataset(stored).spec, Calibrator.read(stored)
+        trials = store.job_storage(name)
+        spec, calibrator = StoredDataset(trials).spec, Calibrator.read(trials)
         stored: Json = store.result(name)["calibration"] if job.state == "finished" else {}
     if rule is not None:
         preset = RULES[rule]
