@@ -26,10 +26,6 @@ class Holding:
         self._problem, self._held = problem, held
         values = {name: effect.values for name, effect in held.items()}
         self.probe = Probe(problem.schema, problem.validation.features, values)
-        self._least = {}
-        for name, effect in held.items():
-            steps = np.diff(effect.margins)
-            self._least[name] = np.cumsum(np.r_[0, np.minimum(steps, _KEPT * steps)])
         self._points: dict[str, Floats] = {}
         #: The points as a model, if there are any.
         self.scorecard: Scorecard | None = None
@@ -44,7 +40,7 @@ class Holding:
         has_changed = False
         for name, margins in self.probe.means(probed).items():
             points = self._points.get(name, 0.0)
-            excess = margins + points - self._least[name]
+            excess = margins + points - _least(self._held[name], margins + points)
             if np.diff(excess).min() < -1e-9:
                 self._points[name] = points + isotonic_regression(excess).x - excess
                 has_changed = True
@@ -69,3 +65,10 @@ class Holding:
             if name in self._points:
                 points[-1][self._held[name].values.astype(int)] = self._points[name]
         return Scorecard(0.0, knots, points)
+
+
+def _least(effect: PlainEffect, now: Floats) -> Floats:
+    """Return the flattest shape allowed. The baseline's dips shrink as the whole effect does."""
+    steps = np.diff(effect.margins)
+    left = np.clip((now[-1] - now[0]) / steps.sum(), _KEPT, 1)
+    return np.cumsum(np.r_[0, np.minimum(left * steps, _KEPT * steps)])
