@@ -40,14 +40,13 @@ def test_with_hard_ranks_the_cvm_of_two_groups_is_chatterjees_xi(shape):
     below = np.array([(one[:, None] <= scores).mean(axis=0) for one in groups])
     pooled = rankdata(scores, "max") / len(scores)
     xi = below.var(axis=0).mean() / (pooled * (1 - pooled)).mean()
-    for power, expected in (("absolute", xi), ("squared", xi**2)):
-        found, _ = DIVERGENCES["cvm"](histograms, Options(epsilon=1e-9, power=power), 2 * ROWS)
-        assert found[0, 1] == pytest.approx(expected)
+    found, _ = DIVERGENCES["cvm"](histograms, Options(epsilon=1e-9), 2 * ROWS)
+    assert found[0, 1] == pytest.approx(xi)
 
 
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("cs", {"bandwidth": 0.3}), ("cvm", {"power": "absolute"}), ("cvm", {"power": "squared"})],
+    [("cs", {"bandwidth": 0.3}), ("cvm", {})],
 )
 def test_the_gradient_is_the_slope_of_the_weighted_sum(name, options):
     """People change places between two groups, which leaves the pooled ranks as they are."""

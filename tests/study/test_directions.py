@@ -46,9 +46,8 @@ def test_directions_hold_by_default_and_the_held_model_exports(model, tmp_path):
     )
 
 
-@MONOTONE
-def test_free_lifts_them_with_a_caution(model):
-    result = studied(model, monotone="free", limit=0.07)
+def test_free_lifts_them_with_a_caution():
+    result = studied(CARD, monotone="free", limit=0.07)
     assert result["search"]["held"] == []
     assert result["selected"]["validation"]["dp_gap"] <= 0.07
     assert rise(result.model) > 0
