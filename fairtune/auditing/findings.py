@@ -11,25 +11,18 @@ import numpy as np
 
 from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
-from fairtune.auditing.withholding import FEW_PEOPLE, Withheld, withhold
+from fairtune.auditing.withholding import WITHHELD, Withheld, withhold
 from fairtune.data.groups import group_sizes, unknown_rows
 from fairtune.data.targeting import aimed
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
 from fairtune.metrics.assessment import listed
-from fairtune.metrics.by_group import group_rows
 from fairtune.metrics.catalogue import why_undefined
 from fairtune.metrics.medians import assess_at_median, median
 from fairtune.results.audit import CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.spec.rules import RULES
-from fairtune.types import Ints, Json
-
-_WITHHELD = "Withheld, because the figures would show the decision of one or two people."
-_COVERING = (
-    "Withheld, because with the totals the figures would give away the decision of one or two "
-    "people in another group."
-)
+from fairtune.types import Ints
 
 
 def findings(audited: Audited, settings: Settings) -> tuple[Findings, list[CategoryFindings]]:
@@ -118,7 +111,7 @@ def _findings(
         withheld=int(withheld.rows.sum()),
         metrics=metrics,
         undefined={
-            name: why_undefined(name, shown) if len(shown.scores) else _WITHHELD
+            name: why_undefined(name, shown) if len(shown.scores) else WITHHELD
             for name in metrics
             if metrics[name] is None
         },
@@ -137,18 +130,8 @@ def _too_small(outcomes: Outcomes, withheld: Withheld) -> str | None:
 def _group_rows(
     outcomes: Outcomes, withheld: Withheld, audited: Audited, settings: Settings
 ) -> list[GroupRow]:
-    """Return the table of groups. One that is withheld keeps only its size."""
-    rows = iter(group_rows(withheld.shown(outcomes), settings.target.confidence))
-    found = []
-    for one in outcomes.sensitive:
-        facts = withheld.groups[one.name], group_sizes(one), one.shares(outcomes.weights)
-        for hidden, size, share, row in zip(*facts, rows, strict=False):
-            update: Json = {"share": float(share)}
-            if hidden:
-                reason = _WITHHELD if size <= FEW_PEOPLE or row.in_target else _COVERING
-                update |= {"rows": int(size), "selected": None, "reason": reason}
-            found.append(_in_own_units(row.model_copy(update=update), audited.mirror))
-    return found
+    rows = withheld.group_rows(outcomes, settings.target.confidence)
+    return [_in_own_units(row, audited.mirror) for row in rows]
 
 
 def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:

@@ -1,4 +1,4 @@
-"""Keeping the decision of one or two people out of an audit's figures.
+"""Keeping the decision of one or two people out of the figures of an audit or a monitor.
 
 Such a group gets no figures of its own. That is not enough where a total less the other groups
 gives it away. Then a few combinations outside the target are withheld with it or, failing that, its
@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fairtune.data.groups import group_sizes
 from fairtune.metrics import JOIN, Outcomes, Sensitive
-from fairtune.types import Bools, Floats, Ints
+from fairtune.metrics.by_group import group_rows
+from fairtune.results.figures import GroupRow
+from fairtune.types import Bools, Floats, Ints, Json
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,6 +28,11 @@ _ROWS_OF_A_PERSON = 20
 #: The most attempts to show combinations again. Those that are not reached stay withheld.
 _MOST_ATTEMPTS = 400
 _ZERO = 1e-7
+WITHHELD = "Withheld, because the figures would show the decision of one or two people."
+_COVERING = (
+    "Withheld, because with the totals the figures would give away the decision of one or two "
+    "people in another group."
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,19 @@ class Withheld:
         if not self.anything:
             return outcomes
         return replace(outcomes, sensitive=tuple(map(masked, outcomes.sensitive))).take(~self.rows)
+
+    def group_rows(self, outcomes: Outcomes, confidence: float) -> list[GroupRow]:
+        """Return the table of groups. One that is withheld keeps only its size."""
+        rows, found = iter(group_rows(self.shown(outcomes), confidence)), []
+        for one in outcomes.sensitive:
+            facts = self.groups[one.name], group_sizes(one), one.shares(outcomes.weights)
+            for hidden, size, share, row in zip(*facts, rows, strict=False):
+                update: Json = {"share": float(share)}
+                if hidden:
+                    reason = WITHHELD if size <= FEW_PEOPLE or row.in_target else _COVERING
+                    update |= {"rows": int(size), "selected": None, "reason": reason}
+                found.append(row.model_copy(update=update))
+        return found
 
 
 def withhold(

@@ -42,8 +42,6 @@ _DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` set
 #: The options that say what cells mean, which hold for every file. The others describe one file.
 _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
-#: A category of fewer people than this could tell of each one, so it is never used or named.
-FEW = 5
 #: In this many rows, categories that are nearly all unseen are no accident.
 _LONG = 20
 #: The keys of the ways to write no and yes, in turns.
@@ -194,9 +192,7 @@ def encode_columns(
         filled[name] = int(np.count_nonzero(column.codes >= 0))
         if (known < 0).any() and (new := (known < 0) & ~column.blank).any():
             unseen[name] = int(column.counts[new].sum())
-            if name in schema.pooled:
-                new &= column.counts >= FEW
-            examples[name] = tuple(column.texts.filter(new)[:_EXAMPLES].to_pylist())
+            examples[name] = tuple(column.quotable(new)[:_EXAMPLES])
     images = load_images(columns[schema.image], schema.image_size, folder) if schema.image else None
     usual = {name: schema.categorical[name][:_EXAMPLES] for name in unseen}
     for name, special in schema.special.items():

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fairtune import limits
-from fairtune.data.encoding import FEW
 from fairtune.data.labels import Labels, punctuation_twins
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError, suggest
@@ -15,7 +14,7 @@ from fairtune.results.data import by_value
 from fairtune.spec import StudySpec, TableOptions
 from fairtune.spec.table import DataSection, DateOrder
 from fairtune.tables import text
-from fairtune.tables.column import Column, Levels, levels_of
+from fairtune.tables.column import FEW, Column, Levels, levels_of
 from fairtune.tables.dates import FIRST_YEAR, first_year_of, read_dates
 from fairtune.tables.kinds import Kind, kind_of, warn_of_numbers_as_categories
 from fairtune.tables.numbers import Parsed, read_numbers

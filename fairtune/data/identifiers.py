@@ -44,6 +44,8 @@ _MEASURE = re.compile(r"days?|weeks?|months?|years?|age|date|time|count|total|am
 _FEWEST_VALUES = 20
 #: No one person has more than this share of the rows, as a rule. One value of a count does.
 _LARGEST_SHARE = 0.025
+#: Whole numbers that all have one length, of at least so many digits, are issued and not measured.
+_LONG = 6
 #: With no more rows than this to a value, on average, a column looks like an identifier.
 _MOST_REPEATS = 20
 #: The groups are evidence once rows paired at random would differ in them so many times.
@@ -68,7 +70,8 @@ class Identifiers:
 def _naming(name: str) -> Naming:
     """Return what a column's name says about it. Of several nouns, the last one decides."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    words = re.findall(r"[^\W\d_]+", spaced.casefold())
+    spaced = re.sub(f"^({_SURE})[ _]of[ _]", r"\1 ", spaced.casefold().replace("#", " no "))
+    words = re.findall(r"[^\W\d_]+", spaced)
     nouns = [word for word in words if not re.fullmatch(f"{_SURE}|{_LIKELY}", word)]
     noun, whole = "".join(nouns[-1:]), "".join(words)
     if _SHARED.fullmatch(noun) or any(map(_MEASURE.fullmatch, words)):
@@ -124,7 +127,10 @@ def _shares_groups(people: Ints, groups: Sequence[Ints]) -> bool | None:
 
 
 def _could_be_labels(column: Column, table: Table, naming: Naming) -> bool:
-    """Tell whether the cells are text or whole numbers. Unnamed numbers must count up."""
+    """Tell whether the cells are text or whole numbers that are no amounts.
+
+    If the name does not say so, numbers must count up, or be long and all of one length.
+    """
     if text.matches(column.texts, r"^-?\d*\.\d*[1-9]\d*(e[-+]?\d+)?$").any():
         return False
     if naming != "silent":
@@ -133,7 +139,11 @@ def _could_be_labels(column: Column, table: Table, naming: Naming) -> bool:
         return kind == "category"
     digits = column.keys.filter(text.matches(column.keys, r"^\d{1,18}$"))
     numbers = np.asarray(digits.cast(pa.int64()))
-    return len(numbers) == len(column.keys) and bool(np.ptp(numbers) < 3 * len(numbers))
+    if not len(numbers) or len(numbers) < len(column.keys):
+        return False
+    lengths = np.asarray(pc.utf8_length(digits))
+    are_issued = lengths.min() == lengths.max() >= _LONG and np.median(numbers % 10) > 0
+    return bool(are_issued or np.ptp(numbers) < 3 * len(numbers))
 
 
 def _judged(naming: Naming, people: Ints, groups: Sequence[Ints]) -> tuple[bool, bool]:
@@ -151,7 +161,7 @@ def _judged(naming: Naming, people: Ints, groups: Sequence[Ints]) -> tuple[bool,
         is_person = alike or (alike is None and are_small)
         # Row numbers that start again in each file repeat, but not because people do.
         return is_person or rows <= 3 * values, is_person
-    return (bool(alike and are_small and sizes.max() <= _LARGEST_SHARE * rows),) * 2
+    return (bool(alike and sizes.max() <= _LARGEST_SHARE * rows),) * 2
 
 
 def find_identifiers(
@@ -180,7 +190,7 @@ def find_identifiers(
         columns = columns_of(name)
         if not columns or not len(columns[0].values):
             continue
-        if naming == "silent" and len(columns[0].values) * _MOST_REPEATS < len(columns[0]):
+        if naming == "silent" and len(columns[0].values) * _LARGEST_SHARE < 1:
             continue
         if not _could_be_labels(columns[0], tables[0], naming):
             continue

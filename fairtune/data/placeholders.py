@@ -20,6 +20,9 @@ _NINES = re.compile(r"-?9{3,}(\.9+)?|-99(\.9+)?")
 #: A run of nines stands apart if it lies the other values' whole range beyond them. If it recurs
 #: in so many rows, this share of the range is enough.
 _RECURS, _APART = 5, 0.1
+#: Among so many different scores, a 0 that recurs is off the scale at this share of the others'
+#: range from them, and a power of ten at this many times that range.
+_FINE, _ZERO_APART, _VAST = 20, 0.5, 10
 
 
 def _nines_at_an_end(values: Floats) -> list[float]:
@@ -32,6 +35,21 @@ def _nines_at_an_end(values: Floats) -> list[float]:
         room = np.ptp(rest) * (_APART if counts[end] >= _RECURS else 1)
         if _NINES.fullmatch(f"{distinct[end]:.15g}") and abs(rest - distinct[end]).min() > room:
             found.append(float(distinct[end]))
+    return found
+
+
+def _off_the_scale(scores: Floats) -> list[float]:
+    """Find 0 among scores from 300 to 850, or a vast power of ten. In a target both can be real."""
+    distinct, counts = np.unique(scores[np.isfinite(scores)], return_counts=True)
+    if len(distinct) < _FINE:
+        return []
+    found = []
+    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
+        value = float(distinct[end])
+        apart = abs(rest - value).min() / np.ptp(rest)
+        is_zero = value == 0 and counts[end] >= _RECURS and apart > _ZERO_APART
+        if is_zero or (f"{abs(value):e}".startswith("1.000000e") and apart > _VAST):
+            found.append(value)
     return found
 
 
@@ -58,9 +76,10 @@ def unexplained_placeholder(
     ]
     is_meant = matching.find_values(column, [*meant, *recoded]) >= 0
     values = column.per_row(reading.values)
-    codes = sorted(
-        {*special_codes(values), *_nines_at_an_end(values)} - {*reading.values[is_meant]}
-    )
+    found = {*special_codes(values), *_nines_at_an_end(values)}
+    if role == "score":
+        found.update(_off_the_scale(values))
+    codes = sorted(found - {*reading.values[is_meant]})
     if not codes:
         return None
     rows = np.isin(values, codes)

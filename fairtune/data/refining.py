@@ -15,7 +15,7 @@ import numpy as np
 from fairtune.data.dataset import Dataset, Features
 from fairtune.data.decision import default_decision
 from fairtune.data.direction import turned, with_direction
-from fairtune.data.encoding import FEW, with_companions
+from fairtune.data.encoding import with_companions
 from fairtune.data.leaks import leaks_of
 from fairtune.data.schema import Schema, Special
 from fairtune.data.special import special_codes
@@ -24,6 +24,7 @@ from fairtune.spec import StudySpec
 from fairtune.spec.section import name_key
 from fairtune.spec.table import by_name
 from fairtune.tables import text
+from fairtune.tables.column import FEW
 from fairtune.types import Bools, Ints
 
 _ALL_RARE = f"without a category of {FEW} people in the training rows"

@@ -24,7 +24,7 @@ from fairtune.types import Bools, Floats
 
 def columns_read(terms: Terms) -> list[str]:
     data, payoff = terms.spec.data, terms.spec.model.payoff
-    roles = [name for _, name in data.roles()]
+    roles = [name for _, name in data.roles()] + ([terms.identifier] if terms.identifier else [])
     return list(dict.fromkeys([*roles, *data.sensitive, *(payoff.columns if payoff else ())]))
 
 
@@ -37,6 +37,8 @@ def identified_people(
     tables: Sequence[Table], terms: Terms, schema: Schema
 ) -> tuple[Outcomes, list[str]]:
     """Return ``people_of``, and the columns that may tell who came before in another table."""
+    if terms.spec.data.split_by is None and (name := terms.identifier):
+        terms = terms.with_split_by(name if all(table.find(name) for table in tables) else None)
     data = terms.spec.data
     if terms.needs_target and not any(table.find(data.target) for table in tables):
         raise InputError(f"`target` names {data.target!r}, which is not a column of the rows.")

@@ -30,6 +30,8 @@ class Terms:
     differs: bool = False
     #: Whether the column of true outcomes was asked for, and so must be there.
     needs_target: bool = False
+    #: The identifier that the study found by itself. It serves wherever new rows have it.
+    identifier: str | None = None
 
     @classmethod
     def of(
@@ -73,7 +75,8 @@ def _stored(model: SavedModel) -> Terms | None:
     if model.profile is None:
         return None
     spec = parse_study(model.profile.settings, source="The model's study")
-    return Terms(spec, {one.name: one for one in model.profile.attributes})
+    known = {one.name: one for one in model.profile.attributes}
+    return Terms(spec, known, identifier=model.profile.identifier)
 
 
 def _from_result(model: SavedModel, folder: Path | None) -> Terms | None:

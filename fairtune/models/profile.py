@@ -103,10 +103,14 @@ class Profile(Record):
     score: Histogram
     #: On the validation rows.
     utility: float | None
+    #: The identifier that the study took for ``split_by``, if its settings name none.
+    identifier: str | None = None
 
 
-def profile_of(spec: StudySpec, problem: Problem, model: SavedModel) -> Profile:
-    """Return the profile of a study's model."""
+def profile_of(
+    spec: StudySpec, problem: Problem, model: SavedModel, split_by: str | None = None
+) -> Profile:
+    """Return the profile of a study's model. Its rows were kept together by ``split_by``."""
     train, weights = problem.train, problem.train.row_weights()
     scored = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_SCORED]
     settings = spec.settings()
@@ -122,4 +126,5 @@ def profile_of(spec: StudySpec, problem: Problem, model: SavedModel) -> Profile:
         ],
         score=Histogram.of_numbers(model.scores(train.features.take(scored)), weights[scored]),
         utility=utility(spec.utility, model.outcomes(problem.validation)),
+        identifier=None if spec.data.split_by else split_by,
     )

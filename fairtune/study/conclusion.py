@@ -143,7 +143,7 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
         verdict=verdict,
         text_labels=dataset.storage.origin.get("text_labels", False),
     )
-    profile = profile_of(dataset.spec, dataset.problem, model)
+    profile = profile_of(dataset.spec, dataset.problem, model, dataset.about.summary.split.by)
     return replace(model, provenance=provenance, profile=profile).files()
 
 

@@ -16,6 +16,9 @@ from fairtune.tables.cells import is_text, spelt
 from fairtune.tables.text import Arrow
 from fairtune.types import Bools, Floats, Ints
 
+#: A category of fewer people than this could tell of each one, so it is never used or named.
+FEW = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:
@@ -117,6 +120,10 @@ class Column:
     def spellings(self, chosen: Bools) -> list[str]:
         return list(self.texts.filter(chosen).to_pylist())
 
+    def quotable(self, chosen: Bools) -> list[str]:
+        """Return the ``spellings`` that a warning may quote: it can end up in a report."""
+        return self.spellings(chosen & (self.counts >= FEW))
+
     def take(self, rows: Ints | Bools) -> Column:
         taken = replace(self, codes=self.codes[rows], positions=self.positions[rows])
         return taken.without(taken.counts == 0)
@@ -128,11 +135,16 @@ class Column:
         renumbered = np.append(np.where(chosen, -1, np.cumsum(~chosen) - 1), -1).astype(np.int32)
         return replace(self, codes=renumbered[self.codes], values=self.values.filter(~chosen))
 
-    def at(self, rows: Bools) -> str:
-        """Start a message about the first of these rows: its file, line, column and cell."""
+    def at(self, rows: Bools, *, in_warning: bool = False) -> str:
+        """Start a message about the first of these rows: its file, line, column and cell.
+
+        A warning does not quote a cell that few rows have.
+        """
         row = int(rows.argmax())
         code = self.codes[row]
         cell = "no value" if code < 0 else text.shown(self.texts[code].as_py())
+        if in_warning and code >= 0 and self.counts[code] < FEW:
+            cell = "a value"
         return f"{self.source.where(int(self.positions[row]))}: column {self.name!r} has {cell}"
 
 

@@ -117,9 +117,10 @@ def first_year_of(column: Column) -> int:
     first = EARLY_FIRST_YEAR if runs_on or is_birth else FIRST_YEAR
     least = _DOUBTFUL_BIRTH if is_birth else EARLY_FIRST_YEAR % 100
     if (doubtful := (years >= least) & (years < FIRST_YEAR % 100)).any():
+        year = int(years[doubtful][0])
         column.source.warn(
             f"{column.name!r} has two-digit years, which are read as {first} to {first + 99}. If "
-            f"that is wrong for {text.shown(column.spellings(doubtful)[0])}, write four digits."
+            f"that is wrong for the year {year:02}, write four digits."
         )
     return first if (years < 100).any() else FIRST_YEAR
 

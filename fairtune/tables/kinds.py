@@ -44,10 +44,11 @@ def warn_of_numbers_as_categories(column: Column) -> None:
         with_unit = with_unit & text.matches(column.texts, r"^-?[\d.,]+ ?\pL+$")
     alike = numbers | with_unit if with_unit.sum() > 2 * _FEW else numbers
     if column.counts[alike].sum() > column.counts.sum() / 2:
-        words = column.spellings(~numbers)
+        place = column.source.where(int(column.positions[column.rows_with(~numbers).argmax()]))
+        words = text.listing(column.quotable(~numbers), 3) or f"other values ({place})"
         column.source.warn(
             f"{column.name!r} is read as categories, since beside numbers it holds "
-            f"{text.listing(words, 3)}. List it in `categorical` if that is right; if not, "
+            f"{words}. List it in `categorical` if that is right; if not, "
             "correct or `recode` those values."
         )
 

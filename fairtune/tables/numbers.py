@@ -144,7 +144,7 @@ def settled(column: Column, reading: Parsed, what: str, remedy: str | None) -> F
     if strays.any():
         rows = column.rows_with(strays)
         others = int(rows.sum()) - 1
-        problem = f"{column.at(rows)}, which is not {what}"
+        problem = f"{column.at(rows, in_warning=not remedy)}, which is not {what}"
         if others:
             problem += f" ({text.counted(others, 'more cell')} like it)"
         if remedy:

@@ -44,6 +44,17 @@ def test_an_identifier_is_known_under_any_name(name):
     assert found(visits(**{name: PERSON + 1000})).repeating == name
 
 
+@pytest.mark.parametrize("name", ["matricule", "customer", "Applicant #", "id_of_applicant"])
+def test_issued_numbers_need_not_count_up(name):
+    issued = np.random.default_rng(3).integers(10**6, 10**7, PEOPLE)[PERSON]
+    assert found(visits(**{name: issued})).repeating == name
+
+
+def test_a_person_may_have_many_rows():
+    person = np.arange(150).repeat(36)
+    assert found(visits(person, employee=[f"E{one}" for one in person])).repeating == "employee"
+
+
 def test_text_that_follows_the_person_is_an_identifier():
     assert found(visits(dossier=[f"K-{one * 7919:x}" for one in PERSON])).repeating == "dossier"
 
@@ -69,6 +80,7 @@ def test_what_people_share_is_no_identifier(name):
 def test_a_measure_that_follows_the_person_is_no_identifier():
     income = np.random.default_rng(2).integers(20_000, 90_000, PEOPLE)[PERSON]
     assert found(visits(income=income, loan=income, height=PERSON / 7)).names == ()
+    assert found(visits(house_price=(income // 100 + 100) * 1000)).names == ()
 
 
 def test_row_numbers_that_start_again_are_no_people():

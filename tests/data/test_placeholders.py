@@ -30,6 +30,8 @@ def refusal(values, **keys):
         (POINTS, -9999, 1),
         (POINTS, 9999, 1),
         (POINTS, -1, 40),
+        (POINTS, 0, 40),
+        (POINTS, 1_000_000, 1),
         (POINTS / 20 - 30, -999.9, 3),
         (POINTS / 1000, -1, 40),
         (PAY, 999_999, 40),
@@ -92,3 +94,8 @@ def test_audits_and_studies_stop(name, code):
         fairtune.tune(frame, incumbent="points", **keys)
     kept = fairtune.audit(frame, score="points", keep={name: {"not": [code]}}, **keys)
     assert kept["rows"] == 1960
+
+
+def test_a_target_may_be_zero_or_vast():
+    table = table_from_frame(pd.DataFrame({"x": np.r_[POINTS, [0] * 900, 1e7]}), options())
+    assert unexplained_placeholder(table, "x", "target") is None

@@ -158,7 +158,8 @@ def test_keys_and_dtypes_decide_a_columns_kind():
     assert "age" in prepared(FRAME.astype({"age": "category"})).schema.categorical
     dataset = prepared(with_cell("age", "old"), numeric=["age"])
     assert np.isnan(in_order(dataset, lambda rows: rows.features.numbers)[3, 0])
-    assert warned(dataset, "'old'", "missing")
+    assert warned(dataset, "position 3: column 'age'", "missing")
+    assert not warned(dataset, "'old'")
 
 
 def test_a_rare_label_warns_unless_the_decision_is_set():

@@ -273,3 +273,18 @@ def test_the_page_is_drawn_offline(page, saved, tmp_path):
         assert_drawn(page, width=PHONE)
     assert "Alarm" in page.locator(".badge").inner_text()
     assert "<b>other</b>" in page.locator("#groups").inner_text()
+
+
+@pytest.mark.parametrize("others", [0, 600])
+def test_the_decision_of_one_person_is_in_no_figure(model, others):
+    frame = demo_frame(3000, 6)
+    men = frame[frame["sex"] == "male"][:others]
+    ranked = frame.assign(sex="female").iloc[np.argsort(model.scores(frame))]
+    refused, approved = (
+        fairtune.monitor(model, pd.concat([men, one]), record=False)
+        for one in (ranked[:1], ranked[-1:])
+    )
+    for key in ("groups", "selection_rate", "value", "opposite", "utility"):
+        assert refused["periods"][0][key] == approved["periods"][0][key]
+    assert "too few rows for 'female'" in messages(refused, "untested")
+    assert "Not fully tested" in render_monitor(refused._result)

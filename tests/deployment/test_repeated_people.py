@@ -66,6 +66,22 @@ def test_the_monitor_finds_the_identifier_in_a_file(model, tmp_path):
     assert reach(path, split_by=False) < reach(ONCE) / 2
 
 
+def test_the_monitor_knows_the_identifier_that_the_study_found(tmp_path):
+    rows = OFTEN.rename(columns={"client_no": "dossier"})
+    keys = {"family": "scorecard", "baseline_trials": 1, "sweep_trials": 2, "constrained_trials": 1}
+    model = fairtune.tune(
+        rows, target="approved", favourable="yes", sensitive="sex", limit=0.3, test=False, **keys
+    ).model
+
+    def reach(rows):
+        rows.to_csv(path := tmp_path / "rows.csv", index=False)
+        (period,) = fairtune.monitor(model, path, record=False)["periods"]
+        return np.ptp(period["groups"][0]["selection_rate_interval"])
+
+    assert reach(rows) == pytest.approx(reach(OFTEN))
+    assert reach(rows.drop(columns="dossier")) < reach(rows) / 2
+
+
 def test_the_monitor_does_not_pass_refusals_that_lost_their_group(model):
     frame = demo_frame(6000, 4)
     refused = model.scores(frame) <= 0.5

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairtune.auditing.withholding import Withheld
 from fairtune.metrics import Assessment, Outcomes, Sensitive, Target
 from fairtune.metrics.assessment import assess_known, listed
 from fairtune.metrics.cohorts import Cohort
@@ -62,8 +63,20 @@ class PeriodTest:
         return any(one.broken for one in self.assessments.values())
 
 
-def hold(target: Target, outcomes: Outcomes, period: int, *, together: bool = False) -> PeriodTest:
-    """Test a period, or all up to it ``together``. A group without rows hides no other's breach."""
+def hold(
+    target: Target,
+    outcomes: Outcomes,
+    period: int,
+    *,
+    together: bool = False,
+    withheld: Withheld | None = None,
+) -> PeriodTest:
+    """Test a period, or all up to it ``together``. A group without rows hides no other's breach.
+
+    A group that is ``withheld`` counts as one without rows.
+    """
+    if withheld:
+        outcomes = withheld.shown(outcomes, for_test=True)
     attributes = [one for one in outcomes.sensitive if one.targeted]
     counts = [comparisons(target, one) for one in attributes]
     alpha = level_of(period, sum(counts), target.confidence)
@@ -73,7 +86,8 @@ def hold(target: Target, outcomes: Outcomes, period: int, *, together: bool = Fa
     for attribute, count in zip(attributes, counts, strict=True):
         present, absent = _present(attribute, outcomes)
         if absent:
-            rows = "too few recorded rows" if attribute.has_recorded else "no rows"
+            rows = "too few rows" if withheld and withheld.anything else "no rows"
+            rows = "too few recorded rows" if attribute.has_recorded else rows
             untested.append(f"There are {rows} for {listed(absent)} in {attribute.name!r}.")
         if present is None:
             continue

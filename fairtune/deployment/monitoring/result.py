@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fairtune.auditing.withholding import withhold
 from fairtune.data.direction import turned
 from fairtune.deployment.monitoring import cautions
 from fairtune.deployment.monitoring.alarm import PeriodTest, hold
@@ -24,7 +25,6 @@ from fairtune.deployment.predicting import PredictionCounts
 from fairtune.deployment.terms import Terms
 from fairtune.errors import InputError
 from fairtune.metrics import Outcomes, Target, utility
-from fairtune.metrics.by_group import group_rows
 from fairtune.models.saved import SavedModel
 from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period, Together
 from fairtune.spec.section import name_key
@@ -196,7 +196,7 @@ def _together(target: Target, record: Record, number: int, like: Outcomes) -> To
     if len(entries := record.standing(number)) < 2:
         return None
     outcomes = pooled(target, [entry.tally for entry in entries], like)
-    test = hold(target, outcomes, number, together=True)
+    test = hold(target, outcomes, number, together=True, withheld=withhold(outcomes)[0])
     return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(target, test))
 
 
@@ -215,7 +215,9 @@ def _period(
     together: Together | None,
 ) -> Period:
     target, rows = terms.spec.target, len(outcomes.scores)
-    test = hold(target, outcomes, number)
+    (withheld,) = withhold(outcomes)
+    test, shown = hold(target, outcomes, number, withheld=withheld), withheld.shown(outcomes)
+    is_shown = shown.row_weights().any()
     test = replace(test, untested=[*cautions.gone_blank(outcomes, terms), *test.untested])
     indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
     columns = model.schema.columns
@@ -228,14 +230,14 @@ def _period(
         period=name,
         number=number,
         rows=rows,
-        selection_rate=float(np.average(outcomes.selected, weights=outcomes.weights)),
+        selection_rate=np.average(shown.selected, weights=shown.weights) if is_shown else None,
         **_figures(target, test),
-        groups=group_rows(outcomes, target.confidence),
+        groups=withheld.group_rows(outcomes, target.confidence),
         drift=dict(zip(columns, map(float, of_features), strict=False)),
         score_drift=float(indices[-1]) if drift else None,
         shifted=list(compress(columns, moved)),
         score_shifted=bool(shifted[-1:].any()),
         rows_labelled=int(np.isfinite(outcomes.labels).sum()),
-        utility=utility(terms.spec.utility, outcomes),
+        utility=utility(terms.spec.utility, shown) if is_shown else None,
         together=together,
     )
