@@ -53,7 +53,7 @@ class Holding:
         schema, knots, points = self._problem.schema, [], []
         for column, name in enumerate(schema.numeric):
             values: Floats = np.zeros(1)
-            own = np.zeros(1)
+            own: Floats = np.zeros(1)
             if name in self._points:
                 rising = slice(None, None, self._held[name].direction)
                 values, own = self._held[name].values[rising], self._points[name][rising]

@@ -125,7 +125,11 @@ def _with_incumbent(frame, spelt):
 
 @pytest.mark.parametrize(
     ("model", "spelt"),
-    [(TREES, lambda p: p), (CARD, lambda p: 600 - 40 * logit(p)), (MLP, logit)],
+    [
+        (TREES, lambda p: p),
+        (CARD, lambda p: 600 - 40 * logit(p)),
+        (MLP | {"correction_rounds": 30}, logit),
+    ],
     ids=["probability", "risk points", "log-odds"],
 )
 def test_a_correction_starts_from_the_incumbents_score(model, spelt):
