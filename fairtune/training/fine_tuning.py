@@ -21,10 +21,13 @@ from fairtune.types import Floats
 
 #: The penalty's weight doubles, at most so many times, until this share of the distance is left.
 _DOUBLINGS, _BITING = 10, 0.9
-#: Then it rises by the first factor while the distance falls on schedule, and else by the second.
+#: Then it rises by the first factor. If the distance falls behind schedule although the model has
+#: kept up, it rises by the second.
 _GROWTH = (1.06, 1.25)
 #: A round takes this share of its Newton step.
 _DAMPING = 0.7
+#: The model has kept up with λ if the task loss offsets all but this share of the penalty's pull.
+_SETTLED = 0.75
 #: The penalty moves no row further in a round than this many standard deviations of the margins.
 _REACH = 0.4
 
@@ -88,13 +91,14 @@ def fine_tune(
     value, slopes = measured(baseline)
     first, doublings, done, strength = max(value, 1e-30), _DOUBLINGS, 0, 0.0
     weight = _first_weight(value, slopes, loss.derivatives(baseline[:rows])[1])
+    is_settled = True
     while done < rounds and strength != last_strength:
         left = (max(value, 0.0) / first) ** (1 / penalty.order)
         if doublings and left > _BITING:
             growth, doublings = 2.0, doublings - 1
         else:
             done, doublings = done + 1, 0
-            growth = _GROWTH[left > _BITING * (1 - done / rounds) ** 2]
+            growth = _GROWTH[is_settled and left > _BITING * (1 - done / rounds) ** 2]
         # λ · Pᵃ has the gradient of weight · P, at the weight λ · a · Pᵃ⁻¹.
         power = order / penalty.order
         per_strength = power * max(value, 1e-30) ** (power - 1)
@@ -115,6 +119,7 @@ def fine_tune(
             hessian @ change[:rows] ** 2 + weight * rows * bend + 1e-30
         )
         share = _DAMPING * float(np.clip(newton, 0, 1))
+        is_settled = bool(gradient @ change[:rows] >= _SETTLED * (push @ change[:rows]))
         moved = learner.accept(share)
         own += share * change if moved is None else moved
         if holding.hold(own[ends[1] :]):

@@ -23,7 +23,8 @@ from fairtune.penalties.pairs import DIVERGENCES, NODES
 from fairtune.penalties.protocol import Options
 from fairtune.types import Floats, Ints
 
-_NORM = 4
+#: The norm's p. D is already the square of a distance.
+_NORM = 2
 #: Margins are squashed by a sigmoid this many of their standard deviations wide.
 _WIDTH = 0.3
 #: However much room its test needs, a pair aims at no less than this share of the limit.

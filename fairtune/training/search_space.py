@@ -17,10 +17,10 @@ from fairtune.types import Params
 
 _DEFAULT_PENALTIES = ["cs", "cvm"]
 #: ε matters only against (range of the scores) / rows. In those units the soft rank is linear from
-#: 2 upwards, which trades best; the search reaches across the transition to nearly hard ranks.
-_EPSILON, _EPSILON_RANGE = 4.0, (0.25, 16.0)
+#: 2 upwards if the scores are spread evenly, and a path's squashed scores need more than that.
+_EPSILON, _PATH_EPSILON, _EPSILON_RANGE = 4.0, 16.0, (2.0, 32.0)
 #: A wide kernel compares little but the groups' rates, and a narrow one their whole distributions.
-_BANDWIDTH, _BANDWIDTH_RANGE = 1.0, (0.3, 2.0)
+_BANDWIDTH, _BANDWIDTH_RANGE = 1.0, (0.5, 2.0)
 
 
 def options_of(spec: StudySpec) -> Options:
@@ -145,8 +145,8 @@ def smoothing_of(
     is_whole = is_path and not is_retrained(spec, family, penalty, params)
     if name == "epsilon":
         unit = 1 / (rows if is_whole else families.find(family).penalty_rows(params, rows))
-        low, high = _EPSILON_RANGE
-        return {name: searched(search.epsilon, _EPSILON * unit, (low * unit, high * unit))}
+        default, (low, high) = _PATH_EPSILON if is_whole else _EPSILON, _EPSILON_RANGE
+        return {name: searched(search.epsilon, default * unit, (low * unit, high * unit))}
     if name == "bandwidth" and search.bandwidth != "median":
         default = _BANDWIDTH if is_whole and not search.strength else float(Options.bandwidth)
         return {name: searched(search.bandwidth, default, _BANDWIDTH_RANGE)}
