@@ -59,7 +59,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
     if refusal := dataset.refusal or direction_refusal(spec):
         raise InputError(refusal)
     doubts = check_study(spec, dataset)
-    if leak_refusal(dataset):
+    if leaks := leak_refusal(dataset):
         doubts.append("`run` will not start while a feature gives away the target unexplained.")
     screening = screen(dataset, spec.data.known_beforehand)
     return CheckResult(
@@ -70,7 +70,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
         confirmable=not doubts,
         margins=margins_of(spec, dataset),
         max_utility_loss=spec.fairness.max_utility_loss,
-        chance=chance_of_confirming(spec, dataset),
+        chance=None if leaks else chance_of_confirming(spec, dataset),
     )
 
 

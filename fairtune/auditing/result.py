@@ -45,11 +45,7 @@ def audit_table(
     if spec:
         settings = _with_split_by(settings, spec.data.split_by, table)
         table = with_study(table, spec.data)
-        if spec.data.weight and not settings.question.weight and table.find(spec.data.weight):
-            table.source.warn(
-                f"The study weights its rows by {spec.data.weight!r}, and this audit does not. "
-                "To do so, set `weight`."
-            )
+        settings = _with_weight(settings, spec.data.weight, table)
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
     worst = max(categories, key=lambda found: severity(settings.target, found), default=None)
@@ -101,6 +97,17 @@ def _with_split_by(settings: Settings, name: str | Literal[False] | None, table:
             "another person, set `split_by` to false."
         )
     return replace(settings, question=settings.question.model_copy(update={"split_by": name}))
+
+
+def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings:
+    """Take a study's weights if the rows have them, unless the audit has its own or counts."""
+    question = settings.question
+    if not name or not table.find(name) or question.weight or question.count:
+        return settings
+    if not settings.target.kind.takes_weights:
+        table.source.warn(f"{settings.target.metric} has no weighted form, so {name!r} is unused.")
+        return settings
+    return replace(settings, question=question.model_copy(update={"weight": name}))
 
 
 def _target(audited: Audited, settings: Settings) -> AuditTarget:

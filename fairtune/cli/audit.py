@@ -101,7 +101,7 @@ def audit(
     ] = None,
     study: Annotated[
         Path | None,
-        _option("FILE", "Take the target, groups, split_by and cleaning from a study."),
+        _option("FILE", "Take the target, groups, weight, split_by and cleaning from a study."),
     ] = None,
     source: Annotated[str | None, _option("TEXT", "Where the data is from.")] = None,
     period: Annotated[str | None, _option("TEXT", "The time that the data covers.")] = None,

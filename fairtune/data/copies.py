@@ -27,6 +27,9 @@ Hashes = NDArray[np.uint64]
 
 #: Fewer copies than this, or than this share of a group, hardly move a bound.
 _FEWEST, _LEAST_SHARE = 20, 0.04
+#: Unusual rows are no random part of a table, as when a census fills in a prison's records from
+#: one another. It takes this share of them to suppose that the other rows were copied too.
+_LEAST_OF_UNUSUAL = 0.1
 #: Copies differ in label or group this many times less often than rows that are paired at random,
 #: and at least so many of those would differ.
 _RARER = 10
@@ -110,7 +113,8 @@ def _exact(people: _People, tested: Bools, clusters: Ints | None) -> Copies | No
     for rows, whose in people.subsets(tested):
         for among in (rows, rows & people.unusual):
             twins = np.flatnonzero(among & repeats)
-            many = len(twins) >= max(_FEWEST, _LEAST_SHARE * np.count_nonzero(among))
+            least = min(_LEAST_SHARE * rows.sum(), _LEAST_OF_UNUSUAL * among.sum())
+            many = len(twins) >= max(_FEWEST, least)
             agreeing = by_chance[twins].sum() >= _RARER * max(differ[twins].sum(), 1)
             if many and agreeing and len(np.unique(first[twins])) >= _FEWEST / 2:
                 count = int(np.count_nonzero(~differ[twins]))

@@ -110,13 +110,15 @@ class PopulationReader:
 
         Args:
             tables: The rows.
-            score: A column of scores, which is looked at beside the target and the weights.
+            score: A column of scores, which is looked at beside the target, the weights and
+                the continuous attributes.
         """
         labels: list[Value] = self.favourable if isinstance(self.favourable, list) else []
         roles: tuple[tuple[str, str | None, list[Value]], ...] = (
             ("target", self.target, labels),
             ("score", score, []),
             ("weight", self.weight, []),
+            *(("attribute", n, []) for n in self.sensitive if self.grouping.is_continuous(n)),
         )
         found = (
             unexplained_placeholder(table, name, role, meant)

@@ -43,6 +43,12 @@ def test_copies_are_found_among_look_alikes():
     assert copies(common, rare, rare[:400]).kind == "exact"
 
 
+def test_a_few_copies_of_unusual_rows_do_not_bar_a_large_table():
+    rare, common = people(1000, seed=1), coarse(12_000).assign(c=0.0)
+    assert copies(common, rare, rare[:60]) is None
+    assert copies(common, rare, rare[:200]).kind == "exact"
+
+
 @pytest.mark.parametrize("times", [2, 3, 10])
 def test_a_repeated_coarse_table_is_found(times):
     found = copies(*[coarse(600)] * times)

@@ -99,3 +99,12 @@ def test_audits_and_studies_stop(name, code):
 def test_a_target_may_be_zero_or_vast():
     table = table_from_frame(pd.DataFrame({"x": np.r_[POINTS, [0] * 900, 1e7]}), options())
     assert unexplained_placeholder(table, "x", "target") is None
+
+
+def test_an_age_of_999_does_not_count_among_the_old():
+    age = np.r_[18 + np.arange(1900) % 60, [999] * 100]
+    rows = pd.DataFrame({"age": age, "hired": POINTS > 600})
+    keys = {"sensitive": "age", "bins": {"age": [40]}, "decision": "hired", "favourable": True}
+    with pytest.raises(InputError, match="the attribute is 999 in 100 rows"):
+        fairtune.audit(rows, **keys)
+    assert fairtune.audit(rows, missing={"age": [999]}, **keys)["unknown"] == {"age": 100}

@@ -62,13 +62,13 @@ def test_missing_columns_and_strays_are_named(dataset):
 
 
 def test_notes_add_up(dataset):
-    frame = FRAME.iloc[dataset.positions["train"][:3]].assign(home=["boat", "boat", "tent"])
+    frame = FRAME.iloc[dataset.positions["train"][:6]].assign(home=["boat"] * 5 + ["tent"])
     features, notes = encode_frame(dataset.schema, frame)
     assert (features.codes[:, 1] == -1).all()
     total = Notes() + notes + notes
-    assert total.unseen == {"home": 6}
+    assert total.unseen == {"home": 12}
     assert total.warnings() == [
-        "Column 'home' has a category unseen in training in 6 rows, such as 'boat', 'tent'. "
+        "Column 'home' has a category unseen in training in 12 rows, such as 'boat'. "
         "It counts as missing."
     ]
     assert (

@@ -47,6 +47,18 @@ def test_an_audit_takes_split_by_from_a_study(tmp_path):
         fairtune.audit(OFTEN, **keys)
 
 
+def test_an_audit_takes_the_weights_from_a_study(tmp_path):
+    study = tmp_path / "study.toml"
+    study.write_text(
+        '[data]\npath = "rows.csv"\ntarget = "approved"\nfavourable = "yes"\nsensitive = "sex"\n'
+        'weight = "share"\n[fairness]\nlimit = 0.3\n'
+    )
+    rows = ONCE.assign(share=np.where(ONCE["approved"] == "yes", 1, 4))
+    found = fairtune.audit(rows, study=study, decision="approved", favourable="yes")
+    assert found["value"] == fairtune.audit(rows, weight="share", **KEYS)["value"]
+    assert found["value"] != fairtune.audit(rows, **KEYS)["value"]
+
+
 def test_the_flag_names_a_column_or_says_false(tmp_path, cli):
     OFTEN.to_csv(path := tmp_path / "rows.csv", index=False)
     command = ("audit", path, "--sensitive", "sex", "--decision", "approved", "--favourable", "yes")
