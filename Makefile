@@ -28,7 +28,7 @@ lint: $(VENV)/.installed-dev
 # `make floors TORCH=torch==2.13.0` tries another PyTorch in place of its floor.
 FLOORS := $(shell sed -nE '/^dependencies/,/^]/s/ *"([^>]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml)
 TORCH ?= $(filter torch==%,$(FLOORS))
-FLOOR_TESTS ?= tests/tables tests/data tests/spec tests/store tests/dashboard \
+FLOOR_TESTS ?= tests/tables tests/data tests/spec tests/pool/store tests/dashboard \
 	tests/compatibility/test_formats.py tests/api/test_estimators.py tests/cli/test_audit.py
 
 floors:

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.populations import Clusters, Continuous, Estimated, Groups, LargeClusters
-from fairtune.metrics import Target, assess
+from fairtune.fairness.limit import Limit
+from fairtune.inference.assessment import assess
 
 TWO, FIVE = (1400, 600), (1000, 500, 300, 150, 50)
 CLEAR, MANY = (0.35, 0.6), (8000, 2000)
@@ -71,7 +72,7 @@ def main() -> int:
         if options.only not in f"{metric} {name}":
             continue
         random = np.random.default_rng(seed)
-        target = Target(metric, population.truth(metric), trust_probabilities=True)
+        target = Limit(metric, population.truth(metric), trust_probabilities=True)
         samples = (population.draw(random) for _ in range(options.runs))
         found = [assess(target, sample, planning=False) for sample in samples]
         passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)

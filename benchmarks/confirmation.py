@@ -16,17 +16,19 @@ from scipy.stats import binom
 
 from benchmarks.populations import Applicants, Groups
 from fairtune.data.dataset import Features, Rows
-from fairtune.data.lots import draw_lots
-from fairtune.data.parts import cut, strata_of
-from fairtune.data.shares import plan_shares
-from fairtune.data.splits import split_rows
-from fairtune.metrics import Outcomes, Target, assess
+from fairtune.data.split.dealing import split_rows
+from fairtune.data.split.lots import draw_lots
+from fairtune.data.split.parts import cut, strata_of
+from fairtune.data.split.shares import plan_shares
+from fairtune.fairness.limit import Limit
+from fairtune.inference.assessment import assess
+from fairtune.metrics import Outcomes
 from fairtune.metrics.strata import Strata
 from fairtune.results.study import ModelOrigin
 from fairtune.spec import StudySpec
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import confirm
-from fairtune.study.selection import select
+from fairtune.study.sequence import select
 from fairtune.tables.reading import table_from_frame
 
 TWO, SMALL, FIVE = (3000, 1500), (3000, 300), (3000, 1000, 600, 400, 300)
@@ -58,7 +60,7 @@ ERROR, STEPS = 0.022, np.linspace(-3, 1.35, 30)
 class Splitter:
     """Splits tables as a study with this target does by default."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Limit) -> None:
         data = {"target": "y", "favourable": 1, "sensitive": ["group"]}
         fairness = {"metric": target.metric, "limit": target.limit}
         self.spec = StudySpec.model_validate({"name": "b", "data": data, "fairness": fairness})
@@ -79,7 +81,7 @@ class Splitter:
         return holdout.outcomes(holdout.features.numbers[:, 0], 0.0)
 
 
-def confirmed(target: Target, population: Applicants, runs: int, seed: int) -> tuple[int, float]:
+def confirmed(target: Limit, population: Applicants, runs: int, seed: int) -> tuple[int, float]:
     """Return how many tables confirm ``target``, and the median margin of their tests."""
     random, splitter, count, margins = np.random.default_rng(seed), Splitter(target), 0, []
     for _ in range(runs):
@@ -89,7 +91,7 @@ def confirmed(target: Target, population: Applicants, runs: int, seed: int) -> t
     return count, float(np.median(margins))
 
 
-def path_of(target: Target, luck: float) -> list[Candidate]:
+def path_of(target: Limit, luck: float) -> list[Candidate]:
     """Return a baseline and its path as validation sees them, ``luck`` standard errors too fair."""
     named = {"stage": "constrained", "trial": 0, "family": "trees", "penalty": "cs", "params": {}}
     return [
@@ -108,7 +110,7 @@ def wrongly_delivered(runs: int) -> int:
 
     Validation flatters every path, so that each sequence reaches a model on the limit.
     """
-    target = Target("dp_gap", PLAIN.truth("dp_gap"))
+    target = Limit("dp_gap", PLAIN.truth("dp_gap"))
     lower = PLAIN.groups.rates[1]
     lifts = ndtri(lower - ERROR * STEPS) - ndtri(lower)
     random, splitter, count = np.random.default_rng(0), Splitter(target), 0
@@ -136,7 +138,7 @@ def main() -> int:
     print("| --- | --- | ---: | ---: | ---: |")
     counts = []
     for seed, (metric, name, population) in enumerate(ON_THE_LIMIT):
-        target = Target(metric, population.truth(metric))
+        target = Limit(metric, population.truth(metric))
         count, margin = confirmed(target, population, runs, seed)
         counts.append(count)
         cells = f"{target.limit:.3f} | {margin:.3f} | {count / runs:.1%}"
@@ -144,7 +146,7 @@ def main() -> int:
     counts.append(wrongly_delivered(runs))
     print(f"| `dp_gap` | {len(STEPS)} candidates across the limit | | | {counts[-1] / runs:.1%} |")
     truth, fewer = PLAIN.truth("dp_gap"), runs // 4
-    count, margin = confirmed(Target("dp_gap", truth + 3 * ERROR), PLAIN, fewer, seed=0)
+    count, margin = confirmed(Limit("dp_gap", truth + 3 * ERROR), PLAIN, fewer, seed=0)
     cells = f"{truth:.3f} | {margin:.3f} | {count / fewer:.1%}"
     print(f"| `dp_gap` | two groups, 3 standard errors inside the limit | {cells} |")
     return int(max(counts) > most or count < 0.85 * fewer)

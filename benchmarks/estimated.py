@@ -8,7 +8,9 @@ import pandas as pd
 
 import fairtune
 from benchmarks.populations import Estimated
-from fairtune.metrics import Outcomes, Sensitive, Target, assess, target_value
+from fairtune.fairness.limit import Limit, target_value
+from fairtune.inference.assessment import assess
+from fairtune.metrics import Outcomes, Sensitive
 
 #: People who look like the last group are favoured, whichever group they are in.
 GAMED = Estimated((3200, 800), (0.7, 0.35), recorded=0.1, lean=0.8)
@@ -65,7 +67,7 @@ class Trained:
         return replace(sample, sensitive=(replace(groups, recorded=recorded),))
 
 
-def _margin(target: Target, outcomes: Outcomes) -> float:
+def _margin(target: Limit, outcomes: Outcomes) -> float:
     found = assess(target, outcomes, planning=False)
     return np.nan if found.bound is None or found.value is None else abs(found.bound - found.value)
 
@@ -78,7 +80,7 @@ def main() -> None:
     print("| metric | case | truth | confirmed | broken | no test | margin | recorded rows alone |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     for seed, (metric, name, population) in enumerate([*CASES, trained]):
-        random, target = np.random.default_rng(seed), Target(metric, population.truth(metric))
+        random, target = np.random.default_rng(seed), Limit(metric, population.truth(metric))
         found = [assess(target, population.draw(random), planning=False) for _ in range(runs)]
         shares = np.mean([(one.passed, one.broken, one.bound is None) for one in found], axis=0)
         margins = []

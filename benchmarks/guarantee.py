@@ -5,7 +5,7 @@ import warnings
 
 import fairtune
 from benchmarks.cases import ACS, Case, census, worst_figure
-from fairtune.metrics import Target
+from fairtune.fairness.limit import Limit
 
 BUDGET = {"baseline_trials": 1, "sweep_trials": 4, "constrained_trials": 2, "family": "trees"}
 CASES = {
@@ -32,7 +32,7 @@ def main():
                 selected = result.model.scores(other) > result.model.threshold
                 figure, target = worst_figure(result, selected, other), result["target"]
                 confirmed += 1
-                if not Target(target["metric"], target["limit"]).allows(figure):
+                if not Limit(target["metric"], target["limit"]).allows(figure):
                     broken.append(round(figure, 4))
         print(f"{name}: {confirmed} of {studies} confirmed; {len(broken)} break it {broken}")
 

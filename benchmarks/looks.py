@@ -13,11 +13,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from benchmarks.confirmation import PLAIN, Splitter
-from fairtune.metrics import Outcomes, Target, assess
+from fairtune.fairness.limit import Limit
+from fairtune.inference.assessment import assess
+from fairtune.metrics import Outcomes
 from fairtune.study.looks import confidence_at
 
 TRIES, MOST = 10, 0.09
-TARGET = Target("dp_gap", PLAIN.truth("dp_gap"))
+TARGET = Limit("dp_gap", PLAIN.truth("dp_gap"))
 
 
 def new_seeds(splitter: Splitter, random: np.random.Generator) -> Iterator[Outcomes]:

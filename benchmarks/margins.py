@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_predict
 from benchmarks.tables import STUDIES, spec_of
 from fairtune.data.locating import locate
 from fairtune.data.prepare import dataset_from_frame
-from fairtune.metrics import assess
+from fairtune.inference.assessment import assess
 from fairtune.spec import study_from_keywords
 
 SPLITS = 20

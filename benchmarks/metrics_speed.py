@@ -8,12 +8,13 @@ import numpy as np
 
 from benchmarks.populations import Groups
 from fairtune import metrics
-from fairtune.metrics import Outcomes, Target
+from fairtune.fairness.limit import Limit
+from fairtune.metrics import Outcomes
 
-GAP = Target("dp_gap", 0.05)
+GAP = Limit("dp_gap", 0.05)
 CALLS = [
     ("forecast, dp_gap", 10_000, partial(metrics.forecast, GAP, holdout_ratio=1.0)),
-    ("forecast, cvm", 10_000, partial(metrics.forecast, Target("cvm", 0.01), holdout_ratio=1.0)),
+    ("forecast, cvm", 10_000, partial(metrics.forecast, Limit("cvm", 0.01), holdout_ratio=1.0)),
     ("target_value, dp_gap", 150_000, partial(metrics.target_value, "dp_gap")),
     ("cvm", 150_000, metrics.cvm),
     ("assess, dp_gap", 1_000_000, partial(metrics.assess, GAP)),

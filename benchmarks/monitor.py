@@ -6,13 +6,14 @@ once. A few of each case also go through the monitor's own steps, row by row, an
 
 import numpy as np
 
-from fairtune.deployment.monitoring.alarm import hold, level_of, level_together
-from fairtune.deployment.monitoring.pooling import pooled, tally
-from fairtune.metrics import Outcomes, Sensitive, Target
+from fairtune.bounds.proportions import Pairs, difference_below
+from fairtune.fairness.limit import Limit
+from fairtune.metrics import Outcomes, Sensitive
 from fairtune.metrics.pairs import GroupPairs
-from fairtune.metrics.proportions import Pairs, difference_below
+from fairtune.monitoring.alarm import hold, level_of, level_together
+from fairtune.monitoring.pooling import pooled, tally
 
-TARGET, ROWS, RUNS, CHECKED = Target("dp_gap", 0.1), 500, 10_000, 10
+TARGET, ROWS, RUNS, CHECKED = Limit("dp_gap", 0.1), 500, 10_000, 10
 #: The groups' selection rates, and the number of periods.
 CASES = {
     "at the limit, a year": ([0.55, 0.45], 12),

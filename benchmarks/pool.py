@@ -27,9 +27,9 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from fairtune.jobs import Stage
+from fairtune.pool.store import Status, StorageError, Store
+from fairtune.pool.workers.worker import Worker
 from fairtune.spec import study_from_keywords, to_toml
-from fairtune.store import Status, StorageError, Store
-from fairtune.workers.worker import Worker
 from tests.support import FAIRTUNE, toy
 from tests.support.pool import assert_exact, until
 from tests.support.postgres import Cluster

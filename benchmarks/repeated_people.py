@@ -17,7 +17,7 @@ from scipy.stats import binom
 
 from fairtune.auditing.result import audit_table
 from fairtune.data.prepare import dataset_from_frame
-from fairtune.metrics import assess
+from fairtune.inference.assessment import assess
 from fairtune.spec import study_from_keywords
 from fairtune.types import Ints, Json
 

@@ -70,7 +70,7 @@ class TrialRecord:
     attrs: Json
     #: What ``Job.propose`` returned; present from the moment the slot is claimed.
     proposal: Json
-    #: ``Outcome.details``; empty until the trial is COMPLETE.
+    #: ``TrialResult.details``; empty until the trial is COMPLETE.
     details: Json
 
 
@@ -84,7 +84,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     """What a trained trial leaves behind."""
 
     value: float
@@ -164,7 +164,7 @@ class Job(Protocol):
         Only a stage with a ``window`` waits for those that are being chosen at the same moment.
         """
 
-    def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
+    def train(self, stage: str, slot: int, proposal: Json) -> TrialResult:
         """Train one slot. An exception other than the storage's own prunes this trial alone."""
 
     def finish(self) -> Conclusion:

@@ -31,9 +31,9 @@ def _no_ambient_settings(monkeypatch):
 #: Files that share cached studies or a fork server go to one process. The slow ones go first.
 FIRST = [
     (
-        "workers/test_real_studies.py",
-        "workers/test_processes.py",
-        "workers/test_pgbouncer.py",
+        "pool/workers/test_real_studies.py",
+        "pool/workers/test_processes.py",
+        "pool/workers/test_pgbouncer.py",
         "deploy/test_compose.py",
     ),
     ("api/test_comparing.py", "report/test_compare.py"),
@@ -41,9 +41,9 @@ FIRST = [
     ("cli/test_studies.py",),
     ("models/test_plugins.py",),
     ("study/test_study.py",),
-    ("study/test_paths.py",),
+    ("search/test_paths.py",),
     ("test_manual.py",),
-    ("workers/test_worker.py",),
+    ("pool/workers/test_worker.py",),
     ("tables/test_frames.py",),
     ("test_wheel.py",),
 ]

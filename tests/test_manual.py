@@ -35,7 +35,7 @@ def run_examples(page, allowed=(0, 3)):
 @pytest.fixture(scope="module")
 def after_tutorial(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tutorial")
-    with chdir(folder), mock.patch("fairtune.workers.resources.cores", return_value=1):
+    with chdir(folder), mock.patch("fairtune.pool.workers.resources.cores", return_value=1):
         run_examples(TUTORIAL, allowed=(0,))
     return folder
 

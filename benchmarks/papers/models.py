@@ -10,7 +10,8 @@ from fairtune.comparison.postprocessing import EqualisedOdds
 from fairtune.data.prepare import load_dataset
 from fairtune.data.refining import refined
 from fairtune.errors import DivergedError
-from fairtune.metrics import measure, signed_gaps
+from fairtune.fairness.catalogue import measure
+from fairtune.fairness.limit import signed_gaps
 from fairtune.models.problem import Problem
 from fairtune.spec import load_study, with_keys
 from fairtune.training import lambda_search, search_space

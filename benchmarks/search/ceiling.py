@@ -11,7 +11,7 @@ import pandas as pd
 from lightgbm import LGBMClassifier, early_stopping
 
 from benchmarks.search.judging import attributes_of, features_of, labels_of
-from fairtune.metrics import Target
+from fairtune.fairness.limit import Limit
 
 ROUNDS = 1500
 
@@ -34,7 +34,7 @@ def _probabilities(features, classes, others):
 
 def ceiling(case, rows, other):
     """Return that rule's accuracy, or None if the task has no such rule."""
-    keys, target = case.keys, Target(case.keys["metric"], case.keys["limit"])
+    keys, target = case.keys, Limit(case.keys["metric"], case.keys["limit"])
     if "favourable" not in keys or not target.kind.of_decisions:
         return None
     features = features_of(case, pd.concat([rows, other]))

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 
-from fairtune.metrics import Outcomes, Sensitive, Target, target_value
+from fairtune.fairness.limit import Limit, target_value
+from fairtune.metrics import Outcomes, Sensitive
 
 #: An effect is plain if a plain LightGBM's mean margin moves one way by this many standard
 #: deviations, and turned round if the delivered model's moves the other way by the second figure.
@@ -49,7 +50,7 @@ def figures(case, rows, other, scores, selected):
     labels, keys = labels_of(case, other), case.keys
     task = "classification" if "favourable" in keys else "regression"
     outcomes = Outcomes(scores, selected, attributes_of(case, rows, other), labels, task)
-    target, value = Target(keys["metric"], keys["limit"]), target_value(keys["metric"], outcomes)
+    target, value = Limit(keys["metric"], keys["limit"]), target_value(keys["metric"], outcomes)
     useful = 1 - np.mean((scores - labels) ** 2) / labels.var()
     if task == "classification":
         useful = np.mean(selected == labels)

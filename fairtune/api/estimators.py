@@ -19,18 +19,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from fairtune.data.dataset import Rows
 from fairtune.data.direction import direction_refusal
-from fairtune.data.encoding import encode_frame, with_companions
+from fairtune.data.features.encoding import encode_frame, with_companions
 from fairtune.errors import InputError
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
+from fairtune.pool.workers import devices
 from fairtune.spec import StudySpec, study_from_keywords
 from fairtune.tables.frames import Tabular, check_indexes, to_pandas
-from fairtune.training import fitting
+from fairtune.training import estimator
 from fairtune.types import Floats, Task
-from fairtune.workers import devices
 
 #: The ``params`` of ``calibrate`` that are no keys of ``[model]``.
-_SMOOTHING, _PENALTY = ("bandwidth", "epsilon"), ("power", "margins")
+_SMOOTHING, _PENALTY = ("bandwidth", "epsilon"), ("power", "allowances")
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
@@ -82,8 +82,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"strength is {self.strength!r}. Use a finite number, 0 or more.")
         beside = {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
         check_indexes({"X": X, "y": y, **beside})
-        X, y = to_pandas(X), fitting.plain_labels(y)
-        if fitting.needs_reader(X):
+        X, y = to_pandas(X), estimator.plain_labels(y)
+        if estimator.needs_reader(X):
             validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
             if np.any(pd.isna(y)):
@@ -94,7 +94,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
                 self, X, y, ensure_min_samples=2, y_numeric=self._task == "regression", **_NUMBERS
             )
         y = np.asarray(y)
-        weights = fitting.weights_of(sample_weight, len(y))
+        weights = estimator.weights_of(sample_weight, len(y))
         labels = self._labels(y, weights)
         names = [str(name) for name in getattr(self, "feature_names_in_", ())]
         names = names or [str(index) for index in range(self.n_features_in_)]
@@ -102,8 +102,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         spec = self._spec(strength)
         if refusal := direction_refusal(spec):
             raise InputError(re.sub(r"\b(data|model)\.", "", refusal))
-        schema, features, notes = fitting.learn_features(X, names, self._task, spec.data.special)
-        sensitive, remarks = fitting.groups_of(
+        schema, features, notes = estimator.learn_features(X, names, self._task, spec.data.special)
+        sensitive, remarks = estimator.groups_of(
             sensitive_features, len(labels), names, self.intersect, self.continuous
         )
         if sensitive_features is None and self.strength:
@@ -112,8 +112,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
                 "fairness penalty. Pass them to fit; in a Pipeline, enable metadata routing."
             )
         rows = Rows(self._task, features, labels, sensitive, weights)
-        self._model = fitting.train(
-            spec, schema, rows, self._margins(), self._seed(), devices.resolve(self.device)
+        self._model = estimator.train(
+            spec, schema, rows, self._allowances(), self._seed(), devices.resolve(self.device)
         )
         self._names, self.threshold_ = names, self._model.shown_threshold
         if np.ptp(self._answers(self._model.scores(features))) == 0:
@@ -157,13 +157,13 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             | ({"lambda": strength} if strength else {}),
         )
 
-    def _margins(self) -> dict[str, dict[str, float]]:
+    def _allowances(self) -> dict[str, dict[str, float]]:
         try:
-            given = (self.hyperparameters or {}).get("margins", {})
+            given = (self.hyperparameters or {}).get("allowances", {})
             return TypeAdapter(dict[str, dict[str, float]]).validate_python(given)
         except ValidationError:
             raise InputError(
-                "hyperparameters['margins'] must be as `calibrate` gives it: a number for each "
+                "hyperparameters['allowances'] must be as `calibrate` gives it: a number for each "
                 "group of each attribute. Remove it to press all groups alike."
             ) from None
 
@@ -177,12 +177,12 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         schema, X = self._model.schema, to_pandas(X)
         if schema.columns == schema.numeric == tuple(self._names) and not (
-            schema.dates or fitting.needs_reader(X)
+            schema.dates or estimator.needs_reader(X)
         ):
-            features = fitting.number_features(validate_data(self, X, reset=False, **_NUMBERS))
+            features = estimator.number_features(validate_data(self, X, reset=False, **_NUMBERS))
             return self._model.shown(self._model.scores(with_companions(schema, features)))
         validate_data(self, X, reset=False, skip_check_array=True)
-        features, notes = encode_frame(schema, fitting.named(X, self._names))
+        features, notes = encode_frame(schema, estimator.named(X, self._names))
         for note in notes.warnings():
             warnings.warn(note, stacklevel=3)
         return self._model.shown(self._model.scores(features))
@@ -248,7 +248,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
     def score(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy of the predictions for ``X``, with arguments as in ``fit``."""
         check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
-        return float(super().score(X, fitting.plain_labels(y), sample_weight))
+        return float(super().score(X, estimator.plain_labels(y), sample_weight))
 
     def _labels(self, y: NDArray[Any], weights: Floats | None) -> Floats:
         if len(np.unique(y)) != 2:  # two values are labels, even 0.5 and 1.5
@@ -292,4 +292,4 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     def score(self, X: Tabular, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R² of the predictions for ``X``, with arguments as in ``fit``."""
         check_indexes({"X": X, "y": y, "sample_weight": sample_weight})
-        return float(super().score(X, fitting.plain_labels(y), sample_weight))
+        return float(super().score(X, estimator.plain_labels(y), sample_weight))

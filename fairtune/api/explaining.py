@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from fairtune.api.document import Document
 from fairtune.api.model import Model, as_model, new_rows, with_terms
 from fairtune.data.privacy import without_folders
-from fairtune.deployment.explaining import Rivals, explain_table
 from fairtune.report.explanation.page import findings, render_explanation
 from fairtune.results.explanation import ExplainedModel
+from fairtune.serving.explaining import Rivals, explain_table
 
 if TYPE_CHECKING:
     import pandas as pd

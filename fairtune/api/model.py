@@ -16,18 +16,18 @@ from numpy.typing import NDArray
 
 from fairtune.api.outputs import write_model
 from fairtune.data.dataset import Features
-from fairtune.data.encoding import encode_frame
-from fairtune.deployment.blanks import NewBlanks
-from fairtune.deployment.exporting import export_model
-from fairtune.deployment.new_rows import NewRows
-from fairtune.deployment.predicting import refuse_model_file
-from fairtune.deployment.reasons import Reasons
-from fairtune.deployment.scales import OutermostBins
-from fairtune.deployment.terms import Terms
-from fairtune.deployment.wording import Wording
+from fairtune.data.features.encoding import encode_frame
 from fairtune.errors import InputError
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.models.saved import SavedModel
+from fairtune.serving.blanks import NewBlanks
+from fairtune.serving.exporting import export_model
+from fairtune.serving.new_rows import NewRows
+from fairtune.serving.predicting import refuse_model_file
+from fairtune.serving.reasons import Reasons
+from fairtune.serving.scales import OutermostBins
+from fairtune.serving.tested_on import Terms
+from fairtune.serving.wording import Wording
 from fairtune.tables import text
 from fairtune.tables.frames import Tabular, as_frame
 from fairtune.tables.table import find_name

@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 from fairtune.api.document import Summarised
 from fairtune.api.model import Model, as_model, new_rows, with_terms
 from fairtune.data.privacy import without_folders
-from fairtune.deployment.monitoring.record import Record, folder_of, stored
-from fairtune.deployment.monitoring.result import monitor_rows
 from fairtune.errors import InputError
+from fairtune.monitoring.record import Record, folder_of, stored
+from fairtune.monitoring.result import monitor_rows
 from fairtune.report.monitoring.page import render_monitor
 from fairtune.report.monitoring.summary import MonitorSummary
 from fairtune.results.monitoring import MonitorResult

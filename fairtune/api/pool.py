@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fairtune.errors import FairtuneError, InputError
-from fairtune.store import JobStatus, Status, Store
-from fairtune.workers import devices, resources
-from fairtune.workers.local import LocalPool
-from fairtune.workers.signals import sigterm_as_exit
+from fairtune.pool.store import JobStatus, Status, Store
+from fairtune.pool.workers import devices, resources
+from fairtune.pool.workers.local import LocalPool
+from fairtune.pool.workers.signals import sigterm_as_exit
 
 __all__ = ["cancel", "delete", "finish", "status", "worker"]
 
@@ -68,7 +68,7 @@ def finish(
 
 
 def _work_here(store: Store, name: str, allowed: list[str], poll: Callable[[], JobStatus]) -> None:
-    from fairtune.workers.worker import Worker
+    from fairtune.pool.workers.worker import Worker
 
     alone = Worker(store, allowed, study=name, threads=resources.threads_each(1))
     alone.run(exit_when_idle=True, on_turn=poll)
@@ -110,7 +110,7 @@ def worker(
     threads = threads or resources.threads_each(1)
     allowed = devices.candidates(device)
     with sigterm_as_exit(), Store.open(storage) as store:
-        from fairtune.workers.worker import Worker
+        from fairtune.pool.workers.worker import Worker
 
         if study is not None and exit_when_idle:
             store.job_status(study)  # a misspelt name is an error, and not an idle worker

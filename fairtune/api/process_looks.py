@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-from fairtune.data.people import People
+from fairtune.data.sketch import People
 from fairtune.files import to_json
 from fairtune.jobs import Submission
-from fairtune.store import Store
+from fairtune.pool.store import Store
 
 _lock = Lock()
 #: By fingerprint, the tables that were looked at and how often.

@@ -13,17 +13,17 @@ from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
 from fairtune.models.saved import SavedModel, unzipped, with_cautions
+from fairtune.pool.store import JobStatus, Store
 from fairtune.report import render_report
 from fairtune.report.cautions.study import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.study.untested import verdict_of
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
+from fairtune.search.calibration import Calibrator
 from fairtune.spec.rules import RULES
-from fairtune.store import JobStatus, Store
-from fairtune.study.calibration import Calibrator
-from fairtune.study.choosing import alternatives_of, chosen
-from fairtune.study.conclusion import MODEL
+from fairtune.study.alternatives import alternatives_of, chosen
+from fairtune.study.result import MODEL
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.types import Json, Verdict
 

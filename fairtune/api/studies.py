@@ -16,23 +16,23 @@ from fairtune.api import process_looks
 from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
 from fairtune.api.results import Result
+from fairtune.data.checks.leaks import leak_refusal
+from fairtune.data.checks.screening import screen
 from fairtune.data.dataset import Dataset
 from fairtune.data.direction import direction_refusal
-from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.refining import refined
-from fairtune.data.screening import screen
 from fairtune.files import temporary_folder
 from fairtune.folders import write_folder
 from fairtune.jobs import Submission
+from fairtune.pool.store import JobStatus, Store
+from fairtune.pool.workers import devices
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
-from fairtune.store import JobStatus, Store
 from fairtune.study.feasibility import check_study
 from fairtune.study.job import submission
 from fairtune.training import first_release, search_space
 from fairtune.training.earlier_table import holds_table
-from fairtune.workers import devices
 
 if TYPE_CHECKING:
     from fairtune.tables.frames import Tabular

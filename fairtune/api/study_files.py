@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairtune.data.checks.leaks import leak_refusal
+from fairtune.data.checks.screening import screen
 from fairtune.data.direction import direction_refusal
-from fairtune.data.guessing import draft_study
-from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import load_dataset
 from fairtune.data.privacy import without_folders
 from fairtune.data.refining import refined
-from fairtune.data.screening import screen
 from fairtune.errors import InputError
 from fairtune.files import replacing
 from fairtune.results.data import CheckResult
+from fairtune.scaffold.guessing import draft_study
 from fairtune.spec import StudySpec, load_study, parse_study
 from fairtune.spec.loading import name_from
 from fairtune.types import Json

@@ -12,12 +12,13 @@ import numpy as np
 from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
 from fairtune.auditing.withholding import WITHHELD, Withheld, withhold
-from fairtune.data.groups import group_sizes, unknown_rows
-from fairtune.data.targeting import aimed
-from fairtune.metrics import Assessment, Outcomes, Sensitive, Target, assess, measure
-from fairtune.metrics.assessment import listed
-from fairtune.metrics.catalogue import why_undefined
-from fairtune.metrics.medians import assess_at_median, median
+from fairtune.data.groups.attributes import group_sizes, unknown_rows
+from fairtune.data.groups.targeting import aimed
+from fairtune.fairness.catalogue import measure, why_undefined
+from fairtune.fairness.limit import Limit
+from fairtune.inference.assessment import Assessment, assess, listed
+from fairtune.inference.medians import assess_at_median, median
+from fairtune.metrics import Outcomes, Sensitive
 from fairtune.results.audit import CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
@@ -74,7 +75,7 @@ def _parts(
     return everyone, parts
 
 
-def severity(target: Target, found: Findings) -> tuple[bool, float]:
+def severity(target: Limit, found: Findings) -> tuple[bool, float]:
     """Order findings from the best to the worst."""
     missed = found.verdict == "not_met"
     figure = found.value if missed else found.bound
@@ -158,7 +159,7 @@ def _aimed_all(outcomes: Outcomes, settings: Settings) -> Outcomes:
 
 
 def _test(
-    target: Target, outcomes: Outcomes, test: Callable[[Target, Outcomes], Assessment]
+    target: Limit, outcomes: Outcomes, test: Callable[[Limit, Outcomes], Assessment]
 ) -> Assessment:
     """Test the target. A group without rows bars a pass, but does not hide a breach by others."""
     whole = test(target, outcomes)

@@ -15,8 +15,8 @@ from fairtune.auditing.direction import refuse_guessed_direction
 from fairtune.auditing.findings import findings, scoring_groups, severity
 from fairtune.auditing.rows import Audited, audited_rows, with_study
 from fairtune.auditing.settings import Settings
+from fairtune.data.groups.targeting import protected_groups
 from fairtune.data.locating import sha256_of
-from fairtune.data.targeting import protected_groups
 from fairtune.errors import InputError
 from fairtune.metrics import utility
 from fairtune.results.audit import AuditProvenance, AuditResult, AuditTarget

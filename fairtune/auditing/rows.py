@@ -8,15 +8,15 @@ from itertools import compress, product
 
 import numpy as np
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.auditing.settings import Question, Settings
-from fairtune.data.copies import copies_in
-from fairtune.data.groups import cut_probabilities, group_sizes
+from fairtune.data.checks.copies import copies_in
+from fairtune.data.groups.attributes import cut_probabilities, group_sizes
 from fairtune.data.labels import Labels, looks_like_labels, match_labels
 from fairtune.data.population import PopulationReader
 from fairtune.errors import InputError
+from fairtune.inference.medians import median
 from fairtune.metrics import JOIN, Outcomes, Sensitive
-from fairtune.metrics.medians import median
 from fairtune.results.audit import ByDecision, ByScore, TrueLabels
 from fairtune.results.data import Copies
 from fairtune.spec import TableOptions
@@ -123,7 +123,9 @@ def _people_counted(table: Table, name: str) -> Ints:
         )
     if not counts.any():
         raise InputError(f"Every row counts 0 people in {name!r}. Correct it.")
-    limits.enforce(int(counts.sum()), limits.ROWS, "people", repr(name), "Audit a part of them.")
+    size_limits.enforce(
+        int(counts.sum()), size_limits.ROWS, "people", repr(name), "Audit a part of them."
+    )
     return np.repeat(np.arange(len(table)), counts.astype(np.int64))
 
 
@@ -284,7 +286,7 @@ def _with_empty_combinations(sensitive: tuple[Sensitive, ...]) -> tuple[Sensitiv
     if not singles or combined.name != JOIN.join(one.name for one in singles):
         return sensitive
     shape = [len(one.groups) for one in singles]
-    if math.prod(shape) > limits.COMBINED_GROUPS:
+    if math.prod(shape) > size_limits.COMBINED_GROUPS:
         return sensitive
     joint = np.ravel_multi_index([one.codes for one in singles], shape, mode="clip")
     groups = tuple(map(JOIN.join, product(*(one.groups for one in singles))))
@@ -301,5 +303,7 @@ def _categories(table: Table, question: Question) -> Levels | None:
         return None
     levels = levels_of(table.column(question.by))
     remedy = "Merge some with `recode`, or choose another column for `by`."
-    limits.enforce(len(levels.names), limits.GROUPS, "categories", repr(question.by), remedy)
+    size_limits.enforce(
+        len(levels.names), size_limits.GROUPS, "categories", repr(question.by), remedy
+    )
     return levels

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError, suggest
-from fairtune.metrics import Target
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.limit import Limit
+from fairtune.fairness.registry import find_metric
 from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_section
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
@@ -39,8 +39,8 @@ class Question(GroupColumns):
 
     sensitive: Texts = Field(
         min_length=1,
-        max_length=limits.SENSITIVE_COLUMNS,
-        description=f"a list of 1 to {limits.SENSITIVE_COLUMNS} column names",
+        max_length=size_limits.SENSITIVE_COLUMNS,
+        description=f"a list of 1 to {size_limits.SENSITIVE_COLUMNS} column names",
     )
     decision: Text | None = expecting(A_COLUMN)
     favourable: SomeValues | ValueRange | None = expecting(_LABELS)
@@ -139,7 +139,7 @@ class Settings:
         return cls(question, _parsed(TableOptions, read), fairness, has_limit)
 
     @property
-    def target(self) -> Target:
+    def target(self) -> Limit:
         return self.fairness.target
 
 

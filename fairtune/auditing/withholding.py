@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairtune.data.groups import group_sizes
+from fairtune.data.groups.attributes import group_sizes
+from fairtune.inference.by_group import group_rows
 from fairtune.metrics import JOIN, Outcomes, Sensitive
-from fairtune.metrics.by_group import group_rows
 from fairtune.results.figures import GroupRow
 from fairtune.types import Bools, Floats, Ints, Json
 

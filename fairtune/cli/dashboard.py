@@ -27,8 +27,8 @@ def dashboard(
 ) -> None:
     """Browse the trials in optuna-dashboard, read-only."""
     from fairtune.dashboard import PASSWORD_VARIABLE, Address, listening
-    from fairtune.store import Store
-    from fairtune.workers.signals import sigterm_as_exit
+    from fairtune.pool.store import Store
+    from fairtune.pool.workers.signals import sigterm_as_exit
 
     # Optuna would otherwise comment in this terminal on the charts that visitors open.
     warnings.filterwarnings("ignore", category=UserWarning, module="optuna")

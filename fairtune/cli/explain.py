@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fairtune.cli import common, flags
-from fairtune.cli.predict import ModelDir, OneTable, Outcome, SensitiveColumns
+from fairtune.cli.predict import ModelDir, OneTable, SensitiveColumns, TargetColumn
 from fairtune.cli.reading import Reading, with_reading
 
 commands = typer.Typer()
@@ -18,7 +18,7 @@ def explain(
     model_dir: ModelDir,
     data: OneTable,
     sensitive: SensitiveColumns = None,
-    target: Outcome = None,
+    target: TargetColumn = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="MODEL_DIR", help="Another model to set beside it.")
     ] = None,
@@ -38,9 +38,9 @@ def explain(
     """Show which features make a model's gap, and what each feature does to the score."""
     from fairtune.api.explaining import Explanation
     from fairtune.api.model import new_rows, with_terms
-    from fairtune.deployment.explaining import Rivals, explain_table
     from fairtune.models.saved import SavedModel
     from fairtune.report.explanation.page import tables
+    from fairtune.serving.explaining import Rivals, explain_table
 
     other = SavedModel.from_folder(baseline) if baseline else None
     with flags.naming([*reading, "sensitive", "target", "baseline", "incumbent"]):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fairtune.cli import common, flags
-from fairtune.cli.predict import ModelDir, Outcome, SensitiveColumns
+from fairtune.cli.predict import ModelDir, SensitiveColumns, TargetColumn
 from fairtune.cli.reading import Reading, Tables, with_reading
 from fairtune.errors import InputError
 
@@ -32,7 +32,7 @@ def monitor(
         bool, typer.Option("--no-record", help="Neither read nor write the record, as for a trial.")
     ] = False,
     sensitive: SensitiveColumns = None,
-    target: Outcome = None,
+    target: TargetColumn = None,
     split_by: common.SplitBy = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write monitor.html and monitor.json here.")

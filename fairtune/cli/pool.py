@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from fairtune.cli.common import AsJson, Device, Storage, StudyName, say, say_json, say_table, tell
-from fairtune.workers import status_text
-from fairtune.workers.resources import THREAD_VARIABLES, threads_each
-from fairtune.workers.signals import Shutdown
+from fairtune.pool.workers import status_text
+from fairtune.pool.workers.resources import THREAD_VARIABLES, threads_each
+from fairtune.pool.workers.signals import Shutdown
 
 commands = typer.Typer()
 

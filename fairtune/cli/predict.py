@@ -20,7 +20,7 @@ SensitiveColumns = Annotated[
     list[str] | None,
     typer.Option(metavar="COL", help="A sensitive column. Repeatable. [default: the study's]"),
 ]
-Outcome = Annotated[
+TargetColumn = Annotated[
     str | None, typer.Option(metavar="COL", help="The true outcomes. [default: the study's]")
 ]
 
@@ -72,10 +72,10 @@ def predict(
     if as_json and output is None:
         raise InputError("--json prints a summary, so the CSV needs a file. Add -o FILE.")
     from fairtune.data.privacy import without_folders
-    from fairtune.deployment.predicting import output_file, write_predictions
-    from fairtune.deployment.reasons import Reasons
-    from fairtune.deployment.wording import Wording
     from fairtune.models.saved import SavedModel
+    from fairtune.serving.predicting import output_file, write_predictions
+    from fairtune.serving.reasons import Reasons
+    from fairtune.serving.wording import Wording
     from fairtune.tables.text import counted
 
     model = SavedModel.from_folder(model_dir)
@@ -122,9 +122,9 @@ def export(
     as_json: common.AsJson = False,
 ) -> None:
     """Write a model as one file that scores raw rows without fairtune."""
-    from fairtune.deployment.exporting import export_model
-    from fairtune.deployment.predicting import refuse_model_file
     from fairtune.models.saved import SavedModel
+    from fairtune.serving.exporting import export_model
+    from fairtune.serving.predicting import refuse_model_file
 
     model = SavedModel.from_folder(model_dir)
     refuse_model_file(output, model_dir)

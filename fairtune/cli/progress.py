@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fairtune.cli.common import safe, tell
-from fairtune.workers.status_text import figures, time_left
+from fairtune.pool.workers.status_text import figures, time_left
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from fairtune.store import JobStatus
+    from fairtune.pool.store import JobStatus
 
 #: Seconds between plain lines within a stage, and before a lack of workers is worth a word.
 _LINE_PAUSE = 10.0

@@ -60,7 +60,7 @@ def run(
     no_test: common.NoTest = False,
 ) -> None:
     """Run a study, or resume it, and write its output folder."""
-    from fairtune.workers import devices, local, resources
+    from fairtune.pool.workers import devices, local, resources
 
     if workers is None:
         workers = resources.default_workers(devices.candidates(device))

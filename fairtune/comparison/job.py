@@ -19,7 +19,7 @@ from fairtune.comparison.state import FORMAT, ComparisonState, PictureTask, stag
 from fairtune.data.dataset import Dataset
 from fairtune.errors import DivergedError
 from fairtune.files import to_json
-from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Submission, TrialRecord
+from fairtune.jobs import Conclusion, JobStorage, Plan, Submission, TrialRecord, TrialResult
 from fairtune.migrations.defaults import with_earlier_defaults
 from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
@@ -75,7 +75,7 @@ class ComparisonJob:
     ) -> Json:
         return dict(self._plan(stage)["tasks"][slot])
 
-    def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
+    def train(self, stage: str, slot: int, proposal: Json) -> TrialResult:
         if stage == "pictures":
             from fairtune.comparison.pictures import draw
 

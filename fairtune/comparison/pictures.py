@@ -9,8 +9,8 @@ import torch
 
 from fairtune.comparison.state import ComparisonState, PictureTask, key_of
 from fairtune.data.dataset import Rows
-from fairtune.jobs import Outcome
-from fairtune.metrics.by_group import densities_of, group_rows
+from fairtune.inference.by_group import densities_of, group_rows
+from fairtune.jobs import TrialResult
 from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.objective import validation_penalty
 from fairtune.models.problem import Problem
@@ -26,10 +26,10 @@ _ROUNDING = 1e-6
 _STEPS = np.linspace(-1, 1, 15).round(3)
 
 
-def draw(state: ComparisonState, task: PictureTask) -> Outcome:
+def draw(state: ComparisonState, task: PictureTask) -> TrialResult:
     """Return the pictures of the first split's model that ``task`` names, as ``details``."""
     if task.strength is None:
-        return Outcome(0.0, task.to_json())
+        return TrialResult(0.0, task.to_json())
     design, dataset, method = state.design, state.dataset(0), state.design.named(task.method)
     key = key_of(method, task.strength, 0)
     trial = next(trial for trial in state.before("pictures") if trial.proposal == key)
@@ -52,7 +52,7 @@ def draw(state: ComparisonState, task: PictureTask) -> Outcome:
         tsne=tsne,
         landscape=landscape,
     )
-    return Outcome(trial.measured.utility, key.to_json(), picture.to_json())
+    return TrialResult(trial.measured.utility, key.to_json(), picture.to_json())
 
 
 def _sample(rows: Rows) -> Rows:

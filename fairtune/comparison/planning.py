@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fairtune.comparison.design import POST, Method
 from fairtune.comparison.runs_table import runs_of
 from fairtune.comparison.state import ComparisonState, PictureTask, RunTrial, key_of
+from fairtune.fairness.limit import Limit
 from fairtune.jobs import Plan
-from fairtune.metrics import Target
 from fairtune.results.record import Record
 from fairtune.training import lambda_search, search_space
 
@@ -48,7 +48,7 @@ def _range(state: ComparisonState, stage: str) -> Sequence[Record]:
 
 
 def _share_left(
-    target: Target, trial: RunTrial, baseline: RunTrial | None, within_labels: bool
+    target: Limit, trial: RunTrial, baseline: RunTrial | None, within_labels: bool
 ) -> float:
     """Return the share of the baseline's validation gap that a trial leaves; 0 if it overshot.
 

@@ -13,8 +13,8 @@ import pandas as pd
 from fairtune.comparison.design import Design, design_of
 from fairtune.comparison.job import submission
 from fairtune.comparison.splits import split_specs
+from fairtune.data.checks.leaks import leak_refusal
 from fairtune.data.direction import direction_refusal
-from fairtune.data.leaks import leak_refusal
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.refining import refined
 from fairtune.errors import InputError

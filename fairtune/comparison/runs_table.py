@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from fairtune.comparison.design import POST, Design, Method
 from fairtune.comparison.state import PartFigures, RunTrial
-from fairtune.metrics import METRICS, Target
+from fairtune.fairness.catalogue import METRICS
+from fairtune.fairness.limit import Limit
 from fairtune.results.comparison import Mean, MethodMeans, Run, StrengthMeans
 from fairtune.spec import StudySpec
 
@@ -53,7 +54,7 @@ def runs_of(spec: StudySpec, design: Design, trials: Iterable[RunTrial]) -> list
     return [run.model_copy(update={"chosen": run is chosen[run.method, run.split]}) for run in runs]
 
 
-def choose(runs: Sequence[Run], target: Target, utility: str) -> Run | None:
+def choose(runs: Sequence[Run], target: Limit, utility: str) -> Run | None:
     """Return the most useful run within the limit on validation, or else the fairest there.
 
     The choice is made within one split, since its validation rows lie in other splits' holdouts.
@@ -65,7 +66,7 @@ def choose(runs: Sequence[Run], target: Target, utility: str) -> Run | None:
     return min(gaps, key=lambda pair: pair[1])[0] if gaps else None
 
 
-def table_of(target: Target, design: Design, runs: Sequence[Run]) -> list[MethodMeans]:
+def table_of(target: Limit, design: Design, runs: Sequence[Run]) -> list[MethodMeans]:
     """Return for each method the mean and sd of its chosen models' holdout figures."""
     chosen = _grouped([run for run in runs if run.chosen], lambda run: run.method)
     return [

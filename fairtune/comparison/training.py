@@ -5,9 +5,11 @@ import numpy as np
 from fairtune.comparison.design import NONE, POST, Method
 from fairtune.comparison.postprocessing import EqualisedOdds
 from fairtune.comparison.state import ComparisonState, PartFigures, RunMeasurements
-from fairtune.jobs import Outcome
-from fairtune.metrics import Outcomes, constant_utility, cvm, measure, target_value, utility
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.catalogue import measure
+from fairtune.fairness.limit import cvm, target_value
+from fairtune.fairness.registry import find_metric
+from fairtune.jobs import TrialResult
+from fairtune.metrics import Outcomes, constant_utility, utility
 from fairtune.models.problem import Problem
 from fairtune.models.saved import zipped
 from fairtune.results.comparison import ModelKey
@@ -19,7 +21,7 @@ from fairtune.types import Floats
 _ALWAYS_DRAWN = ("dp_gap", "eo_gap")
 
 
-def train(state: ComparisonState, key: ModelKey) -> Outcome:
+def train(state: ComparisonState, key: ModelKey) -> TrialResult:
     """Train one model. All those of a split have one seed, so that only the method differs."""
     method, dataset = state.design.named(key.method), state.dataset(key.split)
     spec, problem = method.spec(state.spec), dataset.problem
@@ -54,17 +56,17 @@ def train(state: ComparisonState, key: ModelKey) -> Outcome:
         key.to_json() | {"penalty": method.penalty} | measured.attrs(spec.target.metric, baseline)
     )
     kept = zipped(fitted.model.files()) if drawn or method.penalty == NONE else None
-    return Outcome(measured.utility, attrs, details.to_json(), kept)
+    return TrialResult(measured.utility, attrs, details.to_json(), kept)
 
 
-def diverged(state: ComparisonState, key: ModelKey, why: str) -> Outcome:
+def diverged(state: ComparisonState, key: ModelKey, why: str) -> TrialResult:
     """Return divergence as a finding, at the value of a constant model.
 
     As a failed trial it would end the whole job whenever it is alone in its stage.
     """
     rows = state.dataset(key.split).problem.validation
     value = constant_utility(state.spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
-    return Outcome(value or 0.0, {**key.to_json(), "error": why})
+    return TrialResult(value or 0.0, {**key.to_json(), "error": why})
 
 
 def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> PartFigures:

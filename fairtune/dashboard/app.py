@@ -9,7 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from fairtune.dashboard.guard import answer
 from fairtune.errors import FairtuneError, InputError
-from fairtune.store import REPORTS_PATH, Store
+from fairtune.pool.store import REPORTS_PATH, Store
 
 
 class Models:

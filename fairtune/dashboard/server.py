@@ -11,7 +11,7 @@ from fairtune.dashboard.app import pages
 from fairtune.dashboard.guard import Guard, is_loopback, read_only_notice
 from fairtune.dashboard.repairs import Repaired
 from fairtune.errors import InputError
-from fairtune.store import Store
+from fairtune.pool.store import Store
 
 PASSWORD_VARIABLE = "FAIRTUNE_DASHBOARD_PASSWORD"
 

@@ -12,12 +12,12 @@ from typing import Literal, Self
 
 import numpy as np
 
+from fairtune.data.checks.identifiers import Identifiers, find_identifiers, people_in
+from fairtune.data.checks.placeholders import unexplained_placeholder
 from fairtune.data.dataset import Features, Rows
-from fairtune.data.groups import sensitive_attributes
-from fairtune.data.identifiers import Identifiers, find_identifiers, people_in
+from fairtune.data.groups.attributes import sensitive_attributes
 from fairtune.data.labels import Labels, match_labels, regression_labels
-from fairtune.data.placeholders import unexplained_placeholder
-from fairtune.data.stakes import payoffs_of
+from fairtune.data.payoffs import payoffs_of
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.spec import GroupOptions, StudySpec

@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairtune.data import groups
-from fairtune.data.copies import copies_among
+from fairtune.data.checks.copies import copies_among
+from fairtune.data.checks.memorised import memorised, memorised_warning
 from fairtune.data.dataset import PARTS, Dataset, Rows
-from fairtune.data.encoding import encode_columns
-from fairtune.data.features import build_schema, choose_features, learn_types
+from fairtune.data.features.encoding import encode_columns
+from fairtune.data.features.types import build_schema, choose_features, learn_types
 from fairtune.data.fingerprint import Fingerprint
+from fairtune.data.groups import attributes
 from fairtune.data.labels import describe_labels
 from fairtune.data.locating import describe_files, locate, locate_unlabelled
-from fairtune.data.lots import draw_lots
-from fairtune.data.memorised import memorised, memorised_warning
-from fairtune.data.parts import are_small, cut, strata_of, with_cluster_sizes
+from fairtune.data.payoffs import incumbent_of
 from fairtune.data.population import Population, PopulationReader
 from fairtune.data.schema import Schema
-from fairtune.data.shares import combinations, plan_shares
-from fairtune.data.splits import Split, split_rows
-from fairtune.data.stakes import incumbent_of
+from fairtune.data.split.dealing import Split, split_rows
+from fairtune.data.split.lots import draw_lots
+from fairtune.data.split.parts import are_small, cut, strata_of, with_cluster_sizes
+from fairtune.data.split.shares import combinations, plan_shares
 from fairtune.data.summary import describe_groups, untested
 from fairtune.data.unlabelled import read_unlabelled, with_unlabelled
 from fairtune.data.usable import Usable, usable_rows
@@ -165,7 +165,7 @@ def _split(
         strata = _strata(spec, people.sensitive[: len(data.sensitive)], labels)
         plan = plan_shares(spec, people.sensitive, labels, people.weights)
         return split(strata, plan=plan), people
-    singles = groups.single_attributes(table, data.sensitive, spec.fairness, None, data)
+    singles = attributes.single_attributes(table, data.sensitive, spec.fairness, None, data)
     found = split(_strata(spec, singles, labels), times=usable.times, optional=np.isnan(labels))
     return found, reader.read([table], labels, found.marks("train"))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import tomlkit
 
-from fairtune.data.identifiers import may_identify
+from fairtune.data.checks.identifiers import may_identify
 from fairtune.spec.section import name_key
 from fairtune.spec.writing import toml_value
 from fairtune.tables import text

@@ -12,13 +12,13 @@ from itertools import compress
 
 import numpy as np
 
+from fairtune.data.checks.leaks import leaks_of
 from fairtune.data.dataset import Dataset, Features
 from fairtune.data.decision import default_decision
 from fairtune.data.direction import turned, with_direction
-from fairtune.data.encoding import with_companions
-from fairtune.data.leaks import leaks_of
+from fairtune.data.features.encoding import with_companions
+from fairtune.data.features.special import special_codes
 from fairtune.data.schema import Schema, Special
-from fairtune.data.special import special_codes
 from fairtune.errors import InputError, suggest
 from fairtune.spec import StudySpec
 from fairtune.spec.section import name_key

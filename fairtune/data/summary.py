@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fairtune.data.dataset import PARTS, Rows
-from fairtune.data.groups import cut_probabilities, group_sizes, unknown_rows
-from fairtune.data.splits import Split
-from fairtune.data.targeting import protected_groups
+from fairtune.data.groups.attributes import cut_probabilities, group_sizes, unknown_rows
+from fairtune.data.groups.targeting import protected_groups
+from fairtune.data.split.dealing import Split
 from fairtune.data.usable import Usable
-from fairtune.metrics.groups import empty_combinations
+from fairtune.inference.group_tests import empty_combinations
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import PartSizes
 from fairtune.spec import StudySpec

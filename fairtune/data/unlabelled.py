@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.spec.section import name_key
 from fairtune.spec.table import DataSection, TableOptions
@@ -53,7 +53,7 @@ def with_unlabelled(table: Table, more: Table, target: str, needed: Sequence[str
             f"{text.listing(absent)}. Add them, or list them in data.drop."
         )
     source, rows = _joint_source(table.source, more.source), len(table) + len(more)
-    limits.enforce_shape(rows, len(table.names), source.name)
+    size_limits.enforce_shape(rows, len(table.names), source.name)
     if more.find(target) and not more.raw(target).blank.all():
         source.warn(
             f"The rows of data.unlabelled count as having no outcome, so their {target!r} is not "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.data.groups import group_sizes, single_attributes, unknown_rows
+from fairtune.data.groups.attributes import group_sizes, single_attributes, unknown_rows
 from fairtune.data.labels import Labels
 from fairtune.data.population import PopulationReader
 from fairtune.errors import InputError

@@ -9,7 +9,7 @@ import numpy as np
 from fairtune.data.dataset import Features, Rows
 from fairtune.explanation.curves import effects_of
 from fairtune.explanation.groups import membership, widest_pair
-from fairtune.explanation.outcomes import calibration_of, swaps_of
+from fairtune.explanation.performance import calibration_of, swaps_of
 from fairtune.explanation.scored import Scored
 from fairtune.explanation.shares import gap_shares
 from fairtune.models.incumbent import Corrected

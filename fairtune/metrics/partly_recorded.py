@@ -11,9 +11,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import ndtri
 
 from fairtune.metrics.membership import EstimatedMembership
-from fairtune.metrics.proportions import z_score
 from fairtune.types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class PartlyRecorded(EstimatedMembership):
         parts = figures * (self.weights * recorded)[:, None]
         if self.clusters is not None:
             parts = np.column_stack([np.bincount(self.clusters, part) for part in parts.T])
-        quantile = z_score(_BY_CHANCE / (2 * parts.shape[1]))
+        quantile = -ndtri(_BY_CHANCE / (2 * parts.shape[1]))
         return bool((np.abs(parts.sum(axis=0)) <= quantile * np.linalg.norm(parts, axis=0)).all())
 
     def furthest_shifts(self, values: Floats) -> Floats:

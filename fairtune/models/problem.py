@@ -16,8 +16,8 @@ from fairtune.types import Floats, Ints, Task
 if TYPE_CHECKING:
     from fairtune.data.dataset import Rows
     from fairtune.data.schema import Schema
+    from fairtune.fairness.base import FairnessMetric
     from fairtune.metrics import Outcomes
-    from fairtune.metrics.fairness.base import FairnessMetric
     from fairtune.models.incumbent import IncumbentStart
     from fairtune.spec.study import StudySpec
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from fairtune.data.groups import unknown_rows
+from fairtune.data.groups.attributes import unknown_rows
 from fairtune.metrics import Sensitive, utility
 from fairtune.results.record import Record
 from fairtune.types import Floats, Ints, Json

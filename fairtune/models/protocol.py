@@ -49,7 +49,7 @@ class PenaltyConfig:
     options: Options
     #: For each attribute and group, the share of the limit that its test needs as a margin. Those
     #: of a pair add in quadrature. A pair with less of the limit left is pressed harder.
-    margins: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    allowances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from fairtune.penalties.arrays import (
-    Array,
-    Pullback,
-    library,
-    on_device,
-    sum_by,
-    truncate,
-    weigh,
-)
+from fairtune.penalties.arrays import Array, Pullback, library, on_device, sum_by, truncate, weigh
 from fairtune.penalties.grouping import Grouping
 
 #: The value's error falls as the cube of this, and the gradient's as its square.

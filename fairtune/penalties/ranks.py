@@ -9,14 +9,7 @@ import torch
 from torch import Tensor
 
 from fairtune.errors import InputError
-from fairtune.penalties.arrays import (
-    TINY,
-    Array,
-    Pullback,
-    beside,
-    on_device,
-    to_host,
-)
+from fairtune.penalties.arrays import TINY, Array, Pullback, beside, on_device, to_host
 
 Backend: TypeAlias = Literal["auto", "scipy", "torchsort"]
 

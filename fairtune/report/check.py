@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fairtune.metrics.target import Target
+from fairtune.fairness.limit import Limit
 from fairtune.results.data import Chance, CheckResult, DataSummary, Margin, PartSizes, by_value
 
 GROUP_COLUMNS = ("attribute", "group", "in the target", "rows", "share", "train/validation/holdout")
@@ -111,7 +111,7 @@ def group_rows(data: DataSummary) -> list[tuple[str, ...]]:
     return rows
 
 
-def _margin_line(margins: Sequence[Margin], target: Target) -> str:
+def _margin_line(margins: Sequence[Margin], target: Limit) -> str:
     now, *larger = margins
     more = " and ".join(f"{one.margin:.2g} with {one.rows:,} in all" for one in larger)
     outcome = "need an outcome" if target.kind.needs_labels else "need no outcome (data.unlabelled)"
@@ -136,7 +136,7 @@ def _chance_line(chance: Chance) -> str:
     )
 
 
-def outlook_lines(checked: CheckResult, target: Target) -> Iterator[str]:
+def outlook_lines(checked: CheckResult, target: Limit) -> Iterator[str]:
     """Name the strongest predictors and proxies, and give the chance of a confirmation."""
     if checked.predictors:
         measure = checked.predictors[0].measure

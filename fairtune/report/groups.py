@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import pairwise, product
 from math import prod
 
+from fairtune.fairness.registry import find_metric
+from fairtune.fairness.smd import SMD
 from fairtune.metrics import JOIN
-from fairtune.metrics.fairness.registry import find_metric
-from fairtune.metrics.fairness.smd import SMD
 from fairtune.report.axes import Axis
 from fairtune.report.charts import BASELINE, DELIVERED, Chart, Dot, DotPlot, Style, series
 from fairtune.report.html_table import Cell

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.fairness.base import FairnessMetric
 from fairtune.report.numbers import DECIMAL, MONEY, PERCENT, POINTS, SMALL, Unit, capital
 
 VERDICTS = {"confirmed": "Confirmed", "unconfirmed": "Not confirmed", "not_met": "Not met"}

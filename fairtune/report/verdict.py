@@ -4,20 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.report.cautions.rows import MANY_UNKNOWN
 from fairtune.report.coverage import Coverage, named
 from fairtune.report.names import quoted_group
-from fairtune.report.numbers import (
-    capital,
-    exact,
-    fixed,
-    level,
-    listing,
-    plural,
-    quoted,
-    sentences,
-)
+from fairtune.report.numbers import capital, exact, fixed, level, listing, plural, quoted, sentences
 from fairtune.report.terms import VERDICTS, compares_selection_rates, unit_of
 from fairtune.results.audit import AuditTarget
 from fairtune.results.cautions import Caution

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import suggest
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
-from fairtune.metrics.target import Target
+from fairtune.fairness.limit import Limit
+from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.penalties.protocol import Options
 from fairtune.spec.rules import RULES
 from fairtune.spec.section import COLUMNS, Positive, Section, Texts, expecting, name_key
@@ -30,9 +30,9 @@ def _rising(cuts: list[float]) -> list[float]:
 
 #: A number of groups of equal size, or the values at which groups start.
 Bins = (
-    Annotated[int, Field(ge=2, le=limits.GROUPS)]
+    Annotated[int, Field(ge=2, le=size_limits.GROUPS)]
     | Annotated[
-        list[float], Field(min_length=1, max_length=limits.GROUPS - 1), AfterValidator(_rising)
+        list[float], Field(min_length=1, max_length=size_limits.GROUPS - 1), AfterValidator(_rising)
     ]
 )
 
@@ -44,7 +44,7 @@ class GroupOptions(Section):
     min_group_share: float = expecting("a share from 0 to under 0.5", 0.0, ge=0, lt=0.5)
     continuous: Texts = expecting(COLUMNS, [])
     bins: Bins | dict[str, Bins] | None = expecting(
-        f"a number of groups from 2 to {limits.GROUPS}, or cuts, such as {{ age = [40] }}"
+        f"a number of groups from 2 to {size_limits.GROUPS}, or cuts, such as {{ age = [40] }}"
     )
     reference: dict[str, Value] | None = expecting(
         'a group by attribute, such as { race = "White" }'
@@ -119,10 +119,10 @@ class FairnessSection(GroupOptions):
     soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
 
     @property
-    def target(self) -> Target:
+    def target(self) -> Limit:
         """With ``max_utility_loss`` its limit is provisional, until the search has found one."""
         limit = self.limit or FAIRNESS_METRICS[self.metric].starting_limit
-        return Target(self.metric, limit, self.confidence, bool(self.trust_probabilities))
+        return Limit(self.metric, limit, self.confidence, bool(self.trust_probabilities))
 
     def options(self) -> Options:
         """Return the penalties' variants, with the default smoothing."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import chardet
 from pydantic import ValidationError
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.spec.keys import HOMES, SECTIONS, explain, is_misspelt, unknown_key
 from fairtune.spec.rules import RULES
@@ -34,14 +34,14 @@ def load_study(path: Path | str) -> StudySpec:
     path = Path(path)
     try:
         with path.open("rb") as stream:
-            content = stream.read(limits.STUDY_FILE_BYTES + 1)
+            content = stream.read(size_limits.STUDY_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(
             f"Can't read the study file {path}: {error.strerror}. "
             "Check the path, or write one with `fairtune init`."
         ) from error
     remedy = "Give the study file here, not the data; `fairtune init` writes one."
-    limits.enforce(len(content), limits.STUDY_FILE_BYTES, "bytes", str(path), remedy)
+    size_limits.enforce(len(content), size_limits.STUDY_FILE_BYTES, "bytes", str(path), remedy)
     spec = parse_study({"name": name_from(path.stem), **_toml(content, path)}, source=str(path))
     if not spec.data.path:
         raise InputError(f"{path}: data.path is missing. Set it to the table's file.")

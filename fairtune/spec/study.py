@@ -5,21 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import suggest
-from fairtune.metrics.target import Target
+from fairtune.fairness.limit import Limit
 from fairtune.results.data import DefaultDecision
 from fairtune.spec.fairness import FairnessSection
-from fairtune.spec.section import (
-    A_SEED,
-    Positive,
-    Range,
-    Section,
-    Seed,
-    Text,
-    expecting,
-    name_key,
-)
+from fairtune.spec.section import A_SEED, Positive, Range, Section, Seed, Text, expecting, name_key
 from fairtune.spec.table import DataSection, refuse_shared
 from fairtune.types import Json, Task, UtilityName
 
@@ -33,8 +24,8 @@ __all__ = [
     "StudySpec",
 ]
 
-_Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
-_TRIALS = f"a whole number from 1 to {limits.TRIALS:,}"
+_Trials = Annotated[int, Field(ge=1, le=size_limits.TRIALS)]
+_TRIALS = f"a whole number from 1 to {size_limits.TRIALS:,}"
 _SEARCHED = "a number above 0, or a range such as { min = 0.1, max = 10 }"
 
 
@@ -124,7 +115,7 @@ class StudySpec(Section):
         return "regression" if self.data.favourable is None else "classification"
 
     @property
-    def target(self) -> Target:
+    def target(self) -> Limit:
         return self.fairness.target
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.spec.section import (
     A_COLUMN,
     A_SEED,
@@ -108,7 +108,7 @@ class TableOptions(Section):
         return self
 
 
-_ColumnsByGroup = Annotated[dict[Text, Text], Field(min_length=1, max_length=limits.GROUPS)]
+_ColumnsByGroup = Annotated[dict[Text, Text], Field(min_length=1, max_length=size_limits.GROUPS)]
 
 
 def by_name(settings: Mapping[str, Setting] | None, name: str) -> Setting | None:
@@ -168,8 +168,8 @@ class DataSection(TableOptions, GroupColumns):
     lower_is_favourable: bool | None = expecting("true or false")
     sensitive: Texts = Field(
         min_length=1,
-        max_length=limits.SENSITIVE_COLUMNS,
-        description=f"a list of 1 to {limits.SENSITIVE_COLUMNS} column names",
+        max_length=size_limits.SENSITIVE_COLUMNS,
+        description=f"a list of 1 to {size_limits.SENSITIVE_COLUMNS} column names",
     )
     drop: Texts = expecting(COLUMNS, [])
     features: Texts | None = expecting(COLUMNS)

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from fairtune.data.dataset import Rows
-from fairtune.metrics import Outcomes, forecast
+from fairtune.inference.forecasts import forecast
+from fairtune.metrics import Outcomes
 from fairtune.migrations.mixes import mixed
 from fairtune.models import registry as families
 from fairtune.models.incumbent import Corrected
@@ -17,8 +18,8 @@ from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
 from fairtune.models.recalibration import recalibrated
 from fairtune.models.saved import SavedModel, unzipped
+from fairtune.search.sweep_state import SweepPlan
 from fairtune.study.candidates import Candidate
-from fairtune.study.sweep_state import SweepPlan
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.testability import without
 from fairtune.training.trials import StoredModel

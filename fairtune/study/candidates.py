@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fairtune.metrics import Target
+from fairtune.fairness.limit import Limit
 from fairtune.results.study import ModelOrigin
 from fairtune.training.measurements import PathPoint
 from fairtune.training.trials import StoredModel, StudyTrial
@@ -28,7 +28,7 @@ class Candidate:
     def id(self) -> str:
         return self.origin.name
 
-    def gap(self, target: Target) -> float:
+    def gap(self, target: Limit) -> float:
         return math.inf if self.value is None else target.gap(self.value)
 
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
-from fairtune.data import quick_model
+from fairtune.data.checks import quick_model
 from fairtune.data.dataset import Dataset, Rows
-from fairtune.metrics import target_value
-from fairtune.metrics.power import fair_chance, fair_margin
+from fairtune.fairness.limit import target_value
+from fairtune.inference.power import fair_chance, fair_margin
 from fairtune.models.problem import DecisionRule
 from fairtune.results.data import Chance
 from fairtune.spec.study import StudySpec

@@ -8,9 +8,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from fairtune.metrics import Assessment, Outcomes, Target, assess
+from fairtune.fairness.limit import Limit
+from fairtune.inference.assessment import Assessment, assess
+from fairtune.metrics import Outcomes
 from fairtune.study.candidates import Candidate
-from fairtune.study.selection import Selection
+from fairtune.study.sequence import Selection
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Test:
 
 
 def confirm(
-    target: Target, selection: Selection, outcomes_of: Callable[[Candidate], Outcomes]
+    target: Limit, selection: Selection, outcomes_of: Callable[[Candidate], Outcomes]
 ) -> list[Test]:
     """Test each model that has some risk to spend. The last that passes is to be delivered."""
     tests, risk = [], 0.0
@@ -37,7 +39,7 @@ def confirm(
     return tests
 
 
-def round_limit(target: Target, gap: float) -> float:
+def round_limit(target: Limit, gap: float) -> float:
     """Return the limit at ``gap``, rounded to two digits away from parity."""
     step = 10 ** (math.floor(math.log10(max(gap, 1e-6))) - 1)
     return round(target.gap(math.ceil(max(gap, 1e-6) / step - 1e-9) * step), 10)

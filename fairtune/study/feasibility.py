@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairtune.data.copies import copies_warning
+from fairtune.data.checks.copies import copies_warning
 from fairtune.data.dataset import Dataset, Rows
-from fairtune.metrics import reachable
-from fairtune.metrics.assessment import listed
-from fairtune.metrics.power import fair_margin
+from fairtune.inference.assessment import listed
+from fairtune.inference.power import fair_margin, size_warnings
 from fairtune.models.problem import DecisionRule
 from fairtune.results.data import Margin
 from fairtune.spec.study import StudySpec
@@ -44,7 +43,7 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
     rate = _selection_rate(spec, dataset)
-    doubts = reachable(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
+    doubts = size_warnings(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
     is_dealt_evenly = spec.data.is_split_at_random and dataset.holdout.clusters is None

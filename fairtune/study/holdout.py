@@ -6,18 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairtune.explanation.result import explain_rows
-from fairtune.metrics import (
-    Assessment,
-    Outcomes,
-    assess,
-    constant_utility,
-    measure,
-    target_value,
-    utility,
-)
-from fairtune.metrics.by_group import densities_of, group_rows
-from fairtune.metrics.medians import median
-from fairtune.metrics.paired import compare_paired
+from fairtune.fairness.catalogue import measure
+from fairtune.fairness.limit import target_value
+from fairtune.inference.assessment import Assessment, assess
+from fairtune.inference.by_group import densities_of, group_rows
+from fairtune.inference.medians import median
+from fairtune.inference.paired import compare_paired
+from fairtune.metrics import Outcomes, constant_utility, utility
 from fairtune.models.effects import plain_effects, reversed_effects
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel

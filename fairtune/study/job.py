@@ -8,8 +8,8 @@ import optuna
 from optuna.exceptions import ExperimentalWarning
 
 from fairtune.data.dataset import Dataset
-from fairtune.jobs import Conclusion, JobStorage, Outcome, Plan, Stage, Submission, TrialRecord
-from fairtune.metrics import forecast
+from fairtune.inference.forecasts import forecast
+from fairtune.jobs import Conclusion, JobStorage, Plan, Stage, Submission, TrialRecord, TrialResult
 from fairtune.migrations.defaults import earlier_defaults
 from fairtune.models import registry as families
 from fairtune.models.effects import PlainEffect
@@ -17,16 +17,16 @@ from fairtune.models.protocol import Scorer
 from fairtune.models.saved import zipped
 from fairtune.penalties import registry as penalties
 from fairtune.results.study import FreeModel
+from fairtune.search import baseline, constrained, paths, sweep
+from fairtune.search.baseline import BaselinePlan
+from fairtune.search.constrained import ConstrainedPlan
+from fairtune.search.directions import free_model
+from fairtune.search.paths import SurveyedPath
+from fairtune.search.sweep_state import Aim, SweepPlan, SweepState
 from fairtune.spec.study import StudySpec
-from fairtune.study import baseline, constrained, paths, sweep
-from fairtune.study.baseline import BaselinePlan
-from fairtune.study.conclusion import Search, conclude
-from fairtune.study.constrained import ConstrainedPlan
-from fairtune.study.directions import free_model
 from fairtune.study.feasibility import testability_of
 from fairtune.study.looks import take_look
-from fairtune.study.paths import SurveyedPath
-from fairtune.study.sweep_state import Aim, SweepPlan, SweepState
+from fairtune.study.result import Search, conclude
 from fairtune.training import search_space
 from fairtune.training.measurements import FittedModel, Measurements, PathPoint
 from fairtune.training.stored_dataset import StoredDataset, pack_study
@@ -117,13 +117,13 @@ class StudyJob:
             return sweep.propose(SweepState(spec, self._sweep, peers()), slot, trial).to_json()
         return constrained.propose(spec, self._sweep, self._start, slot, trial).to_json()
 
-    def train(self, stage: str, slot: int, proposal: Json) -> Outcome:
+    def train(self, stage: str, slot: int, proposal: Json) -> TrialResult:
         proposed, seed = Proposal.from_json(proposal), seed_for(self._spec.seed, stage, slot)
         if stage == "baseline":
             fitted = self._trainer.train(proposed, seed)
             measured = fitted.measure(self._spec, self._sizes.holdout)
             attrs = self._attrs(proposed, measured, 0.0, None)
-            return Outcome(
+            return TrialResult(
                 measured.utility, attrs, measured.to_json(), zipped(fitted.model.files())
             )
         spec = self._limited if stage == "constrained" else self._spec
@@ -143,7 +143,7 @@ class StudyJob:
         origin = self._sweep.baselines[proposed.family].measured
         attrs = self._attrs(proposed, measured, point.strength, origin) | more
         details = measured.model_copy(update={"steps": path.points}).to_json()
-        return Outcome(value, attrs, details, zipped(fitted.model.files() | files))
+        return TrialResult(value, attrs, details, zipped(fitted.model.files() | files))
 
     def finish(self) -> Conclusion:
         best = best_trial(self._storage)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from fairtune.metrics import Outcomes, Target, forecast
+from fairtune.fairness.limit import Limit
+from fairtune.inference.forecasts import forecast
+from fairtune.metrics import Outcomes
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import round_limit
-from fairtune.study.selection import Selection
+from fairtune.study.sequence import Selection
 
 #: The limit is set where the holdout's test is this likely to pass.
 _CHANCE = 0.9
@@ -33,7 +35,7 @@ def select_by_loss(
     return Selection([fairest] * is_tested, [1.0] * is_tested, fairest), limit
 
 
-def _likely_limit(target: Target, validation: Outcomes, holdout_ratio: float) -> float:
+def _likely_limit(target: Limit, validation: Outcomes, holdout_ratio: float) -> float:
     tight, loose = 0.0, 0.99
     for _ in range(_HALVINGS):
         gap = (tight + loose) / 2

@@ -1,7 +1,8 @@
 """What bars a confirmation, even of a model whose bound is within the limit."""
 
-from fairtune.metrics import Assessment, Outcomes
-from fairtune.metrics.paired import against_constant
+from fairtune.inference.assessment import Assessment
+from fairtune.inference.paired import against_constant
+from fairtune.metrics import Outcomes
 from fairtune.results.figures import Difference
 from fairtune.spec.study import StudySpec
 from fairtune.training.stored_dataset import StoredDataset

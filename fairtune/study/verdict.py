@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairtune.metrics import Assessment, assess
-from fairtune.metrics.assessment import listed
-from fairtune.metrics.recorded import unvouched
+from fairtune.inference.assessment import Assessment, assess, listed
+from fairtune.inference.recorded import unvouched
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import Test
 from fairtune.study.holdout import Finding, Holdout
 from fairtune.study.objections import judged, without_bounds
-from fairtune.study.selection import Selection
+from fairtune.study.sequence import Selection
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.testability import covered_groups
 from fairtune.types import Groups

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.results.data import FileForm
 from fairtune.spec.section import name_key
@@ -133,7 +133,7 @@ def read_table(paths: Sequence[Path], options: TableOptions, wanted: Sequence[st
     for path in paths[1:]:
         cells = _stacked(cells, _read_file(path, request, source), source)
     rows = sum(len(piece.lines) for piece in source.pieces)
-    limits.enforce_shape(rows, len(cells), source.name)
+    size_limits.enforce_shape(rows, len(cells), source.name)
     columns = [same[0] for same in cells.values()]
     source.decimal = (
         options.decimal or decimal_mark(columns) or _usual_decimal(source.pieces[0].form, columns)
@@ -159,7 +159,7 @@ def table_from_frame(
         raise InputError(f"The table is a {type(frame).__name__}. Give a pandas DataFrame.")
     names = [text.tidy_one(text.spell(name)) for name in frame.columns]
     chosen = [index for index, name in enumerate(names) if only(name)]
-    limits.enforce_shape(len(frame), len(chosen), "The DataFrame")
+    size_limits.enforce_shape(len(frame), len(chosen), "The DataFrame")
     columns = [joined([series_cells(frame.iloc[:, index])]) for index in chosen]
     source = Source([Piece("the DataFrame", np.arange(len(frame)), "row at position")])
     source.decimal = (

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from fairtune.metrics import cvm
+from fairtune.fairness.limit import cvm
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Scorer
 from fairtune.spec.study import StudySpec

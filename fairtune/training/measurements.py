@@ -8,7 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from fairtune.errors import FairtuneError
-from fairtune.metrics import Outcomes, Target, cvm, forecast, signed_gaps, utility
+from fairtune.fairness.limit import Limit, cvm, signed_gaps
+from fairtune.inference.forecasts import forecast
+from fairtune.metrics import Outcomes, utility
 from fairtune.models.saved import SavedModel
 from fairtune.results.record import Record
 from fairtune.spec.study import StudySpec
@@ -33,7 +35,7 @@ class PathPoint(Record):
     value: float | None
     cvm: float | None
 
-    def gap(self, target: Target) -> float:
+    def gap(self, target: Limit) -> float:
         """An undefined figure counts as the widest gap of a rate."""
         return 1.0 if self.value is None else target.gap(self.value)
 
@@ -79,7 +81,7 @@ class Measurements(Variety):
     #: For a trial that leaves a path, its models by rising λ. The trial stands at one of them.
     steps: list[PathPoint] = Field(default_factory=list)
 
-    def signed_gap(self, target: Target, baseline: Measurements) -> float:
+    def signed_gap(self, target: Limit, baseline: Measurements) -> float:
         """Return the gap, negative if two groups have changed sides."""
         # Only between two groups must a gap pass through 0 in order to change sides.
         is_one_pair = np.count_nonzero(baseline.signs) <= 2

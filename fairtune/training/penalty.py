@@ -104,7 +104,7 @@ class _Cohort:
         index: int,
         label: int | None,
         validation_share: float,
-        margins: Mapping[str, float],
+        allowances: Mapping[str, float],
     ) -> None:
         attribute = problem.train.sensitive[index]
         self.train, self._validation = (
@@ -118,7 +118,7 @@ class _Cohort:
         self._share = (validation_share * measured)[:, None]
         self._reference = attribute.reference
         self._pairs = np.outer(trained, trained) & ~np.eye(len(trained), dtype=bool)
-        room = np.array([margins.get(group, 0.0) for group in attribute.groups])
+        room = np.array([allowances.get(group, 0.0) for group in attribute.groups])
         self.aims = np.maximum(1 - np.hypot(room[:, None], room), LEAST_AIM)
 
     def histograms(self, train: Floats, validation: Floats) -> Floats:
@@ -144,7 +144,9 @@ class PairPenalty:
     def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
         self._problem, self._config = problem, config
         self._cohorts = [
-            _Cohort(problem, index, label, 1.0 if aside else 0.5, config.margins.get(one.name, {}))
+            _Cohort(
+                problem, index, label, 1.0 if aside else 0.5, config.allowances.get(one.name, {})
+            )
             for index, one in enumerate(problem.train.sensitive)
             if one.targeted
             for label in problem.metric.labels

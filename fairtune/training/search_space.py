@@ -38,7 +38,7 @@ def traits_of(
 def penalty_config(spec: StudySpec, proposal: Proposal, seed: int) -> PenaltyConfig:
     """Return the fairness term that a proposal asks for."""
     options = replace(options_of(spec), seed=seed, **proposal.options)
-    return PenaltyConfig(proposal.penalty, proposal.strength, options, proposal.margins)
+    return PenaltyConfig(proposal.penalty, proposal.strength, options, proposal.allowances)
 
 
 def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> str | None:

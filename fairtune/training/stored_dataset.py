@@ -17,8 +17,8 @@ from pydantic import AliasChoices, Field
 
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.packing import pack_rows, unpack_rows
-from fairtune.data.people import People
 from fairtune.data.schema import Schema
+from fairtune.data.sketch import People
 from fairtune.files import to_json
 from fairtune.jobs import JobStorage, Looks
 from fairtune.models.problem import Problem

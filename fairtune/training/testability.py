@@ -8,8 +8,8 @@ from dataclasses import replace
 from pydantic import Field
 
 from fairtune.data.dataset import Rows
-from fairtune.metrics import Target
-from fairtune.metrics.power import group_power
+from fairtune.fairness.limit import Limit
+from fairtune.inference.power import group_power
 from fairtune.results.record import Record
 from fairtune.types import Groups
 
@@ -23,10 +23,10 @@ class Testability(Record):
     #: The groups that the penalty and the sequence of tests leave out for that reason.
     excluded: Groups = Field(default_factory=dict)
     #: As in ``PenaltyConfig``.
-    margins: dict[str, dict[str, float]] = Field(default_factory=dict)
+    allowances: dict[str, dict[str, float]] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, target: Target, holdout: Rows, selection_rate: float | None) -> "Testability":
+    def of(cls, target: Limit, holdout: Rows, selection_rate: float | None) -> "Testability":
         found, limit = group_power(target, holdout, selection_rate), target.gap(target.limit)
         untestable = {name: one.too_small for name, one in found.items() if one.too_small}
         tiny = {
@@ -37,7 +37,7 @@ class Testability(Record):
         return cls(
             untestable=untestable,
             excluded=next((one for one in options if _covered(without(holdout, one))), {}),
-            margins={
+            allowances={
                 name: {group: round(margin / limit, 3) for group, margin in one.margins.items()}
                 for name, one in found.items()
                 if len(one.margins) > 2 or len(found) > 1

@@ -31,7 +31,7 @@ class Proposal(Record):
     #: The power of the CvM penalty, in place of the study file's.
     power: Literal["squared", "absolute"] | None = None
     #: As in ``PenaltyConfig``.
-    margins: dict[str, dict[str, float]] = Field(default_factory=dict)
+    allowances: dict[str, dict[str, float]] = Field(default_factory=dict)
 
     @property
     def options(self) -> Params:

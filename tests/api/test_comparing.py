@@ -11,9 +11,9 @@ from fairtune.data.prepare import dataset_from_frame
 from fairtune.data.refining import refined
 from fairtune.errors import FairtuneError, InputError
 from fairtune.penalties import registry
+from fairtune.pool.store import Store
+from fairtune.pool.store.job_storage import DatabaseJobStorage
 from fairtune.spec import study_from_keywords
-from fairtune.store import Store
-from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.training.stored_dataset import StoredDataset
 from tests.support.comparisons import ablation, continuous_regression, every_method, quietly
 from tests.support.postgres import postgres, postgres_url, storage_url  # noqa: F401

@@ -9,8 +9,8 @@ import fairtune
 from fairtune.api.pool import worker
 from fairtune.api.results import report
 from fairtune.data.generated import demo_frame
+from fairtune.pool.store.job_storage import DatabaseJobStorage
 from fairtune.report import render_report
-from fairtune.store.job_storage import DatabaseJobStorage
 from fairtune.study.job import StudyJob
 from fairtune.study.looks import confidence_at
 from tests.support.delivered import cli  # noqa: F401

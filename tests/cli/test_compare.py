@@ -9,7 +9,7 @@ from fairtune.api.comparing import compare
 from fairtune.cli import app
 from fairtune.comparison.preparing import PreparedComparison
 from fairtune.errors import InputError
-from fairtune.store import Store
+from fairtune.pool.store import Store
 from tests.support import FAIRTUNE
 from tests.support.pool import assert_exact, spawn, until  # noqa: F401
 from tests.support.studies import table, write_study

@@ -9,9 +9,9 @@ import pytest
 from fairtune.api import pool
 from fairtune.dashboard import Address, listening
 from fairtune.errors import InputError
-from fairtune.jobs import Conclusion, Outcome
-from fairtune.store import Store
-from fairtune.workers.kinds import KINDS
+from fairtune.jobs import Conclusion, TrialResult
+from fairtune.pool.store import Store
+from fairtune.pool.workers.kinds import KINDS
 from tests.support import FAIRTUNE, toy
 
 NAME = "loans é/1"
@@ -76,7 +76,7 @@ def test_a_study_does_not_show_the_columns_of_a_deleted_one(serve, store, monkey
     ask = serve()
     assert "dp_gap" in columns()
     store.delete(NAME)  # SQLite gives its studies' ids to the next ones
-    monkeypatch.setattr(toy.ToyJob, "train", lambda *step: Outcome(1.0, {"impact_ratio": 0.9}))
+    monkeypatch.setattr(toy.ToyJob, "train", lambda *step: TrialResult(1.0, {"impact_ratio": 0.9}))
     monkeypatch.setattr(toy.ToyJob, "finish", lambda job: Conclusion({}, "confirmed"))
     store.submit(toy.submission(stages=toy.STAGES[:1]))
     pool.finish(store, "toy", workers=1)

@@ -7,7 +7,7 @@ import pooch
 import pytest
 
 from fairtune import InputError
-from fairtune.data.encoding import encode_file
+from fairtune.data.features.encoding import encode_file
 from fairtune.data.locating import locate
 from fairtune.data.prepare import load_dataset
 from fairtune.spec import load_study

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtune import FairtuneError, InputError, limits
+from fairtune import FairtuneError, InputError, size_limits
 from fairtune.data import packing
 from fairtune.data.dataset import PARTS
 from fairtune.data.packing import pack_rows, unpack_rows
@@ -125,7 +125,7 @@ def test_a_regression_keeps_its_units():
 
 
 def test_useless_columns_are_left_out_with_reasons(monkeypatch):
-    monkeypatch.setattr(limits, "CATEGORIES", 10)
+    monkeypatch.setattr(size_limits, "CATEGORIES", 10)
     frame = with_cell("balance", np.inf).assign(
         same=1,
         nothing=np.nan,

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from fairtune import InputError
-from fairtune.data.encoding import Notes, encode_file, encode_frame
+from fairtune.data.features.encoding import Notes, encode_file, encode_frame
 from fairtune.data.schema import Schema
 from fairtune.tables.formats import delimited
 from tests.data.support import in_order, loaded, loans, prepared, saved

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from fairtune.api.studies import Study
+from fairtune.data.checks.screening import screen
 from fairtune.data.dataset import PARTS
 from fairtune.data.prepare import dataset_from_frame
-from fairtune.data.screening import screen
 from fairtune.errors import InputError
 from fairtune.training.stored_dataset import pack_study
 from tests.data.support import KEYS, in_order, loaded, loans, prepared, saved, study, warned

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from scipy.stats import chatterjeexi
 
 from fairtune.errors import InputError
-from fairtune.metrics import Outcomes, chatterjee_xi, cvm, measure
+from fairtune.fairness.catalogue import measure
+from fairtune.fairness.limit import cvm
+from fairtune.metrics import Outcomes, chatterjee_xi
 from tests.support.outcomes import attribute, scored
 
 

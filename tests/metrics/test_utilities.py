@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from fairtune.metrics import constant_utility, measure, utility
-from fairtune.metrics.paired import against_constant
+from fairtune.fairness.catalogue import measure
+from fairtune.inference.paired import against_constant
+from fairtune.metrics import constant_utility, utility
 from tests.support.outcomes import counted, scored
 
 

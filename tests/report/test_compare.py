@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from fairtune.metrics import METRICS
+from fairtune.fairness.catalogue import METRICS
 from fairtune.report.comparison.page import render
 from fairtune.report.comparison.summary import findings
 from fairtune.report.comparison.view import ComparisonView

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.report import numbers
 from fairtune.report.axes import Axis
 from fairtune.report.terms import UTILITY_TERMS, unit_of

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtune.metrics import Target
+from fairtune.fairness.limit import Limit
 from fairtune.results.study import ModelOrigin
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import confirm
-from fairtune.study.selection import Selection, select
+from fairtune.study.sequence import Selection, select
 from tests.support.outcomes import counted
 
-TARGET = Target("dp_gap", 0.05)
+TARGET = Limit("dp_gap", 0.05)
 HOLDOUTS = {
     "passes": counted((2000, 10_000), (2100, 10_000)),
     "barely": counted((2000, 10_000), (2380, 10_000)),
@@ -60,7 +60,7 @@ def delivered(selection, fails=()):
 
 def test_the_sequence_walks_the_models_within_the_limit_from_the_safest():
     ratios = [(utility, 1 - gap, chance) for utility, gap, chance in LINE]
-    for selection in (selected(LINE, 3), selected(ratios, 3, Target("impact_ratio", 0.95))):
+    for selection in (selected(LINE, 3), selected(ratios, 3, Limit("impact_ratio", 0.95))):
         assert steps(selection.sequence)[-4:] == [5, 4, 3, 2]
 
 

@@ -6,12 +6,12 @@ import sys
 from importlib import import_module
 
 from fairtune.cli import main
-from fairtune.workers.kinds import KINDS
+from fairtune.pool.workers.kinds import KINDS
 from tests.support.toy import ToyJob
 
 for _module in (
     "fairtune.api.studies",
-    "fairtune.workers.worker",
+    "fairtune.pool.workers.worker",
     "fairtune.api.pool",
     "lightgbm",
     "torch",

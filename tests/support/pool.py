@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from fairtune.data.generated import demo_frame
-from fairtune.store import Store
-from fairtune.workers import kinds, local
+from fairtune.pool.store import Store
+from fairtune.pool.workers import kinds, local
 from tests.support import ROOT, toy
 
 #: Quick enough for tests of lost workers. The others keep the default stale limit.

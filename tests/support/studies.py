@@ -5,7 +5,7 @@ from functools import cache
 from fairtune.api.studies import Study, storage_or_scratch
 from fairtune.data.generated import demo_frame
 from fairtune.data.prepare import dataset_from_frame
-from fairtune.metrics import measure
+from fairtune.fairness.catalogue import measure
 from fairtune.models.problem import Problem
 from fairtune.models.space import defaults
 from fairtune.spec import study_from_keywords, to_toml

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import optuna
 
-from fairtune.jobs import Conclusion, Outcome, Plan, Stage, Submission
+from fairtune.jobs import Conclusion, Plan, Stage, Submission, TrialResult
 
 COMMAND = (sys.executable, "-m", "tests.support.toy")
 STAGES = (Stage("baseline", 3), Stage("sweep", 4), Stage("constrained", 3))
@@ -68,7 +68,7 @@ class ToyJob:
         attrs |= {f"figure{index}": index for index in range(ATTRS - len(attrs))}
         details = {"pid": os.getpid(), "started": started, "ended": time.time()}
         model = f"model {stage} {slot}".encode() + bytes(self.settings.get("model_bytes", 0))
-        return Outcome(value, attrs, details, model)
+        return TrialResult(value, attrs, details, model)
 
     def finish(self):
         looks = self.job_storage.look().total
@@ -97,7 +97,7 @@ class ToyJob:
 
 if __name__ == "__main__":
     from fairtune.cli import main
-    from fairtune.workers.kinds import KINDS
+    from fairtune.pool.workers.kinds import KINDS
 
     KINDS["toy"] = ToyJob
     main()

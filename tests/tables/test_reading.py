@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fairtune import InputError, limits
+from fairtune import InputError, size_limits
 from fairtune.tables.formats import Request, delimited, read_blocks
 from fairtune.tables.reading import read_table
 from fairtune.tables.table import keep_rows
@@ -152,16 +152,16 @@ def test_missing_then_recode_then_keep(tmp_path):
 def test_a_table_past_a_limit_is_refused(suffix, limit, value, message, tmp_path, monkeypatch):
     frame, path = pd.DataFrame({"a": range(100), "b": "text"}), tmp_path / f"t.{suffix}"
     {"parquet": frame.to_parquet, "xlsx": frame.to_excel}.get(suffix, frame.to_csv)(path)
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(size_limits, limit, value)
     with pytest.raises(InputError, match=f"limit of {message}"):
         read_table([path], options())
 
 
 def test_compressed_files_are_refused_before_they_are_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "FILE_BYTES", 64 * 2**20)
+    monkeypatch.setattr(size_limits, "FILE_BYTES", 64 * 2**20)
     with pytest.raises(InputError, match="times its size"):
         read(tmp_path, gzip.compress(b"1,2\n" * 2**20, 6))
-    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
+    monkeypatch.setattr(size_limits, "LINE_BYTES", 1000)
     with pytest.raises(InputError, match="bytes a line"):
         read(tmp_path, gzip.compress(b"a" * 2000))
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

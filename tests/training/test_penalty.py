@@ -69,7 +69,7 @@ def test_a_step_down_the_gradient_lowers_p_and_shrinking_the_margins_does_not(na
 def test_the_worst_pair_takes_the_pressure_unless_another_has_less_room():
     problem = problem_of()
     assert pressure_on("near", problem) < 0.1 < 0.3 < pressure_on("behind", problem)
-    tight = replace(CS, margins={"sex": {"near": 0.8}})
+    tight = replace(CS, allowances={"sex": {"near": 0.8}})
     assert pressure_on("near", problem, tight) > 2 * pressure_on("near", problem)
 
 

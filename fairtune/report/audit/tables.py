@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from fairtune.metrics import METRICS
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.catalogue import METRICS
+from fairtune.fairness.registry import find_metric
 from fairtune.report.groups import SMALL_NOTE, Attribute, attributes, is_small, ratio_range
 from fairtune.report.html_table import Row, Table
 from fairtune.report.names import category_name

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.report.cautions import groups, rows
 from fairtune.report.coverage import Coverage
 from fairtune.report.names import category_name

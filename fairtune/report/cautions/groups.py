@@ -2,18 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.fairness.base import FairnessMetric
 from fairtune.report.coverage import Coverage, named
 from fairtune.report.groups import FEW_ROWS, empty_groups
 from fairtune.report.names import quoted_group
-from fairtune.report.numbers import (
-    interval,
-    level,
-    listing,
-    percent,
-    plural,
-    sentences,
-)
+from fairtune.report.numbers import interval, level, listing, percent, plural, sentences
 from fairtune.results.cautions import Caution
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from fairtune.metrics.fairness.base import FairnessMetric
+from fairtune.fairness.base import FairnessMetric
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import count, listing, percent, plural, quoted, sentences
 from fairtune.results.cautions import Caution

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fairtune.data.memorised import memorised_warning
+from fairtune.data.checks.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
 from fairtune.report.numbers import capital, listing, percent, plural, quoted
 from fairtune.report.study.directions import turned

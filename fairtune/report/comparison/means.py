@@ -2,7 +2,7 @@
 
 import statistics
 
-from fairtune.metrics import METRICS
+from fairtune.fairness.catalogue import METRICS
 from fairtune.report.comparison.view import ComparisonView, heading
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import MINUS, MISSING, exact, plural

@@ -1,7 +1,8 @@
 """What the page and the terminal show of a comparison, and how its figures are written."""
 
-from fairtune.metrics import METRICS, Target
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.fairness.catalogue import METRICS
+from fairtune.fairness.limit import Limit
+from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.report.numbers import DECIMAL, MINUS, SMALL, Unit, capital
 from fairtune.report.terms import UTILITY_TERMS
 from fairtune.results.comparison import ComparisonResult, MethodMeans, StrengthMeans
@@ -40,7 +41,7 @@ def mean(row: MethodMeans | StrengthMeans, name: str) -> float | None:
 class ComparisonView:
     def __init__(self, result: ComparisonResult) -> None:
         self.result = result
-        self.target = Target(**result.target.to_json())
+        self.target = Limit(**result.target.to_json())
         self.metric = result.target.metric
         #: A squared error is shown as its root.
         self.utility = "rmse" if UTILITY_TERMS[result.utility].root else result.utility

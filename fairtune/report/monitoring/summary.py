@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fairtune.metrics.fairness.base import FairnessMetric
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.base import FairnessMetric
+from fairtune.fairness.registry import find_metric
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (

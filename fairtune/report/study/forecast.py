@@ -1,6 +1,6 @@
 """What the trials say of a limit, in words: for ``calibrate`` and for the report's slider."""
 
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.report.numbers import capital, exact, interval, level, significant
 from fairtune.report.study.view import method
 from fairtune.report.terms import UTILITY_TERMS, unit_of

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from fairtune.metrics import METRICS
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.fairness.catalogue import METRICS
+from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.report.charts import Chart, Dot, DotPlot
 from fairtune.report.groups import Attribute, attributes, density_chart, model_style
 from fairtune.report.html_table import Cell, Row, Table

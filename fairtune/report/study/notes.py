@@ -1,6 +1,6 @@
 """What is worth knowing beside a study's verdict, but casts no doubt on it."""
 
-from fairtune.metrics.fairness.registry import FAIRNESS_METRICS
+from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.report.numbers import percent
 from fairtune.report.study.view import View
 from fairtune.report.terms import unit_of

@@ -1,7 +1,7 @@
 """The sentences of a study that left its holdout unread."""
 
 from fairtune.report.numbers import count, percent, sentences
-from fairtune.report.study.making import chain, recipe
+from fairtune.report.study.training_summary import chain, recipe
 from fairtune.report.study.verdict import StudyVerdict
 from fairtune.report.study.view import View
 from fairtune.report.verdict import Tile

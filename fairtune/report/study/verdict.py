@@ -13,9 +13,9 @@ from fairtune.report.numbers import (
 )
 from fairtune.report.study.advice import advice
 from fairtune.report.study.cost import against_baseline, against_incumbent, profits
-from fairtune.report.study.making import chain, disagreement, recipe
 from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.testable import among_testable, partial_claim
+from fairtune.report.study.training_summary import chain, disagreement, recipe
 from fairtune.report.study.view import View
 from fairtune.report.verdict import FOUR_FIFTHS, Tile, VerdictWriter
 

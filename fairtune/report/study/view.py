@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from fairtune.metrics.fairness.registry import find_metric
+from fairtune.fairness.registry import find_metric
 from fairtune.report.axes import Axis
 from fairtune.report.coverage import Coverage
 from fairtune.report.numbers import percent, significant

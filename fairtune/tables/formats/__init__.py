@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.tables.formats import archive, delimited, parquet, statistical, weka, workbook
 from fairtune.tables.formats.decoding import count_lines, find_encoding, open_text
@@ -67,10 +67,10 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     read = _reader(path)
     if request.whole:
         size = path.stat().st_size
-        limits.enforce_size(size, size, str(path))
+        size_limits.enforce_size(size, size, str(path))
     rows = 0
     for block in read(path, request):
         rows += len(block.lines)
         if request.whole:
-            limits.enforce_shape(rows, len(block.names), str(path))
+            size_limits.enforce_shape(rows, len(block.names), str(path))
         yield block

@@ -10,7 +10,7 @@ from typing import BinaryIO, TextIO
 
 from xopen import xopen
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.spec.loading import encoding_of
 from fairtune.tables.formats import archive
@@ -40,11 +40,11 @@ def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
                 size += len(chunk)
                 line_end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
                 unbroken = len(chunk) - line_end - 1 + (unbroken if line_end < 0 else 0)
-                limits.enforce(
-                    unbroken, limits.LINE_BYTES, "bytes a line", source, "Is it a table?"
+                size_limits.enforce(
+                    unbroken, size_limits.LINE_BYTES, "bytes a line", source, "Is it a table?"
                 )
                 if whole:
-                    limits.enforce_size(size, path.stat().st_size, source)
+                    size_limits.enforce_size(size, path.stat().st_size, source)
                 yield chunk
     except InputError:
         raise
@@ -81,7 +81,7 @@ def count_lines(path: Path, encoding: str, whole: bool) -> int:
                 "correct that line or set `encoding`. Otherwise save it as CSV, Parquet or xlsx."
             ) from error
         lines += text.count("\n")
-        limits.enforce_shape(lines - 1 if whole else 0, 1, str(path))
+        size_limits.enforce_shape(lines - 1 if whole else 0, 1, str(path))
     return lines
 
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.results.data import FileForm
 from fairtune.tables import text
@@ -212,7 +212,7 @@ def read_blocks(path: Path, request: Request, encoding: str, line_count: int) ->
     )
     closing: list[Record] = []
     if request.whole:
-        limits.enforce_shape(line_count - 1, len(header.names), source)
+        size_limits.enforce_shape(line_count - 1, len(header.names), source)
     parser = _Parser(source, delimiter, request.comment)
     if not request.options.comment and len(header.names) > 1:
         parser.row_width = len(header.names)  # another file's comment mark must cost no rows

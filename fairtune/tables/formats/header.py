@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.spec.section import name_key
 from fairtune.tables import text
@@ -117,7 +117,7 @@ def _at_line(records: Sequence[Record], line: int, source: str) -> Record:
 
 def _checked(header: Header, records: Sequence[Record], source: str) -> Header:
     """Return the header as wide as the rows, where only one of them ends in a separator."""
-    limits.enforce_shape(0, len(header.names), source)
+    size_limits.enforce_shape(0, len(header.names), source)
     rows = [record for record in records if record.line > header.line]
     names, (width, count) = list(header.names), usual_width(rows)
     if rows and count == len(rows):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.results.data import FileForm
 from fairtune.tables import text
@@ -33,17 +33,17 @@ def _blocks(path: Path, whole: bool) -> Iterator[Block]:
     source, form = str(path), FileForm(format="parquet")
     about = pyarrow.parquet.read_metadata(path)
     schema = about.schema.to_arrow_schema()
-    limits.enforce_shape(about.num_rows if whole else 0, len(schema), source)
+    size_limits.enforce_shape(about.num_rows if whole else 0, len(schema), source)
     if whole:
         size = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
-        limits.enforce_size(size, path.stat().st_size, source)
+        size_limits.enforce_size(size, path.stat().st_size, source)
     # Text stays in its dictionaries until its size is known.
     texts = [one.name for one in schema if one.type in (pa.string(), pa.large_string())]
     start, size = 1, 0
     with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
         for batch in file.iter_batches(_BLOCK_CELLS // max(len(schema), 1), use_threads=False):
             size = size * whole + sum(map(_unpacked_bytes, batch.columns))
-            limits.enforce_size(size, size, source)
+            size_limits.enforce_size(size, size, source)
             cells = list(map(_decoded, batch.columns))
             yield Block(schema.names, cells, start + np.arange(len(batch)), form)
             start += len(batch)

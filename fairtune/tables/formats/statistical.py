@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError
 from fairtune.results.data import FileForm
 from fairtune.tables.cells import joined, series_cells
@@ -66,7 +66,7 @@ _READERS: dict[str, Callable[[Path, str | None], pd.DataFrame]] = {
 def read_blocks(form: str, path: Path, request: Request) -> Iterator[Block]:
     """Read a file of this ``form``, which is its usual suffix, as one block."""
     size = path.stat().st_size
-    limits.enforce_size(size, size, str(path))
+    size_limits.enforce_size(size, size, str(path))
     try:
         frame = _READERS[form](path, request.options.encoding)
     except (InputError, MemoryError):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fairtune import limits
+from fairtune import size_limits
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import FileForm
 from fairtune.tables import text
@@ -94,7 +94,7 @@ def _records(
 ) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly
     for line, row in enumerate(sheet.iter_rows(), 1):
-        limits.enforce(line, _SHEET_ROWS, "rows in a sheet", source, "Save it as CSV.")
+        size_limits.enforce(line, _SHEET_ROWS, "rows in a sheet", source, "Save it as CSV.")
         if formulas:
             formulas.look_at(line, row)
         cells = [_cell(cell.value) for cell in row]
@@ -166,8 +166,10 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
-        limits.enforce(size, limits.WORKBOOK_BYTES, "bytes, unpacked", source, "Save it as CSV.")
-        limits.enforce_size(size, path.stat().st_size, source)
+        size_limits.enforce(
+            size, size_limits.WORKBOOK_BYTES, "bytes, unpacked", source, "Save it as CSV."
+        )
+        size_limits.enforce_size(size, path.stat().st_size, source)
         with ExitStack() as stack:
 
             def load(*, data_only: bool) -> Any:

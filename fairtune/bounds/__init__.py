@@ -1,0 +1,1 @@
+"""Confidence bounds for rates and means, with weights, strata and clusters."""

@@ -1,0 +1,80 @@
+"""Recognising an incumbent that was fitted to the table's own rows.
+
+Its score then holds each row's outcome, so it ranks them far better than a fresh model can that
+has not seen them. An honest score with inputs that the table lacks looks the same, and only the
+user can tell the two apart: ``data.incumbent_out_of_sample``.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from fairtune.data.checks import quick_model
+from fairtune.data.dataset import Rows
+from fairtune.data.direction import turned, with_direction
+from fairtune.data.schema import Schema
+from fairtune.data.split.dealing import Split
+from fairtune.results.data import Memorised
+from fairtune.spec import StudySpec
+from fairtune.types import Floats, Ints
+
+#: The incumbent's lead must be this many standard errors, and this share of what the fresh model
+#: lacks of a perfect ranking. More rows or more tuning seldom win that much.
+_BEYOND_CHANCE, _FAR = 3.0, 0.1
+
+
+def memorised(spec: StudySpec, schema: Schema, rows: Rows, split: Split) -> Memorised | None:
+    """Return the incumbent's lead over a fresh model, if it is far. The holdout takes no part."""
+    column = spec.data.incumbent
+    if not column or rows.incumbent is None or spec.data.incumbent_out_of_sample or schema.image:
+        return None
+    usable = ~split.marks("holdout") & ~np.isnan(rows.labels)
+    others = [index for index, name in enumerate(schema.numeric) if name != column]
+    inputs = replace(rows.features, numbers=rows.features.numbers[:, others])
+    rows = replace(rows, features=inputs).take(usable)
+    rows = turned(rows, with_direction(spec, schema))  # as the incumbent's scores are
+    assert rows.incumbent is not None
+    units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
+    # In a split by time or by hand, the incumbent may rightly have seen the training rows.
+    is_random = split.summary.kind == "random"
+    folds = quick_model.folds_of(rows) if is_random else [split.marks("validation")[usable]]
+    fresh = quick_model.out_of_fold(rows, folds)
+    both = ~np.isnan(fresh) & ~np.isnan(rows.incumbent)
+    if both.sum() < quick_model.FEWEST_ROWS or not np.ptp(rows.labels[both]):
+        return None
+    theirs, ours = (_agreement(one[both], rows.labels[both]) for one in (rows.incumbent, fresh))
+    lead = float(np.mean(theirs - ours))
+    if lead <= max(_BEYOND_CHANCE * _error(theirs - ours, units[both]), _FAR * (1 - ours.mean())):
+        return None
+    figures = np.array([theirs.mean(), ours.mean()])
+    is_binary = rows.task == "classification"
+    incumbent, without = ((1 + figures) / 2 if is_binary else figures).tolist()
+    measure = "AUC" if is_binary else "rank correlation"
+    return Memorised(column=column, measure=measure, incumbent=incumbent, fresh=without)
+
+
+def memorised_warning(found: Memorised, *, is_start: bool) -> str:
+    """``is_start`` tells whether the study's model corrects that score."""
+    harm = (
+        "A model that starts from it would look better than it is, so nothing can be confirmed."
+        if is_start
+        else "So it can't be compared with the delivered model."
+    )
+    return (
+        f"The incumbent {found.column!r} seems to have been fitted to these rows: its "
+        f"{found.measure} is {found.incumbent:.2f}, where a fresh model reaches {found.fresh:.2f}. "
+        f"{harm} Use scores that were made before the outcomes were known. If these were, and the "
+        "incumbent is just that much better, set data.incumbent_out_of_sample = true."
+    )
+
+
+def _agreement(scores: Floats, labels: Floats) -> Floats:
+    """Return each row's term of a rank correlation, whose mean for two classes is 2 · AUC − 1."""
+    ranks, truth = (rankdata(one) - (len(one) + 1) / 2 for one in (scores, labels))
+    return np.asarray(ranks * truth / np.mean(truth**2))
+
+
+def _error(terms: Floats, units: Ints) -> float:
+    """Return the standard error of a mean, where the rows of one unit are not independent."""
+    return float(np.linalg.norm(np.bincount(units, terms - terms.mean())) / len(terms))

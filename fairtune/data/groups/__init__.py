@@ -1,0 +1,1 @@
+"""From sensitive columns to the groups that are compared."""

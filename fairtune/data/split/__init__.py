@@ -1,0 +1,1 @@
+"""Dealing the rows into train, validation and holdout."""

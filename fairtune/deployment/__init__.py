@@ -1,1 +1,0 @@
-"""A delivered model at work on new rows."""

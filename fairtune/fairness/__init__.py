@@ -1,0 +1,1 @@
+"""The fairness metrics, one object for each, and a limit on one."""

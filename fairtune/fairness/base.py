@@ -1,0 +1,108 @@
+"""What a fairness metric is. Nothing outside this package depends on which one it has."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from fairtune.bounds.effective_size import Scale
+from fairtune.bounds.protocol import GapBounds
+from fairtune.metrics.cohorts import Cohort, cohorts, worst
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.types import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class FairnessMetric(ABC):
+    """A metric's *gap* is its value on a scale where 0 is parity and larger is worse."""
+
+    #: In study files and JSON.
+    name: str
+    #: In a table of metrics; after "the" in a sentence; on an axis.
+    title: str
+    noun: str
+    short: str
+    #: Completes "NOUN is …".
+    meaning: str
+    #: The same where each group is compared with a reference; ``None`` if it can't be.
+    meaning_against_reference: str | None = None
+    #: Percentage points, a figure near 1, or a figure near 0.
+    unit: Literal["points", "decimal", "small"] = "points"
+    #: Whether the limit is a floor under a figure that is 1 at parity, and not a ceiling.
+    floor: bool = False
+    #: The true labels within which groups are compared; ``None`` is all rows.
+    labels: tuple[int | None, ...] = (None,)
+    #: Whether it looks at decisions, and so the penalty at the threshold, and not at all scores.
+    of_decisions: bool = True
+    #: Whether it is the CvM itself, so that its limit needs no calibration to become a cutoff.
+    is_cvm: bool = False
+    #: Whether rows may count unequally. If not, every group must be split in the same shares.
+    takes_weights: bool = True
+    #: Whether it can judge groups that are only estimated.
+    takes_probabilities: bool = True
+    #: Whether it can judge a continuous attribute that is not cut into groups.
+    takes_continuous: bool = False
+    #: The metric grows as the distance between two groups to this power.
+    order: float = 1.0
+    #: What ``init`` writes when it is given no limit.
+    starting_limit: float = 0.05
+
+    @abstractmethod
+    def gap_within(self, cohort: Cohort) -> float | None:
+        """Return the gap of the cohort's worst pair, or ``None`` if it is undefined."""
+
+    @abstractmethod
+    def bounds(self, cohort: Cohort, alpha: float) -> GapBounds:
+        """Return the confidence bounds for a cohort whose gap is defined."""
+
+    @abstractmethod
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> GapBounds:
+        """Return the bounds for groups of these ``sizes`` that are all selected at ``rate``."""
+
+    def compared(self, cohort: Cohort) -> Floats:
+        """Return (m,) the values whose means it compares. Estimated groups need this."""
+        return cohort.selected * 1.0
+
+    def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
+        """Return how many times as precise as ``cohort`` the holdout will be, as a variance."""
+        if cohort.sample is None:
+            return holdout_ratio
+        return cohort.members.sizes_with(cohort.row_growth(holdout_ratio)) / cohort.members.sizes
+
+    def noise_at_parity(self, noise: Floats) -> Floats:
+        """Return the errors of a fair model's estimates, from their normal approximation."""
+        return noise
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.labels != (None,)
+
+    @property
+    def takes_reference(self) -> bool:
+        return self.meaning_against_reference is not None
+
+    @property
+    def sign(self) -> str:
+        return "≥" if self.floor else "≤"
+
+    @property
+    def at_most(self) -> str:
+        return "at least" if self.floor else "at most"
+
+    def gap(self, value: float) -> float:
+        """Return a value as a gap, or a gap as a value."""
+        return 1.0 - value if self.floor else value
+
+    def from_gap(self, gap: float | None) -> float | None:
+        return None if gap is None else self.gap(gap)
+
+    def allows(self, value: float, limit: float) -> bool:
+        return value >= limit if self.floor else value <= limit
+
+    def cohorts(self, outcomes: Outcomes) -> list[Cohort]:
+        return cohorts(outcomes, self.labels)
+
+    def value(self, within: list[Cohort]) -> float | None:
+        """Return the worst value among some cohorts."""
+        return self.from_gap(worst(map(self.gap_within, within)))

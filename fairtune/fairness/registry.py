@@ -1,0 +1,24 @@
+"""The fairness metrics by name."""
+
+from fairtune.errors import InputError, suggest
+from fairtune.fairness import cvm, ks_gap, rates, smd
+from fairtune.fairness.base import FairnessMetric
+
+FAIRNESS_METRICS: dict[str, FairnessMetric] = {
+    metric.name: metric
+    for metric in (
+        rates.DP_GAP,
+        rates.IMPACT_RATIO,
+        rates.EO_GAP,
+        rates.EODDS_GAP,
+        ks_gap.KS_GAP,
+        cvm.CVM,
+        smd.SMD,
+    )
+}
+
+
+def find_metric(name: str) -> FairnessMetric:
+    if name not in FAIRNESS_METRICS:
+        raise InputError(f"There is no metric {name!r}. {suggest(name, FAIRNESS_METRICS)}")
+    return FAIRNESS_METRICS[name]

@@ -1,0 +1,68 @@
+"""The standardised mean difference: a gap in mean scores over the spread of all rows' scores."""
+
+import numpy as np
+
+from fairtune.bounds.mean_bounds import MeanBounds
+from fairtune.bounds.means import Means
+from fairtune.bounds.protocol import gaps_between
+from fairtune.fairness.base import FairnessMetric
+from fairtune.metrics.cohorts import Cohort, defined
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.types import Floats
+
+#: The furthest score that is assumed of a model that does not exist yet, in standard deviations.
+_FURTHEST = 3.0
+
+
+def _standardised(outcomes: Outcomes) -> Floats:
+    """Return (n,) the scores in standard deviations from their mean; NaN if they are all equal."""
+    scores, weights = np.asarray(outcomes.scores, dtype=np.float64), outcomes.row_weights()
+    if not np.isfinite(scores).all() or not np.ptp(scores[weights > 0]):
+        return np.full(len(scores), np.nan)
+    scores = scores - np.average(scores, weights=weights)
+    return np.asarray(scores / np.sqrt(np.average(scores**2, weights=weights)))
+
+
+def standardised_means(cohort: Cohort) -> list[Means]:
+    """Return each estimate of the groups' means, with errors that allow for that of the spread."""
+    scores, weights = _standardised(cohort.outcomes), cohort.outcomes.row_weights()
+    return Means.of(cohort, scores[cohort.rows], weights * (scores**2 - 1) / (2 * weights.sum()))
+
+
+class SmdMetric(FairnessMetric):
+    def compared(self, cohort: Cohort) -> Floats:
+        return _standardised(cohort.outcomes)[cohort.rows]
+
+    def gap_within(self, cohort: Cohort) -> float | None:
+        if not cohort.comparable:
+            return None
+        means = cohort.members.estimates(self.compared(cohort))
+        low, high = np.transpose([cohort.pairs.furthest(estimate) for estimate in means])
+        return defined(gaps_between(means, low, high, ratio=False).max())
+
+    def bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
+        return MeanBounds(standardised_means(cohort), cohort.pairs, alpha)
+
+    def bounds_at_parity(
+        self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
+    ) -> MeanBounds:
+        shared, zeros = cohort.members.correlations, np.zeros(len(sizes))
+        shared = np.eye(len(sizes)) if shared is None else shared
+        covariances = shared / np.sqrt(np.outer(sizes, sizes))
+        means = Means(zeros, covariances, np.diag(zeros), sizes, _FURTHEST / sizes, zeros)
+        return MeanBounds([means], cohort.pairs, alpha)
+
+
+SMD = SmdMetric(
+    name="smd",
+    title="Gap in mean scores, in standard deviations (SMD)",
+    noun="standardised mean difference",
+    short="SMD",
+    meaning="the highest group's mean score less the lowest's, in standard deviations of all "
+    "scores; 0 is parity",
+    meaning_against_reference="how much less favourable the worst-placed group's mean score is "
+    "than the reference group's, in standard deviations of all scores; 0 is parity",
+    unit="decimal",
+    of_decisions=False,
+    starting_limit=0.3,
+)

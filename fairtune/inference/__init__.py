@@ -1,0 +1,1 @@
+"""What some rows show of their population: the test of a limit, its power and its forecast."""

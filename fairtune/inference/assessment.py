@@ -1,0 +1,284 @@
+"""The test of a target on rows that played no part in choosing the model."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TypedDict
+
+import numpy as np
+
+from fairtune.bounds.protocol import GapBounds
+from fairtune.fairness.limit import Limit
+from fairtune.inference.recorded import not_a_random_part, unvouched, worst_case_bounds
+from fairtune.inference.unknown_rows import hinges_on_unknown
+from fairtune.metrics.cohorts import Cohort, defined, worst
+from fairtune.metrics.membership import EstimatedMembership
+from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.pairs import Pair
+from fairtune.results.figures import LimitTest
+from fairtune.types import Ints, Json, Verdict
+
+#: ``rows_needed`` looks no further than this many times the rows at hand.
+_LARGEST_SCALE = 4096.0
+
+
+class AttributeFigures(TypedDict):
+    """The fields of ``fairtune.results.figures.AttributeTest``."""
+
+    value: float | None
+    bound: float | None
+    worst_pair: list[str] | None
+    bound_pair: list[str] | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Every figure is on the metric's own scale, and is the worst over the attributes."""
+
+    value: float | None
+    #: The one-sided bound that is compared with the limit; ``None`` where there can be no test.
+    bound: float | None
+    #: The bound on the side of parity, corrected for the number of comparisons.
+    opposite: float | None
+    #: Whether ``bound`` is within the limit.
+    passed: bool
+    #: Whether ``opposite`` is outside it.
+    broken: bool
+    #: For each targeted attribute.
+    by_attribute: dict[str, AttributeFigures]
+    #: Why there is no test, as a sentence.
+    reason: str | None = None
+    #: How many rows in all would settle an open verdict, if the estimates stayed as they are.
+    rows_needed: int | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return "confirmed" if self.passed else "not_met" if self.broken else "unconfirmed"
+
+    def to_json(self) -> Json:
+        return {"verdict": self.verdict, **asdict(self)}
+
+    def record(self) -> LimitTest:
+        return LimitTest.from_json(self.to_json())
+
+
+@dataclass(frozen=True)
+class _Finding:
+    """One cohort's figures, on the scale of ``as_gap``."""
+
+    cohort: Cohort
+    gap: float | None
+    bounds: GapBounds | None = None
+    bound: float | None = None
+    bound_pair: Pair | None = None
+    #: Why the bounds are of no use unless they settle the verdict.
+    doubt: str | None = None
+
+    def names(self, pair: Pair | None) -> list[str] | None:
+        return None if pair is None else [self.cohort.names[group] for group in pair]
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """Return the first few ``names`` in quotes, as part of a sentence."""
+    shown = [repr(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def obstacle(cohort: Cohort) -> str | None:
+    """Return why a pass within ``cohort`` would mean nothing, if it would."""
+    return _incomparable(cohort) or _undecided(cohort) or _constant(cohort)
+
+
+def _incomparable(cohort: Cohort) -> str | None:
+    outcomes, attribute, name = cohort.outcomes, cohort.attribute, cohort.attribute.name
+    if not np.isfinite(outcomes.scores).all():
+        return "Some scores are not finite numbers."
+    if cohort.label is not None and outcomes.labels is None:
+        return "This metric needs the true labels, and there are none."
+    if attribute.values is None and (absent := cohort.absent()):
+        if attribute.has_recorded:
+            return f"Too few rows are recorded as {listed(absent)} in {name!r}."
+        return f"There are no {cohort.described} for {listed(absent)} in {name!r}."
+    if not cohort.comparable:
+        return f"Fewer than two groups of {name!r} have {cohort.described}."
+    if isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable:
+        return f"The probabilities of {name!r} vary too little to tell its groups apart."
+    return None
+
+
+def _compared_rows(cohort: Cohort) -> Ints:
+    """Return the rows of the target's groups, whatever their true label."""
+    if cohort.attribute.estimated:
+        return cohort.rows
+    return np.flatnonzero((cohort.attribute.target_codes() >= 0) & cohort.outcomes.having(None))
+
+
+def _undecided(cohort: Cohort) -> str | None:
+    selected = cohort.outcomes.selected[_compared_rows(cohort)]
+    if not selected.any():
+        return "Nobody is selected, so the groups' parity means nothing."
+    if selected.all():
+        return "Everybody is selected, so the groups' parity means nothing."
+    if cohort.label == 1 and not cohort.selected.any():
+        return "No truly favourable row is selected, so the groups' parity means nothing."
+    return None
+
+
+def _constant(cohort: Cohort) -> str | None:
+    if np.ptp(cohort.outcomes.scores[_compared_rows(cohort)]) == 0:
+        return "Every row has the same score, so the groups' parity means nothing."
+    return None
+
+
+def shut_out(cohort: Cohort) -> str | None:
+    """Return why a pass would mislead, if some group has nobody selected at all.
+
+    Where few are selected, such a group still has a small gap. Unlike an ``obstacle`` this leaves
+    the test free to show a breach.
+    """
+    attribute, outcomes = cohort.attribute, cohort.outcomes
+    chosen = attribute.codes[outcomes.selected & outcomes.having(None)]
+    if attribute.estimated:
+        chosen = cohort.groups[(cohort.rate_estimates > 0).all(axis=0)]
+    barred = [attribute.groups[group] for group in np.setdiff1d(cohort.groups, chosen)]
+    if attribute.values is not None or not barred:
+        return None
+    return (
+        f"Nobody in {listed(barred)} of {attribute.name!r} is selected, so a small gap is no sign "
+        "of parity. Judge such rates by their ratio, impact_ratio."
+    )
+
+
+def _no_test(target: Limit, cohort: Cohort) -> str | None:
+    """A metric of all scores can show a breach whoever is selected."""
+    if target.kind.of_decisions:
+        return obstacle(cohort) or unvouched(target, cohort.attribute)
+    if _incomparable(cohort) or _constant(cohort):
+        return obstacle(cohort)
+    return unvouched(target, cohort.attribute)
+
+
+def _why_untested(target: Limit, cohort: Cohort) -> str | None:
+    if cohort.attribute.estimated and not target.kind.takes_probabilities:
+        return f"{target.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
+    if reason := _no_test(target, cohort):
+        return reason
+    reference = cohort.pairs.reference
+    if (
+        target.kind.floor
+        and reference is not None
+        and not cohort.rate_estimates[:, reference].all()
+    ):
+        return f"Nobody in {cohort.names[reference]!r} is selected, so there is no ratio to it."
+    return None
+
+
+def _find(target: Limit, cohort: Cohort) -> _Finding:
+    gap = target.kind.gap_within(cohort) if np.isfinite(cohort.scores).all() else None
+    if gap is None:
+        return _Finding(cohort, None)
+    worst_case = worst_case_bounds(target, cohort)
+    bounds = worst_case or target.kind.bounds(cohort, 1 - target.confidence)
+    if _no_test(target, cohort):
+        return _Finding(cohort, gap, bounds)
+    doubt = not_a_random_part(cohort) if worst_case else None
+    return _Finding(cohort, gap, bounds, *bounds.upper(), doubt)
+
+
+def _summary(target: Limit, findings: list[_Finding]) -> AttributeFigures:
+    gap, bound = worst(f.gap for f in findings), worst(f.bound for f in findings)
+    widest = next(finding for finding in findings if finding.gap == gap)
+    loosest = next(finding for finding in findings if finding.bound == bound)
+    return {
+        "value": target.kind.from_gap(gap),
+        "bound": target.kind.from_gap(bound),
+        "worst_pair": widest.names(widest.bounds.worst_pair if widest.bounds else None),
+        "bound_pair": loosest.names(loosest.bound_pair),
+    }
+
+
+def _rows_needed(rows: int, settled: Callable[[float], bool]) -> int | None:
+    """Return the fewest rows, rounded up to two digits, at whose scale a verdict is ``settled``."""
+    least, most = 1.0, _LARGEST_SCALE
+    if not settled(most):
+        return None
+    while most > 1.02 * least:
+        middle = math.sqrt(least * most)
+        least, most = (least, middle) if settled(middle) else (middle, most)
+    step = int(10 ** max(int(math.log10(rows * most)) - 1, 0))
+    return math.ceil(rows * most / step) * step
+
+
+def _opposite(target: Limit, bounds: list[GapBounds], among: int, scale: float = 1.0) -> float:
+    alpha = (1 - target.confidence) / (among * sum(part.comparisons for part in bounds))
+    return target.gap(max(part.lower(alpha, scale) for part in bounds))
+
+
+def _judge(target: Limit, findings: list[_Finding], among: int, *, decided: bool) -> Assessment:
+    if not findings:
+        return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
+    by_attribute = {
+        name: _summary(target, [f for f in findings if f.cohort.attribute.name == name])
+        for name in dict.fromkeys(finding.cohort.attribute.name for finding in findings)
+    }
+    value = target.kind.from_gap(worst(finding.gap for finding in findings))
+    bound = target.kind.from_gap(worst(finding.bound for finding in findings))
+    if bound is None:
+        reasons = filter(None, (_why_untested(target, finding.cohort) for finding in findings))
+        reason = next(reasons, "The scores do not vary among the rows that are compared.")
+        return Assessment(value, None, None, False, False, by_attribute, reason)
+    opposite = _opposite(target, [finding.bounds for finding in findings if finding.bounds], among)
+    passed, broken = target.allows(bound), not target.allows(opposite)
+    objections = [] if passed or broken else [finding.doubt for finding in findings]
+    if passed and decided:
+        objections = [_undecided(one.cohort) or shut_out(one.cohort) for one in findings]
+    if barred := next(filter(None, objections), None):
+        return Assessment(value, None, None, False, False, by_attribute, barred)
+    return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
+
+
+def assess_known(target: Limit, outcomes: Outcomes, *, decided: bool = True) -> Assessment:
+    """Test the rows of known group, whatever became of the others. See ``assess``."""
+    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
+    return _judge(target, findings, 1, decided=decided or target.kind.of_decisions)
+
+
+def assess(
+    target: Limit,
+    outcomes: Outcomes,
+    *,
+    planning: bool = True,
+    among: int = 1,
+    decided: bool = True,
+) -> Assessment:
+    """Test whether the population that ``outcomes`` was drawn from meets ``target``.
+
+    A model outside the limit passes, and one within it is found broken, each with a probability of
+    at most 1 − confidence. The same outcomes always give the same assessment.
+
+    Args:
+        target: The limit to test.
+        outcomes: Rows that played no part in choosing the model.
+        planning: Whether to work out ``rows_needed``, which takes most of the time.
+        among: How many such tests are made, if a breach in any one of them would count.
+        decided: Whether ``outcomes.selected`` holds real decisions. If not, they play no part in
+            the test of a metric that compares all scores.
+    """
+    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
+    found = _judge(target, findings, among, decided=decided or target.kind.of_decisions)
+    test = partial(assess_known, decided=decided)
+    if found.passed and (reason := hinges_on_unknown(target, outcomes, test)):
+        return Assessment(found.value, None, None, False, False, found.by_attribute, reason)
+    if not planning or found.bound is None or found.verdict != "unconfirmed":
+        return found
+    bounds = [finding.bounds for finding in findings if finding.bounds]
+
+    def settled(scale: float) -> bool:
+        if target.allows(found.value):
+            return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
+        return not target.allows(_opposite(target, bounds, among, scale))
+
+    return replace(found, rows_needed=_rows_needed(len(outcomes.scores), settled))

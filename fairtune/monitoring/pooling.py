@@ -1,0 +1,119 @@
+"""What the test of all periods together needs of each, and how they are put together.
+
+A period is kept as a tally: each distinct row of what the metric reads, with its count. For a gap
+in selection rates, that is how many people of each group were selected and how many were not.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairtune.data.checks.identifiers import people_in
+from fairtune.fairness.limit import Limit
+from fairtune.metrics import Outcomes, Sensitive
+from fairtune.monitoring.repeats import hash_bytes, hash_rows
+from fairtune.tables import text
+from fairtune.tables.table import Table
+from fairtune.types import Ints
+
+#: Columns by name, each with a row for each distinct row. ``count`` says how often it occurs.
+Tally: TypeAlias = dict[str, NDArray[Any]]
+_PERSON = "person."
+
+
+def hashed_people(tables: Sequence[Table], name: str) -> Ints:
+    """Return a hash of each row's identifier, which every run finds again; 0 where it has none."""
+    parts = []
+    for table in tables:
+        parts.append(hashes := np.zeros(len(table), np.int64))
+        if table.find(name):
+            column = table.column(name)
+            known = people_in([column]) >= 0
+            keys = hash_bytes(key.encode() for key in column.keys.to_pylist())
+            hashes[known] = keys[column.codes[known]]
+    return np.concatenate(parts)
+
+
+def tally(target: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) -> Tally:
+    """Return a period's tally, in an order that says nothing of the table's.
+
+    ``identifiers`` holds the hashed cells of each column that may tie rows to one person.
+    """
+    columns: dict[str, NDArray[Any] | None] = {
+        "selected": outcomes.selected,
+        "scores": None if target.kind.of_decisions else outcomes.scores,
+        "labels": outcomes.labels if target.kind.needs_labels else None,
+        "weights": outcomes.weights,
+        **{_PERSON + name: people for name, people in identifiers.items()},
+    }
+    for one in (one for one in outcomes.sensitive if one.targeted):
+        columns |= {
+            f"group.{one.name}": None if one.estimated else np.append(_keys(one), 0)[one.codes],
+            f"values.{one.name}": one.values,
+            f"probabilities.{one.name}": one.probabilities,
+            f"recorded.{one.name}": one.recorded if one.has_recorded else None,
+        }
+    given = {name: column for name, column in columns.items() if column is not None}
+    flat = (part for column in given.values() for part in np.atleast_2d(column.T))
+    hashes = hash_rows(flat, len(outcomes.scores))
+    _, first, counts = np.unique(hashes, return_index=True, return_counts=True)
+    return {name: column[first] for name, column in given.items()} | {"count": counts}
+
+
+def pooled(target: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
+    """Return the rows of some periods as one table, with the attributes of ``like``."""
+    counts = np.concatenate([one["count"] for one in tallies])
+    rows = np.repeat(np.arange(len(counts)), counts)
+    if target.kind.is_cvm:  # it reads neighbouring rows, so equal ones must not stand together
+        rows = np.random.default_rng(0).permutation(rows)
+
+    def column(name: str, blank: float = 0) -> NDArray[Any] | None:
+        if not any(name in one for one in tallies):
+            return None
+        parts = [one.get(name, np.full(len(one["count"]), blank)) for one in tallies]
+        return np.asarray(np.concatenate(parts)[rows])
+
+    def attribute(one: Sensitive) -> Sensitive:
+        keys, codes = column(f"group.{one.name}"), np.full(len(rows), -1)
+        for group, key in enumerate(_keys(one) if keys is not None else ()):
+            codes[keys == key] = group
+        return replace(
+            one,
+            codes=codes,
+            values=column(f"values.{one.name}"),
+            probabilities=column(f"probabilities.{one.name}"),
+            recorded=column(f"recorded.{one.name}", -1),
+        )
+
+    selected, scores = column("selected"), column("scores")
+    assert selected is not None
+    names = sorted({name for one in tallies for name in one if name.startswith(_PERSON)})
+    return Outcomes(
+        selected * 1.0 if scores is None else scores,
+        selected,
+        tuple(attribute(one) for one in like.sensitive if one.targeted),
+        column("labels"),
+        like.task,
+        column("weights", 1),
+        _clusters([people for name in names if (people := column(name)) is not None]),
+    )
+
+
+def _keys(attribute: Sensitive) -> Ints:
+    """Number the groups by their names, so that every run numbers them alike."""
+    keys = text.keys_of(text.strings(attribute.groups)).to_pylist()
+    return hash_bytes(key.encode() for key in keys)
+
+
+def _clusters(identifiers: Sequence[Ints]) -> Ints | None:
+    """Number the people by the identifier that finds the fewest, if any of them repeats."""
+    best = None
+    for people in identifiers:
+        alone = np.where(people > 0, people, -1 - np.arange(len(people)))
+        clusters = np.unique(alone, return_inverse=True)[1]
+        if clusters.max() < (len(people) - 1 if best is None else best.max()):
+            best = clusters
+    return best

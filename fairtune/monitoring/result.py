@@ -1,0 +1,244 @@
+"""Monitoring from start to end: read the rows, score them, and hold each period."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from fairtune.auditing.withholding import withhold
+from fairtune.data.direction import turned
+from fairtune.errors import InputError
+from fairtune.fairness.limit import Limit
+from fairtune.metrics import Outcomes, utility
+from fairtune.models.saved import SavedModel
+from fairtune.monitoring import cautions
+from fairtune.monitoring.alarm import PeriodTest, hold
+from fairtune.monitoring.drift import Drift
+from fairtune.monitoring.periods import Periods, by_column, by_table
+from fairtune.monitoring.pooling import hashed_people, pooled, tally
+from fairtune.monitoring.record import Record
+from fairtune.monitoring.repeats import Arrival, Hashes, hash_features
+from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period, Together
+from fairtune.serving.new_population import columns_read, identified_people
+from fairtune.serving.new_rows import NewRows
+from fairtune.serving.predicting import PredictionCounts
+from fairtune.serving.tested_on import Terms
+from fairtune.spec.section import name_key
+from fairtune.tables import text
+from fairtune.types import Json
+
+FORMAT = 1
+_POOLED_MISS = (
+    "The figure for all periods together is outside the limit, though so far by no more than "
+    "chance allows. If it stays there, the alarm will ring."
+)
+
+
+def monitor_rows(
+    model: SavedModel,
+    terms: Terms,
+    data: Sequence[NewRows],
+    period: str | None,
+    earlier: int,
+    record: Record | None = None,
+) -> MonitorResult:
+    """Hold each period against the model's target, alone and with all those before it.
+
+    The periods are added to the ``record``. ``earlier`` ones came before, even if it lacks them.
+    """
+    _check(model, data, earlier)
+    assert model.provenance.target
+    spec, schema = terms.spec, model.schema
+    wanted = [*columns_read(terms), *filter(None, [period])]
+    tables = [rows.table(schema, spec.data, wanted) for rows in data]
+    periods = by_column(tables, period) if period else by_table(tables)
+    people, identifiers = identified_people(tables, terms, schema)
+    has_record, record = record is not None, record or Record()
+    _check_rows(people, periods, terms, is_first=not record.entries)
+    drift = Drift(model.profile, len(periods.names)) if model.profile else None
+    outcomes, hashes, counts = _scored(model, data, people, periods, drift)
+    persons = {name_key(name): hashed_people(tables, name) for name in identifiers}
+
+    found, before = [], len(record.entries)
+    ends = np.cumsum(np.bincount(periods.codes))[:-1]
+    for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends)):
+        name, part = periods.names[index], outcomes.take(rows)
+        counted = tally(spec.target, part, {key: one[rows] for key, one in persons.items()})
+        arrival = Arrival(hashes[rows])
+        number = record.enter(name, arrival, counted, is_dated=bool(period), earlier=earlier).number
+        together = _together(spec.target, record, number, part)
+        found.append(_period(model, terms, part, name, index, number, drift, together))
+    alarm = any(one.alarm or (one.together and one.together.alarm) for one in found)
+    latest = max(found, key=lambda one: one.number)
+    so_far = (latest.together or latest).value
+    notes = [*cautions.of_periods(found), *cautions.of_groups(outcomes, terms)]
+    if periods.disorder:
+        notes.append(MonitorCaution(kind="order", message=periods.disorder))
+    if latest.together and not alarm and _is_tested_miss(spec.target, latest.together):
+        notes.append(MonitorCaution(kind="pooled_miss", message=_POOLED_MISS))
+    warnings = [warning for table in tables for warning in table.source.warnings]
+    warnings += [*cautions.of_replaced(record, before), *_unknown(outcomes, terms)]
+    return MonitorResult(
+        format=FORMAT,
+        study=model.provenance.study,
+        fingerprint=model.fingerprint,
+        verdict=model.provenance.verdict,
+        target=model.provenance.target,
+        attributes={
+            one.name: None if one.reference is None else one.groups[one.reference]
+            for one in outcomes.sensitive
+            if one.targeted
+        },
+        utility=spec.utility,
+        validation_utility=model.profile.utility if model.profile else None,
+        alarm=alarm,
+        pooled=so_far,
+        periods=found,
+        cautions=notes,
+        warnings=list(dict.fromkeys([*warnings, *counts.warnings()])),
+        date=datetime.datetime.now(datetime.UTC).date().isoformat(),
+        has_record=has_record,
+        repeated=len(found) - (len(record.entries) - before),
+    )
+
+
+def _check(model: SavedModel, data: Sequence[NewRows], earlier: int) -> None:
+    if model.provenance.target is None:
+        raise InputError("This model has no target to be held to. Use one that a study delivered.")
+    if not data:
+        raise InputError("There are no rows to monitor. Give a table, or a list of them.")
+    if not isinstance(earlier, int | np.integer) or earlier < 0:
+        raise InputError(f"`earlier_periods` is {earlier!r}. Give a whole number, 0 or more.")
+    paths = [rows.source.resolve() for rows in data if isinstance(rows.source, Path)]
+    if len(set(paths)) < len(paths):
+        raise InputError("A file is named twice, so its rows would count twice. Remove one.")
+
+
+def _check_rows(people: Outcomes, periods: Periods, terms: Terms, *, is_first: bool) -> None:
+    spec = terms.spec
+    for attribute in people.sensitive[: len(spec.data.sensitive)]:
+        if is_first and not attribute.shares(None).any():
+            raise InputError(f"No row has a value for {attribute.name!r}. Fill the groups in.")
+    if not (totals := np.bincount(periods.codes, people.row_weights())).all():
+        name = periods.names[int(totals.argmin())]
+        raise InputError(f"Every row of {name!r} has weight 0 in {spec.data.weight!r}. Correct it.")
+    if (
+        spec.target.kind.needs_labels
+        and people.labels is not None
+        and np.isnan(people.labels).all()
+    ):
+        raise InputError(
+            f"The model's metric, {spec.target.metric}, needs true outcomes, and no row has one. "
+            "Add them when they arrive, or name their column with `target`."
+        )
+
+
+def _unknown(outcomes: Outcomes, terms: Terms) -> list[str]:
+    singles = outcomes.sensitive[: len(terms.spec.data.sensitive)]
+    counts = {one.name: int((one.codes < 0).sum()) for one in singles if one.probabilities is None}
+    return [
+        f"{name!r} is unknown in {text.counted(rows)}. They take no part in its groups."
+        for name, rows in counts.items()
+        if rows
+    ]
+
+
+def _scored(
+    model: SavedModel,
+    data: Sequence[NewRows],
+    people: Outcomes,
+    periods: Periods,
+    drift: Drift | None,
+) -> tuple[Outcomes, Hashes, PredictionCounts]:
+    counts, parts, weights = PredictionCounts(model), [], people.row_weights()
+    hashes = []
+    for features, notes in (chunk for rows in data for chunk in rows.features(model.schema)):
+        parts.append(scores := model.scores(features))
+        hashes.append(hash_features(features))
+        if drift:
+            rows = slice(counts.rows, counts.rows + len(features))
+            drift.add(features, scores, periods.codes[rows], weights[rows])
+        counts.add(features, int((scores > model.threshold).sum()), notes)
+    scores = np.concatenate(parts)
+    assert len(scores) == len(weights)
+    people = turned(people, model.schema)
+    outcomes = replace(people, scores=scores, selected=scores > model.threshold)
+    return outcomes, np.concatenate(hashes), counts
+
+
+def _worst(target: Limit, figures: dict[str, float | None]) -> str | None:
+    gaps = {name: target.gap(figure) for name, figure in figures.items() if figure is not None}
+    return max(gaps, key=gaps.__getitem__, default=None)
+
+
+def _figures(target: Limit, test: PeriodTest) -> Json:
+    """Return the fields that a period shares with the test of all periods together."""
+    found = test.assessments
+    widest = _worst(target, {key: one.value for key, one in found.items()})
+    surest = _worst(target, {key: one.opposite for key, one in found.items()})
+    return {
+        "value": found[widest].value if widest else None,
+        "attribute": widest,
+        "worst_pair": found[widest].by_attribute[widest]["worst_pair"] if widest else None,
+        "opposite": found[surest].opposite if surest else None,
+        "alpha": test.alpha,
+        "alarm": test.alarm,
+        "untested": test.untested,
+    }
+
+
+def _together(target: Limit, record: Record, number: int, like: Outcomes) -> Together | None:
+    """Test all periods up to ``number``, if there are several."""
+    if len(entries := record.standing(number)) < 2:
+        return None
+    outcomes = pooled(target, [entry.tally for entry in entries], like)
+    test = hold(target, outcomes, number, together=True, withheld=withhold(outcomes)[0])
+    return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(target, test))
+
+
+def _is_tested_miss(target: Limit, together: Together) -> bool:
+    return together.opposite is not None and not target.allows(together.value)
+
+
+def _period(
+    model: SavedModel,
+    terms: Terms,
+    outcomes: Outcomes,
+    name: str,
+    index: int,
+    number: int,
+    drift: Drift | None,
+    together: Together | None,
+) -> Period:
+    target, rows = terms.spec.target, len(outcomes.scores)
+    (withheld,) = withhold(outcomes)
+    test, shown = hold(target, outcomes, number, withheld=withheld), withheld.shown(outcomes)
+    is_shown = shown.row_weights().any()
+    test = replace(test, untested=[*cautions.gone_blank(outcomes, terms), *test.untested])
+    indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
+    columns = model.schema.columns
+    of_features, moved = (
+        model.schema.by_feature(one[:-1], np.maximum) if drift else one
+        for one in (indices, shifted)
+    )
+    assert outcomes.labels is not None
+    return Period(
+        period=name,
+        number=number,
+        rows=rows,
+        selection_rate=np.average(shown.selected, weights=shown.weights) if is_shown else None,
+        **_figures(target, test),
+        groups=withheld.group_rows(outcomes, target.confidence),
+        drift=dict(zip(columns, map(float, of_features), strict=False)),
+        score_drift=float(indices[-1]) if drift else None,
+        shifted=list(compress(columns, moved)),
+        score_shifted=bool(shifted[-1:].any()),
+        rows_labelled=int(np.isfinite(outcomes.labels).sum()),
+        utility=utility(terms.spec.utility, shown) if is_shown else None,
+        together=together,
+    )

@@ -1,0 +1,1 @@
+"""The storage, and the workers that take jobs from it."""

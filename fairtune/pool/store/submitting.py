@@ -1,0 +1,158 @@
+"""Adding a job, or recognising one that is there already."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+import sqlalchemy as sa
+
+from fairtune.errors import InputError
+from fairtune.files import plain
+from fairtune.jobs import JobStorage, Submission
+from fairtune.migrations.defaults import as_stored
+from fairtune.pool.store import blobs, transitions
+from fairtune.pool.store.database import NOW, lock
+from fairtune.pool.store.job_storage import is_to_be_tested
+from fairtune.pool.store.optuna_sync import StageStudy
+from fairtune.pool.store.schema import JOB_FORMAT, Row, chunks, jobs, looks
+from fairtune.types import Json
+from fairtune.version import __version__
+
+_LONGEST_NAME = 200
+_MOST_SHOWN = 4
+#: The first format of job in which a person keeps their part.
+_SPLIT_BY_LOTS = 3
+
+
+def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
+    """Store the job under ``job_id`` unless its name is taken. Tell whether it is new."""
+    name = submission.name
+    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+        raise InputError(
+            f"{name!r} can't be a study's name. Use 1 to {_LONGEST_NAME} printable characters."
+        )
+    named = sa.select(jobs).where(jobs.c.name == name)
+    if (job := connection.execute(named).first()) is not None:
+        submission = _as_stored(job, submission)  # slow, so before the lock
+    elif submission.refusal:
+        raise InputError(submission.refusal)
+    else:
+        blobs.write(connection, job_id, submission.blobs)  # slow, so before the lock
+        lock(connection)
+        if connection.execute(named).first() is None:
+            _add(connection, job_id, submission)
+            return True
+        connection.execute(chunks.delete().where(chunks.c.job == job_id))
+    lock(connection)
+    if (job := connection.execute(named).first()) is None:  # deleted this very moment
+        return submit(connection, job_id, submission)
+    _require_same(job, submission)
+    if job.state in ("failed", "cancelled"):
+        transitions.resume(connection, job)
+    if submission.test != is_to_be_tested(job):
+        _set_test(connection, job, submission.test)
+    return bool(job.id == job_id)
+
+
+def _set_test(connection: sa.Connection, job: Row, test: bool) -> None:
+    """Have a job concluded with or without its test, unless it has read its holdout already."""
+    if connection.scalar(sa.select(looks.c.job).filter_by(job=job.id)) is None:
+        transitions.conclude_anew(connection, job, job.origin | {"test": test})
+
+
+def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None:
+    for stage in submission.stages:
+        study = StageStudy(connection, submission.name, stage.name)
+        if study.exists():
+            raise InputError(
+                f"The storage already holds an Optuna study named {study.name!r}, which belongs "
+                "to something else. Give this study another name, or use another storage."
+            )
+        study.create()
+    connection.execute(
+        jobs.insert().values(
+            id=job_id,
+            name=submission.name,
+            kind=submission.kind,
+            format=JOB_FORMAT,
+            written_by=__version__,
+            requires=submission.requires,
+            stages=[asdict(stage) for stage in submission.stages],
+            settings=submission.settings,
+            origin=submission.origin if submission.test else submission.origin | {"test": False},
+            digest=submission.digest,
+            fingerprint=submission.fingerprint,
+            submitted_at=NOW,
+            state="queued",
+        )
+    )
+
+
+def with_earlier_split(job: Row, storage: JobStorage, submission: Submission) -> Submission:
+    """Return the submission with a job's digest, if an earlier release made that of its table."""
+    if (
+        job.format >= _SPLIT_BY_LOTS
+        or job.kind != submission.kind
+        or job.digest == submission.digest
+    ):
+        return submission
+    if not (submission.holds_table and submission.holds_table(storage)):
+        return submission
+    first = submission.as_first_released
+    return replace(
+        submission,
+        digest=job.digest,
+        as_first_released=first and (lambda: (first()[0], job.digest)),
+    )
+
+
+def _as_stored(job: Row, submission: Submission) -> Submission:
+    """Return the submission with the first release's defaults, if the job is nearer to those."""
+
+    def distance(one: Submission) -> tuple[int, bool]:
+        return len(list(_differences(job.settings, plain(one.settings)))), job.digest != one.digest
+
+    def with_defaults(settings: Json) -> Json:
+        return as_stored(settings, submission.earlier_defaults, job.settings)
+
+    submission = replace(submission, settings=with_defaults(submission.settings))
+    if submission.as_first_released is None or not any(distance(submission)):
+        return submission
+    try:
+        settings, digest = submission.as_first_released()
+    except InputError:  # so that release could not have stored it
+        return submission
+    first = replace(submission, settings=with_defaults(settings), digest=digest)
+    return min(submission, first, key=distance)
+
+
+def _require_same(job: Row, submission: Submission) -> None:
+    changes = list(_differences(job.settings, plain(submission.settings)))
+    if len(changes) > _MOST_SHOWN:
+        changes[_MOST_SHOWN:] = [f"and {len(changes) - _MOST_SHOWN} more"]
+    if job.kind != submission.kind:
+        what = f"as a {job.kind}, not a {submission.kind}"
+    elif changes:
+        what = f"with other settings ({'; '.join(changes)})"
+    elif job.digest != submission.digest:
+        what = "with other data (the rows or their split have changed)"
+    else:
+        return
+    raise InputError(
+        f"The storage already holds {job.name!r}, {what}. Give this study another name, or remove "
+        f"the old one with `fairtune delete {shlex.quote(job.name)}`."
+    )
+
+
+def _differences(old: object, new: object, path: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    elif old != new:
+        yield f"{path} was {_brief(old)} and is now {_brief(new)}"
+
+
+def _brief(value: object) -> str:
+    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:59]}…"

@@ -1,0 +1,64 @@
+"""Measuring each model of a path on validation while it is trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtune.fairness.limit import cvm, target_value
+from fairtune.metrics import utility
+from fairtune.models.paths import ModelPath
+from fairtune.models.problem import Problem
+from fairtune.spec.study import Range, StudySpec
+from fairtune.training.measurements import Measurements, PathPoint, Variety
+from fairtune.training.trial_trainer import Run
+from fairtune.types import Floats, Params
+
+#: A path ends once its gap is under this share of the limit.
+_FAR_ENOUGH = 0.1
+
+
+@dataclass(frozen=True)
+class SurveyedPath:
+    params: Params
+    models: ModelPath
+    #: By λ, up to the fairest. There is at least one.
+    points: list[PathPoint]
+    #: The margins of the validation rows, by step.
+    validation: list[Floats]
+
+
+def survey(
+    spec: StudySpec, problem: Problem, run: Run, baseline: Measurements, constant: float
+) -> SurveyedPath:
+    """Train a path until it is fair enough or collapses. ``constant`` is that model's utility."""
+    target, written = spec.target, spec.search.strength
+    weakest = written.min if isinstance(written, Range) else written or 0.0
+    points: list[PathPoint] = []
+    added, margins = [], []
+    for step, found in enumerate(run.rounds):
+        added.append(found.points)
+        margins.append(found.validation)
+        if found.strength < weakest:
+            continue
+        outcomes = problem.validation_outcomes(found.validation)
+        value = target_value(target.metric, outcomes)
+        has_collapsed = Variety.of(outcomes, problem.link.scale).is_collapsed(baseline)
+        if points and (has_collapsed or value is None):
+            break
+        points.append(
+            PathPoint(
+                step=step,
+                strength=found.strength,
+                utility=utility(spec.utility, outcomes) or 0.0,
+                value=value,
+                cvm=cvm(outcomes, target.metric),
+            )
+        )
+        if has_collapsed or points[-1].gap(target) < _FAR_ENOUGH * target.gap(target.limit):
+            break
+    # Beyond the last model that beats a constant, a path is fair only by being useless.
+    while len(points) > 1 and points[-1].utility <= constant < baseline.utility:
+        points.pop()
+    fairest = int(np.argmin([point.gap(target) for point in points]))
+    models = ModelPath(run.checkpoints(), added, problem.start)
+    return SurveyedPath(run.params, models, points[: fairest + 1], margins)

@@ -1,0 +1,101 @@
+"""Stage 2: with the baseline's settings fixed, find how λ and the smoothing move the gap.
+
+Each trial fine-tunes a baseline while λ rises, so its path covers every λ. The sampler chooses the
+family, the penalty, and that penalty's ε or σ.
+"""
+
+from collections.abc import Sequence
+
+import optuna
+
+from fairtune.metrics import constant_utility
+from fairtune.models import registry as families
+from fairtune.search.baseline import BaselinePlan, best_by_family
+from fairtune.search.sweep_state import Arm, SweepPlan, SweepState
+from fairtune.spec.study import Range, StudySpec
+from fairtune.training import search_space
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.trials import Proposal, StudyTrial
+
+
+def window(budget: int) -> int:
+    """Return how many trials may run at once while later ones can still learn from them."""
+    return max(4, budget // 2)
+
+
+def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
+    """Fix each family's settings."""
+    spec, problem = dataset.spec, dataset.testable_problem
+    trials = StudyTrial.parse(dataset.storage.trials("baseline"))
+    best, served = best_by_family(trials), _served(spec, first, trials)
+    best = {name: best[name] for name in (next(iter(best)), *served)}
+    rows, written = len(problem.train), spec.search.strength
+    given = {
+        "strength": written.max if isinstance(written, Range) else written or 0.0,
+        "allowances": dataset.about.testability.allowances,
+        # Under ξ² λ grows as the inverse cube of the gap, which no calibration could pin down.
+        "power": None if written else "absolute",
+    }
+    starts = []
+    for family, penalty in search_space.pairs_of(spec):
+        if family in served:
+            params = best[family].proposal.params | best[family].measured.settled
+            start = search_space.proposal_of(spec, family, penalty, params, rows, is_path=True)
+            starts.append(start.model_copy(update=given))
+    starts.sort(key=lambda start: served.index(start.family))
+    constant = constant_utility(spec.utility, problem.validation_outcomes(0 * problem.offsets[1]))
+    assert constant is not None  # it is defined wherever the baseline's own utility is
+    return SweepPlan(
+        baselines=best, leader=next(iter(best)), starts=starts, rows=rows, constant_utility=constant
+    )
+
+
+def _served(spec: StudySpec, first: BaselinePlan, trials: Sequence[StudyTrial]) -> list[str]:
+    """Return the two best families, and one for any penalty that they can't take.
+
+    The runner-up may well be the cheaper to make fair. A network is served only if it contends.
+    """
+    contenders, pairs = first.contenders(trials), search_space.pairs_of(spec)
+    best = best_by_family(trials)
+    chosen = [name for name in best if name in contenders or not families.find(name).is_network][:2]
+    for penalty in spec.fairness.penalty or ():
+        able = [family for family in best_by_family(trials) if (family, penalty) in pairs]
+        if not set(able) & set(chosen):
+            chosen += able[:1]
+    return chosen
+
+
+def arms(plan: SweepPlan) -> dict[str, Proposal]:
+    """Return the choices of the sampler's parameter ``arm``."""
+    return {f"{one.family}, {one.penalty}": one for one in plan.starts}
+
+
+def fixed(plan: SweepPlan, slot: int) -> dict[str, str]:
+    """Return what the sampler may not choose: every arm gets one trial first."""
+    names = list(arms(plan))
+    return {"arm": names[slot]} if slot < len(names) else {}
+
+
+def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
+    """The very first trial has the default smoothing."""
+    spec, starts = state.spec, arms(state.plan)
+    aside = slot >= len(starts) and _has_stalled(state)
+    tried = {Arm.of(one.proposal) for one in state.started}
+    untried = [s for s in starts.values() if aside and Arm(s.family, s.penalty, True) not in tried]
+    start = untried[0] if untried else starts[trial.suggest_categorical("arm", list(starts))]
+    smoothing = search_space.smoothing_of(
+        spec, start.family, start.penalty, start.params, state.plan.rows, is_path=True
+    )
+    chosen = {
+        name: (setting if slot else setting.around(setting.default, 0)).suggest(trial, name)
+        for name, setting in smoothing.items()
+    }
+    start = start.model_copy(update={"smoothing": chosen})
+    return start.with_params({"aside": True}) if aside else start
+
+
+def _has_stalled(state: SweepState) -> bool:
+    """Tell whether every path has fallen short that measured its penalty on training rows too."""
+    gaps = [curve.least_gap for arm, curve in state.curves.items() if not arm.aside]
+    is_free = "aside" not in state.spec.model.hyperparameters
+    return is_free and bool(gaps) and min(gaps) > state.own_aim().safe_gap

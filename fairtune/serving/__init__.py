@@ -1,0 +1,1 @@
+"""A delivered model on new rows: predictions, reasons and export."""

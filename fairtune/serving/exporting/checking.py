@@ -1,0 +1,64 @@
+"""Running an exported graph against its model, on made-up rows that reach all of its parts."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+from fairtune.errors import FairtuneError
+from fairtune.models.saved import SavedModel
+from fairtune.serving.exporting.inputs import (
+    OUTPUTS,
+    input_names,
+    read_as_predict,
+    special_numbers,
+    spellings,
+)
+from fairtune.serving.split_points import landmarks
+
+_ROWS = 2000
+#: In units of the margin, so that it suits a regression on any scale.
+_TOLERANCE = 1e-6
+#: The share of a column's cells that are blank, unseen or otherwise special.
+_ODD = 0.1
+_UNSEEN = "never seen in training"
+
+
+def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
+    schema, random, columns = model.schema, np.random.default_rng(0), {}
+
+    def mixed(usual: NDArray[Any], odd: NDArray[Any]) -> NDArray[Any]:
+        is_odd = random.random(_ROWS) < _ODD
+        return np.where(is_odd, random.choice(odd, _ROWS), random.choice(usual, _ROWS))
+
+    for name, marks in zip(schema.numeric, landmarks(model), strict=True):
+        between = (marks[1:].astype(float) + marks[:-1]) / 2
+        odd = [np.nan, np.nan, 0, np.inf, -1e30, *special_numbers(schema, name)]
+        odd += schema.special[name].codes if name in schema.special else ()
+        columns[name] = mixed(np.concatenate([marks, between]), np.array(odd))
+    for name in schema.own_categories:
+        odd_texts = np.array(["", _UNSEEN], object)
+        columns[name] = mixed(np.array(spellings(schema, name), object), odd_texts)
+    return columns
+
+
+def check_graph(model: SavedModel, content: bytes) -> None:
+    """Raise an error unless ONNX Runtime gives the model's own scores and decisions."""
+    onnx.checker.check_model(content)
+    rows, names = _rows(model), input_names(model.schema)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    scores, selected = session.run(OUTPUTS, {names[c]: cells[:, None] for c, cells in rows.items()})
+    # Unseen counts as blank. Left in, it would stop `predict` from reading 1 as yes in its column.
+    rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.own_categories}
+    expected = model.scores(read_as_predict(model.schema, rows))
+    scores = model.shown(scores)  # turned back, to be held against the threshold
+    unit = abs(model.link.scale) if model.schema.task == "regression" else 1.0
+    close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
+    if wrong := int((~close | (selected != (scores > model.threshold))).sum()):
+        raise FairtuneError(
+            f"In ONNX Runtime {onnxruntime.__version__}, the export differs from the model in "
+            f"{wrong:,} of {_ROWS:,} test rows, so it was not written. Try another version of "
+            "onnxruntime, or score with `fairtune predict`."
+        )

@@ -1,0 +1,87 @@
+"""A scorecard as the table of points that a lender files."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from scipy.special import logit
+
+from fairtune.data.dataset import Features
+from fairtune.errors import InputError
+from fairtune.files import csv_text
+from fairtune.models.saved import SavedModel
+from fairtune.serving.split_points import own_scorer, start_of
+
+if TYPE_CHECKING:
+    from fairtune.models.scorecard.shapes import Scorecard
+
+#: The usual scale: so many points at even odds, and so many more for each doubling of the odds.
+_EVEN_ODDS, _TO_DOUBLE = 600.0, 20.0
+_DAY_ZERO = np.datetime64("1899-12-30")
+
+
+def _number(value: float, *, is_date: bool) -> str:
+    if is_date:
+        moment = _DAY_ZERO + np.timedelta64(round(value * 86_400), "s")
+        return str(np.datetime_as_string(moment, unit="auto"))
+    return np.format_float_positional(np.float32(value), trim="-")
+
+
+def _margins(model: SavedModel) -> Iterator[tuple[str, str, str, float]]:
+    """Yield the feature, the kind of row, the value, and what it adds to the margin."""
+    card, schema, start = cast("Scorecard", own_scorer(model)), model.schema, start_of(model)
+    for column, (name, points) in enumerate(zip(schema.columns, card.points, strict=False)):
+        coded = []
+        if special := schema.special.get(name):
+            plain, *of_codes, _ = card.points[len(schema.numeric) + schema.companion_of(name)]
+            coded = list(zip(special.categories[1:], points[-1] + of_codes, strict=True))
+            points = points + plain
+            if special.typical is not None:
+                points[-1] = np.interp(special.typical, card.knots[column], points[:-1])
+        if name in schema.categorical:
+            kind, values = "category", list(map(csv_text, schema.categorical[name]))
+        else:
+            is_date = name in schema.dates
+            kind, values = "number", [_number(x, is_date=is_date) for x in card.knots[column]]
+        for value, margin in zip(values, points[:-1], strict=True):
+            yield name, kind, value, margin
+        yield from ((name, "special", code, margin) for code, margin in coded)
+        missing = points[-1]
+        if start and start.column == column:
+            yield name, "per log-odds" if start.is_probability else "per unit", "", start.slope
+            blank = Features(np.full((1, column + 1), np.nan, np.float32), np.empty((1, 0), "i4"))
+            missing += start.margins(blank)[0] - start.intercept
+        yield name, "missing", "", missing
+
+
+def points_table(model: SavedModel) -> bytes:
+    """Return CSV. In a regression the points are in the target's own units."""
+    if model.family != "scorecard":
+        raise InputError(
+            f"Only a scorecard is a table of points, and this model's family is {model.family}. "
+            'Export it as onnx, or train one with family = "scorecard".'
+        )
+    zero, factor, cutoff = 0.0, 1.0, model.shown_threshold
+    if model.schema.task == "classification":
+        zero, factor, cutoff = _EVEN_ODDS, _TO_DOUBLE / np.log(2), logit(model.threshold)
+    link, start = model.shown_link, start_of(model)
+    offset = cast("Scorecard", own_scorer(model)).offset + (start.intercept if start else 0)
+    rows = [
+        ("", "base", "", zero + factor * (link.scale * offset + link.centre)),
+        *((*row[:3], factor * link.scale * row[3]) for row in _margins(model)),
+        ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
+    ]
+    notes = {
+        "base": f"Model {model.fingerprint}; verdict: {model.provenance.verdict}.",
+        "cutoff": " ".join(model.doubts),
+    }
+    stream = io.StringIO()
+    writer = csv.writer(stream, lineterminator="\n")
+    writer.writerow(["feature", "kind", "value", "points", "note"])
+    for name, kind, value, points in rows:
+        writer.writerow([csv_text(name), kind, value, f"{points:.9g}", notes.get(kind, "")])
+    return stream.getvalue().encode()

@@ -1,0 +1,129 @@
+"""The ONNX file: raw columns in, the score and the decision out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from fairtune.errors import InputError
+from fairtune.files import to_json
+from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart, points_of
+from fairtune.models.saved import SavedModel
+from fairtune.serving.exporting.graph import DOUBLE, ML, Graph
+from fairtune.serving.exporting.inputs import Encoded, encoded, input_names
+from fairtune.serving.exporting.scorecard import scorecard_margin
+from fairtune.serving.exporting.trees import forest_margin
+from fairtune.serving.split_points import own_scorer, start_of
+from fairtune.tables import text
+from fairtune.version import __version__
+
+if TYPE_CHECKING:
+    from fairtune.models.networks.network import NetworkScorer
+    from fairtune.models.scorecard.shapes import Scorecard
+    from fairtune.models.trees.forest import Forest
+
+#: Old versions, so that old runtimes can read the file.
+_OPSETS, _IR_VERSION = {"": 15, ML: 2}, 8
+
+
+def _family_margin(graph: Graph, model: SavedModel, features: Encoded) -> str:
+    scorer = own_scorer(model)
+    if model.family == "trees":
+        return forest_margin(graph, cast("Forest", scorer), features)
+    if model.family == "scorecard":
+        return scorecard_margin(graph, cast("Scorecard", scorer), features)
+    from fairtune.serving.exporting.mlp import mlp_margin
+
+    return mlp_margin(graph, cast("NetworkScorer", scorer), model.schema, features)
+
+
+def _starting_margin(graph: Graph, start: IncumbentStart, features: Encoded) -> str:
+    score = graph.filled(features.numbers[start.column], start.typical)
+    if start.is_probability:
+        score = graph.op("Clip", score, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        score = graph.op("Log", graph.op("Div", score, graph.op("Sub", 1.0, score)))
+    return graph.line(score, start.slope, start.intercept)
+
+
+def _metadata(model: SavedModel) -> dict[str, str]:
+    """Names are plain text, and the rest is JSON."""
+    provenance, schema, profile = model.provenance, model.schema, model.profile
+    documents = {
+        "target": provenance.target.to_json() if provenance.target else None,
+        "groups": [one.to_json() for one in profile.attributes] if profile else None,
+        "cautions": [caution.to_json() for caution in model.cautions],
+        "threshold": model.shown_threshold,
+        "lower_is_favourable": None if schema.direction == "unknown" else schema.sign < 0,
+        "special": {name: one.codes for name, one in schema.special.items()},
+        "labels": schema.labels,
+        "inputs": input_names(schema),
+        "dates": list(schema.dates),
+    }
+    return {
+        "study": provenance.study or "",
+        "verdict": provenance.verdict or "",
+        "fingerprint": model.fingerprint,
+        "family": model.family,
+        "task": schema.task,
+        **{key: to_json(value, indent=None) for key, value in documents.items()},
+    }
+
+
+def onnx_file(model: SavedModel) -> bytes:
+    if model.family not in ("trees", "scorecard", "mlp"):
+        raise InputError(
+            f"A {model.family} model can't be exported: only trees, scorecard and mlp can. "
+            "Score with `fairtune predict`."
+        )
+    graph, schema = Graph(), model.schema
+    features = encoded(graph, schema)
+    margin = _family_margin(graph, model, features)
+    if points := points_of(model.scorer):
+        margin = graph.op("Add", margin, scorecard_margin(graph, points, features))
+    if start := start_of(model):
+        margin = graph.op("Add", margin, _starting_margin(graph, start, features))
+    score = graph.line(margin, model.shown_link.scale, model.shown_link.centre)
+    if schema.task == "classification":
+        score = graph.op("Reciprocal", graph.line(graph.op("Exp", graph.op("Neg", score)), 1, 1))
+    graph.op("Squeeze", score, np.array([1]), output="score")
+    beyond = "Greater" if schema.sign > 0 else "Less"
+    graph.op(beyond, "score", float(model.shown_threshold), output="selected")
+
+    inputs = [
+        helper.make_tensor_value_info(
+            name, TensorProto.STRING if column in schema.categorical else DOUBLE, ["rows", 1]
+        )
+        for column, name in input_names(schema).items()
+    ]
+    outputs = [
+        helper.make_tensor_value_info(name, kind, ["rows"])
+        for name, kind in (("score", DOUBLE), ("selected", TensorProto.BOOL))
+    ]
+    whole = helper.make_model(
+        helper.make_graph(graph.nodes, "fairtune", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
+        ir_version=_IR_VERSION,
+        producer_name="fairtune",
+        producer_version=__version__,
+    )
+    helper.set_model_props(whole, _metadata(model))
+    return bytes(whole.SerializeToString())
+
+
+def warnings_for(model: SavedModel) -> list[str]:
+    """Return what the caller of this model's graph must do, or would not expect."""
+    schema = model.schema
+    warnings = [
+        f"The input for the column {column!r} is named {name!r}, because an output has its name."
+        for column, name in input_names(schema).items()
+        if column != name
+    ]
+    if schema.sign < 0:
+        warnings.append("Lower is favourable, so a row is selected below the threshold.")
+    if schema.dates:
+        warnings.append(f"Give {text.listing(list(schema.dates))} as days since 1899-12-30.")
+    if schema.percent:
+        warnings.append(f"Give {text.listing(schema.percent)} in percent: 12% is 12.")
+    return warnings

@@ -1,0 +1,92 @@
+"""Delivering another of a finished study's models than the one that its test chose."""
+
+from fairtune.errors import InputError, suggest
+from fairtune.jobs import JobStorage
+from fairtune.models.saved import fingerprint
+from fairtune.results.study import Alternative, ModelFigures, ModelOrigin, StudyResult
+from fairtune.search.sweep_state import SweepPlan
+from fairtune.study.candidate_models import CandidateModels
+from fairtune.study.candidates import Candidate, candidate_of
+from fairtune.study.holdout import Holdout
+from fairtune.study.looks import as_concluded, without_holdout
+from fairtune.study.result import model_files
+from fairtune.study.verdict import finding_of
+
+_NOT_PASSED = (
+    "This model was chosen after the study's test, which it did not pass or was not part of. "
+    "Only new rows can confirm it."
+)
+
+
+def alternatives_of(result: StudyResult) -> list[Alternative]:
+    """Return a study's stored models. The first release kept the baseline and the delivered one."""
+    if result.alternatives or result.selected is None:
+        return result.alternatives
+
+    def listed(model: ModelFigures) -> Alternative:
+        delivered = (model.stage, model.trial) == (selected.stage, selected.trial)
+        figures = {"utility": result.utility, "metric": result.target.metric}
+        return Alternative(
+            **_origin(model).given(),
+            id=f"{model.stage}-{model.trial}",
+            validation={key: model.validation[name] for key, name in figures.items()},
+            confirmed=delivered and result.verdict == "confirmed",
+            delivered=delivered,
+        )
+
+    selected = result.selected
+    return list({one.id: one for one in map(listed, (result.baseline, selected))}.values())
+
+
+def chosen(
+    storage: JobStorage, result: StudyResult, name: str
+) -> tuple[StudyResult, dict[str, bytes]]:
+    """Return the result with the alternative ``name`` as its model, and that model's files.
+
+    The holdout only describes it. It is confirmed if it passed in the study's own sequence.
+    """
+    listed = {one.id: one for one in alternatives_of(result)}
+    if name not in listed:
+        advice = suggest(name, listed) if listed else "It has none."
+        raise InputError(
+            f"The study {result.study!r} has no alternative {name!r}. {advice} "
+            "`fairtune alternatives` lists them."
+        )
+    dataset = as_concluded(storage, result)
+    sweep = SweepPlan.from_json(storage.plan("sweep"))
+    candidates, models = (
+        {k: _candidate(one) for k, one in listed.items()},
+        CandidateModels(dataset, sweep),
+    )
+    holdout, candidate = Holdout(models), candidates[name]
+    passed = {row.name for row in result.candidates if row.holdout and row.holdout.passed}
+    refusal = None if listed[name].confirmed or name in passed else _NOT_PASSED
+    finding = finding_of(models, holdout, candidate, refusal)
+    found = finding.whole
+    files = model_files(dataset, holdout.scored(candidate)[0], found.verdict)
+    selected = holdout.selected(
+        candidate, finding, candidate_of(sweep.baseline), list(candidates.values())
+    )
+    changes = {
+        "verdict": found.verdict,
+        "chosen_by_user": True,
+        "selected": selected.model_copy(update={"fingerprint": fingerprint(files)}),
+        "incumbent": holdout.incumbent(candidate),
+        "candidates": [
+            row.model_copy(update={"delivered": row.name == name}) for row in result.candidates
+        ],
+        "alternatives": [
+            one.model_copy(update={"delivered": one.id == name}) for one in listed.values()
+        ],
+    }
+    result = result.model_copy(update=changes)
+    return result if result.holdout_read else without_holdout(result), files
+
+
+def _origin(model: ModelOrigin) -> ModelOrigin:
+    given = model.given()
+    return ModelOrigin(**{key: given[key] for key in ModelOrigin.model_fields if key in given})
+
+
+def _candidate(one: Alternative) -> Candidate:
+    return Candidate(_origin(one), one.validation["utility"] or 0.0, one.validation["metric"])

@@ -1,0 +1,250 @@
+"""The end of a study: fix the candidates, read the holdout once, and write down the result."""
+
+import platform
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+from fairtune.fairness.limit import Limit
+from fairtune.jobs import Conclusion
+from fairtune.models.effects import PlainEffect, reversed_effects
+from fairtune.models.profile import profile_of
+from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
+from fairtune.results.study import (
+    Alternative,
+    CandidateRow,
+    ConstrainedSearch,
+    FreeModel,
+    RunRecord,
+    StageCounts,
+    StudyResult,
+    TrialRow,
+    ValidationFigures,
+)
+from fairtune.results.target import RuleSummary, TargetSummary
+from fairtune.search.calibration import Calibrator
+from fairtune.search.constrained import ConstrainedPlan
+from fairtune.search.sweep_state import SweepPlan
+from fairtune.spec.rules import RULES
+from fairtune.study.candidate_models import CandidateModels
+from fairtune.study.candidates import Candidate, candidate_of, origin_of, path_of
+from fairtune.study.confirmation import Test, confirm
+from fairtune.study.holdout import Holdout
+from fairtune.study.loss_limit import select_by_loss
+from fairtune.study.sequence import select
+from fairtune.study.verdict import (
+    NOT_TESTED,
+    SECOND_TRY,
+    can_judge,
+    delivered_by,
+    finding_of,
+    upheld_tests,
+)
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.trials import StudyTrial
+from fairtune.types import Verdict
+from fairtune.version import __version__
+
+FORMAT = 1
+STAGES = ("baseline", "sweep", "constrained")
+#: The blob that holds the delivered model's folder.
+MODEL = "model.zip"
+#: About this many models of the path are offered as alternatives, besides those of the sequence.
+_ALTERNATIVES = 20
+_LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the three stages came to."""
+
+    sweep: SweepPlan
+    plan: ConstrainedPlan
+    #: The trial of stage 3 with the best U, unless all collapsed.
+    best: StudyTrial | None
+    held: Mapping[str, PlainEffect]
+    if_free: FreeModel | None
+
+
+def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
+    storage, sweep, limit = dataset.storage, search.sweep, None
+    stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
+    models, baseline = CandidateModels(dataset, sweep), candidate_of(sweep.baseline)
+    path = _path(models, search)
+    if loss := dataset.spec.fairness.max_utility_loss:
+        selection, limit = select_by_loss(models, baseline, path, loss)
+        dataset = dataset.with_limit(limit)
+        models = CandidateModels(dataset, sweep)
+    else:
+        path = models.with_chances(path)
+        stands_at = search.best.point.strength if search.best else None
+        best = next((one for one in path if one.origin.strength == stands_at), None)
+        selection = select(dataset.spec.target, baseline, path, best)
+    spec, target = dataset.spec, dataset.spec.target
+
+    # Only now, with the sequence fixed, is the holdout read.
+    holdout = Holdout(models)
+    tests = confirm(target, selection, lambda one: models.outcomes(one, "holdout"))
+    delivered, has_passed = (
+        delivered_by(models, selection, tests),
+        any(t.found.passed for t in tests),
+    )
+    line = _line(target, [baseline, *path], [*selection.sequence, delivered])
+    verdict: Verdict = "not_met" if can_judge(dataset) else "unconfirmed"
+    blobs, selected = {}, None
+    if path or not sweep.baseline.attrs["collapsed"]:
+        refusal = None if has_passed else SECOND_TRY if tests else NOT_TESTED
+        finding = finding_of(models, holdout, delivered, refusal)
+        if tests or not can_judge(dataset):
+            verdict = finding.whole.verdict
+        tests = upheld_tests(models, tests)
+        files = model_files(dataset, holdout.scored(delivered)[0], verdict)
+        selected = holdout.selected(delivered, finding, baseline, line, selection.sequence[:1])
+        selected = selected.model_copy(
+            update={"fingerprint": fingerprint(files), "tested": bool(tests)}
+        )
+        blobs[MODEL] = zipped(files)
+    rule = spec.fairness.rule
+    result = StudyResult(
+        format=FORMAT,
+        study=spec.name,
+        verdict=verdict,
+        target=TargetSummary(
+            **asdict(target), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
+        ),
+        task=spec.task,
+        utility=spec.utility,
+        holdout_looks=dataset.holdout_looks(),
+        earlier_looks_known=dataset.earlier_looks_known(),
+        warnings=dataset.about.warnings,
+        data=dataset.about.summary,
+        stages={stage: _counts(trials) for stage, trials in stages.items()},
+        calibration=Calibrator.read(storage).calibration(limit),
+        search=_search(search, path),
+        baseline=holdout.figures(baseline),
+        selected=selected,
+        incumbent=holdout.incumbent(delivered) if selected else None,
+        candidates=[_candidate_row(one, tests, delivered) for one in selection.sequence],
+        alternatives=[_alternative(one, tests, verdict, delivered) for one in line if selected],
+        trials=[_trial_row(trial) for trials in stages.values() for trial in trials],
+        record=_record(dataset),
+    )
+    keep = frozenset((one.origin.stage, one.origin.trial) for one in line)
+    return Conclusion(result.to_json(), verdict, blobs, keep)
+
+
+def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> dict[str, bytes]:
+    """Return the folder of a model that leaves the study with this verdict."""
+    provenance = Provenance(
+        study=dataset.spec.name,
+        target=TargetSummary(**asdict(dataset.spec.target)),
+        verdict=verdict,
+        text_labels=dataset.storage.origin.get("text_labels", False),
+    )
+    profile = profile_of(dataset.spec, dataset.problem, model, dataset.about.summary.split.by)
+    return replace(model, provenance=provenance, profile=profile).files()
+
+
+def _path(models: CandidateModels, search: Search) -> list[Candidate]:
+    """Return the best trial's models, from its family's baseline if that is not the study's.
+
+    A trial that has no path was trained with no direction held.
+    """
+    if search.best is None:
+        return []
+    if search.best.measured.steps:
+        start = search.sweep.baselines[search.best.proposal.family]
+        return [candidate_of(start)] * (start != search.sweep.baseline) + path_of(search.best)
+    alone, problem = candidate_of(search.best), models.dataset.problem
+    rows = problem.schema, problem.validation.features
+    return [] if reversed_effects(models.model(alone).scorer, *rows, search.held) else [alone]
+
+
+def _line(target: Limit, path: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
+    """Return the ``needed`` models of a path, and those that are clearly fairer than the last."""
+    gaps = [one.gap(target) for one in path if one.value is not None]
+    step, names = (max(gaps) - min(gaps) if gaps else 0) / _ALTERNATIVES, {one.id for one in needed}
+    line = [path[0]]
+    for one in path[1:]:
+        if one.id in names or one.gap(target) < line[-1].gap(target) - step:
+            line.append(one)
+    return line
+
+
+def _search(search: Search, path: Sequence[Candidate]) -> ConstrainedSearch:
+    strengths = [one.origin.strength for one in path if one.origin.strength] or [0.0]
+    return ConstrainedSearch(
+        **asdict(search.plan.arm),
+        gamma=search.plan.gamma,
+        alpha=search.plan.alpha,
+        lambda_range=[strengths[0], strengths[-1]],
+        trial=search.best.number if search.best else None,
+        held=list(search.held),
+        if_free=search.if_free,
+    )
+
+
+def _candidate_row(
+    candidate: Candidate, tests: Sequence[Test], delivered: Candidate
+) -> CandidateRow:
+    assert candidate.value is not None  # only those that have one are in the sequence
+    test = next((one for one in tests if one.candidate is candidate), None)
+    return CandidateRow(
+        **candidate.origin.given(),
+        validation=ValidationFigures(utility=candidate.utility, metric=candidate.value),
+        chance=candidate.chance,
+        holdout=test.found.record() if test else None,
+        confidence=test.confidence if test else None,
+        delivered=candidate is delivered,
+    )
+
+
+def _alternative(
+    one: Candidate, tests: Sequence[Test], verdict: Verdict, delivered: Candidate
+) -> Alternative:
+    has_passed = any(test.candidate.id == one.id and test.found.passed for test in tests)
+    return Alternative(
+        **one.origin.given(),
+        id=one.id,
+        validation={"utility": one.utility, "metric": one.value},
+        confirmed=has_passed and verdict == "confirmed",
+        delivered=one.id == delivered.id,
+    )
+
+
+def _trial_row(trial: StudyTrial) -> TrialRow:
+    measured = trial.details
+    return TrialRow(
+        **origin_of(trial).given(),
+        slot=trial.slot,
+        state=trial.state,
+        value=trial.value,
+        utility=measured.utility if measured else None,
+        metric=measured.value if measured else None,
+        cvm=measured.cvm if measured else None,
+        c=trial.attrs.get("c"),
+        collapsed=trial.attrs.get("collapsed"),
+        error=trial.error,
+    )
+
+
+def _counts(trials: Sequence[StudyTrial]) -> StageCounts:
+    states = Counter(trial.state for trial in trials)
+    finished = states["COMPLETE"] + states["PRUNED"]
+    return StageCounts(finished=finished, failed=states["PRUNED"], lost=states["FAIL"])
+
+
+def _record(dataset: StoredDataset) -> RunRecord:
+    storage, settings = dataset.storage, dataset.storage.settings
+    if settings["data"].get("split_shares") == "auto":  # the key has always held a list
+        shares = dataset.about.summary.split.shares or dataset.spec.data.shares
+        settings = settings | {"data": settings["data"] | {"split_shares": shares}}
+    versions = {"fairtune": __version__, "python": platform.python_version()}
+    return RunRecord(
+        **storage.origin,
+        finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        settings=settings,
+        versions=versions | {name: version(name) for name in _LIBRARIES},
+    )

@@ -1,0 +1,57 @@
+"""Which models the holdout tests, and in what order. It is fixed from validation alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fairtune.fairness.limit import Limit
+from fairtune.study.candidates import Candidate
+
+#: Chances of passing that differ by less than this are alike.
+_AS_LIKELY = 0.02
+#: The share of the test's risk that each of two further starts gets.
+_RESERVED = 0.1
+#: Below this, no candidate has a real chance of passing.
+_REAL_CHANCE = 0.25
+
+
+@dataclass(frozen=True)
+class Selection:
+    #: In the order of testing, from the fairest. It is empty if none is within the limit.
+    sequence: list[Candidate]
+    #: For each, the share of the test's risk that it has even if the one before it failed.
+    risks: list[float]
+    #: What is delivered if none passes.
+    fallback: Candidate
+
+
+def select(
+    target: Limit, baseline: Candidate, path: Sequence[Candidate], best: Candidate | None
+) -> Selection:
+    """Return the sequence for one path.
+
+    Args:
+        target: The limit.
+        baseline: The most useful model without a penalty.
+        path: The models of the trial with the best U, by rising λ.
+        best: The one of those at which U is highest.
+    """
+
+    def does_harm(one: Candidate) -> bool:
+        return one.utility <= baseline.utility and one.gap(target) >= baseline.gap(target)
+
+    line = [baseline, *(one for one in path if not does_harm(one))]
+    within = [one for one in line if target.allows(one.value)]
+    expected = best if best in line and baseline not in within else baseline
+    if not within:
+        return Selection([], [], expected)
+    safest = max(within, key=lambda one: one.chance)
+    start = next(one for one in within if one.chance >= safest.chance - _AS_LIKELY)
+    sequence = [safest] * (safest is not start) + within[within.index(start) :: -1]
+    risks = [0.0] * len(sequence)
+    risks[sequence.index(start)] = 1 - 2 * _RESERVED
+    # Bad luck at the start does not end the test: there is a safer start, and a later one.
+    risks[0] += _RESERVED
+    risks[sequence.index(expected if expected in sequence else start)] += _RESERVED
+    # Where no test could pass, its margin would buy nothing.
+    keeps_margin = safest.chance >= _REAL_CHANCE and expected in within
+    return Selection(sequence, risks, expected if keeps_margin else within[0])
