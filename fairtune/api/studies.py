@@ -30,7 +30,7 @@ from fairtune.pool.workers import devices
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
 from fairtune.study.feasibility import check_study
-from fairtune.study.job import submission
+from fairtune.study.submission import submission
 from fairtune.training import first_release, search_space
 from fairtune.training.earlier_table import holds_table
 

@@ -25,7 +25,7 @@ def _stand_by() -> None:
     orders, working = SimpleQueue[bytes](), threading.Event()
     threading.Thread(target=_listen, args=(orders, working), daemon=True).start()
     gc.disable()
-    for module in ("fairtune.api.pool", "fairtune.study.job", "lightgbm", "torch"):
+    for module in ("fairtune.api.pool", "fairtune.study.pipeline", "lightgbm", "torch"):
         import_module(module)
     gc.enable()
     sys.argv[1:], environment = json.loads(orders.get())

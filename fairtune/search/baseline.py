@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import optuna
 
+from fairtune.jobs import Plan, TrialRecord, TrialResult
 from fairtune.metrics import constant_utility
 from fairtune.models import registry as families
+from fairtune.models.saved import zipped
 from fairtune.results.record import Record
-from fairtune.spec.study import StudySpec
+from fairtune.search.workspace import SearchStage
 from fairtune.training import search_space
-from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.trials import Proposal, StudyTrial, complete
 
 #: A family stays in the search while it trails by less than this share of the leader's gain over a
@@ -39,35 +41,44 @@ class BaselinePlan(Record):
         return [name for name, useful in best.items() if useful >= top - reach]
 
 
-def plan(dataset: StoredDataset) -> BaselinePlan:
-    rows = dataset.problem.validation
-    constant = constant_utility(dataset.spec.utility, rows.outcomes(np.zeros(len(rows)), 0.5))
-    return BaselinePlan(constant_utility=constant, validation_rows=len(rows))
+class Baseline(SearchStage):
+    name = "baseline"
 
+    def open(self) -> Plan:
+        rows, useful = self._workspace.dataset.problem.validation, self._spec.utility
+        constant = constant_utility(useful, rows.outcomes(np.zeros(len(rows)), 0.5))
+        plan = BaselinePlan(constant_utility=constant, validation_rows=len(rows))
+        note = f"**Stage 1: baseline.** No penalty. The value is {useful} on validation."
+        return Plan(plan.to_json(), note)
 
-def propose(
-    spec: StudySpec,
-    plan: BaselinePlan,
-    rows: int,
-    slot: int,
-    trial: optuna.Trial,
-    peers: Sequence[StudyTrial],
-) -> Proposal:
-    """Give each family its defaults first. Then the contenders take turns with the sampler."""
-    names = search_space.families_of(spec)
-    is_first = slot < len(names)
-    turns = names if is_first else plan.contenders(peers) or names
-    family = turns[(slot - len(names)) % len(turns)]
-    space, later = search_space.space_of(spec, family, rows), families.find(family).correction_keys
-    params = {
-        name: setting.default
-        if name in later
-        else (setting.around(setting.default, 0) if is_first else setting).suggest(
-            trial, f"{family}.{name}"
+    def propose(self, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]) -> Proposal:
+        """Give each family its defaults first. Then the contenders take turns with the sampler."""
+        names = search_space.families_of(self._spec)
+        is_first = slot < len(names)
+        turns = names if is_first else self._plan.contenders(StudyTrial.parse(peers)) or names
+        family = turns[(slot - len(names)) % len(turns)]
+        space = search_space.space_of(self._spec, family, self._workspace.sizes.train)
+        params = {
+            name: setting.default
+            if name in families.find(family).correction_keys
+            else (setting.around(setting.default, 0) if is_first else setting).suggest(
+                trial, f"{family}.{name}"
+            )
+            for name, setting in space.items()
+        }
+        return Proposal(family=family, params=params)
+
+    def train(self, slot: int, proposal: Proposal) -> TrialResult:
+        fitted = self._workspace.trainer.train(proposal, self.seed(slot))
+        measured = fitted.measure(self._spec, self._workspace.sizes.holdout)
+        attrs = measured.attrs(self._spec.target.metric, None) | proposal.attrs
+        return TrialResult(
+            measured.utility, attrs, measured.to_json(), zipped(fitted.model.files())
         )
-        for name, setting in space.items()
-    }
-    return Proposal(family=family, params=params)
+
+    @cached_property
+    def _plan(self) -> BaselinePlan:
+        return BaselinePlan.from_json(self._workspace.storage.plan(self.name))
 
 
 def best_by_family(trials: Sequence[StudyTrial]) -> dict[str, StudyTrial]:

@@ -4,18 +4,26 @@ The sampler chooses the settings of the fine-tuning. A trial's value is U at the
 path, and the path of the trial with the best value is the one that the holdout tests.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
 import optuna
 
 from fairtune.fairness.limit import Limit
+from fairtune.jobs import Plan, TrialRecord, TrialResult
 from fairtune.models import registry as families
+from fairtune.models.effects import PlainEffect, reversed_effects
 from fairtune.results.calibration import Calibration
 from fairtune.results.record import Record
+from fairtune.results.study import FreeModel
 from fairtune.search.calibration import Calibrator
 from fairtune.search.sweep_state import Arm, SweepPlan, SweepState
+from fairtune.search.workspace import SearchStage
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
 from fairtune.training.measurements import PathPoint
-from fairtune.training.trials import Proposal
+from fairtune.training.trials import Proposal, StudyTrial, best_trial
 
 #: The share of the smoothing's range that is searched on each side of the calibration's value. The
 #: scale of λ depends on the smoothing, so the search stays near.
@@ -43,6 +51,80 @@ class ConstrainedPlan(Record):
     def penalised_utility(self, target: Limit, point: PathPoint) -> float:
         """Return U."""
         return point.utility - self.alpha * max(0.0, self.c(target, point) - self.gamma)
+
+
+@dataclass(frozen=True)
+class Found:
+    """What the three stages came to."""
+
+    sweep: SweepPlan
+    plan: ConstrainedPlan
+    #: The trial with the best U, unless all collapsed.
+    best: StudyTrial | None
+    held: Mapping[str, PlainEffect]
+    if_free: FreeModel | None
+
+
+class Constrained(SearchStage):
+    name = "constrained"
+
+    def open(self) -> Plan:
+        opened = plan(SweepState.read(self._workspace.storage))
+        note = (
+            "**Stage 3: constrained search.** The value is U = ℓ − α · max(0, c − γ), where ℓ is "
+            f"{self._spec.utility}, c is the CvM (or the gap in its units, if that is larger), "
+            f"γ = {opened.gamma:.3g} and α = {opened.alpha:.3g}. Each trial stands at the best "
+            "point of its path, and the holdout tests the path of the best trial."
+        )
+        return Plan(opened.to_json(), note)
+
+    def propose(self, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]) -> Proposal:
+        return propose(self._spec, self._workspace.sweep, self._start, slot, trial)
+
+    def train(self, slot: int, proposal: Proposal) -> TrialResult:
+        spec, workspace = self._limited, self._workspace
+        path = workspace.path(spec, proposal, self.seed(slot), workspace.held)
+        u = partial(self._plan.penalised_utility, spec.target)
+        point = max(path.points, key=u)
+        result = workspace.standing_at(spec, proposal, path, point, u(point), keeps_path=True)
+        return replace(result, attrs=result.attrs | {"c": self._plan.c(spec.target, point)})
+
+    def found(self) -> Found:
+        workspace, best = self._workspace, best_trial(self._workspace.storage)
+        if_free = self._if_free(best) if best and workspace.held else None
+        return Found(workspace.sweep, self._plan, best, workspace.held, if_free)
+
+    def _if_free(self, best: StudyTrial) -> FreeModel | None:
+        """If the best path falls short of the aim, see if turning an effect round reaches it."""
+        spec, workspace, problem = self._limited, self._workspace, self._workspace.trainer.problem
+
+        def reaching(points: Iterable[PathPoint]) -> PathPoint | None:
+            return next((one for one in points if one.gap(spec.target) <= self._plan.aim), None)
+
+        held = [workspace.sweep.baseline.point, best.point, *best.measured.steps]
+        if reaching(held) or self._spec.fairness.max_utility_loss:
+            return None
+        path = workspace.path(spec, best.proposal, self.seed(best.slot), {})
+        if (point := reaching(path.points)) is None or point.value is None:
+            return None
+        rows = problem.schema, problem.validation.features
+        turned = reversed_effects(path.models.at(point.step), *rows, workspace.held)
+        shown = {name: direction * problem.schema.sign for name, direction in turned.items()}
+        free = FreeModel(utility=point.utility, metric=point.value, reversed_effects=shown)
+        return free if turned else None
+
+    @cached_property
+    def _plan(self) -> ConstrainedPlan:
+        return ConstrainedPlan.from_json(self._workspace.storage.plan(self.name))
+
+    @cached_property
+    def _start(self) -> Proposal:
+        return start_of(SweepState.read(self._workspace.storage), self._plan.arm)
+
+    @cached_property
+    def _limited(self) -> StudySpec:
+        """The study with its limit, which under ``max_utility_loss`` the sweep has found."""
+        return self._spec.with_limit(self._plan.calibration.limit)
 
 
 def plan(state: SweepState) -> ConstrainedPlan:

@@ -4,14 +4,20 @@ Each trial fine-tunes a baseline while λ rises, so its path covers every λ. Th
 family, the penalty, and that penalty's ε or σ.
 """
 
+import warnings
 from collections.abc import Sequence
 
 import optuna
+from optuna.exceptions import ExperimentalWarning
 
+from fairtune.inference.forecasts import forecast
+from fairtune.jobs import Plan, TrialRecord, TrialResult
 from fairtune.metrics import constant_utility
 from fairtune.models import registry as families
 from fairtune.search.baseline import BaselinePlan, best_by_family
-from fairtune.search.sweep_state import Arm, SweepPlan, SweepState
+from fairtune.search.paths import SurveyedPath
+from fairtune.search.sweep_state import Aim, Arm, SweepPlan, SweepState
+from fairtune.search.workspace import SearchStage
 from fairtune.spec.study import Range, StudySpec
 from fairtune.training import search_space
 from fairtune.training.stored_dataset import StoredDataset
@@ -21,6 +27,48 @@ from fairtune.training.trials import Proposal, StudyTrial
 def window(budget: int) -> int:
     """Return how many trials may run at once while later ones can still learn from them."""
     return max(4, budget // 2)
+
+
+class Sweep(SearchStage):
+    name = "sweep"
+
+    def open(self) -> Plan:
+        first = BaselinePlan.from_json(self._workspace.storage.plan("baseline"))
+        note = (
+            "**Stage 2: sweep.** Each trial fine-tunes a baseline while λ rises, with a penalty "
+            f"and a smoothing of its own. The value is the {self._spec.utility} on validation "
+            f"where its path meets the {self._spec.target.metric} limit with room for the test, "
+            "less a price if it never does. These paths calibrate γ and λ."
+        )
+        return Plan(plan(self._workspace.dataset, first).to_json(), note)
+
+    def sampler(self, slot: int) -> optuna.samplers.BaseSampler:
+        """Every arm gets one trial first."""
+        names = list(_arms(self._workspace.sweep))
+        if slot >= len(names):
+            return super().sampler(slot)
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            return optuna.samplers.PartialFixedSampler({"arm": names[slot]}, super().sampler(slot))
+
+    def propose(self, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]) -> Proposal:
+        return propose(SweepState(self._spec, self._workspace.sweep, peers), slot, trial)
+
+    def train(self, slot: int, proposal: Proposal) -> TrialResult:
+        spec, workspace = self._spec, self._workspace
+        path = workspace.path(spec, proposal, self.seed(slot), workspace.held)
+        aim, curve = self._aim(path), workspace.sweep.curve(spec, proposal.family, path.points)
+        point = min(path.points, key=lambda one: max(one.gap(spec.target), aim.gap))
+        value = workspace.sweep.promise(spec, curve, aim)
+        return workspace.standing_at(spec, proposal, path, point, value)
+
+    def _aim(self, path: SurveyedPath) -> Aim:
+        """Foresee the test of the path's first model within the limit, or else of its fairest."""
+        target, sizes = self._spec.target, self._workspace.sizes
+        limit = target.gap(target.limit)
+        point = min(path.points, key=lambda one: max(one.gap(target), limit))
+        outcomes = self._workspace.trainer.problem.validation_outcomes(path.validation[point.step])
+        foreseen = forecast(target, outcomes, sizes.holdout / sizes.validation)
+        return Aim(limit, foreseen.margin, foreseen.spread)
 
 
 def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
@@ -65,20 +113,14 @@ def _served(spec: StudySpec, first: BaselinePlan, trials: Sequence[StudyTrial]) 
     return chosen
 
 
-def arms(plan: SweepPlan) -> dict[str, Proposal]:
+def _arms(plan: SweepPlan) -> dict[str, Proposal]:
     """Return the choices of the sampler's parameter ``arm``."""
     return {f"{one.family}, {one.penalty}": one for one in plan.starts}
 
 
-def fixed(plan: SweepPlan, slot: int) -> dict[str, str]:
-    """Return what the sampler may not choose: every arm gets one trial first."""
-    names = list(arms(plan))
-    return {"arm": names[slot]} if slot < len(names) else {}
-
-
 def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
     """The very first trial has the default smoothing."""
-    spec, starts = state.spec, arms(state.plan)
+    spec, starts = state.spec, _arms(state.plan)
     aside = slot >= len(starts) and _has_stalled(state)
     tried = {Arm.of(one.proposal) for one in state.started}
     untried = [s for s in starts.values() if aside and Arm(s.family, s.penalty, True) not in tried]

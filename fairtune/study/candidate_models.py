@@ -12,14 +12,16 @@ from fairtune.inference.forecasts import forecast
 from fairtune.metrics import Outcomes
 from fairtune.migrations.mixes import mixed
 from fairtune.models import registry as families
+from fairtune.models.effects import reversed_effects
 from fairtune.models.incumbent import Corrected
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
 from fairtune.models.recalibration import recalibrated
 from fairtune.models.saved import SavedModel, unzipped
+from fairtune.search.constrained import Found
 from fairtune.search.sweep_state import SweepPlan
-from fairtune.study.candidates import Candidate
+from fairtune.study.candidates import Candidate, candidate_of, path_of
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.testability import without
 from fairtune.training.trials import StoredModel
@@ -53,6 +55,20 @@ class CandidateModels:
         link, threshold = self._decision(candidate)
         rows = without(self._rows(part), self.dataset.about.testability.excluded)
         return rows.outcomes(link.scores(self._margins(candidate, part)), threshold)
+
+    def path_of(self, found: Found) -> list[Candidate]:
+        """Return the best trial's models, from its family's baseline if that is not the study's.
+
+        A trial that has no path was trained with no direction held.
+        """
+        if found.best is None:
+            return []
+        if found.best.measured.steps:
+            start = found.sweep.baselines[found.best.proposal.family]
+            return [candidate_of(start)] * (start != found.sweep.baseline) + path_of(found.best)
+        alone, problem = candidate_of(found.best), self.dataset.problem
+        rows = problem.schema, problem.validation.features
+        return [] if reversed_effects(self.model(alone).scorer, *rows, found.held) else [alone]
 
     def with_chances(self, path: Sequence[Candidate]) -> list[Candidate]:
         """Return a path's models, each with its chance of passing the test."""

@@ -1,22 +1,20 @@
-"""The end of a study: fix the candidates, read the holdout once, and write down the result."""
+"""The end of a study: its result, and the delivered model's folder."""
 
 import platform
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
 from fairtune.fairness.limit import Limit
 from fairtune.jobs import Conclusion
-from fairtune.models.effects import PlainEffect, reversed_effects
 from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
     Alternative,
     CandidateRow,
     ConstrainedSearch,
-    FreeModel,
     RunRecord,
     StageCounts,
     StudyResult,
@@ -25,15 +23,13 @@ from fairtune.results.study import (
 )
 from fairtune.results.target import RuleSummary, TargetSummary
 from fairtune.search.calibration import Calibrator
-from fairtune.search.constrained import ConstrainedPlan
-from fairtune.search.sweep_state import SweepPlan
+from fairtune.search.constrained import Found
 from fairtune.spec.rules import RULES
 from fairtune.study.candidate_models import CandidateModels
-from fairtune.study.candidates import Candidate, candidate_of, origin_of, path_of
-from fairtune.study.confirmation import Test, confirm
+from fairtune.study.candidates import Candidate, origin_of
+from fairtune.study.confirmation import Test
 from fairtune.study.holdout import Holdout
-from fairtune.study.loss_limit import select_by_loss
-from fairtune.study.sequence import select
+from fairtune.study.sequence import Selection
 from fairtune.study.verdict import (
     NOT_TESTED,
     SECOND_TRY,
@@ -56,45 +52,23 @@ _ALTERNATIVES = 20
 _LIBRARIES = ("numpy", "scipy", "torch", "lightgbm", "optuna")
 
 
-@dataclass(frozen=True)
-class Search:
-    """What the three stages came to."""
-
-    sweep: SweepPlan
-    plan: ConstrainedPlan
-    #: The trial of stage 3 with the best U, unless all collapsed.
-    best: StudyTrial | None
-    held: Mapping[str, PlainEffect]
-    if_free: FreeModel | None
-
-
-def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
-    storage, sweep, limit = dataset.storage, search.sweep, None
+def conclusion_of(
+    models: CandidateModels,
+    found: Found,
+    path: Sequence[Candidate],
+    selection: Selection,
+    tests: Sequence[Test],
+) -> Conclusion:
+    """Write down a study whose ``path``, from the baseline on, has had its ``tests``."""
+    dataset, baseline, holdout = models.dataset, path[0], Holdout(models)
+    storage, spec, target = dataset.storage, dataset.spec, dataset.spec.target
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
-    models, baseline = CandidateModels(dataset, sweep), candidate_of(sweep.baseline)
-    path = _path(models, search)
-    if loss := dataset.spec.fairness.max_utility_loss:
-        selection, limit = select_by_loss(models, baseline, path, loss)
-        dataset = dataset.with_limit(limit)
-        models = CandidateModels(dataset, sweep)
-    else:
-        path = models.with_chances(path)
-        stands_at = search.best.point.strength if search.best else None
-        best = next((one for one in path if one.origin.strength == stands_at), None)
-        selection = select(dataset.spec.target, baseline, path, best)
-    spec, target = dataset.spec, dataset.spec.target
-
-    # Only now, with the sequence fixed, is the holdout read.
-    holdout = Holdout(models)
-    tests = confirm(target, selection, lambda one: models.outcomes(one, "holdout"))
-    delivered, has_passed = (
-        delivered_by(models, selection, tests),
-        any(t.found.passed for t in tests),
-    )
-    line = _line(target, [baseline, *path], [*selection.sequence, delivered])
+    delivered = delivered_by(models, selection, tests)
+    has_passed = any(test.found.passed for test in tests)
+    line = _line(target, path, [*selection.sequence, delivered])
     verdict: Verdict = "not_met" if can_judge(dataset) else "unconfirmed"
     blobs, selected = {}, None
-    if path or not sweep.baseline.attrs["collapsed"]:
+    if path[1:] or not found.sweep.baseline.attrs["collapsed"]:
         refusal = None if has_passed else SECOND_TRY if tests else NOT_TESTED
         finding = finding_of(models, holdout, delivered, refusal)
         if tests or not can_judge(dataset):
@@ -121,8 +95,8 @@ def conclude(dataset: StoredDataset, search: Search) -> Conclusion:
         warnings=dataset.about.warnings,
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
-        calibration=Calibrator.read(storage).calibration(limit),
-        search=_search(search, path),
+        calibration=Calibrator.read(storage).calibration(target.limit),
+        search=_search(found, path),
         baseline=holdout.figures(baseline),
         selected=selected,
         incumbent=holdout.incumbent(delivered) if selected else None,
@@ -147,21 +121,6 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     return replace(model, provenance=provenance, profile=profile).files()
 
 
-def _path(models: CandidateModels, search: Search) -> list[Candidate]:
-    """Return the best trial's models, from its family's baseline if that is not the study's.
-
-    A trial that has no path was trained with no direction held.
-    """
-    if search.best is None:
-        return []
-    if search.best.measured.steps:
-        start = search.sweep.baselines[search.best.proposal.family]
-        return [candidate_of(start)] * (start != search.sweep.baseline) + path_of(search.best)
-    alone, problem = candidate_of(search.best), models.dataset.problem
-    rows = problem.schema, problem.validation.features
-    return [] if reversed_effects(models.model(alone).scorer, *rows, search.held) else [alone]
-
-
 def _line(target: Limit, path: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
     """Return the ``needed`` models of a path, and those that are clearly fairer than the last."""
     gaps = [one.gap(target) for one in path if one.value is not None]
@@ -173,7 +132,7 @@ def _line(target: Limit, path: Sequence[Candidate], needed: Sequence[Candidate])
     return line
 
 
-def _search(search: Search, path: Sequence[Candidate]) -> ConstrainedSearch:
+def _search(search: Found, path: Sequence[Candidate]) -> ConstrainedSearch:
     strengths = [one.origin.strength for one in path if one.origin.strength] or [0.0]
     return ConstrainedSearch(
         **asdict(search.plan.arm),

@@ -40,6 +40,11 @@ class Proposal(Record):
             {"power": self.power} if self.power and self.penalty == "cvm" else {}
         )
 
+    @property
+    def attrs(self) -> Json:
+        """What the dashboard shows of it as columns."""
+        return {"family": self.family, "penalty": self.penalty, "lambda": self.strength}
+
     def at(self, strength: float) -> Self:
         return self.model_copy(update={"strength": strength})
 

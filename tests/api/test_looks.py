@@ -11,8 +11,8 @@ from fairtune.api.results import report
 from fairtune.data.generated import demo_frame
 from fairtune.pool.store.job_storage import DatabaseJobStorage
 from fairtune.report import render_report
-from fairtune.study.job import StudyJob
 from fairtune.study.looks import confidence_at
+from fairtune.study.pipeline import StudyJob
 from tests.support.delivered import cli  # noqa: F401
 from tests.support.postgres import storage_url  # noqa: F401
 from tests.support.studies import CARD, LENDING, table, write_study

@@ -66,7 +66,8 @@ def swept(respond=lambda _: {}, **keys):
     )
     study, trials = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), []
     for slot in range(4):
-        study.enqueue_trial(sweep.fixed(plan, slot))
+        arms = [{"arm": f"{one.family}, {one.penalty}"} for one in plan.starts]
+        study.enqueue_trial(arms[slot] if slot < len(arms) else {})
         proposal = sweep.propose(SweepState(spec, plan, trials), slot, study.ask())
         trials.append(record(slot, proposal.to_json(), **respond(proposal)))
     return SweepState(spec, plan, trials)

@@ -20,6 +20,6 @@ def _on_demand(module: str, name: str) -> Factory:
 
 
 KINDS: dict[str, Factory] = {
-    "study": _on_demand("fairtune.study.job", "StudyJob"),
+    "study": _on_demand("fairtune.study.pipeline", "StudyJob"),
     "comparison": _on_demand("fairtune.comparison", "ComparisonJob"),
 }

@@ -1,0 +1,99 @@
+"""What the three stages share in one worker: the rows, the trainer and the baselines."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+from typing import ClassVar
+
+import optuna
+
+from fairtune.jobs import JobStorage, Plan, TrialRecord, TrialResult
+from fairtune.models.effects import PlainEffect
+from fairtune.models.saved import zipped
+from fairtune.search.paths import SurveyedPath, survey
+from fairtune.search.sweep_state import SweepPlan
+from fairtune.spec.study import StudySpec
+from fairtune.training.measurements import PathPoint
+from fairtune.training.stored_dataset import StoredDataset
+from fairtune.training.trial_trainer import TrialTrainer, seed_for
+from fairtune.training.trials import Proposal
+
+#: TPE draws at random until it has seen this many trials.
+_STARTUP_TRIALS = 2
+
+
+class Workspace:
+    def __init__(self, storage: JobStorage, device: str) -> None:
+        self.storage, self.dataset, self._device = storage, StoredDataset(storage), device
+        self.spec, self.sizes = self.dataset.spec, self.dataset.about.summary.parts
+        self._scorer = cache(lambda model: model.load(storage).scorer)
+
+    @cached_property
+    def trainer(self) -> TrialTrainer:
+        return TrialTrainer(self.spec, self.dataset.testable_problem, self._device)
+
+    @cached_property
+    def sweep(self) -> SweepPlan:
+        return SweepPlan.from_json(self.storage.plan("sweep"))
+
+    @cached_property
+    def held(self) -> dict[str, PlainEffect]:
+        """The effects whose direction every path keeps."""
+        return self.trainer.held_effects(self._scorer(self.sweep.baseline.model))
+
+    def path(
+        self, spec: StudySpec, proposal: Proposal, seed: int, held: Mapping[str, PlainEffect]
+    ) -> SurveyedPath:
+        """Fine-tune the baseline of the proposal's family."""
+        origin = self.sweep.baselines[proposal.family]
+        run = self.trainer.run(proposal, seed, self._scorer(origin.model), held)
+        return survey(spec, self.trainer.problem, run, origin.measured, self.sweep.constant_utility)
+
+    def standing_at(
+        self,
+        spec: StudySpec,
+        proposal: Proposal,
+        path: SurveyedPath,
+        point: PathPoint,
+        value: float,
+        *,
+        keeps_path: bool = False,
+    ) -> TrialResult:
+        """Return a trial whose figures and model are those of one point of its path."""
+        scorer, margins = path.models.at(point.step), path.validation[point.step]
+        fitted = self.trainer.fitted(proposal.family, path.params, scorer, margins, {})
+        measured = fitted.measure(spec, self.sizes.holdout)
+        origin = self.sweep.baselines[proposal.family].measured
+        return TrialResult(
+            value,
+            measured.attrs(spec.target.metric, origin) | proposal.at(point.strength).attrs,
+            measured.model_copy(update={"steps": path.points}).to_json(),
+            zipped(fitted.model.files() | (path.models.files() if keeps_path else {})),
+        )
+
+
+class SearchStage(ABC):
+    """One Optuna study. ``fairtune.jobs.Job`` describes the methods."""
+
+    name: ClassVar[str]
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._spec = workspace, workspace.spec
+
+    def seed(self, slot: int) -> int:
+        return seed_for(self._spec.seed, self.name, slot)
+
+    def sampler(self, slot: int) -> optuna.samplers.BaseSampler:
+        # Ranges differ from trial to trial, which only the independent form of TPE allows.
+        return optuna.samplers.TPESampler(
+            n_startup_trials=_STARTUP_TRIALS, seed=self.seed(slot), multivariate=False
+        )
+
+    @abstractmethod
+    def open(self) -> Plan: ...
+
+    @abstractmethod
+    def propose(self, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]) -> Proposal: ...
+
+    @abstractmethod
+    def train(self, slot: int, proposal: Proposal) -> TrialResult: ...
