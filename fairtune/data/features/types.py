@@ -77,11 +77,8 @@ def _why_useless_numbers(column: Column, reading: Parsed, asked_for: bool) -> st
         return "empty"
     if len(known) == len(values) and known.min() == known.max():
         return "constant"
-    if not asked_for and _ID_NAME.search(column.name) and _all_different(known):
-        return IDENTIFIER
-    if not asked_for and counts_rows(known):
-        column.source.warn(f"{column.name!r} looks like a row number. If so, list it in `drop`.")
-    return None
+    is_named = _ID_NAME.search(column.name) and _all_different(known)
+    return IDENTIFIER if not asked_for and (is_named or counts_rows(known)) else None
 
 
 def _why_useless_categories(column: Column, levels: Levels, asked_for: bool) -> str | None:

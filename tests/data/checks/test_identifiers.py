@@ -150,3 +150,9 @@ def test_repeats_are_not_few_if_a_small_group_has_them():
     person = np.sort(np.r_[np.arange(6000), np.arange(12)])
     frame = visits(person, policy_no=person).assign(sex=np.where(person < 200, "f", "m"))
     assert prepared(frame).holdout.clusters is not None
+
+
+def test_a_row_number_is_a_feature_only_if_it_is_listed():
+    frame = visits().sort_values("approved").assign(seq=np.arange(len(PERSON)))
+    assert prepared(frame).schema.columns == ("x",)
+    assert prepared(frame, numeric=["seq"]).schema.columns == ("x", "seq")
