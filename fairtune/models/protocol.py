@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from fairtune.data.dataset import Features
     from fairtune.data.schema import Schema
+    from fairtune.models.graph import Encoded, Graph
     from fairtune.models.problem import Problem
     from fairtune.models.space import Space
     from fairtune.penalties.protocol import Options
@@ -148,6 +149,8 @@ class Trainer(Protocol):
 class Family(ABC):
     """A kind of model. A ``fairtune.families`` entry point refers to an instance."""
 
+    #: What a report calls it, if not by its name.
+    title: str | None = None
     #: Whether it is a network trained on batches, which has a hidden layer to penalise.
     is_network = False
     takes_images = False
@@ -184,6 +187,21 @@ class Family(ABC):
             step, _, rest = name.partition(".")
             steps.setdefault(int(step), {})[rest] = content
         return Snapshots([self.load(steps[step], params, schema) for step in sorted(steps)])
+
+    def split_points(self, scorer: Scorer, schema: Schema) -> list[list[float]]:
+        """Return, for each number column, the values at which the model's response changes.
+
+        A reason's direction and the check of an export try these, besides the training deciles.
+        """
+        return [[] for _ in schema.numeric]
+
+    def never_blank(self, scorer: Scorer, schema: Schema) -> list[int]:
+        """Return the number columns that the model shows to have had no blank in training."""
+        return []
+
+    def export(self, graph: Graph, scorer: Scorer, schema: Schema, features: Encoded) -> str | None:
+        """Add the margin to an ONNX graph and return its (n, 1) doubles, or None if it has none."""
+        return None
 
 
 @dataclass(frozen=True)

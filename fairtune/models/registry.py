@@ -31,6 +31,11 @@ def find(name: str) -> Family:
     )
 
 
+def title(name: str) -> str:
+    """Return what a report calls a family, which need not be installed."""
+    return (name in BUILT_IN and BUILT_IN[name].title) or name
+
+
 def requirements(name: str) -> tuple[str, ...]:
     """Return the plug-ins that a worker needs for this family."""
     return () if name in BUILT_IN else (plugins.requirement("families", name),)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fairtune.data.dataset import Features
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
-from fairtune.serving.split_points import landmarks, start_of
+from fairtune.serving.split_points import split_points, start_of
 from fairtune.serving.wording import Wording
 from fairtune.types import Bools, Floats, Ints
 
@@ -98,13 +98,13 @@ class Reasons:
 
     @cached_property
     def _tried(self) -> list[Floats]:
-        """For each number column, its deciles and two ends, or else some of its landmarks."""
+        """For each number column, its deciles and two ends, or else some of its split points."""
         levels, profile = np.linspace(0, 1, _TRIED), self.model.profile
         return [
             np.unique([*values[[0, -1]], *(profile.features[column].edges or ())])
             if profile
             else np.unique(np.quantile(values, levels, method="nearest"))
-            for column, values in enumerate(landmarks(self.model))
+            for column, values in enumerate(split_points(self.model))
         ]
 
     def _directions(self, features: Features, column: int) -> Texts:

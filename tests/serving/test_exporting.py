@@ -11,7 +11,7 @@ import fairtune
 from fairtune import FairtuneError, InputError, Model
 from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
-from fairtune.serving.exporting import trees
+from fairtune.models.trees import exporting as trees
 from tests.support import ROOT
 from tests.support.delivered import cli, lending, train, write_model  # noqa: F401
 from tests.support.studies import MLP, TREES, table

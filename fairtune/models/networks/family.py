@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from pydantic import Field
 
@@ -14,6 +14,8 @@ from fairtune.types import Params
 
 if TYPE_CHECKING:
     from fairtune.data.schema import Schema
+    from fairtune.models.networks.encoding import TableEncoder
+    from fairtune.models.networks.network import NetworkScorer
     from fairtune.models.problem import Problem
 
 BatchSize = Annotated[int, Field(ge=2)]
@@ -88,3 +90,13 @@ class TorchFamily(NetworkFamily, Family):
         from fairtune.models.networks.network import NetworkScorer
 
         return NetworkScorer.from_files(self, files, params, schema)
+
+    def split_points(self, scorer: Scorer, schema: Schema) -> list[list[float]]:
+        return _encoder(scorer).typical_numbers.T.tolist() if schema.numeric else []
+
+    def never_blank(self, scorer: Scorer, schema: Schema) -> list[int]:
+        return [i for i in range(len(schema.numeric)) if i not in _encoder(scorer).gappy]
+
+
+def _encoder(scorer: Scorer) -> TableEncoder:
+    return cast("TableEncoder", cast("NetworkScorer", scorer).network.encoder)

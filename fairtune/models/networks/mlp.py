@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from pydantic import Field
 
@@ -12,6 +12,11 @@ from fairtune.types import Params
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from fairtune.data.schema import Schema
+    from fairtune.models.graph import Encoded, Graph
+    from fairtune.models.networks.network import NetworkScorer
+    from fairtune.models.protocol import Scorer
 
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=16_384)]], Field(max_length=32)]
 
@@ -26,7 +31,16 @@ def _build(params: Params, inputs: int) -> nn.Module:
     return nn.Sequential(*layers, nn.Linear(inputs, 1))
 
 
-MLP = TorchFamily(
+class _Perceptron(TorchFamily):
+    title = "neural network"
+
+    def export(self, graph: Graph, scorer: Scorer, schema: Schema, features: Encoded) -> str:
+        from fairtune.models.networks.exporting import mlp_margin
+
+        return mlp_margin(graph, cast("NetworkScorer", scorer), schema, features)
+
+
+MLP = _Perceptron(
     _build,
     {
         "hidden": Setting([64, 32, 16], choices=[[32], [64, 32, 16], [128, 64]], valid=_Widths),

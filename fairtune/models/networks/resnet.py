@@ -29,6 +29,8 @@ def _initialise(module: nn.Module, params: Params) -> None:
 
 
 class _ResNetFamily(TorchFamily):
+    title = "ResNet-18"
+
     def check(self, space: Space) -> None:
         if any(_extremes(space["pretrained"])) and _extremes(space["width"]) != {_PRETRAINED_WIDTH}:
             raise InputError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from pydantic import Field
 
@@ -15,6 +15,7 @@ from fairtune.types import Params
 
 if TYPE_CHECKING:
     from fairtune.data.schema import Schema
+    from fairtune.models.graph import Encoded, Graph
     from fairtune.models.problem import Problem
 
 
@@ -41,3 +42,11 @@ class Scorecards(Family):
 
     def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
         return Scorecard.from_json(json.loads(files[FILE]), schema)
+
+    def split_points(self, scorer: Scorer, schema: Schema) -> list[list[float]]:
+        return [knots.tolist() for knots in cast(Scorecard, scorer).knots]
+
+    def export(self, graph: Graph, scorer: Scorer, schema: Schema, features: Encoded) -> str:
+        from fairtune.models.scorecard.exporting import scorecard_margin
+
+        return scorecard_margin(graph, cast(Scorecard, scorer), features)

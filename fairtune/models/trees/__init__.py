@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from pydantic import Field
 
@@ -13,7 +13,9 @@ from fairtune.types import Params
 
 if TYPE_CHECKING:
     from fairtune.data.schema import Schema
+    from fairtune.models.graph import Encoded, Graph
     from fairtune.models.problem import Problem
+    from fairtune.models.trees.forest import Forest
 
 #: Below this many training rows, trees are small and learn slowly.
 SMALL_TABLE = 10_000
@@ -21,6 +23,7 @@ _Leaves = Annotated[int, Field(ge=2, le=4096)]
 
 
 class Trees(Family):
+    title = "boosted trees"
     takes_monotone = True
     correction_keys = ("correction_leaves", "correction_smoothing")
 
@@ -62,3 +65,15 @@ class Trees(Family):
         from fairtune.models.trees.prefixes import Prefixes
 
         return Prefixes.from_files(files)
+
+    def split_points(self, scorer: Scorer, schema: Schema) -> list[list[float]]:
+        return cast("Forest", scorer).split_points(len(schema.numeric))
+
+    def never_blank(self, scorer: Scorer, schema: Schema) -> list[int]:
+        splits = cast("Forest", scorer).splits(len(schema.numeric))
+        return sorted({one["split_feature"] for one in splits if one["missing_type"] == "None"})
+
+    def export(self, graph: Graph, scorer: Scorer, schema: Schema, features: Encoded) -> str:
+        from fairtune.models.trees.exporting import forest_margin
+
+        return forest_margin(graph, cast("Forest", scorer), features)

@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 from fairtune.data.dataset import Features
 from fairtune.types import Floats, Json
 
+#: LightGBM's threshold for a split between the missing values and all others.
+_BEYOND_ALL = 1e38
+_EITHER_WAY = np.array([-np.inf, np.inf], np.float32)
+
 
 def matrix(features: Features, typical: Mapping[int, float] | None = None) -> NDArray[np.float32]:
     """Return the number columns, then the category codes, with NaN for what is missing."""
@@ -58,6 +62,20 @@ class Forest:
         )
         pairs = zip(self.weights, answers, strict=True)
         return np.asarray(sum(weight * np.asarray(answer) for weight, answer in pairs))
+
+    def splits(self, columns: int) -> Iterator[Json]:
+        """Yield the splits on the first ``columns`` columns."""
+        for root in (root for booster in self.boosters for root in roots(booster)):
+            yield from (one for one in nodes(root) if one.get("split_feature", columns) < columns)
+
+    def split_points(self, columns: int) -> list[list[float]]:
+        """Return the nearest value on either side of each of those splits, by column."""
+        found: list[list[float]] = [[] for _ in range(columns)]
+        for split in self.splits(columns):
+            if abs(split["threshold"]) < _BEYOND_ALL:
+                cut = np.float32(split["threshold"])
+                found[split["split_feature"]] += np.nextafter(cut, _EITHER_WAY).tolist()
+        return found
 
     def files(self) -> dict[str, bytes]:
         texts = {

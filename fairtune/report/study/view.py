@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from fairtune.fairness.registry import find_metric
+from fairtune.models import registry as families
 from fairtune.report.axes import Axis
 from fairtune.report.coverage import Coverage
 from fairtune.report.numbers import percent, significant
@@ -20,7 +21,6 @@ from fairtune.results.study import (
 
 Values: TypeAlias = Iterable[float | None]
 
-_FAMILIES = {"trees": "boosted trees", "mlp": "neural network", "resnet18": "ResNet-18"}
 _PENALTIES = {"cs": "Cauchy–Schwarz", "cvm": "Cramér–von Mises", "none": "no"}
 
 
@@ -29,7 +29,7 @@ def method(of: ModelOrigin | CalibratedLimit | ConstrainedSearch) -> str:
     family, penalty = str(of.family), str(of.penalty)
     aside = of.params.get("aside") if isinstance(of, ModelOrigin) else of.aside
     where = " on rows set aside" if aside and penalty != "none" else ""
-    return f"{_FAMILIES.get(family, family)}, {_PENALTIES.get(penalty, penalty)} penalty{where}"
+    return f"{families.title(family)}, {_PENALTIES.get(penalty, penalty)} penalty{where}"
 
 
 def trial_name(trial: ModelOrigin | CurvePoint) -> str:

@@ -16,7 +16,7 @@ from fairtune.serving.exporting.inputs import (
     special_numbers,
     spellings,
 )
-from fairtune.serving.split_points import landmarks
+from fairtune.serving.split_points import split_points
 
 _ROWS = 2000
 #: In units of the margin, so that it suits a regression on any scale.
@@ -33,7 +33,7 @@ def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
         is_odd = random.random(_ROWS) < _ODD
         return np.where(is_odd, random.choice(odd, _ROWS), random.choice(usual, _ROWS))
 
-    for name, marks in zip(schema.numeric, landmarks(model), strict=True):
+    for name, marks in zip(schema.numeric, split_points(model), strict=True):
         between = (marks[1:].astype(float) + marks[:-1]) / 2
         odd = [np.nan, np.nan, 0, np.inf, -1e30, *special_numbers(schema, name)]
         odd += schema.special[name].codes if name in schema.special else ()

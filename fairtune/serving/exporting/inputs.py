@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,13 @@ from onnx import TensorProto
 from fairtune.data.dataset import Features
 from fairtune.data.features.encoding import encode_frame
 from fairtune.data.schema import Schema, Special
-from fairtune.serving.exporting.graph import ML, Graph
+from fairtune.models.graph import ML, Encoded, Graph
 from fairtune.spec.section import name_key
 from fairtune.tables import text
 
 OUTPUTS = ("score", "selected")
 #: Each of these may stand for another in a column of two answers.
 _ANSWERS = ("true", "false", "yes", "no", "1", "0")
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """The tensors of each column, (n, 1)."""
-
-    #: Doubles at the nearest float32, or NaN.
-    numbers: list[str]
-    #: Integers, with -1 for missing and unseen values.
-    codes: list[str]
 
 
 def input_names(schema: Schema) -> dict[str, str]:

@@ -1,11 +1,8 @@
 """A scorecard as the table of points that a lender files."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy.special import logit
@@ -14,10 +11,8 @@ from fairtune.data.dataset import Features
 from fairtune.errors import InputError
 from fairtune.files import csv_text
 from fairtune.models.saved import SavedModel
+from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.serving.split_points import own_scorer, start_of
-
-if TYPE_CHECKING:
-    from fairtune.models.scorecard.shapes import Scorecard
 
 #: The usual scale: so many points at even odds, and so many more for each doubling of the odds.
 _EVEN_ODDS, _TO_DOUBLE = 600.0, 20.0
@@ -31,9 +26,9 @@ def _number(value: float, *, is_date: bool) -> str:
     return np.format_float_positional(np.float32(value), trim="-")
 
 
-def _margins(model: SavedModel) -> Iterator[tuple[str, str, str, float]]:
+def _margins(model: SavedModel, card: Scorecard) -> Iterator[tuple[str, str, str, float]]:
     """Yield the feature, the kind of row, the value, and what it adds to the margin."""
-    card, schema, start = cast("Scorecard", own_scorer(model)), model.schema, start_of(model)
+    schema, start = model.schema, start_of(model)
     for column, (name, points) in enumerate(zip(schema.columns, card.points, strict=False)):
         coded = []
         if special := schema.special.get(name):
@@ -60,7 +55,7 @@ def _margins(model: SavedModel) -> Iterator[tuple[str, str, str, float]]:
 
 def points_table(model: SavedModel) -> bytes:
     """Return CSV. In a regression the points are in the target's own units."""
-    if model.family != "scorecard":
+    if not isinstance(card := own_scorer(model), Scorecard):
         raise InputError(
             f"Only a scorecard is a table of points, and this model's family is {model.family}. "
             'Export it as onnx, or train one with family = "scorecard".'
@@ -69,10 +64,10 @@ def points_table(model: SavedModel) -> bytes:
     if model.schema.task == "classification":
         zero, factor, cutoff = _EVEN_ODDS, _TO_DOUBLE / np.log(2), logit(model.threshold)
     link, start = model.shown_link, start_of(model)
-    offset = cast("Scorecard", own_scorer(model)).offset + (start.intercept if start else 0)
+    offset = card.offset + (start.intercept if start else 0)
     rows = [
         ("", "base", "", zero + factor * (link.scale * offset + link.centre)),
-        *((*row[:3], factor * link.scale * row[3]) for row in _margins(model)),
+        *((*row[:3], factor * link.scale * row[3]) for row in _margins(model, card)),
         ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
     ]
     notes = {

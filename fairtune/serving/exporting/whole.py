@@ -1,42 +1,22 @@
 """The ONNX file: raw columns in, the score and the decision out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, cast
-
 import numpy as np
 from onnx import TensorProto, helper
 
 from fairtune.errors import InputError
 from fairtune.files import to_json
+from fairtune.models import registry as families
+from fairtune.models.graph import DOUBLE, ML, Encoded, Graph
 from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart, points_of
 from fairtune.models.saved import SavedModel
-from fairtune.serving.exporting.graph import DOUBLE, ML, Graph
-from fairtune.serving.exporting.inputs import Encoded, encoded, input_names
-from fairtune.serving.exporting.scorecard import scorecard_margin
-from fairtune.serving.exporting.trees import forest_margin
+from fairtune.models.scorecard.exporting import scorecard_margin
+from fairtune.serving.exporting.inputs import encoded, input_names
 from fairtune.serving.split_points import own_scorer, start_of
 from fairtune.tables import text
 from fairtune.version import __version__
 
-if TYPE_CHECKING:
-    from fairtune.models.networks.network import NetworkScorer
-    from fairtune.models.scorecard.shapes import Scorecard
-    from fairtune.models.trees.forest import Forest
-
 #: Old versions, so that old runtimes can read the file.
 _OPSETS, _IR_VERSION = {"": 15, ML: 2}, 8
-
-
-def _family_margin(graph: Graph, model: SavedModel, features: Encoded) -> str:
-    scorer = own_scorer(model)
-    if model.family == "trees":
-        return forest_margin(graph, cast("Forest", scorer), features)
-    if model.family == "scorecard":
-        return scorecard_margin(graph, cast("Scorecard", scorer), features)
-    from fairtune.serving.exporting.mlp import mlp_margin
-
-    return mlp_margin(graph, cast("NetworkScorer", scorer), model.schema, features)
 
 
 def _starting_margin(graph: Graph, start: IncumbentStart, features: Encoded) -> str:
@@ -72,14 +52,14 @@ def _metadata(model: SavedModel) -> dict[str, str]:
 
 
 def onnx_file(model: SavedModel) -> bytes:
-    if model.family not in ("trees", "scorecard", "mlp"):
-        raise InputError(
-            f"A {model.family} model can't be exported: only trees, scorecard and mlp can. "
-            "Score with `fairtune predict`."
-        )
     graph, schema = Graph(), model.schema
     features = encoded(graph, schema)
-    margin = _family_margin(graph, model, features)
+    margin = families.find(model.family).export(graph, own_scorer(model), schema, features)
+    if margin is None:
+        raise InputError(
+            f"This {model.family} model can't be exported, because its family has no form in "
+            "ONNX. Score with `fairtune predict`."
+        )
     if points := points_of(model.scorer):
         margin = graph.op("Add", margin, scorecard_margin(graph, points, features))
     if start := start_of(model):

@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from fairtune.models.graph import Encoded, Graph
 from fairtune.models.scorecard.shapes import Scorecard
-from fairtune.serving.exporting.graph import Graph
-from fairtune.serving.exporting.inputs import Encoded
 from fairtune.types import Floats
 
 

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from fairtune.models.graph import DOUBLE, FLOAT, ML, Encoded, Graph
 from fairtune.models.trees.forest import Forest, nodes, roots
-from fairtune.serving.exporting.graph import DOUBLE, FLOAT, ML, Graph
-from fairtune.serving.exporting.inputs import Encoded
 from fairtune.types import Json
 
 _FLOAT32_BITS = 23

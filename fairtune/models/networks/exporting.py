@@ -5,10 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from fairtune.data.schema import Schema
+from fairtune.models.graph import DOUBLE, Encoded, Graph
 from fairtune.models.networks.encoding import TableEncoder
 from fairtune.models.networks.network import NetworkScorer
-from fairtune.serving.exporting.graph import DOUBLE, Graph
-from fairtune.serving.exporting.inputs import Encoded
 from fairtune.types import Floats
 
 

@@ -1,5 +1,6 @@
 """Building an ONNX graph. A value is the name of a tensor, or a constant."""
 
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -12,6 +13,16 @@ from fairtune.types import Floats, Ints
 
 ML = "ai.onnx.ml"
 FLOAT, DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The tensors of each column, (n, 1)."""
+
+    #: Doubles at the nearest float32, or NaN.
+    numbers: list[str]
+    #: Integers, with -1 for missing and unseen values.
+    codes: list[str]
 
 
 class Graph:
