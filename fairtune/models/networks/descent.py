@@ -5,12 +5,17 @@ are updated and averaged in one call each.
 """
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
 
 from fairtune.models.networks.network import Network
 from fairtune.types import Params
+
+_ADAM: Params = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False}
 
 
 def _trainable(network: nn.Module) -> list[nn.Parameter]:
@@ -25,7 +30,7 @@ def _flattened(network: nn.Module) -> Tensor:
 
 
 class _Optimiser:
-    """Adam, AdamW or SGD with momentum, as torch.optim has them.
+    """Adam, AdamW or SGD with momentum, through the functional forms in torch.optim.
 
     Its classes import the compiler, which takes a worker longer than training a network does.
     """
@@ -34,19 +39,16 @@ class _Optimiser:
         self.rate, self._decay = params["learning_rate"], params["weight_decay"]
         self._vector, self._kind = vector, params["optimiser"]
         self._mean, self._square = torch.zeros_like(vector), torch.zeros_like(vector)
+        self._count = torch.zeros(())
 
-    def step(self, gradient: Tensor, count: int) -> None:
-        if self._kind == "adamw":
-            self._vector.mul_(1 - self.rate * self._decay)
-        else:
-            gradient.add_(self._vector, alpha=self._decay)
+    def step(self, gradient: Tensor) -> None:
+        tensors: Any = [self._vector], [gradient], [self._mean]
+        shared = {"lr": self.rate, "weight_decay": self._decay, "maximize": False, "foreach": False}
         if self._kind == "sgd":
-            self._vector.sub_(self._mean.mul_(0.9).add_(gradient), alpha=self.rate)
-            return
-        self._mean.lerp_(gradient, 0.1)
-        self._square.lerp_(gradient.square_(), 0.001)
-        size = (self._square / (1 - 0.999**count)).sqrt_().add_(1e-8)
-        self._vector.addcdiv_(self._mean, size, value=-self.rate / (1 - 0.9**count))
+            sgd(*tensors, momentum=0.9, dampening=0.0, nesterov=False, **shared)
+        else:
+            state: Any = [self._square], [], [self._count]
+            adam(*tensors, *state, decoupled_weight_decay=self._kind == "adamw", **shared, **_ADAM)
 
 
 class Descent:
@@ -65,7 +67,7 @@ class Descent:
     def step(self, loss: Tensor) -> None:
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         self._steps += 1
-        self._optimiser.step(torch.cat([one.reshape(-1) for one in gradients]), self._steps)
+        self._optimiser.step(torch.cat([one.reshape(-1) for one in gradients]))
         if self._average is not None:
             self._average.lerp_(self._vector, 1 / min(self._span, 1 + self._steps / 4))
 
