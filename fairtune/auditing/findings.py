@@ -48,7 +48,7 @@ def scoring_groups(audited: Audited, settings: Settings) -> list[GroupRow] | Non
     outcomes, parts = _parts(audited, settings)
     withheld = withhold(outcomes, list(parts.values()))[0]
     above = replace(outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights))
-    return _group_rows(above, withheld, audited, settings)
+    return withheld.group_rows(above, settings.target.confidence)
 
 
 def _parts(
@@ -116,7 +116,7 @@ def _findings(
             for name in metrics
             if metrics[name] is None
         },
-        groups=_group_rows(outcomes, withheld, audited, settings),
+        groups=withheld.group_rows(outcomes, settings.target.confidence),
         unknown={one.name: int(unknown_rows(one).sum()) for one in outcomes.sensitive},
     )
 
@@ -126,13 +126,6 @@ def _too_small(outcomes: Outcomes, withheld: Withheld) -> str | None:
         if names := list(compress(one.groups, withheld.groups[one.name] & one.in_target)):
             return f"Too few people are in {listed(names)} of {one.name!r} to be tested."
     return None
-
-
-def _group_rows(
-    outcomes: Outcomes, withheld: Withheld, audited: Audited, settings: Settings
-) -> list[GroupRow]:
-    rows = withheld.group_rows(outcomes, settings.target.confidence)
-    return [_in_own_units(row, audited.mirror) for row in rows]
 
 
 def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:
@@ -173,13 +166,3 @@ def _test(
         if part.broken:
             return replace(whole, value=part.value, opposite=part.opposite, broken=True)
     return whole
-
-
-def _in_own_units(row: GroupRow, mirror: float | None) -> GroupRow:
-    """Return a group's row with its mean score on the table's own scale."""
-    if mirror is None or row.mean_score is None:
-        return row
-    ends = row.mean_score_interval and [mirror - end for end in reversed(row.mean_score_interval)]
-    return row.model_copy(
-        update={"mean_score": mirror - row.mean_score, "mean_score_interval": ends}
-    )

@@ -40,8 +40,6 @@ class Audited:
     labels: TrueLabels | None
     #: The rows left out, by reason.
     dropped: dict[str, int]
-    #: Where lower is favourable, ``outcomes.scores`` are this less the table's scores.
-    mirror: float | None
     #: The same audit with the rows that lack an answer counted as not selected, if there are any.
     with_unanswered: Audited | None = None
     copies: Copies | None = None
@@ -85,6 +83,11 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
     if refusal := reader.refusal([table], question.score):
         raise InputError(refusal)
     answers = _answers(table, question)
+    if settings.target.kind.of_amounts and (negative := answers.values < 0).any():
+        raise InputError(
+            f"{answers.column.at(negative)}, and a ratio of means needs scores that are never "
+            "negative. Correct it, or set `metric` to smd."
+        )
     if question.count:
         people = _people_counted(table, question.count)
         table, answers = table.take(people), answers.take(people)
@@ -195,13 +198,15 @@ def _audited(
     sensitive = people.sensitive
     people = replace(people, sensitive=_with_empty_combinations(sensitive))
     outcomes = people.outcomes(scores, selected)
+    if mirror is not None:
+        outcomes = replace(outcomes, negated=True, mirror=mirror)
     if labels and labels.unknown:
         shares = {
             one.name: _unlabelled(one, outcomes) for one in sensitive[: len(question.sensitive)]
         }
         labels = labels.model_copy(update={"unknown_shares": shares})
     categories, split_by = _categories(table, question), reader.split_by or None
-    return Audited(outcomes, categories, selection, labels, dropped, mirror, split_by=split_by)
+    return Audited(outcomes, categories, selection, labels, dropped, split_by=split_by)
 
 
 def _unlabelled(attribute: Sensitive, outcomes: Outcomes) -> dict[str, float]:

@@ -21,6 +21,8 @@ class MeanBounds:
     alpha: float
     #: Whether the gap is 1 − low / high, and not high − low.
     ratio: bool = False
+    #: Whether the group with the higher mean is the less favoured.
+    lower_is_favourable: bool = False
 
     @property
     def comparisons(self) -> int:
@@ -35,7 +37,7 @@ class MeanBounds:
         return float(bounds.max()), self._pair(int(bounds.argmax()))
 
     def lower(self, alpha: float, scale: float = 1.0) -> float:
-        low, high = self.compared.ordered()
+        low, high = self._by_mean()
         scaled = (means.scaled(scale) for means in self.estimates)
         if self.ratio:
             bounds = [1 - means.ratio_upper(low, high, alpha) for means in scaled]
@@ -45,7 +47,7 @@ class MeanBounds:
 
     def pair_bounds(self, scale: Scale = 1.0) -> Floats:
         """Return (p,) the upper bound of each pair's gap."""
-        pairs = self.compared.ordered()
+        pairs = self._by_mean()
         return np.asarray(np.max([self._upper(m.scaled(scale), *pairs) for m in self.estimates], 0))
 
     def contrasts(self, scale: Scale, random: np.random.Generator) -> Contrasts:
@@ -53,7 +55,7 @@ class MeanBounds:
         return Contrasts.joined([self._of(m, scale, deepcopy(random)) for m in self.estimates])
 
     def _of(self, means: Means, scale: Scale, random: np.random.Generator) -> Contrasts:
-        low, high = self.compared.ordered()
+        low, high = self._by_mean()
         foreseen, ratios, units = means.scaled(scale), np.ones(len(low)), np.ones(len(low))
         gaps, bounds = means.means[high] - means.means[low], self._upper(foreseen, low, high)
         if self.ratio:
@@ -78,7 +80,12 @@ class MeanBounds:
 
     def _gaps(self) -> Floats:
         figures = np.array([one.means for one in self.estimates])
-        return gaps_between(figures, *self.compared.ordered(), ratio=self.ratio)
+        return gaps_between(figures, *self._by_mean(), ratio=self.ratio)
+
+    def _by_mean(self) -> tuple[Ints, Ints]:
+        """Return (p,) the group whose mean may be too low, and (p,) the one that it faces."""
+        less, more = self.compared.ordered()
+        return (more, less) if self.lower_is_favourable else (less, more)
 
     def _pair(self, index: int) -> Pair:
         low, high = self.compared.ordered()

@@ -12,6 +12,8 @@ from fairtune.types import Bools, Floats, Ints
 
 #: A whole cluster is taken to lie at most this many standard deviations from the rest.
 _FURTHEST_CLUSTER = 2.0
+#: The furthest score that is assumed of a model that does not exist yet, in standard deviations.
+_FURTHEST_ROW = 3.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,17 @@ class Means:
             slack = cohort.unseen_shares * furthest
             found.append(cls(means, covariances, cubes, units, stray, slack))
         return found
+
+    @classmethod
+    def alike(
+        cls, mean: float, spread: float, sizes: Floats, correlations: Floats | None
+    ) -> "Means":
+        """Return the means of groups of these sizes, whose values have one mean and spread."""
+        zeros = np.zeros(len(sizes))
+        shared = np.eye(len(sizes)) if correlations is None else correlations
+        covariances = spread**2 * shared / np.sqrt(np.outer(sizes, sizes))
+        stray = spread * _FURTHEST_ROW / sizes
+        return cls(zeros + mean, covariances, np.diag(zeros), sizes, stray, zeros)
 
     def scaled(self, scale: Scale) -> "Means":
         """Return the same estimates from ``scale`` times as many rows."""

@@ -50,7 +50,11 @@ def audit(
     rule: Annotated[str | None, _option("R", "four-fifths or nyc-ll144.")] = None,
     metric: Annotated[
         str | None,
-        _option("M", "dp_gap (the default), impact_ratio, eo_gap, eodds_gap, ks_gap, smd, cvm."),
+        _option(
+            "M",
+            "dp_gap (the default), impact_ratio, eo_gap, fpr_gap, eodds_gap, ks_gap, smd, "
+            "mean_ratio, cvm.",
+        ),
     ] = None,
     limit: Annotated[float | None, _option("X", "The limit, which gives a verdict.")] = None,
     confidence: Annotated[float | None, _option("X", "[default: 0.95]")] = None,

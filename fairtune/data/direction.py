@@ -34,9 +34,10 @@ def direction_refusal(spec: StudySpec) -> str | None:
     """
     if spec.task == "classification" or spec.data.lower_is_favourable is not None:
         return None
+    kind = spec.target.kind
     depends = {
         "fairness.reference": bool(spec.fairness.reference),
-        f"the metric {spec.target.metric}": spec.target.kind.floor,
+        f"the metric {kind.name}": kind.floor and kind.of_decisions,
         "model.selection_rate": spec.model.selection_rate is not None,
     }
     if not (setting := next(filter(depends.__getitem__, depends), None)):

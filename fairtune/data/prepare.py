@@ -223,6 +223,11 @@ def prepare(
     table, labels = usable.table, usable.labels
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
+    if spec.target.kind.of_amounts and (negative := labels.values < 0).any():
+        raise InputError(
+            f"{labels.column.at(negative)}, and a ratio of means needs a target that is never "
+            "negative. Correct it, or set fairness.metric to smd."
+        )
     reader = PopulationReader.of_study(spec)
     reader = reader.with_identifiers(
         [table], [n for key, n in data.roles() if key != "data.split_by"]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fairtune.bounds.effective_size import Scale
+from fairtune.bounds.mean_bounds import MeanBounds
+from fairtune.bounds.means import Means
 from fairtune.bounds.protocol import GapBounds
 from fairtune.metrics.cohorts import Cohort, cohorts, worst
 from fairtune.metrics.outcomes import Outcomes
@@ -33,6 +35,8 @@ class FairnessMetric(ABC):
     labels: tuple[int | None, ...] = (None,)
     #: Whether it looks at decisions, and so the penalty at the threshold, and not at all scores.
     of_decisions: bool = True
+    #: Whether it compares scores in their own units, in which none may be negative.
+    of_amounts: bool = False
     #: Whether it is the CvM itself, so that its limit needs no calibration to become a cutoff.
     is_cvm: bool = False
     #: Whether rows may count unequally. If not, every group must be split in the same shares.
@@ -63,6 +67,14 @@ class FairnessMetric(ABC):
     def compared(self, cohort: Cohort) -> Floats:
         """Return (m,) the values whose means it compares. Estimated groups need this."""
         return cohort.selected * 1.0
+
+    def bounds_of_means(self, estimates: list[Means], cohort: Cohort, alpha: float) -> MeanBounds:
+        """Return the bounds from estimates of the means of those values."""
+        return MeanBounds(estimates, cohort.pairs, alpha, self.floor)
+
+    def why_undefined(self, cohort: Cohort) -> str | None:
+        """Return why groups that have rows have no figure, if the metric has its own reason."""
+        return None
 
     def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
         """Return how many times as precise as ``cohort`` the holdout will be, as a variance."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
+from fairtune.fairness.mean_ratio import NEGATIVE, are_amounts
 from fairtune.fairness.rates import DP_GAP, IMPACT_RATIO
 from fairtune.fairness.registry import FAIRNESS_METRICS, find_metric
 from fairtune.metrics.cohorts import Cohort, cohorts, defined, worst
@@ -216,6 +217,8 @@ def why_undefined(metric: str, outcomes: Outcomes) -> str:
         return "It needs scores that are probabilities."
     if not outcomes.having(None).any():
         return "Every row has weight 0."
+    if metric == "mean_ratio" and not are_amounts(outcomes):
+        return NEGATIVE
     if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):
         return "Nobody is selected."
     needs_spread = ("cvm", "soft_cvm", "standardised_mean_difference", "smd")

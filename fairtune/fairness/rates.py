@@ -139,6 +139,12 @@ class RateMetric(FairnessMetric):
         low, high = np.transpose([cohort.pairs.furthest(rates) for rates in cohort.rate_estimates])
         return defined(gaps_between(cohort.rate_estimates, low, high, ratio=self.floor).max())
 
+    def why_undefined(self, cohort: Cohort) -> str | None:
+        reference = cohort.pairs.reference
+        if self.floor and reference is not None and not cohort.rate_estimates[:, reference].all():
+            return f"Nobody in {cohort.names[reference]!r} is selected, so there is no ratio to it."
+        return None
+
     def growth(self, cohort: Cohort, holdout_ratio: float) -> Scale:
         if (sample := cohort.sample) is None or cohort.attribute.estimated:
             return super().growth(cohort, holdout_ratio)
@@ -195,6 +201,18 @@ EO_GAP = RateMetric(
     meaning_against_reference="how far a group falls below the reference group in the share "
     "selected, among rows whose true outcome is favourable",
     labels=(1,),
+    takes_probabilities=False,
+)
+FPR_GAP = RateMetric(
+    name="fpr_gap",
+    title="Gap in false positive rates",
+    noun="gap in false positive rates",
+    short="false-positive gap",
+    meaning="how far groups differ in the share selected, among rows whose true outcome is not "
+    "favourable",
+    meaning_against_reference="how far a group falls below the reference group in the share "
+    "selected, among rows whose true outcome is not favourable",
+    labels=(0,),
     takes_probabilities=False,
 )
 EODDS_GAP = RateMetric(

@@ -1,7 +1,7 @@
 """The fairness metrics by name."""
 
 from fairtune.errors import InputError, suggest
-from fairtune.fairness import cvm, ks_gap, rates, smd
+from fairtune.fairness import cvm, ks_gap, mean_ratio, rates, smd
 from fairtune.fairness.base import FairnessMetric
 
 FAIRNESS_METRICS: dict[str, FairnessMetric] = {
@@ -10,10 +10,12 @@ FAIRNESS_METRICS: dict[str, FairnessMetric] = {
         rates.DP_GAP,
         rates.IMPACT_RATIO,
         rates.EO_GAP,
+        rates.FPR_GAP,
         rates.EODDS_GAP,
         ks_gap.KS_GAP,
         cvm.CVM,
         smd.SMD,
+        mean_ratio.MEAN_RATIO,
     )
 }
 

@@ -10,9 +10,6 @@ from fairtune.metrics.cohorts import Cohort, defined
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.types import Floats
 
-#: The furthest score that is assumed of a model that does not exist yet, in standard deviations.
-_FURTHEST = 3.0
-
 
 def _standardised(outcomes: Outcomes) -> Floats:
     """Return (n,) the scores in standard deviations from their mean; NaN if they are all equal."""
@@ -46,10 +43,7 @@ class SmdMetric(FairnessMetric):
     def bounds_at_parity(
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> MeanBounds:
-        shared, zeros = cohort.members.correlations, np.zeros(len(sizes))
-        shared = np.eye(len(sizes)) if shared is None else shared
-        covariances = shared / np.sqrt(np.outer(sizes, sizes))
-        means = Means(zeros, covariances, np.diag(zeros), sizes, _FURTHEST / sizes, zeros)
+        means = Means.alike(0.0, 1.0, sizes, cohort.members.correlations)
         return MeanBounds([means], cohort.pairs, alpha)
 
 

@@ -164,16 +164,7 @@ def _no_test(target: Limit, cohort: Cohort) -> str | None:
 def _why_untested(target: Limit, cohort: Cohort) -> str | None:
     if cohort.attribute.estimated and not target.kind.takes_probabilities:
         return f"{target.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
-    if reason := _no_test(target, cohort):
-        return reason
-    reference = cohort.pairs.reference
-    if (
-        target.kind.floor
-        and reference is not None
-        and not cohort.rate_estimates[:, reference].all()
-    ):
-        return f"Nobody in {cohort.names[reference]!r} is selected, so there is no ratio to it."
-    return None
+    return _no_test(target, cohort) or target.kind.why_undefined(cohort)
 
 
 def _find(target: Limit, cohort: Cohort) -> _Finding:

@@ -120,7 +120,7 @@ class _Table:
 
     def add_mean_scores(self) -> None:
         cohort, cells = self.everyone, Cells.of(self.everyone.members)
-        means = cohort.members.means(cohort.scores * cohort.outcomes.sign)
+        means = cohort.members.means(cohort.outcomes.in_own_units(cohort.scores))
         spare = np.where(cells.counts > 1 + 1e-9, cells.counts - 1, np.nan)
         variances = (
             cells.variances(cells.errors(cohort.members, cohort.scores)) * cells.counts / spare
@@ -130,9 +130,9 @@ class _Table:
 
     def add_estimated_mean_scores(self) -> None:
         found = self._worse(Means.of(self.everyone, self.everyone.scores))
-        sign = self.everyone.outcomes.sign
-        low, high = (sign * end for end in found.intervals(self.alpha)[::sign])
-        self.fill("mean_score", self.everyone.groups, sign * found.means, low, high)
+        outcomes = self.everyone.outcomes
+        low, high = map(outcomes.in_own_units, found.intervals(self.alpha)[:: outcomes.sign])
+        self.fill("mean_score", self.everyone.groups, outcomes.in_own_units(found.means), low, high)
 
     @property
     def _eligible(self) -> Bools:
@@ -266,7 +266,7 @@ def _histograms(cohort: Cohort, edges: Floats) -> dict[str, list[float]]:
 
 def densities_of(outcomes: Outcomes, bins: int = 40) -> Densities:
     outcomes = outcomes.scored()
-    outcomes = replace(outcomes, scores=outcomes.scores * outcomes.sign, negated=False)
+    outcomes = replace(outcomes, scores=outcomes.in_own_units(outcomes.scores), negated=False)
     edges = _edges(np.asarray(outcomes.scores, dtype=np.float64), bins)
     groups: list[GroupDensity] = []
     for attribute in outcomes.sensitive:

@@ -37,7 +37,7 @@ def worst_case_bounds(target: Limit, cohort: Cohort) -> MeanBounds | None:
     known = cohort.recorded_part()
     (means,) = Means.of(known, values[np.searchsorted(cohort.rows, known.rows)])
     means = replace(means, slack=members.furthest_shifts(values))
-    return MeanBounds([means], cohort.pairs, 1 - target.confidence, target.kind.floor)
+    return target.kind.bounds_of_means([means], cohort, 1 - target.confidence)
 
 
 def not_a_random_part(cohort: Cohort) -> str:

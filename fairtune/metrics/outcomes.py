@@ -164,6 +164,8 @@ class Outcomes:
     payoffs: Floats | None = None
     #: Whether scores and labels were negated to make higher favourable. Records turn them back.
     negated: bool = False
+    #: What they were subtracted from: 1 turns the chance of a bad outcome into that of a good one.
+    mirror: float = 0.0
 
     def take(self, rows: Ints | Bools) -> Outcomes:
         return Outcomes(
@@ -177,12 +179,17 @@ class Outcomes:
             None if self.strata is None else self.strata.take(rows),
             take_optional(self.payoffs, rows),
             negated=self.negated,
+            mirror=self.mirror,
         )
 
     @property
     def sign(self) -> int:
         """What turns the scores into their own units."""
         return -1 if self.negated else 1
+
+    def in_own_units(self, values: Floats) -> Floats:
+        """Return scores, or a regression's labels, as the table has them."""
+        return self.mirror - values if self.negated else values
 
     def scored(self) -> Outcomes:
         """Return the rows that have a finite score. Today's model may lack some.

@@ -99,6 +99,7 @@ def pooled(target: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
         like.task,
         column("weights", 1),
         _clusters([people for name in names if (people := column(name)) is not None]),
+        negated=like.negated,
     )
 
 

@@ -185,7 +185,7 @@ class VerdictWriter(ABC):
             for row in rows
             if row.named_reference and row.in_target and row.reference not in (None, row.group)
         ]
-        limit = self.limit if self.metric.floor else None
+        limit = self.limit if self.metric.floor and self.metric.of_decisions else None
         pairs = [
             f"{quoted_group(row.attribute, row.group)} against "
             f"{quoted_group(row.attribute, str(row.reference))}: adverse impact ratio "

@@ -24,7 +24,10 @@ _SHOWN: dict[str, tuple[Any, str]] = {
     "keep": ({"age": {"min": 18}}, "a row filter"),
     "split_by": ("person_id", "rows that share a value stay in one part"),
     "rule": ("four-fifths", 'or "nyc-ll144"; in place of metric and limit'),
-    "metric": ("dp_gap", "dp_gap, impact_ratio, eo_gap, eodds_gap, ks_gap, smd or cvm"),
+    "metric": (
+        "dp_gap",
+        "dp_gap, impact_ratio, eo_gap, fpr_gap, eodds_gap, ks_gap, smd, mean_ratio or cvm",
+    ),
     "limit": (0.8, "a floor for impact_ratio, a ceiling for the others"),
     "reference": ({"race": "White"}, "compares each group with this one"),
     "confidence": (0.95, ""),

@@ -31,6 +31,9 @@ _WIDTH = 0.3
 LEAST_AIM = 0.2
 #: The most rows from which the threshold of a selection rate is taken.
 _SORTED_ROWS = 8192
+#: The largest amount starts at this share of the scores' range. The groups then lie so close that
+#: their divergence is mostly the distance between their means.
+_LARGEST_AMOUNT = 0.125
 
 
 class MeasuredPenalty(Protocol):
@@ -151,9 +154,12 @@ class PairPenalty:
             if one.targeted
             for label in problem.metric.labels
         ]
+        self._mean_score: float | None = None
 
     def __call__(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
         problem, weights = self._problem, self._problem.train_weights
+        if problem.metric.of_amounts:
+            return self._of_amounts(train, validation)
         centred = train - weights @ train / len(train)
         # The width follows the spread, so that shrinking the margins gains nothing.
         width = _WIDTH * math.sqrt(weights @ centred**2 / len(train) + 1e-6)
@@ -172,7 +178,24 @@ class PairPenalty:
         gradient -= gradient @ (train - centre) * weights * centred / (weights @ centred**2 + 1e-9)
         return value, gradient
 
-    def _of_scores(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
+    def _of_amounts(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
+        """Compare predictions as multiples of their mean. Shrinking them to it closes a ratio."""
+        problem, shares = self._problem, self._problem.train_weights / len(train)
+
+        def amounts(margins: Floats) -> Floats:
+            return np.maximum(problem.link.scores(margins) * problem.schema.sign, 0)
+
+        mean = float(shares @ amounts(train)) + 1e-100
+        if self._mean_score is None:
+            self._mean_score = _LARGEST_AMOUNT * mean / (amounts(train).max() + 1e-100)
+        factor = self._mean_score / mean
+        scores = [np.minimum(amounts(margins) * factor, 1) for margins in (train, validation)]
+        value, by_score = self._of_scores(*scores, sign=problem.schema.sign)
+        by_amount = by_score * factor - by_score @ scores[0] * shares / mean
+        return value, by_amount * (amounts(train + 1e-4) - amounts(train - 1e-4)) / 2e-4
+
+    def _of_scores(self, train: Floats, validation: Floats, sign: int = 1) -> tuple[float, Floats]:
+        """``sign`` is -1 if the lower of these scores are favourable."""
         steps, config = len(NODES) - 1 - 1e-9, self._config
         places, found = (train * steps, validation * steps), []
         for cohort in self._cohorts:
@@ -182,7 +205,7 @@ class PairPenalty:
             # Lowering every score would close a difference, but not a ratio.
             sums = np.maximum(means[:, None] + means, 1e-6)
             units = cohort.aims * (sums if self._problem.metric.floor else 1)
-            factors = cohort.compared(means) / units**2
+            factors = cohort.compared(sign * means) / units**2
             found.append((divergences * factors, factors, sums, gradient))
         largest = max(float(terms.max()) for terms, *_ in found)
         by_score = np.zeros(len(train))

@@ -40,7 +40,13 @@ def pressure_on(group, problem, config=CS):
 
 @pytest.mark.parametrize(
     "keys",
-    [{}, {"metric": "impact_ratio", "limit": 0.8}, {"metric": "eodds_gap"}, {"metric": "ks_gap"}],
+    [
+        {},
+        {"metric": "impact_ratio", "limit": 0.8},
+        {"metric": "eodds_gap"},
+        {"metric": "ks_gap"},
+        {"metric": "mean_ratio", "limit": 0.8},
+    ],
     ids=lambda keys: keys.get("metric", "dp_gap"),
 )
 def test_the_gradient_agrees_with_finite_differences(keys):

@@ -79,7 +79,8 @@ class StudyVerdict(VerdictWriter):
         return sentences(
             f"{self._target(rule, whose)} That is the tightest limit that was expected to cost no "
             f"more than {exact(loss)} in {self._result.utility}.",
-            "It is below four-fifths." * (self.metric.floor and self._view.limit < FOUR_FIFTHS),
+            "It is below four-fifths."
+            * (self.metric.name == "impact_ratio" and self._view.limit < FOUR_FIFTHS),
         )
 
     @property
