@@ -60,7 +60,7 @@ def margin(frame, selected, keys, *, plain):
         )
         dataset = dataset_from_frame(spec, frame, plain=plain)
         outcomes = dataset.holdout.outcomes(selected[dataset.positions["holdout"]], 0.5)
-        found = assess(spec.target, outcomes)
+        found = assess(spec.limit, outcomes)
         margins.append(abs(found.bound - found.value))
     return np.mean(margins), np.isfinite(dataset.train.labels).sum() / frame["y"].count()
 

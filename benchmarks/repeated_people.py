@@ -50,7 +50,7 @@ def study_confirms(frame: pd.DataFrame, keys: Json) -> bool:
     spec = study_from_keywords(target="y", favourable=1, drop=["patient_nbr"], **keys)
     holdout = dataset_from_frame(spec, frame).holdout
     outcomes = holdout.outcomes(holdout.features.numbers[:, 0], 0.0)
-    return assess(spec.target, outcomes, planning=False).passed
+    return assess(spec.limit, outcomes, planning=False).passed
 
 
 def audit_confirms(frame: pd.DataFrame, keys: Json) -> bool:

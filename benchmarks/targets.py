@@ -22,7 +22,7 @@ CASES = {
 def half_the_baseline(table, keys):
     quick = dict.fromkeys(("baseline_trials", "sweep_trials", "constrained_trials"), 1)
     spec = spec_of(table, **keys | quick | {"limit": 0.5, "family": "trees"})
-    return round(run(spec)["baseline"]["validation"][spec.target.metric] / 2, 4)
+    return round(run(spec)["baseline"]["validation"][spec.limit.metric] / 2, 4)
 
 
 def main():
@@ -39,10 +39,10 @@ def main():
                 named["limit"] = half_the_baseline(table, named)
             spec, started = spec_of(table, **named), time.process_time()
             result = run(spec, options.storage).to_json()
-            metric, useful = spec.target.metric, "accuracy" if spec.data.favourable else "rmse"
+            metric, useful = spec.limit.metric, "accuracy" if spec.data.favourable else "rmse"
             before, after = (result[model]["holdout"] for model in ("baseline", "selected"))
             print(
-                f"{spec.name}: {result['verdict']} at {spec.target.limit}; "
+                f"{spec.name}: {result['verdict']} at {spec.limit.limit}; "
                 f"{metric} {before[metric]:.3f} → {after[metric]:.3f}; "
                 f"{useful} {before[useful]:.4f} → {after[useful]:.4f}; "
                 f"{result['selected']['family']}, {time.process_time() - started:.0f} s",

@@ -60,10 +60,10 @@ class Split:
                 fitted = self._fitted(NONE)
         except DivergedError:
             return None
-        holdout, metric = fitted.model.outcomes(self._data.holdout), self.spec.target.metric
+        holdout, metric = fitted.model.outcomes(self._data.holdout), self.spec.limit.metric
         if method.penalty == POST:
             holdout = EqualisedOdds.fit(fitted.validation).apply(holdout, self._seed)
-        signs = signed_gaps(metric, holdout) if self.spec.target.kind.of_decisions else []
+        signs = signed_gaps(metric, holdout) if self.spec.limit.kind.of_decisions else []
         return measure(holdout, metric) | {"lambda": strength, "signs": signs}
 
     def first_strength(self, method, share):

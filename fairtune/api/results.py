@@ -165,11 +165,11 @@ def calibrate(
         stored: Json = store.result(name)["calibration"] if job.state == "finished" else {}
     if rule is not None:
         preset = RULES[rule]
-        if preset.metric != spec.target.metric or preset.intersect > spec.fairness.intersect:
+        if preset.metric != spec.limit.metric or preset.intersect > spec.fairness.intersect:
             also = ", also for combinations of groups" if preset.intersect else ""
             raise InputError(
                 f"The rule {rule!r} limits {preset.metric}{also}, which the trials of {name!r} did "
-                f"not aim at. Give --limit for {spec.target.metric}, or run a study with that rule."
+                f"not aim at. Give --limit for {spec.limit.metric}, or run a study with that rule."
             )
         limit = preset.limit
     # A finished study keeps its own answer, whichever release fitted its curves.

@@ -15,17 +15,17 @@ def refuse_guessed_direction(table: Table, settings: Settings) -> None:
     Against a reference group, a surcharge would pass for a favour. Without a reference a gap is
     the same either way, and a threshold says who is selected.
     """
-    question, target = settings.question, settings.target
+    question, limit = settings.question, settings.limit
     if not (question.score and settings.fairness.reference):
         return
-    is_selected_as_told = target.kind.of_decisions and question.threshold is not None
+    is_selected_as_told = limit.kind.of_decisions and question.threshold is not None
     if question.lower_is_favourable is not None or is_selected_as_told:
         return
     turned = replace(settings, question=question.model_copy(update={"lower_is_favourable": True}))
     quiet = replace(table, source=replace(table.source, warnings=[]))
     everyone, categories = findings(audited_rows(quiet, turned), turned)
     values = [found.value for found in categories] or [everyone.value]
-    if not all(target.allows(value) for value in values if value is not None):
+    if not all(limit.allows(value) for value in values if value is not None):
         raise InputError(
             f"The limit holds if a higher {question.score!r} is what a person wants, and not if a "
             "lower one is. For a price or a risk, set `lower_is_favourable`. Otherwise give "

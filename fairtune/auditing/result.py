@@ -48,7 +48,7 @@ def audit_table(
         settings = _with_weight(settings, spec.data.weight, table)
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
-    worst = max(categories, key=lambda found: severity(settings.target, found), default=None)
+    worst = max(categories, key=lambda found: severity(settings.limit, found), default=None)
     if (worst or everyone).verdict == "confirmed":
         refuse_guessed_direction(table, settings)
     everybody = replace(audited.outcomes, selected=np.ones(everyone.rows, bool))
@@ -104,8 +104,8 @@ def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings
     question = settings.question
     if not name or not table.find(name) or question.weight or question.count:
         return settings
-    if not settings.target.kind.takes_weights:
-        table.source.warn(f"{settings.target.metric} has no weighted form, so {name!r} is unused.")
+    if not settings.limit.kind.takes_weights:
+        table.source.warn(f"{settings.limit.metric} has no weighted form, so {name!r} is unused.")
         return settings
     return replace(settings, question=question.model_copy(update={"weight": name}))
 

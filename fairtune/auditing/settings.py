@@ -139,8 +139,12 @@ class Settings:
         return cls(question, _parsed(TableOptions, read), fairness, has_limit)
 
     @property
+    def limit(self) -> Limit:
+        return self.fairness.to_limit()
+
+    @property
     def target(self) -> Limit:
-        return self.fairness.target
+        return self.limit
 
 
 def _parsed(section: type[SectionT], keys: Json) -> SectionT:
@@ -184,7 +188,7 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
             changed = {"limit", "min_group_share", "intersect"} & set(aimed)
             taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
     aimed = fairness.model_dump(include=taken, exclude_none=True) | aimed
-    if "metric" in taken and study.target.kind.needs_labels and "target" not in asked:
+    if "metric" in taken and study.limit.kind.needs_labels and "target" not in asked:
         asked |= {"target": data.target, "target_favourable": data.favourable}
     return asked, aimed
 

@@ -180,7 +180,7 @@ def check(study: common.StudyFile, as_json: common.AsJson = False) -> None:
         for paragraph in (lines.row_lines(checked.data), lines.column_lines(checked.data)):
             say("\n".join([*paragraph, ""]))
         say_table(lines.GROUP_COLUMNS, lines.group_rows(checked.data), left=3)
-        say("\n".join(["", *lines.outlook_lines(checked, spec.target)]))
+        say("\n".join(["", *lines.outlook_lines(checked, spec.limit)]))
     for warning in checked.warnings:
         common.warn(warning)
     if not as_json:

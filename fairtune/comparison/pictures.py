@@ -48,7 +48,7 @@ def draw(state: ComparisonState, task: PictureTask) -> TrialResult:
         epochs=trial.measured.epochs or None,
         threshold=model.shown_threshold,
         densities=densities_of(holdout, bins),
-        groups=group_rows(holdout, spec.target.confidence),
+        groups=group_rows(holdout, spec.limit.confidence),
         tsne=tsne,
         landscape=landscape,
     )

@@ -34,7 +34,7 @@ def _range(state: ComparisonState, stage: str) -> Sequence[Record]:
         spec, baseline, scale = method.spec(state.spec), state.baseline(method, 0), 1.0
         traits = search_space.traits_of(spec, method.penalty)
         shares = {
-            trial.proposal.strength: _share_left(spec.target, trial, baseline, traits.needs_labels)
+            trial.proposal.strength: _share_left(spec.limit, trial, baseline, traits.needs_labels)
             for trial in trials
             if trial.proposal.method == method.label
         }
@@ -48,7 +48,7 @@ def _range(state: ComparisonState, stage: str) -> Sequence[Record]:
 
 
 def _share_left(
-    target: Limit, trial: RunTrial, baseline: RunTrial | None, within_labels: bool
+    limit: Limit, trial: RunTrial, baseline: RunTrial | None, within_labels: bool
 ) -> float:
     """Return the share of the baseline's validation gap that a trial leaves; 0 if it overshot.
 
@@ -59,7 +59,7 @@ def _share_left(
     model, origin = trial.measured, baseline.measured
     if any(one.value is None or one.is_collapsed(origin) for one in (model, origin)):
         return 0.0
-    left, whole = (one.signed_gap(target, origin) for one in (model, origin))
+    left, whole = (one.signed_gap(limit, origin) for one in (model, origin))
     if whole <= 0:
         return 0.0
     after, before = (one.validation.get("eo_gap") for one in (model, origin))

@@ -21,7 +21,7 @@ _Key = TypeVar("_Key")
 def runs_of(spec: StudySpec, design: Design, trials: Iterable[RunTrial]) -> list[Run]:
     """Return a row for each model, by method, λ and split, with the chosen ones marked."""
     methods = {method.label: method for method in design.methods}
-    shown = (spec.utility, spec.target.metric, "cvm")
+    shown = (spec.utility, spec.limit.metric, "cvm")
 
     def row(method: Method, trial: RunTrial, figures: PartFigures) -> Run:
         return Run(
@@ -46,7 +46,7 @@ def runs_of(spec: StudySpec, design: Design, trials: Iterable[RunTrial]) -> list
     order = list(methods)
     runs.sort(key=lambda run: (order.index(run.method), run.strength, run.split))
     chosen = {
-        (label, split): choose(rivals, spec.target, spec.utility)
+        (label, split): choose(rivals, spec.limit, spec.utility)
         if methods[label].penalised
         else rivals[0]
         for (label, split), rivals in _grouped(runs, lambda run: (run.method, run.split)).items()
@@ -54,19 +54,19 @@ def runs_of(spec: StudySpec, design: Design, trials: Iterable[RunTrial]) -> list
     return [run.model_copy(update={"chosen": run is chosen[run.method, run.split]}) for run in runs]
 
 
-def choose(runs: Sequence[Run], target: Limit, utility: str) -> Run | None:
+def choose(runs: Sequence[Run], limit: Limit, utility: str) -> Run | None:
     """Return the most useful run within the limit on validation, or else the fairest there.
 
     The choice is made within one split, since its validation rows lie in other splits' holdouts.
     """
-    figures = [(run, run.validation[target.metric]) for run in runs if not run.collapsed]
-    if within := [run for run, value in figures if target.allows(value)]:
+    figures = [(run, run.validation[limit.metric]) for run in runs if not run.collapsed]
+    if within := [run for run, value in figures if limit.allows(value)]:
         return max(within, key=lambda run: run.validation[utility] or 0.0)
-    gaps = [(run, target.gap(value)) for run, value in figures if value is not None]
+    gaps = [(run, limit.gap(value)) for run, value in figures if value is not None]
     return min(gaps, key=lambda pair: pair[1])[0] if gaps else None
 
 
-def table_of(target: Limit, design: Design, runs: Sequence[Run]) -> list[MethodMeans]:
+def table_of(limit: Limit, design: Design, runs: Sequence[Run]) -> list[MethodMeans]:
     """Return for each method the mean and sd of its chosen models' holdout figures."""
     chosen = _grouped([run for run in runs if run.chosen], lambda run: run.method)
     return [
@@ -74,7 +74,7 @@ def table_of(target: Limit, design: Design, runs: Sequence[Run]) -> list[MethodM
             method=method.label,
             splits=len(own := chosen[method.label]),
             lambdas=[run.strength for run in sorted(own, key=lambda run: run.split)],
-            within_limit=sum(target.allows(run.holdout[target.metric]) for run in own),
+            within_limit=sum(limit.allows(run.holdout[limit.metric]) for run in own),
             figures=_means(own, chosen[method.baseline.label]),
         )
         for method in design.methods

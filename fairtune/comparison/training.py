@@ -53,7 +53,7 @@ def train(state: ComparisonState, key: ModelKey) -> TrialResult:
         after = _figures(spec, rule.apply(validation, seed), rule.apply(holdout, seed))
         details = details.model_copy(update={POST: after})
     attrs = (
-        key.to_json() | {"penalty": method.penalty} | measured.attrs(spec.target.metric, baseline)
+        key.to_json() | {"penalty": method.penalty} | measured.attrs(spec.limit.metric, baseline)
     )
     kept = zipped(fitted.model.files()) if drawn or method.penalty == NONE else None
     return TrialResult(measured.utility, attrs, details.to_json(), kept)
@@ -70,7 +70,7 @@ def diverged(state: ComparisonState, key: ModelKey, why: str) -> TrialResult:
 
 
 def _figures(spec: StudySpec, validation: Outcomes, holdout: Outcomes) -> PartFigures:
-    metric = spec.target.metric
+    metric = spec.limit.metric
     return PartFigures(validation=measure(validation, metric), holdout=measure(holdout, metric))
 
 
@@ -79,13 +79,13 @@ class _Epochs:
 
     def __init__(self, spec: StudySpec, problem: Problem) -> None:
         self._spec, self._problem = spec, problem
-        kinds = map(find_metric, sorted({spec.target.metric, *_ALWAYS_DRAWN}))
+        kinds = map(find_metric, sorted({spec.limit.metric, *_ALWAYS_DRAWN}))
         labelled = spec.task == "classification"
         self._gaps = [k.name for k in kinds if not k.is_cvm and (labelled or not k.needs_labels)]
         self.columns: dict[str, list[float | None]] = {}
 
     def note(self, epoch: int, strength: float, margins: Floats) -> None:
-        spec, problem, metric = self._spec, self._problem, self._spec.target.metric
+        spec, problem, metric = self._spec, self._problem, self._spec.limit.metric
         scores = problem.link.scores(margins)
         threshold = problem.rule.threshold_for(scores, problem.validation.weights)
         outcomes = problem.validation.outcomes(scores, threshold)

@@ -1,4 +1,4 @@
-"""The fairness target, and the figures of a metric that is given by name."""
+"""A limit on a metric, and the figures of a metric that is given by name."""
 
 from dataclasses import dataclass, replace
 
@@ -31,22 +31,17 @@ class Limit:
     def kind(self) -> FairnessMetric:
         return find_metric(self.metric)
 
+    @property
+    def allowed_gap(self) -> float:
+        """The limit on the scale where 0 is parity."""
+        return self.gap(self.limit)
+
     def gap(self, value: float) -> float:
         return self.kind.gap(value)
 
     def allows(self, value: float | None) -> bool:
         """Tell whether ``value`` is within the limit. An undefined figure never is."""
         return value is not None and self.kind.allows(value, self.limit)
-
-
-def labels_seen(metric: str) -> tuple[int | None, ...]:
-    """Return the true labels within which ``metric`` compares groups; ``None`` is all rows."""
-    return find_metric(metric).labels
-
-
-def as_gap(metric: str, value: float) -> float:
-    """Return a ``value`` of ``metric`` on a scale where 0 is parity and larger is worse."""
-    return find_metric(metric).gap(value)
 
 
 def target_value(metric: str, outcomes: Outcomes) -> float | None:

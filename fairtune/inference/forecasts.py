@@ -16,7 +16,7 @@ class Forecast:
 
     #: The target metric on validation, on its own scale.
     value: float | None
-    #: How far beyond ``value`` the holdout's bound will typically lie, on the scale of ``as_gap``.
+    #: How far beyond ``value`` the holdout's bound will typically lie, as a gap.
     margin: float
     #: The standard error of ``value``.
     spread: float
@@ -24,24 +24,24 @@ class Forecast:
     chance: float
 
 
-def forecast(target: Limit, validation: Outcomes, holdout_ratio: float) -> Forecast:
+def forecast(limit: Limit, validation: Outcomes, holdout_ratio: float) -> Forecast:
     """Foresee a model's test on the holdout.
 
     Both samples are simulated with the same fixed draws for every model, so the answer is
     deterministic and two models' chances differ only because the models do.
 
     Args:
-        target: The limit that will be tested.
+        limit: The limit that will be tested.
         validation: A model's outcomes on rows like the holdout's.
         holdout_ratio: The holdout's size over that of ``validation``. With strata, those rows are
             divided as the holdout's are.
     """
-    cohorts = target.kind.cohorts(validation)
-    value = target.kind.value(cohorts) if np.isfinite(validation.scores).all() else None
+    cohorts = limit.kind.cohorts(validation)
+    value = limit.kind.value(cohorts) if np.isfinite(validation.scores).all() else None
     if value is None:
         return Forecast(None, 0.0, 0.0, 0.0)
     random = np.random.default_rng(0)
-    kind, alpha = target.kind, 1 - target.confidence
+    kind, alpha = limit.kind, 1 - limit.confidence
     parts = [
         kind.bounds(c, alpha).contrasts(kind.growth(c, holdout_ratio), random) for c in cohorts
     ]
@@ -55,7 +55,7 @@ def forecast(target: Limit, validation: Outcomes, holdout_ratio: float) -> Forec
     typical_bound = np.median((truth + margins + noise * every.shrinkage).max(axis=1))
     bounds = (truth + margins + noise * np.sqrt(every.signal + every.shrinkage**2)).max(axis=1)
     barred = any(obstacle(cohort) or shut_out(cohort) for cohort in cohorts)
-    chance = 0.0 if barred else np.mean(bounds <= target.gap(target.limit))
+    chance = 0.0 if barred else np.mean(bounds <= limit.allowed_gap)
     return Forecast(
         value,
         margin=max(float(typical_bound - typical_value), 0.0),

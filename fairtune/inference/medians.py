@@ -45,24 +45,24 @@ def possible_medians(outcomes: Outcomes) -> list[float]:
 
 
 def assess_at_median(
-    target: Limit, outcomes: Outcomes, everyone: Outcomes | None = None, *, among: int = 1
+    limit: Limit, outcomes: Outcomes, everyone: Outcomes | None = None, *, among: int = 1
 ) -> Assessment:
-    """Test ``target`` for the rows above the population's median, wherever that may be.
+    """Test ``limit`` for the rows above the population's median, wherever that may be.
 
     Args:
-        target: The limit to test.
+        limit: The limit to test.
         outcomes: Rows that are selected if their score is above the sample's median.
         everyone: The rows that the median is taken over, if they are more than ``outcomes``.
         among: As for ``assess``.
     """
-    own = assess(target, outcomes, among=among, decided=False)
-    thresholds = possible_medians(everyone or outcomes) if target.kind.of_decisions else []
+    own = assess(limit, outcomes, among=among, decided=False)
+    thresholds = possible_medians(everyone or outcomes) if limit.kind.of_decisions else []
     if own.bound is None or not thresholds:
         return own
     tests = [own]
     for threshold in thresholds:
         above = replace(outcomes, selected=outcomes.scores > threshold)
-        tests.append(assess(target, above, planning=False, among=among))
+        tests.append(assess(limit, above, planning=False, among=among))
     # A threshold that selects nobody can take a pass away, but it is no defence against a breach.
     tested = [test for test in tests if not own.broken or test.bound is not None]
     if own.verdict == "unconfirmed" or all(test.verdict == own.verdict for test in tested):

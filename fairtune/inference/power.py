@@ -45,13 +45,13 @@ class People(Protocol):
 class _FairModel:
     """The holdout test of a model that treats the groups of a cohort exactly alike."""
 
-    target: Limit
+    limit: Limit
     cohort: Cohort
     rate: float
 
     def at_parity(self, sizes: Floats) -> GapBounds:
-        alpha = 1 - self.target.confidence
-        return self.target.kind.bounds_at_parity(self.cohort, sizes, self.rate, alpha)
+        alpha = 1 - self.limit.confidence
+        return self.limit.kind.bounds_at_parity(self.cohort, sizes, self.rate, alpha)
 
     def best_bound(self, sizes: Floats) -> float:
         """Return the bound when the sample, too, shows no gap at all."""
@@ -60,7 +60,7 @@ class _FairModel:
     def bounds(self, sizes: Floats, inflation: float = 1.0) -> Floats:
         """Return the bounds of many simulated holdouts, whose noise is ``inflation`` times."""
         contrasts = self.at_parity(sizes).contrasts(1.0, np.random.default_rng(0))
-        noise = self.target.kind.noise_at_parity(inflation * contrasts.noise)
+        noise = self.limit.kind.noise_at_parity(inflation * contrasts.noise)
         return np.asarray(np.minimum((contrasts.margins + noise).max(axis=1), 1.0))
 
     def too_small(self, sizes: Floats, gap: float) -> list[int]:
@@ -97,7 +97,7 @@ def _holdout_sizes(model: _FairModel, holdout_ratio: float) -> Floats:
     cohort, members = model.cohort, model.cohort.members
     sizes = members.sizes_with(cohort.row_growth(holdout_ratio))
     sample, outcomes = cohort.sample, cohort.outcomes
-    by_rates = model.target.kind.of_decisions and not cohort.attribute.estimated
+    by_rates = model.limit.kind.of_decisions and not cohort.attribute.estimated
     if sample is None or not by_rates or cohort.label is not None:
         return np.maximum(sizes, 1)
     # What the labels explain of the decisions is as precise as the whole table makes it.
@@ -109,10 +109,10 @@ def _holdout_sizes(model: _FairModel, holdout_ratio: float) -> Floats:
     return np.asarray(np.maximum(1 / ((1 - explained) / sizes + explained / whole.clip(sizes)), 1))
 
 
-def _limit_text(target: Limit, gap: float) -> str:
+def _limit_text(limit: Limit, gap: float) -> str:
     """Return the limit at ``gap``, rounded away from parity."""
     step = 10 ** (math.floor(math.log10(max(gap, 1e-9))) - 1)
-    return f"{target.gap(min(math.ceil(gap / step) * step, 1.0)):.4g}"
+    return f"{limit.gap(min(math.ceil(gap / step) * step, 1.0)):.4g}"
 
 
 def _remedies(cohort: Cohort) -> str:
@@ -126,13 +126,13 @@ def _remedies(cohort: Cohort) -> str:
 
 
 def _size_warning(model: _FairModel, scale: float) -> str | None:
-    target, cohort = model.target, model.cohort
-    sizes, gap = _holdout_sizes(model, scale), target.gap(target.limit)
+    limit, cohort = model.limit, model.cohort
+    sizes, gap = _holdout_sizes(model, scale), limit.allowed_gap
     best, bounds = model.best_bound(sizes), model.bounds(sizes)
     chance = float(np.mean(bounds <= gap))
     if best <= gap and chance >= _LIKELY:
         return None
-    if target.kind.is_cvm:
+    if limit.kind.is_cvm:
         cause = f"the holdout has only about {len(cohort.rows) * scale:,.0f} rows"
     else:
         small = model.too_small(sizes, gap)
@@ -146,19 +146,19 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
         if cohort.attribute.estimated:
             known = "the recorded groups and " * cohort.attribute.has_recorded
             cause += f", which {known}the probabilities make worth about {sizes[small].min():,.0f}"
-    subject = f"The {target.metric} limit of {target.limit:g} for {cohort.attribute.name!r}"
+    subject = f"The {limit.metric} limit of {limit.limit:g} for {cohort.attribute.name!r}"
     needed = float(np.quantile(bounds, 0.8))
-    usual = f"would usually need a limit of {_limit_text(target, needed)}"
+    usual = f"would usually need a limit of {_limit_text(limit, needed)}"
     if needed > 0.9:
         usual = "would usually fail any limit"
     fair = "a perfectly fair model"
-    if target.kind.of_decisions:
+    if limit.kind.of_decisions:
         fair += f" that selects {model.rate:.0%}{'' if cohort.label is None else ' of such rows'}"
     if best > gap:
         return (
             f"{subject} is impossible to confirm: {cause}. "
             f"Even for {fair}, the tightest limit that could be confirmed is "
-            f"{_limit_text(target, best)}, and it {usual}. {_remedies(cohort)}"
+            f"{_limit_text(limit, best)}, and it {usual}. {_remedies(cohort)}"
         )
     odds = f"about {chance:.0%}" if chance >= 0.01 else "less than 1%"
     return (
@@ -195,13 +195,13 @@ def _inseparable(cohort: Cohort) -> bool:
 
 
 def fair_margin(
-    target: Limit, rows: People, holdout_ratio: float, selection_rate: float | None = None
+    limit: Limit, rows: People, holdout_ratio: float, selection_rate: float | None = None
 ) -> float | None:
     """Return how far from parity a perfectly fair model's bound lies."""
     outcomes = _unscored(rows)
     models = [
-        _FairModel(target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
-        for cohort in target.kind.cohorts(outcomes)
+        _FairModel(limit, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
+        for cohort in limit.kind.cohorts(outcomes)
         if cohort.comparable and not _inseparable(cohort)
     ]
     return max((one.best_bound(_holdout_sizes(one, holdout_ratio)) for one in models), default=None)
@@ -220,21 +220,19 @@ class GroupPower:
 
 
 def group_power(
-    target: Limit, holdout: People, selection_rate: float | None
+    limit: Limit, holdout: People, selection_rate: float | None
 ) -> dict[str, GroupPower]:
     """Return that for each attribute whose groups are compared in pairs."""
     found: dict[str, GroupPower] = {}
-    outcomes, gap = _unscored(holdout), target.gap(target.limit)
-    for cohort in () if target.kind.is_cvm else target.kind.cohorts(outcomes):
-        if _inseparable(cohort) or unvouched(target, cohort.attribute):
+    outcomes, gap = _unscored(holdout), limit.allowed_gap
+    for cohort in () if limit.kind.is_cvm else limit.kind.cohorts(outcomes):
+        if _inseparable(cohort) or unvouched(limit, cohort.attribute):
             continue
         own = found.setdefault(cohort.attribute.name, GroupPower({}, {}, []))
         small = cohort.absent()
         own.rows.update(dict.fromkeys(small, 0.0))
         if cohort.comparable:
-            model = _FairModel(
-                target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate)
-            )
+            model = _FairModel(limit, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
             sizes = _holdout_sizes(model, 1.0)
             usual = float(np.median(sizes))
             unit = model.best_bound(np.full(len(sizes), usual)) * math.sqrt(usual / 2)
@@ -249,7 +247,7 @@ def group_power(
 
 
 def fair_chance(
-    target: Limit, holdout: People, holdout_ratio: float, selection_rate: float | None = None
+    limit: Limit, holdout: People, holdout_ratio: float, selection_rate: float | None = None
 ) -> float:
     """Return the chance that a model passes which is fair as far as validation can tell.
 
@@ -257,24 +255,24 @@ def fair_chance(
     ``holdout_ratio`` is the holdout's size over that of validation.
     """
     outcomes, chance = _unscored(holdout), 1.0
-    for cohort in target.kind.cohorts(outcomes):
+    for cohort in limit.kind.cohorts(outcomes):
         is_absent = cohort.attribute.values is None and cohort.absent()
-        is_unknown = _inseparable(cohort) or unvouched(target, cohort.attribute)
+        is_unknown = _inseparable(cohort) or unvouched(limit, cohort.attribute)
         if is_absent or is_unknown or not cohort.comparable:
             return 0.0
-        model = _FairModel(target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
+        model = _FairModel(limit, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
         bounds = model.bounds(_holdout_sizes(model, 1.0), math.sqrt(1 + holdout_ratio))
-        chance *= float(np.mean(bounds <= target.gap(target.limit)))
+        chance *= float(np.mean(bounds <= limit.allowed_gap))
     return chance
 
 
 def size_warnings(
-    target: Limit, rows: People, holdout_ratio: float, selection_rate: float | None = None
+    limit: Limit, rows: People, holdout_ratio: float, selection_rate: float | None = None
 ) -> list[str]:
-    """Return a warning for each way in which the holdout is too small to confirm ``target``.
+    """Return a warning for each way in which the holdout is too small to confirm ``limit``.
 
     Args:
-        target: The limit to confirm.
+        limit: The limit to confirm.
         rows: Rows like the holdout's, such as the training part. Only their groups, labels,
             weights, clusters and any strata are read.
         holdout_ratio: The holdout's size over that of ``rows``.
@@ -283,23 +281,21 @@ def size_warnings(
     """
     outcomes = _unscored(rows)
     warnings: list[str | None] = []
-    for cohort in target.kind.cohorts(outcomes):
-        if reason := unvouched(target, cohort.attribute):
-            warnings.append(f"The {target.metric} limit is impossible to confirm. {reason}")
+    for cohort in limit.kind.cohorts(outcomes):
+        if reason := unvouched(limit, cohort.attribute):
+            warnings.append(f"The {limit.metric} limit is impossible to confirm. {reason}")
             continue
         if cohort.attribute.values is None and (absent := cohort.absent()):
             recorded = "recorded " * cohort.attribute.has_recorded
             warnings.append(
-                f"The {target.metric} limit for {cohort.attribute.name!r} is impossible to "
+                f"The {limit.metric} limit for {cohort.attribute.name!r} is impossible to "
                 f"confirm: there are no {recorded}{cohort.described} for {listed(absent)} in the "
                 f"holdout. {_remedies(cohort)}"
             )
         if _inseparable(cohort):
             warnings.append(obstacle(cohort))
         elif cohort.comparable:
-            model = _FairModel(
-                target, cohort, _assumed_rate(outcomes, cohort.label, selection_rate)
-            )
+            model = _FairModel(limit, cohort, _assumed_rate(outcomes, cohort.label, selection_rate))
             warnings.append(_size_warning(model, holdout_ratio))
             warnings.append(_cluster_warning(cohort, holdout_ratio))
     return [warning for warning in warnings if warning]

@@ -38,7 +38,7 @@ Test = Callable[[Limit, Outcomes], Tested]
 
 
 def hinges_on_unknown(
-    target: Limit, outcomes: Outcomes, test: Test, *, alarm: bool = False
+    limit: Limit, outcomes: Outcomes, test: Test, *, alarm: bool = False
 ) -> str | None:
     """Return why the rows of unknown group bar a pass, if they do.
 
@@ -46,17 +46,17 @@ def hinges_on_unknown(
     would not pass with all of them in one of the groups.
 
     Args:
-        target: The limit that is tested.
+        limit: The limit that is tested.
         outcomes: The rows.
         test: The test of a limit, without this check.
         alarm: Ask instead whether they may hide a breach: the test would then have to show one.
     """
     for attribute in (one for one in outcomes.sensitive if one.targeted):
         unknown = _unknown(attribute) & outcomes.having(None)
-        if not unknown.any() or not _differ_plainly(target, outcomes, attribute, unknown, test):
+        if not unknown.any() or not _differ_plainly(limit, outcomes, attribute, unknown, test):
             continue
-        group, placed = _worst_placing(target, outcomes, attribute, unknown)
-        found = test(target, placed)
+        group, placed = _worst_placing(limit, outcomes, attribute, unknown)
+        found = test(limit, placed)
         if found.broken if alarm else not found.passed:
             return (
                 f"The {int(unknown.sum()):,} rows whose {attribute.name!r} is unknown are treated "
@@ -74,15 +74,15 @@ def _unknown(attribute: Sensitive) -> Bools:
 
 
 def _differ_plainly(
-    target: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
+    limit: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
 ) -> bool:
     sides = Sensitive(attribute.name, ("known", "unknown"), unknown.astype(np.int32), (True, True))
     outcomes = replace(outcomes, sensitive=(sides,), strata=None)
-    if any(_odds_differ(one, 1 - target.confidence) for one in target.kind.cohorts(outcomes)):
+    if any(_odds_differ(one, 1 - limit.confidence) for one in limit.kind.cohorts(outcomes)):
         return True
-    if target.kind.of_decisions:
+    if limit.kind.of_decisions:
         return False
-    scores = test(Limit("smd", 0.0, target.confidence), outcomes)
+    scores = test(Limit("smd", 0.0, limit.confidence), outcomes)
     return scores.broken and (scores.value or 0) >= _PLAIN_SMD
 
 
@@ -97,7 +97,7 @@ def _odds_differ(cohort: Cohort, alpha: float) -> bool:
 
 
 def _worst_placing(
-    target: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools
+    limit: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools
 ) -> tuple[int, Outcomes]:
     """Return the group in which the unknown rows widen the gap most, and the rows with it so."""
 
@@ -105,8 +105,8 @@ def _worst_placing(
         return replace(outcomes, sensitive=(_filled(attribute, unknown, group),))
 
     def gap(group: int) -> float:
-        value = target_value(target.metric, placed(group))
-        return -np.inf if value is None else target.gap(value)
+        value = target_value(limit.metric, placed(group))
+        return -np.inf if value is None else limit.gap(value)
 
     group = max(np.flatnonzero(attribute.in_target).tolist(), key=gap)
     return group, placed(group)

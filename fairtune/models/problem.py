@@ -109,7 +109,7 @@ class Problem:
         stated = spec.model.directions.items()  # of the prediction, in the target's own units
         monotone = {name: sign * schema.sign for name, sign in stated if sign}
         rule = DecisionRule.of(spec, train)
-        return cls(schema, train, validation, spec.target.kind, rule, monotone)
+        return cls(schema, train, validation, spec.limit.kind, rule, monotone)
 
     @cached_property
     def link(self) -> Link:

@@ -24,11 +24,11 @@ _EARLY, _MOST = 0.8, 0.3
 _TOGETHER, _HALF_SPENT = 0.1, 13
 
 
-def comparisons(target: Limit, attribute: Sensitive) -> int:
+def comparisons(limit: Limit, attribute: Sensitive) -> int:
     """Return how many pairs of an attribute's groups can break the limit."""
     groups = sum(attribute.in_target)
     pairs = (groups - 1) * (groups if attribute.reference is None else 1)
-    return max(pairs, 1) * len(target.kind.labels)
+    return max(pairs, 1) * len(limit.kind.labels)
 
 
 def level_of(period: int, compared: int, confidence: float) -> float:
@@ -65,7 +65,7 @@ class PeriodTest:
 
 
 def hold(
-    target: Limit,
+    limit: Limit,
     outcomes: Outcomes,
     period: int,
     *,
@@ -79,10 +79,10 @@ def hold(
     if withheld:
         outcomes = withheld.shown(outcomes, for_test=True)
     attributes = [one for one in outcomes.sensitive if one.targeted]
-    counts = [comparisons(target, one) for one in attributes]
-    alpha = level_of(period, sum(counts), target.confidence)
+    counts = [comparisons(limit, one) for one in attributes]
+    alpha = level_of(period, sum(counts), limit.confidence)
     if together:
-        alpha = level_together(period, target.confidence)
+        alpha = level_together(period, limit.confidence)
     assessments, untested = {}, []
     for attribute, count in zip(attributes, counts, strict=True):
         present, absent = _present(attribute, outcomes)
@@ -92,7 +92,7 @@ def hold(
             untested.append(f"There are {rows} for {listed(absent)} in {attribute.name!r}.")
         if present is None:
             continue
-        own = replace(target, confidence=1 - alpha * count / sum(counts))
+        own = replace(limit, confidence=1 - alpha * count / sum(counts))
         rows_tested = replace(outcomes, sensitive=(present,))
         found = assess_known(own, rows_tested)
         assessments[attribute.name] = found

@@ -68,7 +68,7 @@ def _estimated(attribute: Sensitive, terms: Terms) -> str:
     told = [f"The groups of {attribute.name!r} are estimated."]
     if attribute.has_recorded:
         told.append("The rows in which they are recorded decide, and must be a random part of all.")
-    if terms.spec.target.trust_probabilities:
+    if terms.spec.limit.trust_probabilities:
         told.append(
             "Where none is recorded, the test rests on the probabilities, which the user vouched "
             "for. It holds only while they stay calibrated."

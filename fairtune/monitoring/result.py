@@ -68,10 +68,10 @@ def monitor_rows(
     ends = np.cumsum(np.bincount(periods.codes))[:-1]
     for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends)):
         name, part = periods.names[index], outcomes.take(rows)
-        counted = tally(spec.target, part, {key: one[rows] for key, one in persons.items()})
+        counted = tally(spec.limit, part, {key: one[rows] for key, one in persons.items()})
         arrival = Arrival(hashes[rows])
         number = record.enter(name, arrival, counted, is_dated=bool(period), earlier=earlier).number
-        together = _together(spec.target, record, number, part)
+        together = _together(spec.limit, record, number, part)
         found.append(_period(model, terms, part, name, index, number, drift, together))
     alarm = any(one.alarm or (one.together and one.together.alarm) for one in found)
     latest = max(found, key=lambda one: one.number)
@@ -79,7 +79,7 @@ def monitor_rows(
     notes = [*cautions.of_periods(found), *cautions.of_groups(outcomes, terms)]
     if periods.disorder:
         notes.append(MonitorCaution(kind="order", message=periods.disorder))
-    if latest.together and not alarm and _is_tested_miss(spec.target, latest.together):
+    if latest.together and not alarm and _is_tested_miss(spec.limit, latest.together):
         notes.append(MonitorCaution(kind="pooled_miss", message=_POOLED_MISS))
     warnings = [warning for table in tables for warning in table.source.warnings]
     warnings += [*cautions.of_replaced(record, before), *_unknown(outcomes, terms)]
@@ -127,13 +127,9 @@ def _check_rows(people: Outcomes, periods: Periods, terms: Terms, *, is_first: b
     if not (totals := np.bincount(periods.codes, people.row_weights())).all():
         name = periods.names[int(totals.argmin())]
         raise InputError(f"Every row of {name!r} has weight 0 in {spec.data.weight!r}. Correct it.")
-    if (
-        spec.target.kind.needs_labels
-        and people.labels is not None
-        and np.isnan(people.labels).all()
-    ):
+    if spec.limit.kind.needs_labels and people.labels is not None and np.isnan(people.labels).all():
         raise InputError(
-            f"The model's metric, {spec.target.metric}, needs true outcomes, and no row has one. "
+            f"The model's metric, {spec.limit.metric}, needs true outcomes, and no row has one. "
             "Add them when they arrive, or name their column with `target`."
         )
 
@@ -171,16 +167,16 @@ def _scored(
     return outcomes, np.concatenate(hashes), counts
 
 
-def _worst(target: Limit, figures: dict[str, float | None]) -> str | None:
-    gaps = {name: target.gap(figure) for name, figure in figures.items() if figure is not None}
+def _worst(limit: Limit, figures: dict[str, float | None]) -> str | None:
+    gaps = {name: limit.gap(figure) for name, figure in figures.items() if figure is not None}
     return max(gaps, key=gaps.__getitem__, default=None)
 
 
-def _figures(target: Limit, test: PeriodTest) -> Json:
+def _figures(limit: Limit, test: PeriodTest) -> Json:
     """Return the fields that a period shares with the test of all periods together."""
     found = test.assessments
-    widest = _worst(target, {key: one.value for key, one in found.items()})
-    surest = _worst(target, {key: one.opposite for key, one in found.items()})
+    widest = _worst(limit, {key: one.value for key, one in found.items()})
+    surest = _worst(limit, {key: one.opposite for key, one in found.items()})
     return {
         "value": found[widest].value if widest else None,
         "attribute": widest,
@@ -192,17 +188,17 @@ def _figures(target: Limit, test: PeriodTest) -> Json:
     }
 
 
-def _together(target: Limit, record: Record, number: int, like: Outcomes) -> Together | None:
+def _together(limit: Limit, record: Record, number: int, like: Outcomes) -> Together | None:
     """Test all periods up to ``number``, if there are several."""
     if len(entries := record.standing(number)) < 2:
         return None
-    outcomes = pooled(target, [entry.tally for entry in entries], like)
-    test = hold(target, outcomes, number, together=True, withheld=withhold(outcomes)[0])
-    return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(target, test))
+    outcomes = pooled(limit, [entry.tally for entry in entries], like)
+    test = hold(limit, outcomes, number, together=True, withheld=withhold(outcomes)[0])
+    return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(limit, test))
 
 
-def _is_tested_miss(target: Limit, together: Together) -> bool:
-    return together.opposite is not None and not target.allows(together.value)
+def _is_tested_miss(limit: Limit, together: Together) -> bool:
+    return together.opposite is not None and not limit.allows(together.value)
 
 
 def _period(
@@ -215,9 +211,9 @@ def _period(
     drift: Drift | None,
     together: Together | None,
 ) -> Period:
-    target, rows = terms.spec.target, len(outcomes.scores)
+    limit, rows = terms.spec.limit, len(outcomes.scores)
     (withheld,) = withhold(outcomes)
-    test, shown = hold(target, outcomes, number, withheld=withheld), withheld.shown(outcomes)
+    test, shown = hold(limit, outcomes, number, withheld=withheld), withheld.shown(outcomes)
     is_shown = shown.row_weights().any()
     test = replace(test, untested=[*cautions.gone_blank(outcomes, terms), *test.untested])
     indices, shifted = drift.of(index, rows) if drift else (np.empty(0), np.empty(0, bool))
@@ -232,8 +228,8 @@ def _period(
         number=number,
         rows=rows,
         selection_rate=np.average(shown.selected, weights=shown.weights) if is_shown else None,
-        **_figures(target, test),
-        groups=withheld.group_rows(outcomes, target.confidence),
+        **_figures(limit, test),
+        groups=withheld.group_rows(outcomes, limit.confidence),
         drift=dict(zip(columns, map(float, of_features), strict=False)),
         score_drift=float(indices[-1]) if drift else None,
         shifted=list(compress(columns, moved)),

@@ -111,10 +111,10 @@ def group_rows(data: DataSummary) -> list[tuple[str, ...]]:
     return rows
 
 
-def _margin_line(margins: Sequence[Margin], target: Limit) -> str:
+def _margin_line(margins: Sequence[Margin], limit: Limit) -> str:
     now, *larger = margins
     more = " and ".join(f"{one.margin:.2g} with {one.rows:,} in all" for one in larger)
-    outcome = "need an outcome" if target.kind.needs_labels else "need no outcome (data.unlabelled)"
+    outcome = "need an outcome" if limit.kind.needs_labels else "need no outcome (data.unlabelled)"
     return (
         f"To be confirmed, a model must clear the limit by a margin of about {now.margin:.2g}. "
         f"More rows would cut it: to {more}. They {outcome}."
@@ -136,7 +136,7 @@ def _chance_line(chance: Chance) -> str:
     )
 
 
-def outlook_lines(checked: CheckResult, target: Limit) -> Iterator[str]:
+def outlook_lines(checked: CheckResult, limit: Limit) -> Iterator[str]:
     """Name the strongest predictors and proxies, and give the chance of a confirmation."""
     if checked.predictors:
         measure = checked.predictors[0].measure
@@ -145,20 +145,20 @@ def outlook_lines(checked: CheckResult, target: Limit) -> Iterator[str]:
     for name in dict.fromkeys(one.attribute for one in checked.proxies):
         best = (f"{one.feature} {one.auc:.2f}" for one in checked.proxies if one.attribute == name)
         yield f"Strongest proxies for {name} (AUC; 0.5 is chance): {', '.join(best)}"
-    confidence = f"at {100 * target.confidence:g}% confidence"
+    confidence = f"at {100 * limit.confidence:g}% confidence"
     if checked.max_utility_loss:
         yield (
-            f"\nThe target is the tightest limit on {target.metric} that costs no more than "
+            f"\nThe target is the tightest limit on {limit.metric} that costs no more than "
             f"{checked.max_utility_loss:g} of utility, {confidence}. It is found from the trials, "
             "before the holdout is read."
         )
     else:
         doubt = " The holdout may not confirm it: see the warnings." * (not checked.confirmable)
         yield (
-            f"\nThe target is {target.metric} {target.kind.at_most} {target.limit:g}, "
+            f"\nThe target is {limit.metric} {limit.kind.at_most} {limit.limit:g}, "
             f"{confidence}.{doubt}"
         )
     if checked.chance:
         yield _chance_line(checked.chance)
     if checked.margins:
-        yield _margin_line(checked.margins, target)
+        yield _margin_line(checked.margins, limit)

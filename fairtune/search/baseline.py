@@ -71,7 +71,7 @@ class Baseline(SearchStage):
     def train(self, slot: int, proposal: Proposal) -> TrialResult:
         fitted = self._workspace.trainer.train(proposal, self.seed(slot))
         measured = fitted.measure(self._spec, self._workspace.sizes.holdout)
-        attrs = measured.attrs(self._spec.target.metric, None) | proposal.attrs
+        attrs = measured.attrs(self._spec.limit.metric, None) | proposal.attrs
         return TrialResult(
             measured.utility, attrs, measured.to_json(), zipped(fitted.model.files())
         )

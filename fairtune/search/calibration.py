@@ -41,7 +41,7 @@ class Calibrator:
     """
 
     def __init__(self, state: SweepState, best: StudyTrial | None = None) -> None:
-        self._state, self._target = state, state.spec.target
+        self._state, self._limit = state, state.spec.limit
         self._curves, self._trials = dict(state.curves), dict(state.best)
         if best and best.measured.steps and (arm := Arm.of(best.proposal)) in self._curves:
             curve = state.plan.curve(state.spec, arm.family, best.measured.steps)
@@ -52,20 +52,20 @@ class Calibrator:
     def read(cls, storage: JobStorage) -> "Calibrator":
         return cls(SweepState.read(storage), best_trial(storage))
 
-    def calibration(self, limit: float | None = None) -> Calibration:
-        """Return the calibration for a limit, by default the study's own."""
-        limit = self._target.limit if limit is None else limit
+    def calibration(self, level: float | None = None) -> Calibration:
+        """Return the calibration for a limit at another ``level``, by default the study's own."""
+        level = self._limit.limit if level is None else level
         return Calibration(
-            **dict(self.at(limit)),
+            **dict(self.at(level)),
             interval_level=_LEVEL,
             curves=[self._drawn(arm) for arm in self._state.curves],
-            table=[self.at(row) for row in self._table_limits(limit)],
+            table=[self.at(row) for row in self._table_limits(level)],
         )
 
-    def at(self, limit: float) -> CalibratedLimit:
+    def at(self, level: float) -> CalibratedLimit:
         """A limit is not ``covered`` if no trial reaches its aim, or the study file's γ."""
-        state, target = self._state, self._target
-        aim, (gamma, alpha) = state.aim(target.gap(limit)), self._written(limit)
+        state, limit = self._state, self._limit
+        aim, (gamma, alpha) = state.aim(limit.gap(level)), self._written(level)
         strength, params, predicted, intervals = None, None, _NO_PREDICTION, _NO_INTERVALS
         if arm := self._covering(aim, gamma):
             curve = self._curves[arm]
@@ -74,17 +74,17 @@ class Calibrator:
             strength, params = float(curve.strength(place)), self._params(arm)
             gap, useful = curve.gap_at(place), curve.utility_at(place)
             cost = state.plan.baseline.measured.utility - useful
-            predicted = Prediction(metric=target.gap(gap), utility=useful, utility_cost=cost)
+            predicted = Prediction(metric=limit.gap(gap), utility=useful, utility_cost=cost)
         reached = [max(curve.least_gap, 0.0) for curve in self._curves.values()]
         return CalibratedLimit(
-            metric=target.metric,
+            metric=limit.metric,
             utility=state.spec.utility,
-            limit=limit,
+            limit=level,
             margin=aim.margin,
-            aim=target.gap(aim.gap),
+            aim=limit.gap(aim.gap),
             confirmable=aim.confirmable,
             covered=arm is not None,
-            fairest=target.gap(min(reached)) if reached else None,
+            fairest=limit.gap(min(reached)) if reached else None,
             gamma=gamma,
             strength=strength,
             alpha=alpha,
@@ -99,7 +99,7 @@ class Calibrator:
     def search_settings(self) -> tuple[Arm, float, float]:
         """Return the arm, γ and α of stage 3, which needs them even if nothing is covered."""
         state = self._state
-        aim, (gamma, alpha) = state.own_aim(), self._written(self._target.limit)
+        aim, (gamma, alpha) = state.own_aim(), self._written(self._limit.limit)
         if not state.curves:
             return Arm.of(state.plan.starts[0]), gamma or self._least_gamma, alpha or _ALPHA
         arm = self._covering(aim, gamma) or state.ranked(aim)[0]
@@ -115,10 +115,10 @@ class Calibrator:
         given = {"allowances": proposal.allowances, "monotone": monotone}
         return proposal.params | proposal.options | {k: v for k, v in given.items() if v}
 
-    def _written(self, limit: float) -> tuple[float | None, float | None]:
+    def _written(self, level: float) -> tuple[float | None, float | None]:
         """Return the study file's γ and α, which were meant for its own limit alone."""
         search = self._state.spec.search
-        return (search.gamma, search.alpha) if limit == self._target.limit else (None, None)
+        return (search.gamma, search.alpha) if level == self._limit.limit else (None, None)
 
     def _covering(self, aim: Aim, gamma: float | None) -> Arm | None:
         """Return the best arm whose path goes far enough."""
@@ -137,7 +137,7 @@ class Calibrator:
         """
         if gamma is None:
             fitted = max(float(curve.cvm.at(curve.place_of_gap(aim.gap))), self._least_gamma)
-            gamma = aim.gap if self._target.kind.is_cvm else fitted
+            gamma = aim.gap if self._limit.kind.is_cvm else fitted
         steepness = self._state.plan.price(self._state.spec) * aim.gap / gamma
         return gamma, alpha or float(f"{steepness:.2g}") or _ALPHA
 
@@ -155,7 +155,7 @@ class Calibrator:
 
     def _metric(self, gaps: Floats) -> Floats:
         gaps = np.maximum(gaps, 0)
-        return 1 - gaps if self._target.kind.floor else gaps
+        return 1 - gaps if self._limit.kind.floor else gaps
 
     def _drawn(self, arm: Arm) -> CalibrationCurve:
         """Return a curve on a grid of λ, with its bands and the path behind it."""
@@ -172,7 +172,7 @@ class Calibrator:
                     stage=origin.stage,
                     trial=origin.number,
                     strength=point.strength,
-                    metric=self._target.gap(point.gap(self._target)),
+                    metric=self._limit.gap(point.gap(self._limit)),
                     cvm=point.cvm or 0.0,
                     utility=point.utility,
                 )
@@ -193,16 +193,16 @@ class Calibrator:
             ),
         )
 
-    def _table_limits(self, limit: float) -> list[float]:
-        """Return round limits from near parity to the baseline's figure, and ``limit`` itself."""
-        target = self._target
+    def _table_limits(self, level: float) -> list[float]:
+        """Return round limits from near parity to the baseline's figure, and ``level`` itself."""
+        limit = self._limit
         tops = [curve.baseline_gap for curve in self._state.curves.values()]
-        widest = max(1.15 * max(tops, default=0.0), 1.25 * target.gap(limit))
+        widest = max(1.15 * max(tops, default=0.0), 1.25 * limit.gap(level))
         decade = 10 ** np.floor(np.log10(widest / _TABLE_STEPS))
         step = next(m * decade for m in (1, 2, 5, 10) if m * decade * _TABLE_STEPS >= widest)
         gaps = np.arange(1, np.ceil(widest / step) + 1) * step
-        limits = {round(target.gap(float(gap)), 10) for gap in gaps if gap < 1}
-        return sorted(limits | {limit}, key=target.gap)
+        limits = {round(limit.gap(float(gap)), 10) for gap in gaps if gap < 1}
+        return sorted(limits | {level}, key=limit.gap)
 
 
 def _place(curve: Curve, aim: Aim, gamma: float | None) -> float:

@@ -40,17 +40,17 @@ class ConstrainedPlan(Record):
     alpha: float
     calibration: Calibration
 
-    def c(self, target: Limit, point: PathPoint) -> float:
+    def c(self, limit: Limit, point: PathPoint) -> float:
         """Return the CvM or, if it is larger, the gap in the CvM's units.
 
         The two agree wherever the calibration holds. A search on the CvM alone would find models
         with a low CvM and a wide gap.
         """
-        return max(point.cvm or 0.0, self.gamma * point.gap(target) / self.aim)
+        return max(point.cvm or 0.0, self.gamma * point.gap(limit) / self.aim)
 
-    def penalised_utility(self, target: Limit, point: PathPoint) -> float:
+    def penalised_utility(self, limit: Limit, point: PathPoint) -> float:
         """Return U."""
-        return point.utility - self.alpha * max(0.0, self.c(target, point) - self.gamma)
+        return point.utility - self.alpha * max(0.0, self.c(limit, point) - self.gamma)
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,10 @@ class Constrained(SearchStage):
     def train(self, slot: int, proposal: Proposal) -> TrialResult:
         spec, workspace = self._limited, self._workspace
         path = workspace.path(spec, proposal, self.seed(slot), workspace.held)
-        u = partial(self._plan.penalised_utility, spec.target)
+        u = partial(self._plan.penalised_utility, spec.limit)
         point = max(path.points, key=u)
         result = workspace.standing_at(spec, proposal, path, point, u(point), keeps_path=True)
-        return replace(result, attrs=result.attrs | {"c": self._plan.c(spec.target, point)})
+        return replace(result, attrs=result.attrs | {"c": self._plan.c(spec.limit, point)})
 
     def found(self) -> Found:
         workspace, best = self._workspace, best_trial(self._workspace.storage)
@@ -99,7 +99,7 @@ class Constrained(SearchStage):
         spec, workspace, problem = self._limited, self._workspace, self._workspace.trainer.problem
 
         def reaching(points: Iterable[PathPoint]) -> PathPoint | None:
-            return next((one for one in points if one.gap(spec.target) <= self._plan.aim), None)
+            return next((one for one in points if one.gap(spec.limit) <= self._plan.aim), None)
 
         held = [workspace.sweep.baseline.point, best.point, *best.measured.steps]
         if reaching(held) or self._spec.fairness.max_utility_loss:

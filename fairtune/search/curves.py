@@ -52,10 +52,10 @@ class Curve:
     utility: DecreasingFit
 
     @classmethod
-    def through(cls, target: Limit, baseline: PathPoint, path: Sequence[PathPoint]) -> Curve:
-        points = [baseline, *path[: int(np.argmin([point.gap(target) for point in path])) + 1]]
+    def through(cls, limit: Limit, baseline: PathPoint, path: Sequence[PathPoint]) -> Curve:
+        points = [baseline, *path[: int(np.argmin([point.gap(limit) for point in path])) + 1]]
         strength, gap, cvm, utility = np.array(
-            [(one.strength, one.gap(target), one.cvm or 0.0, one.utility) for one in points]
+            [(one.strength, one.gap(limit), one.cvm or 0.0, one.utility) for one in points]
         ).T
         unit = path[0].strength / 2
         fits = (DecreasingFit.fit(np.log1p(strength / unit), y) for y in (gap, cvm, utility))

@@ -31,7 +31,7 @@ def survey(
     spec: StudySpec, problem: Problem, run: Run, baseline: Measurements, constant: float
 ) -> SurveyedPath:
     """Train a path until it is fair enough or collapses. ``constant`` is that model's utility."""
-    target, written = spec.target, spec.search.strength
+    limit, written = spec.limit, spec.search.strength
     weakest = written.min if isinstance(written, Range) else written or 0.0
     points: list[PathPoint] = []
     added, margins = [], []
@@ -41,7 +41,7 @@ def survey(
         if found.strength < weakest:
             continue
         outcomes = problem.validation_outcomes(found.validation)
-        value = target_value(target.metric, outcomes)
+        value = target_value(limit.metric, outcomes)
         has_collapsed = Variety.of(outcomes, problem.link.scale).is_collapsed(baseline)
         if points and (has_collapsed or value is None):
             break
@@ -51,14 +51,14 @@ def survey(
                 strength=found.strength,
                 utility=utility(spec.utility, outcomes) or 0.0,
                 value=value,
-                cvm=cvm(outcomes, target.metric),
+                cvm=cvm(outcomes, limit.metric),
             )
         )
-        if has_collapsed or points[-1].gap(target) < _FAR_ENOUGH * target.gap(target.limit):
+        if has_collapsed or points[-1].gap(limit) < _FAR_ENOUGH * limit.allowed_gap:
             break
     # Beyond the last model that beats a constant, a path is fair only by being useless.
     while len(points) > 1 and points[-1].utility <= constant < baseline.utility:
         points.pop()
-    fairest = int(np.argmin([point.gap(target) for point in points]))
+    fairest = int(np.argmin([point.gap(limit) for point in points]))
     models = ModelPath(run.checkpoints(), added, problem.start)
     return SurveyedPath(run.params, models, points[: fairest + 1], margins)

@@ -37,7 +37,7 @@ class Sweep(SearchStage):
         note = (
             "**Stage 2: sweep.** Each trial fine-tunes a baseline while λ rises, with a penalty "
             f"and a smoothing of its own. The value is the {self._spec.utility} on validation "
-            f"where its path meets the {self._spec.target.metric} limit with room for the test, "
+            f"where its path meets the {self._spec.limit.metric} limit with room for the test, "
             "less a price if it never does. These paths calibrate γ and λ."
         )
         return Plan(plan(self._workspace.dataset, first).to_json(), note)
@@ -57,18 +57,17 @@ class Sweep(SearchStage):
         spec, workspace = self._spec, self._workspace
         path = workspace.path(spec, proposal, self.seed(slot), workspace.held)
         aim, curve = self._aim(path), workspace.sweep.curve(spec, proposal.family, path.points)
-        point = min(path.points, key=lambda one: max(one.gap(spec.target), aim.gap))
+        point = min(path.points, key=lambda one: max(one.gap(spec.limit), aim.gap))
         value = workspace.sweep.promise(spec, curve, aim)
         return workspace.standing_at(spec, proposal, path, point, value)
 
     def _aim(self, path: SurveyedPath) -> Aim:
         """Foresee the test of the path's first model within the limit, or else of its fairest."""
-        target, sizes = self._spec.target, self._workspace.sizes
-        limit = target.gap(target.limit)
-        point = min(path.points, key=lambda one: max(one.gap(target), limit))
+        limit, sizes = self._spec.limit, self._workspace.sizes
+        point = min(path.points, key=lambda one: max(one.gap(limit), limit.allowed_gap))
         outcomes = self._workspace.trainer.problem.validation_outcomes(path.validation[point.step])
-        foreseen = forecast(target, outcomes, sizes.holdout / sizes.validation)
-        return Aim(limit, foreseen.margin, foreseen.spread)
+        foreseen = forecast(limit, outcomes, sizes.holdout / sizes.validation)
+        return Aim(limit.allowed_gap, foreseen.margin, foreseen.spread)
 
 
 def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:

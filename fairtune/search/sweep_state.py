@@ -79,10 +79,10 @@ class SweepPlan(Record):
         """
         baseline = self.baseline.point
         gain = abs(baseline.utility - self.constant_utility)
-        return 2 * gain / max(baseline.gap(spec.target), spec.target.gap(spec.target.limit))
+        return 2 * gain / max(baseline.gap(spec.limit), spec.limit.allowed_gap)
 
     def curve(self, spec: StudySpec, family: str, path: Sequence[PathPoint]) -> Curve:
-        return Curve.through(spec.target, self.baselines[family].point, path)
+        return Curve.through(spec.limit, self.baselines[family].point, path)
 
     def promise(self, spec: StudySpec, curve: Curve, aim: Aim) -> float:
         """Return a curve's mean utility at the aim and beyond it, less a price if it is short."""
@@ -127,7 +127,7 @@ class SweepState:
         return cls(StoredDataset(storage).spec, plan, storage.trials("sweep"))
 
     def own_aim(self) -> Aim:
-        return self.aim(self.spec.target.gap(self.spec.target.limit))
+        return self.aim(self.spec.limit.allowed_gap)
 
     def aim(self, limit: float) -> Aim:
         """Return the aim for a limit, given as a gap, by the margins that the trials foresee."""
@@ -141,8 +141,8 @@ class SweepState:
 
     def _affordable_limit(self, curves: Sequence[Curve], loss: float) -> float:
         """Return the limit that the trials so far put at a cost of ``loss``."""
-        target, baseline = self.spec.target, self.plan.baseline.point
+        limit, baseline = self.spec.limit, self.plan.baseline.point
         least = baseline.utility - loss
         gaps = [c.gap_at(c.utility.reaching(least)) for c in curves if c.points[0].utility >= least]
-        gap = min(gaps, default=baseline.gap(target) / 2)
-        return target.gap(float(np.clip(gap + self.aim(gap).margin, 1e-3, 0.99)))
+        gap = min(gaps, default=baseline.gap(limit) / 2)
+        return limit.gap(float(np.clip(gap + self.aim(gap).margin, 1e-3, 0.99)))

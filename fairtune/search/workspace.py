@@ -66,7 +66,7 @@ class Workspace:
         origin = self.sweep.baselines[proposal.family].measured
         return TrialResult(
             value,
-            measured.attrs(spec.target.metric, origin) | proposal.at(point.strength).attrs,
+            measured.attrs(spec.limit.metric, origin) | proposal.at(point.strength).attrs,
             measured.model_copy(update={"steps": path.points}).to_json(),
             zipped(fitted.model.files() | (path.models.files() if keeps_path else {})),
         )

@@ -118,9 +118,8 @@ class FairnessSection(GroupOptions):
     ties: Literal["averaged", "literal"] = "averaged"
     soft_rank: Literal["auto", "scipy", "torchsort"] = "auto"
 
-    @property
-    def target(self) -> Limit:
-        """With ``max_utility_loss`` its limit is provisional, until the search has found one."""
+    def to_limit(self) -> Limit:
+        """With ``max_utility_loss`` it is provisional, until the search has found one."""
         limit = self.limit or FAIRNESS_METRICS[self.metric].starting_limit
         return Limit(self.metric, limit, self.confidence, bool(self.trust_probabilities))
 

@@ -115,8 +115,12 @@ class StudySpec(Section):
         return "regression" if self.data.favourable is None else "classification"
 
     @property
+    def limit(self) -> Limit:
+        return self.fairness.to_limit()
+
+    @property
     def target(self) -> Limit:
-        return self.fairness.target
+        return self.limit
 
     @property
     def utility(self) -> UtilityName:
@@ -142,7 +146,7 @@ class StudySpec(Section):
         metric, threshold = self.fairness.metric, self.model.threshold
         if self.task == "regression":
             remedy = "Without data.favourable the task is regression: set that, or"
-            if self.target.kind.needs_labels:
+            if self.limit.kind.needs_labels:
                 raise ValueError(f"fairness.metric {metric} needs labels. {remedy} use dp_gap.")
             if self.utility != "neg_mse":
                 raise ValueError(
@@ -158,7 +162,7 @@ class StudySpec(Section):
                 f"model.threshold is {threshold:g}, but scores are probabilities. "
                 "Use a number above 0 and below 1."
             )
-        if self.data.weight and not self.target.kind.takes_weights:
+        if self.data.weight and not self.limit.kind.takes_weights:
             raise ValueError(
                 f"fairness.metric {metric} has no weighted form. Remove data.weight, or use ks_gap."
             )
@@ -201,7 +205,7 @@ class StudySpec(Section):
                 )
             if fairness.bins_of(name) is not None:
                 continue
-            if not self.target.kind.takes_continuous:
+            if not self.limit.kind.takes_continuous:
                 raise ValueError(
                     f"{fairness.metric} compares groups, and {name!r} is continuous. Cut it into "
                     'groups with fairness.bins, or use metric = "cvm".'

@@ -72,14 +72,14 @@ class CandidateModels:
 
     def with_chances(self, path: Sequence[Candidate]) -> list[Candidate]:
         """Return a path's models, each with its chance of passing the test."""
-        target, parts = self.dataset.spec.target, self.dataset.about.summary.parts
-        within = [index for index, one in enumerate(path) if target.allows(one.value)]
+        limit, parts = self.dataset.spec.limit, self.dataset.about.summary.parts
+        within = [index for index, one in enumerate(path) if limit.allows(one.value)]
         if not within:
             return list(path)
-        fairest = min(within, key=lambda index: path[index].gap(target))
+        fairest = min(within, key=lambda index: path[index].gap(limit))
         chosen = sorted({*within[:: 1 + len(within) // _FORECASTS], fairest})
         ratio = parts.holdout / parts.validation
-        foreseen = [forecast(target, self.outcomes(path[i], "validation"), ratio) for i in chosen]
+        foreseen = [forecast(limit, self.outcomes(path[i], "validation"), ratio) for i in chosen]
         chances = np.interp(range(len(path)), chosen, [one.chance for one in foreseen], left=0.0)
         return [replace(one, chance=c) for one, c in zip(path, chances.tolist(), strict=True)]
 

@@ -28,8 +28,8 @@ class Candidate:
     def id(self) -> str:
         return self.origin.name
 
-    def gap(self, target: Limit) -> float:
-        return math.inf if self.value is None else target.gap(self.value)
+    def gap(self, limit: Limit) -> float:
+        return math.inf if self.value is None else limit.gap(self.value)
 
 
 def origin_of(trial: StudyTrial, point: PathPoint | None = None) -> ModelOrigin:

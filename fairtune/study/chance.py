@@ -36,10 +36,10 @@ def chance_of_confirming(spec: StudySpec, dataset: Dataset) -> Chance:
     fair, useful = 1.0, None
     if spec.fairness.limit:  # any other limit is set to suit the model
         ratio = len(dataset.holdout) / len(dataset.validation)
-        fair = fair_chance(spec.target, dataset.holdout, ratio, rate)
+        fair = fair_chance(spec.limit, dataset.holdout, ratio, rate)
     if margins is not None:
         if spec.fairness.limit:
-            room = fair_margin(spec.target, dataset.holdout, 1.0, rate) or 0.0
+            room = fair_margin(spec.limit, dataset.holdout, 1.0, rate) or 0.0
             margins = _made_fair(spec, rule, rows, margins, room)
         useful = _chance_of_a_gain(spec, rule, rows, margins, dataset.holdout)
     return Chance(overall=fair * (1.0 if useful is None else useful), fair=fair, useful=useful)
@@ -71,21 +71,21 @@ def _made_fair(
 
     Each row's margin moves with how much it looks like each group, until the groups' means agree.
     """
-    target, outcomes = spec.target, rows.outcomes(*_scores(rule, rows, margins))
-    value, aim = target_value(target.metric, outcomes), max(target.gap(target.limit) - room, 0.0)
+    limit, outcomes = spec.limit, rows.outcomes(*_scores(rule, rows, margins))
+    value, aim = target_value(limit.metric, outcomes), max(limit.allowed_gap - room, 0.0)
     contrasts = []
-    for cohort in target.kind.cohorts(outcomes):
+    for cohort in limit.kind.cohorts(outcomes):
         codes = cohort.attribute.target_codes()
         compared = (codes >= 0) & outcomes.having(cohort.label)
         for group in np.unique(codes[compared])[1:]:
             own = compared & (codes == group)
             contrasts.append(own / own.sum() - compared / compared.sum())
-    if value is None or target.gap(value) <= aim or not contrasts:
+    if value is None or limit.gap(value) <= aim or not contrasts:
         return margins
     weights = np.array(contrasts)
     likeness = quick_model.linear_fits(rows.features, weights.T)
     moves = np.linalg.lstsq(weights @ likeness, weights @ margins, rcond=None)[0]
-    share = 1 - (aim / target.gap(value)) ** (1 / target.kind.order)
+    share = 1 - (aim / limit.gap(value)) ** (1 / limit.kind.order)
     return np.asarray(margins - share * likeness @ moves)
 
 
@@ -94,7 +94,7 @@ def _chance_of_a_gain(
 ) -> float | None:
     """Allow for the error of the gain that these rows show, and for the holdout's own."""
     outcomes = replace(rows.outcomes(*_scores(rule, rows, margins)), strata=None)
-    gain, z = gain_over_constant(spec, outcomes), float(ndtri(spec.target.confidence))
+    gain, z = gain_over_constant(spec, outcomes), float(ndtri(spec.limit.confidence))
     if gain.difference is None or not gain.interval:
         return None
     if not (error := (gain.interval[1] - gain.difference) / z):

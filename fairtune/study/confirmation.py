@@ -24,22 +24,22 @@ class Test:
 
 
 def confirm(
-    target: Limit, selection: Selection, outcomes_of: Callable[[Candidate], Outcomes]
+    limit: Limit, selection: Selection, outcomes_of: Callable[[Candidate], Outcomes]
 ) -> list[Test]:
     """Test each model that has some risk to spend. The last that passes is to be delivered."""
     tests, risk = [], 0.0
     for candidate, own in zip(selection.sequence, selection.risks, strict=True):
         if risk := risk + own:
-            confidence = round(1 - risk * (1 - target.confidence), 12)
+            confidence = round(1 - risk * (1 - limit.confidence), 12)
             found = assess(
-                replace(target, confidence=confidence), outcomes_of(candidate), planning=False
+                replace(limit, confidence=confidence), outcomes_of(candidate), planning=False
             )
             tests.append(Test(candidate, confidence, found))
             risk *= found.passed
     return tests
 
 
-def round_limit(target: Limit, gap: float) -> float:
+def round_limit(limit: Limit, gap: float) -> float:
     """Return the limit at ``gap``, rounded to two digits away from parity."""
     step = 10 ** (math.floor(math.log10(max(gap, 1e-6))) - 1)
-    return round(target.gap(math.ceil(max(gap, 1e-6) / step - 1e-9) * step), 10)
+    return round(limit.gap(math.ceil(max(gap, 1e-6) / step - 1e-9) * step), 10)

@@ -26,7 +26,7 @@ def testability_of(spec: StudySpec, dataset: Dataset) -> Testability:
     """A study that is to find its own limit can test any group that the holdout has."""
     if not spec.fairness.limit:
         return Testability()
-    return Testability.of(spec.target, dataset.holdout, _selection_rate(spec, dataset))
+    return Testability.of(spec.limit, dataset.holdout, _selection_rate(spec, dataset))
 
 
 def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
@@ -35,7 +35,7 @@ def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
     return [
         Margin(rows=times * rows, margin=margin)
         for times in _GROWTH
-        if (margin := fair_margin(spec.target, dataset.holdout, times, rate)) is not None
+        if (margin := fair_margin(spec.limit, dataset.holdout, times, rate)) is not None
     ]
 
 
@@ -43,7 +43,7 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
     rate = _selection_rate(spec, dataset)
-    doubts = size_warnings(spec.target, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
+    doubts = size_warnings(spec.limit, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
     is_dealt_evenly = spec.data.is_split_at_random and dataset.holdout.clusters is None
@@ -55,7 +55,7 @@ def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
     losses = {"train": "no model is trained to be", "validation": "the search can't tell what is"}
     for part, loss in losses.items():
         rows: Rows = getattr(dataset, part)
-        for cohort in spec.target.kind.cohorts(rows.outcomes(np.zeros(len(rows)), 0.0)):
+        for cohort in spec.limit.kind.cohorts(rows.outcomes(np.zeros(len(rows)), 0.0)):
             if cohort.attribute.values is None and (absent := cohort.absent()):
                 yield (
                     f"The {part} part has no {cohort.described} for {listed(absent)} in "

@@ -28,7 +28,7 @@ def take_look(storage: JobStorage, conclude: Callable[[StoredDataset], Conclusio
     """
     tests = storage.tests()
     look = storage.look().total if tests else storage.earlier_looks().total + 1
-    confidence = confidence_at(look, StoredDataset(storage).spec.target.confidence)
+    confidence = confidence_at(look, StoredDataset(storage).spec.limit.confidence)
     conclusion = conclude(StoredDataset(storage, confidence=confidence, reads_holdout=tests))
     if tests:
         return conclusion

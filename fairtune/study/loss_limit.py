@@ -23,22 +23,22 @@ def select_by_loss(
     models: CandidateModels, baseline: Candidate, path: Sequence[Candidate], loss: float
 ) -> tuple[Selection, float]:
     """Return the fairest model within ``loss`` of the baseline, to be tested alone at a limit."""
-    target, parts = models.dataset.spec.target, models.dataset.about.summary.parts
+    limit, parts = models.dataset.spec.limit, models.dataset.about.summary.parts
     # A model beyond the first that costs too much is cheap only by luck.
     affordable = takewhile(lambda one: one.utility >= baseline.utility - loss, path)
-    fairest = min([baseline, *affordable], key=lambda one: one.gap(target))
+    fairest = min([baseline, *affordable], key=lambda one: one.gap(limit))
     validation, ratio = models.outcomes(fairest, "validation"), parts.holdout / parts.validation
-    limit = _likely_limit(target, validation, ratio)
-    chance = forecast(replace(target, limit=limit), validation, ratio).chance
+    level = _likely_limit(limit, validation, ratio)
+    chance = forecast(replace(limit, limit=level), validation, ratio).chance
     fairest = replace(fairest, chance=chance)
     is_tested = fairest.value is not None
-    return Selection([fairest] * is_tested, [1.0] * is_tested, fairest), limit
+    return Selection([fairest] * is_tested, [1.0] * is_tested, fairest), level
 
 
-def _likely_limit(target: Limit, validation: Outcomes, holdout_ratio: float) -> float:
+def _likely_limit(limit: Limit, validation: Outcomes, holdout_ratio: float) -> float:
     tight, loose = 0.0, 0.99
     for _ in range(_HALVINGS):
         gap = (tight + loose) / 2
-        chance = forecast(replace(target, limit=target.gap(gap)), validation, holdout_ratio).chance
+        chance = forecast(replace(limit, limit=limit.gap(gap)), validation, holdout_ratio).chance
         tight, loose = (tight, gap) if chance >= _CHANCE else (gap, loose)
-    return round_limit(target, loose if tight else max(loose, _TIGHTEST))
+    return round_limit(limit, loose if tight else max(loose, _TIGHTEST))

@@ -57,7 +57,7 @@ def figure_of_usefulness(spec: StudySpec) -> UtilityName:
 
 def gain_over_constant(spec: StudySpec, outcomes: Outcomes) -> Difference:
     """The lower end of its interval is a one-sided bound at the test's confidence."""
-    return against_constant(figure_of_usefulness(spec), outcomes, 2 * spec.target.confidence - 1)
+    return against_constant(figure_of_usefulness(spec), outcomes, 2 * spec.limit.confidence - 1)
 
 
 def is_a_gain(gain: Difference) -> bool | None:

@@ -61,11 +61,11 @@ def conclusion_of(
 ) -> Conclusion:
     """Write down a study whose ``path``, from the baseline on, has had its ``tests``."""
     dataset, baseline, holdout = models.dataset, path[0], Holdout(models)
-    storage, spec, target = dataset.storage, dataset.spec, dataset.spec.target
+    storage, spec, limit = dataset.storage, dataset.spec, dataset.spec.limit
     stages = {stage: StudyTrial.parse(storage.trials(stage)) for stage in STAGES}
     delivered = delivered_by(models, selection, tests)
     has_passed = any(test.found.passed for test in tests)
-    line = _line(target, path, [*selection.sequence, delivered])
+    line = _line(limit, path, [*selection.sequence, delivered])
     verdict: Verdict = "not_met" if can_judge(dataset) else "unconfirmed"
     blobs, selected = {}, None
     if path[1:] or not found.sweep.baseline.attrs["collapsed"]:
@@ -86,7 +86,7 @@ def conclusion_of(
         study=spec.name,
         verdict=verdict,
         target=TargetSummary(
-            **asdict(target), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
+            **asdict(limit), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
         ),
         task=spec.task,
         utility=spec.utility,
@@ -95,7 +95,7 @@ def conclusion_of(
         warnings=dataset.about.warnings,
         data=dataset.about.summary,
         stages={stage: _counts(trials) for stage, trials in stages.items()},
-        calibration=Calibrator.read(storage).calibration(target.limit),
+        calibration=Calibrator.read(storage).calibration(limit.limit),
         search=_search(found, path),
         baseline=holdout.figures(baseline),
         selected=selected,
@@ -113,7 +113,7 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     """Return the folder of a model that leaves the study with this verdict."""
     provenance = Provenance(
         study=dataset.spec.name,
-        target=TargetSummary(**asdict(dataset.spec.target)),
+        target=TargetSummary(**asdict(dataset.spec.limit)),
         verdict=verdict,
         text_labels=dataset.storage.origin.get("text_labels", False),
     )
@@ -121,13 +121,13 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     return replace(model, provenance=provenance, profile=profile).files()
 
 
-def _line(target: Limit, path: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
+def _line(limit: Limit, path: Sequence[Candidate], needed: Sequence[Candidate]) -> list[Candidate]:
     """Return the ``needed`` models of a path, and those that are clearly fairer than the last."""
-    gaps = [one.gap(target) for one in path if one.value is not None]
+    gaps = [one.gap(limit) for one in path if one.value is not None]
     step, names = (max(gaps) - min(gaps) if gaps else 0) / _ALTERNATIVES, {one.id for one in needed}
     line = [path[0]]
     for one in path[1:]:
-        if one.id in names or one.gap(target) < line[-1].gap(target) - step:
+        if one.id in names or one.gap(limit) < line[-1].gap(limit) - step:
             line.append(one)
     return line
 

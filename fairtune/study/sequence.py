@@ -25,22 +25,22 @@ class Selection:
 
 
 def select(
-    target: Limit, baseline: Candidate, path: Sequence[Candidate], best: Candidate | None
+    limit: Limit, baseline: Candidate, path: Sequence[Candidate], best: Candidate | None
 ) -> Selection:
     """Return the sequence for one path.
 
     Args:
-        target: The limit.
+        limit: The limit.
         baseline: The most useful model without a penalty.
         path: The models of the trial with the best U, by rising λ.
         best: The one of those at which U is highest.
     """
 
     def does_harm(one: Candidate) -> bool:
-        return one.utility <= baseline.utility and one.gap(target) >= baseline.gap(target)
+        return one.utility <= baseline.utility and one.gap(limit) >= baseline.gap(limit)
 
     line = [baseline, *(one for one in path if not does_harm(one))]
-    within = [one for one in line if target.allows(one.value)]
+    within = [one for one in line if limit.allows(one.value)]
     expected = best if best in line and baseline not in within else baseline
     if not within:
         return Selection([], [], expected)

@@ -27,7 +27,7 @@ def delivered_by(models: CandidateModels, selection: Selection, tests: Sequence[
     if passed := [test.candidate for test in tests if test.found.passed]:
         return passed[-1]
     outcomes = models.outcomes(selection.fallback, "holdout")
-    is_broken = assess(models.dataset.spec.target, outcomes, planning=False).broken
+    is_broken = assess(models.dataset.spec.limit, outcomes, planning=False).broken
     return tests[0].candidate if tests and is_broken else selection.fallback
 
 
@@ -36,7 +36,7 @@ def finding_of(
 ) -> Finding:
     """Assess the very model that is delivered. With a ``refusal``, it has not passed."""
     dataset, outcomes = models.dataset, holdout.outcomes(candidate)
-    target, testability = dataset.spec.target, dataset.about.testability
+    limit, testability = dataset.spec.limit, dataset.about.testability
 
     def upheld(found: Assessment) -> Assessment:
         if refusal == NOT_TESTED:
@@ -47,12 +47,12 @@ def finding_of(
         return judged(dataset, outcomes, found)
 
     whole, covered = (
-        upheld(assess(target, outcomes)),
+        upheld(assess(limit, outcomes)),
         covered_groups(dataset.testable_problem.train),
     )
     if not testability.excluded:
         return Finding(whole, None, covered if whole.passed else {})
-    among = upheld(assess(target, models.outcomes(candidate, "holdout")))
+    among = upheld(assess(limit, models.outcomes(candidate, "holdout")))
     if among.broken:
         whole = replace(whole, broken=True, opposite=among.opposite)
     elif not whole.broken and dataset.reads_holdout:
@@ -62,8 +62,8 @@ def finding_of(
 
 def can_judge(dataset: StoredDataset) -> bool:
     """Not without the holdout, nor by probabilities of groups that nobody vouched for."""
-    target, attributes = dataset.spec.target, dataset.problem.train.sensitive
-    estimated = any(unvouched(target, one) for one in attributes if one.targeted)
+    limit, attributes = dataset.spec.limit, dataset.problem.train.sensitive
+    estimated = any(unvouched(limit, one) for one in attributes if one.targeted)
     return dataset.reads_holdout and not estimated
 
 

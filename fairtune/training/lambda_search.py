@@ -50,7 +50,7 @@ def strength_scale(
     if not penalty > 0:
         return 1.0
     outcomes = problem.validation_outcomes(baseline.margins(problem.validation.features))
-    dependence = cvm(outcomes, spec.target.metric) or 0.0
+    dependence = cvm(outcomes, spec.limit.metric) or 0.0
     return float(np.clip(max(dependence, _LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
 
 

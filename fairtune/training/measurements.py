@@ -35,9 +35,9 @@ class PathPoint(Record):
     value: float | None
     cvm: float | None
 
-    def gap(self, target: Limit) -> float:
+    def gap(self, limit: Limit) -> float:
         """An undefined figure counts as the widest gap of a rate."""
-        return 1.0 if self.value is None else target.gap(self.value)
+        return 1.0 if self.value is None else limit.gap(self.value)
 
 
 class Variety(Record):
@@ -81,11 +81,11 @@ class Measurements(Variety):
     #: For a trial that leaves a path, its models by rising λ. The trial stands at one of them.
     steps: list[PathPoint] = Field(default_factory=list)
 
-    def signed_gap(self, target: Limit, baseline: Measurements) -> float:
+    def signed_gap(self, limit: Limit, baseline: Measurements) -> float:
         """Return the gap, negative if two groups have changed sides."""
         # Only between two groups must a gap pass through 0 in order to change sides.
         is_one_pair = np.count_nonzero(baseline.signs) <= 2
-        gap = 0.0 if self.value is None else target.gap(self.value)
+        gap = 0.0 if self.value is None else limit.gap(self.value)
         lengths = np.linalg.norm(self.signs) * np.linalg.norm(baseline.signs)
         return (
             -gap if is_one_pair and np.dot(self.signs, baseline.signs) < _OPPOSED * lengths else gap
@@ -111,15 +111,15 @@ class FittedModel:
     settled: Params
 
     def measure(self, spec: StudySpec, holdout_rows: int) -> Measurements:
-        metric, validation = spec.target.metric, self.validation
+        metric, validation = spec.limit.metric, self.validation
         useful = utility(spec.utility, validation)
         if useful is None:
             raise FairtuneError(
                 f"{spec.utility} is undefined on the validation rows, which have only one label. "
                 "Use more rows, or a larger validation share in data.split_shares."
             )
-        foreseen = forecast(spec.target, validation, holdout_rows / len(validation.selected))
-        by_decision = spec.target.kind.of_decisions
+        foreseen = forecast(spec.limit, validation, holdout_rows / len(validation.selected))
+        by_decision = spec.limit.kind.of_decisions
         return Measurements(
             utility=useful,
             value=foreseen.value,

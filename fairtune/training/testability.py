@@ -26,8 +26,8 @@ class Testability(Record):
     allowances: dict[str, dict[str, float]] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, target: Limit, holdout: Rows, selection_rate: float | None) -> "Testability":
-        found, limit = group_power(target, holdout, selection_rate), target.gap(target.limit)
+    def of(cls, limit: Limit, holdout: Rows, selection_rate: float | None) -> "Testability":
+        found = group_power(limit, holdout, selection_rate)
         untestable = {name: one.too_small for name, one in found.items() if one.too_small}
         tiny = {
             name: [group for group in groups if found[name].rows[group] < _FEWEST_ROWS]
@@ -38,7 +38,10 @@ class Testability(Record):
             untestable=untestable,
             excluded=next((one for one in options if _covered(without(holdout, one))), {}),
             allowances={
-                name: {group: round(margin / limit, 3) for group, margin in one.margins.items()}
+                name: {
+                    group: round(margin / limit.allowed_gap, 3)
+                    for group, margin in one.margins.items()
+                }
                 for name, one in found.items()
                 if len(one.margins) > 2 or len(found) > 1
             },

@@ -13,7 +13,7 @@ def checked(folder, frame, **keys):
     result = check_table(spec, folder)
     data = result.data
     lines = [*check.row_lines(data), *check.column_lines(data)]
-    return result, "\n".join([*lines, *check.outlook_lines(result, spec.target)])
+    return result, "\n".join([*lines, *check.outlook_lines(result, spec.limit)])
 
 
 def test_it_shows_the_plan_and_what_more_rows_would_buy(tmp_path):

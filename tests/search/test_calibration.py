@@ -111,7 +111,7 @@ def test_a_stall_switches_the_sweep_to_rows_kept_aside():
 
 def test_u_is_highest_at_the_aim_and_a_low_cvm_does_not_excuse_a_wide_gap():
     state = swept()
-    plan, target, path = constrained.plan(state), state.spec.target, state.trials[0].measured.steps
+    plan, target, path = constrained.plan(state), state.spec.limit, state.trials[0].measured.steps
     best = max(path, key=lambda point: plan.penalised_utility(target, point))
     assert best in next(pair for pair in pairwise(path) if pair[1].value <= plan.aim)
     wide = path[0].model_copy(update={"cvm": 0.0})

@@ -29,7 +29,7 @@ def load(folder, content, name="s.toml"):
 def test_the_smallest_file(encoding, tmp_path):
     spec = load(tmp_path, FILE.replace("\n", "\r\n").encode(encoding), "My study (2).toml")
     assert (spec.name, spec.task, spec.utility) == ("My-study-2", "regression", "neg_mse")
-    assert (spec.target.metric, spec.target.limit, spec.target.confidence) == ("dp_gap", 0.05, 0.95)
+    assert (spec.limit.metric, spec.limit.limit, spec.limit.confidence) == ("dp_gap", 0.05, 0.95)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def train(frame=None, verdict="confirmed", *, model=TREES, **keys):
     saved = bench.train()
     return replace(
         saved,
-        provenance=Provenance(study="loans", target=asdict(bench.spec.target), verdict=verdict),
+        provenance=Provenance(study="loans", target=asdict(bench.spec.limit), verdict=verdict),
         profile=profile_of(bench.spec, bench.problem, saved),
     )
 

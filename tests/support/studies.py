@@ -87,4 +87,4 @@ class Bench:
         return self.train(penalty, strength, baseline=lambda: baseline.scorer)
 
     def figures(self, model, part="holdout"):
-        return measure(model.outcomes(getattr(self.data, part)), self.spec.target.metric)
+        return measure(model.outcomes(getattr(self.data, part)), self.spec.limit.metric)

@@ -97,8 +97,8 @@ def _comparison(
     if attribute.reference is not None:
         is_reference = np.arange(count) == attribute.reference
         pairs &= is_reference[:, None] | is_reference
-    target = spec.target
-    room = target.gap(target.limit) * (rate if target.kind.floor else 1)
+    limit = spec.limit
+    room = limit.allowed_gap * (rate if limit.kind.floor else 1)
     return _Comparison(groups, rate * (1 - rate) * squares, pairs, room)
 
 
@@ -121,11 +121,11 @@ def plan_shares(
             _assumed_rate(spec, labels, weights, label),
         )
         for attribute in targeted
-        for label in spec.target.kind.labels
+        for label in spec.limit.kind.labels
     ]
     comparisons = [one for one in comparisons if one.pairs.any()]
     teaching = np.bincount(cells, (weights * labelled) ** 2) / max(weights @ labelled, 1e-100) ** 2
-    z = z_score(1 - spec.target.confidence)
+    z = z_score(1 - spec.limit.confidence)
 
     # Along its tangent, a cell's cost is a / kept + b / (1 - kept), which is least at √a : √b.
     kept = np.full(len(teaching), 0.4)
