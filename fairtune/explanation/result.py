@@ -16,6 +16,7 @@ from fairtune.models.incumbent import Corrected
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.explanation import AttributeGap, ExplanationResult, ModelRole, SwapRow
+from fairtune.types import Ints
 
 #: How many rows are scored for all shares of the gap together, which takes about a second.
 QUICK = 100_000
@@ -29,11 +30,13 @@ def explain_rows(
     baseline: SavedModel | None = None,
     *,
     baseline_features: Features | None = None,
+    probed: Features | None = None,
     budget: int = QUICK,
 ) -> ExplanationResult:
     """Explain a model beside a baseline, and beside the incumbent if the rows have its score.
 
     ``baseline_features`` are for a baseline that reads the table in another way than the model.
+    The effects are measured on the ``probed`` rows, or else on rows that are drawn by weight.
     """
     models: dict[ModelRole, Scored] = {"model": Scored(model, rows.features)}
     if baseline:
@@ -59,12 +62,18 @@ def explain_rows(
         for role, one in models.items()
         if isinstance(one.model.scorer, Corrected)
     }
+    drawn: Ints | slice = slice(None)
+    if rows.weights is not None:
+        drawn = np.random.default_rng(0).choice(
+            len(rows), len(rows), p=rows.weights / rows.weights.sum()
+        )
+    curves = {r: Scored(s.model, probed or s.features.take(drawn)) for r, s in models.items()}
     return ExplanationResult(
         task=rows.task,
         direction=model.schema.direction,
         rows=len(rows),
         attributes=attributes,
-        effects=effects_of(models, rows.row_weights(), main),
+        effects=effects_of(curves, main),
         calibration={role: found for role, found in calibration.items() if found},
         swaps=swaps,
     ).of_corrections(starts)

@@ -19,7 +19,7 @@ _PLAIN_SIZE, _ONE_WAY = 0.1, 0.75
 #: It has turned round if it runs the other way over this many, and over this share of its span.
 _TURNED_SIZE, _TURNED_SHARE = 0.05, 0.6
 #: Of more than two categories, those with this share of the rows are compared.
-_COMMON = 0.05
+COMMON = 0.05
 
 
 class Probe:
@@ -33,12 +33,17 @@ class Probe:
         start = 0
         for name, own in values.items():
             block = slice(start, start := start + size * len(own))
+            if name in schema.special:
+                is_code = own.astype(np.float32)[:, None] == np.array(
+                    schema.special[name].codes, "f"
+                )
+                places = (is_code.argmax(axis=1) + 1) * is_code.any(axis=1)
+                self.rows.codes[block, schema.companion_of(name)] = np.repeat(places, size)
+                own = np.where(places, np.nan, own)
             if name in schema.numeric:
                 self.rows.numbers[block, schema.numeric.index(name)] = np.repeat(own, size)
             else:
                 self.rows.codes[block, list(schema.categorical).index(name)] = np.repeat(own, size)
-            if name in schema.special:
-                self.rows.codes[block, schema.companion_of(name)] = 0
 
     def means(self, margins: Floats) -> dict[str, Floats]:
         """Return each feature's mean margin at each of its values, given those of ``rows``."""
@@ -65,9 +70,9 @@ class PlainEffect:
 
 def plain_effects(scorer: Scorer, schema: Schema, features: Features) -> dict[str, PlainEffect]:
     """Return the features whose effect among these rows is large, and plainly one way."""
-    values = {name: _grid(features.numbers[:, i]) for i, name in enumerate(schema.numeric)}
+    values = {name: usual_numbers(features.numbers[:, i]) for i, name in enumerate(schema.numeric)}
     for i, name in enumerate(schema.own_categories):
-        values[name] = _common(features.codes[:, i], 0 if name in schema.two_valued else _COMMON)
+        values[name] = _common(features.codes[:, i], 0 if name in schema.two_valued else COMMON)
     probe = Probe(schema, features, {name: own for name, own in values.items() if len(own) > 1})
     found, effects = {}, probe.effects(scorer)
     least = _PLAIN_SIZE * float(scorer.margins(probe.sample).std()) if effects else 0.0
@@ -102,7 +107,8 @@ def _common(codes: Ints, share: float) -> Floats:
     return np.asarray(values[counts >= share * len(codes)], np.float64)
 
 
-def _grid(values: Floats) -> Floats:
+def usual_numbers(values: Floats) -> Floats:
+    """Return the rising values at which a number's effect is measured."""
     known: Floats = values[~np.isnan(values)].astype(np.float64)
     if not len(known):
         return known

@@ -86,6 +86,7 @@ class Holdout:
         gain = gain_over_constant(spec, outcomes)
         everybody = replace(outcomes, selected=np.ones_like(outcomes.selected))
         model, plain = (self.scored(one)[0] for one in (delivered, baseline))
+        probed = self._dataset.problem.validation.features  # as for the reversed effects
         return SelectedModel(
             **figures.given(),
             fingerprint="",
@@ -108,7 +109,9 @@ class Holdout:
             untestable_groups=self._dataset.about.testability.untestable,
             confirmed_groups=finding.confirmed_groups,
             among_testable=finding.among_testable,
-            explanation=None if model.schema.image else explain_rows(model, self._rows, plain),
+            explanation=None
+            if model.schema.image
+            else explain_rows(model, self._rows, plain, probed=probed),
         )
 
     def _confirmable_limit(self, candidates: Sequence[Candidate]) -> float | None:

@@ -12,10 +12,12 @@ from sklearn.calibration import calibration_curve
 import fairtune
 from fairtune import InputError, Model
 from fairtune.data.dataset import Features, Rows
+from fairtune.data.features.encoding import encode_frame
 from fairtune.data.generated import demo_frame
 from fairtune.data.schema import Schema
 from fairtune.explanation.result import explain_rows
 from fairtune.metrics import Sensitive
+from fairtune.models.effects import plain_effects
 from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
 from fairtune.models.saved import SavedModel
@@ -144,6 +146,16 @@ def test_a_scorecard_s_shares_and_curves_are_its_own_points():
     points = logit(model.scores(frame.iloc[[0] * 3000].assign(club=frame["club"].to_numpy())))
     assert found.shares.loc["club", "sex"] == pytest.approx(mean_gap(points, frame))
     assert {"club", "credit_score"} <= {effect["feature"] for effect in found["effects"]}
+
+
+def test_a_curve_is_the_effect_that_the_search_holds():
+    model = trained("trees")
+    features = encode_frame(model.schema, frame := planted(1))[0]
+    plain = plain_effects(model.scorer, model.schema, features)["credit_score"]
+    curves = {one["feature"]: one for one in fairtune.explain(Model(model), frame)["effects"]}
+    assert curves["credit_score"]["values"] == pytest.approx(plain.values)
+    steps = np.diff(plain.margins) * model.link.scale
+    assert np.diff(curves["credit_score"]["changes"]["model"]) == pytest.approx(steps)
 
 
 def test_swaps_and_calibration_are_those_of_pandas(tmp_path):
