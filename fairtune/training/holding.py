@@ -6,17 +6,40 @@ model as that feature's points. So a fine-tuning is projected gradient descent.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from fairtune.models.effects import PlainEffect, Probe
 from fairtune.models.problem import Problem
+from fairtune.models.protocol import Scorer
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.types import Floats
 
 #: A held effect keeps this share of its size, so that it is still plain on other rows.
 _KEPT = 0.1
+#: About this many further values are shared among the held numbers.
+_VALUES = 150
+
+
+def in_detail(
+    problem: Problem, baseline: Scorer, plain: Mapping[str, PlainEffect]
+) -> dict[str, PlainEffect]:
+    """Return the same effects at more values, since a model could zigzag between a few."""
+    features, schema = problem.validation.features, problem.schema
+    numbers = [name for name, effect in plain.items() if effect.direction]
+    count, values = _VALUES // max(len(numbers), 5), {}
+    for name in numbers:
+        own, effect = features.numbers[:, schema.numeric.index(name)], plain[name]
+        own = own[(own >= effect.values.min()) & (own <= effect.values.max())]
+        if len(between := np.unique(own)) > count:
+            between = np.quantile(own, np.linspace(0, 1, count), method="nearest")
+        values[name] = np.union1d(between, effect.values)[:: effect.direction]
+    margins = Probe(schema, features, values).effects(baseline)
+    return dict(plain) | {
+        n: replace(plain[n], values=values[n], margins=margins[n]) for n in numbers
+    }
 
 
 class Holding:

@@ -21,7 +21,7 @@ from fairtune.models.space import defaults
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
 from fairtune.training.fine_tuning import Round, fine_tune
-from fairtune.training.holding import Holding
+from fairtune.training.holding import Holding, in_detail
 from fairtune.training.measurements import FittedModel
 from fairtune.training.penalty import penalty_of
 from fairtune.training.retraining import Retraining
@@ -77,7 +77,7 @@ class TrialTrainer:
             return {}
         plain = plain_effects(baseline, problem.schema, problem.validation.features)
         stated = model.directions.keys() | problem.monotone.keys()
-        return {name: effect for name, effect in plain.items() if name not in stated}
+        return in_detail(problem, baseline, {k: v for k, v in plain.items() if k not in stated})
 
     def train(
         self,
