@@ -41,7 +41,8 @@ def select(
 
     line = [baseline, *(one for one in path if not does_harm(one))]
     within = [one for one in line if limit.allows(one.value)]
-    expected = best if best in line and baseline not in within else baseline
+    # U never stands at the baseline, although that may be at the aim already.
+    expected = best if best in line and baseline.chance < 0.5 else baseline
     if not within:
         return Selection([], [], expected)
     safest = max(within, key=lambda one: one.chance)
@@ -51,7 +52,8 @@ def select(
     risks[sequence.index(start)] = 1 - 2 * _RESERVED
     # Bad luck at the start does not end the test: there is a safer start, and a later one.
     risks[0] += _RESERVED
-    risks[sequence.index(expected if expected in sequence else start)] += _RESERVED
+    later = next(one for one in (baseline, expected, start) if one in sequence)
+    risks[sequence.index(later)] += _RESERVED
     # Where no test could pass, its margin would buy nothing.
     keeps_margin = safest.chance >= _REAL_CHANCE and expected in within
     return Selection(sequence, risks, expected if keeps_margin else within[0])

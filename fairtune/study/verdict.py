@@ -23,12 +23,15 @@ SECOND_TRY = (
 
 
 def delivered_by(models: CandidateModels, selection: Selection, tests: Sequence[Test]) -> Candidate:
-    """Return the last model that passed, or else the fallback, unless that is plainly unfair."""
+    """Return the last model that passed, or else the fallback if the holdout allows it."""
     if passed := [test.candidate for test in tests if test.found.passed]:
         return passed[-1]
-    outcomes = models.outcomes(selection.fallback, "holdout")
-    is_broken = assess(models.dataset.spec.limit, outcomes, planning=False).broken
-    return tests[0].candidate if tests and is_broken else selection.fallback
+    limit, outcomes = models.dataset.spec.limit, models.outcomes(selection.fallback, "holdout")
+    found = assess(limit, outcomes, planning=False)
+    within = [test.candidate for test in tests if limit.allows(test.found.value)]
+    if within and not limit.allows(found.value):
+        return within[-1]
+    return tests[0].candidate if tests and found.broken else selection.fallback
 
 
 def finding_of(
