@@ -48,7 +48,7 @@ def scoring_groups(audited: Audited, settings: Settings) -> list[GroupRow] | Non
     outcomes, parts = _parts(audited, settings)
     withheld = withhold(outcomes, list(parts.values()))[0]
     above = replace(outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights))
-    return withheld.group_rows(above, settings.target.confidence)
+    return withheld.group_rows(above, settings.limit.confidence)
 
 
 def _parts(
@@ -75,11 +75,11 @@ def _parts(
     return everyone, parts
 
 
-def severity(target: Limit, found: Findings) -> tuple[bool, float]:
+def severity(limit: Limit, found: Findings) -> tuple[bool, float]:
     """Order findings from the best to the worst."""
     missed = found.verdict == "not_met"
     figure = found.value if missed else found.bound
-    return missed, np.inf if figure is None else target.gap(figure)
+    return missed, np.inf if figure is None else limit.gap(figure)
 
 
 def _findings(
@@ -94,17 +94,17 @@ def _findings(
     shown, judge = withheld.shown(outcomes), partial(assess, among=among)
     if audited.selection.kind == "median":
         judge = partial(assess_at_median, everyone=audited.outcomes, among=among)
-    test = _test(settings.target, withheld.shown(outcomes, for_test=True), judge)
+    test = _test(settings.limit, withheld.shown(outcomes, for_test=True), judge)
     if test.bound is None and (too_small := _too_small(outcomes, withheld)):
         test = replace(test, reason=too_small)
     if test.passed and settings.has_limit:
         reason = "Some rows are copies, so there is no valid test." if audited.copies else None
-        if withheld.rows.any() and not judge(settings.target, outcomes).passed:
+        if withheld.rows.any() and not judge(settings.limit, outcomes).passed:
             reason = "The verdict depends on the few people whose decisions are withheld."
         if reason := reason or _hinges_on_unanswered(with_unanswered, settings):
             test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
     unjudged = {} if settings.has_limit else {"verdict": None, "rows_needed": None}
-    metrics = measure(shown, settings.target.metric)
+    metrics = measure(shown, settings.limit.metric)
     return Findings(
         **dict(Judgement.from_json(test.to_json() | unjudged)),
         rows=len(outcomes.selected),
@@ -116,7 +116,7 @@ def _findings(
             for name in metrics
             if metrics[name] is None
         },
-        groups=withheld.group_rows(outcomes, settings.target.confidence),
+        groups=withheld.group_rows(outcomes, settings.limit.confidence),
         unknown={one.name: int(unknown_rows(one).sum()) for one in outcomes.sensitive},
     )
 
@@ -132,7 +132,7 @@ def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) 
     """An empty cell often stands for a refusal, so a pass must not rest on leaving those out."""
     if with_unanswered is None:
         return None
-    if not _test(settings.target, with_unanswered, assess).broken:
+    if not _test(settings.limit, with_unanswered, assess).broken:
         return None
     what = "decision" if settings.question.decision else "score"
     return (
@@ -152,17 +152,17 @@ def _aimed_all(outcomes: Outcomes, settings: Settings) -> Outcomes:
 
 
 def _test(
-    target: Limit, outcomes: Outcomes, test: Callable[[Limit, Outcomes], Assessment]
+    limit: Limit, outcomes: Outcomes, test: Callable[[Limit, Outcomes], Assessment]
 ) -> Assessment:
     """Test the target. A group without rows bars a pass, but does not hide a breach by others."""
-    whole = test(target, outcomes)
+    whole = test(limit, outcomes)
     if whole.bound is not None:
         return whole
     for attribute in (one for one in outcomes.sensitive if one.targeted):
         present = np.array(attribute.in_target) & (group_sizes(attribute) > 0)
         alone = (replace(attribute, in_target=tuple(present.tolist())),)
-        alpha = (1 - target.confidence) / sum(one.targeted for one in outcomes.sensitive)
-        part = test(replace(target, confidence=1 - alpha), replace(outcomes, sensitive=alone))
+        alpha = (1 - limit.confidence) / sum(one.targeted for one in outcomes.sensitive)
+        part = test(replace(limit, confidence=1 - alpha), replace(outcomes, sensitive=alone))
         if part.broken:
             return replace(whole, value=part.value, opposite=part.opposite, broken=True)
     return whole

@@ -65,7 +65,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class _Finding:
-    """One cohort's figures, on the scale of ``as_gap``."""
+    """One cohort's figures, as gaps."""
 
     cohort: Cohort
     gap: float | None
@@ -152,40 +152,40 @@ def shut_out(cohort: Cohort) -> str | None:
     )
 
 
-def _no_test(target: Limit, cohort: Cohort) -> str | None:
+def _no_test(limit: Limit, cohort: Cohort) -> str | None:
     """A metric of all scores can show a breach whoever is selected."""
-    if target.kind.of_decisions:
-        return obstacle(cohort) or unvouched(target, cohort.attribute)
+    if limit.kind.of_decisions:
+        return obstacle(cohort) or unvouched(limit, cohort.attribute)
     if _incomparable(cohort) or _constant(cohort):
         return obstacle(cohort)
-    return unvouched(target, cohort.attribute)
+    return unvouched(limit, cohort.attribute)
 
 
-def _why_untested(target: Limit, cohort: Cohort) -> str | None:
-    if cohort.attribute.estimated and not target.kind.takes_probabilities:
-        return f"{target.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
-    return _no_test(target, cohort) or target.kind.why_undefined(cohort)
+def _why_untested(limit: Limit, cohort: Cohort) -> str | None:
+    if cohort.attribute.estimated and not limit.kind.takes_probabilities:
+        return f"{limit.metric} needs recorded groups, and {cohort.attribute.name!r} is estimated."
+    return _no_test(limit, cohort) or limit.kind.why_undefined(cohort)
 
 
-def _find(target: Limit, cohort: Cohort) -> _Finding:
-    gap = target.kind.gap_within(cohort) if np.isfinite(cohort.scores).all() else None
+def _find(limit: Limit, cohort: Cohort) -> _Finding:
+    gap = limit.kind.gap_within(cohort) if np.isfinite(cohort.scores).all() else None
     if gap is None:
         return _Finding(cohort, None)
-    worst_case = worst_case_bounds(target, cohort)
-    bounds = worst_case or target.kind.bounds(cohort, 1 - target.confidence)
-    if _no_test(target, cohort):
+    worst_case = worst_case_bounds(limit, cohort)
+    bounds = worst_case or limit.kind.bounds(cohort, 1 - limit.confidence)
+    if _no_test(limit, cohort):
         return _Finding(cohort, gap, bounds)
     doubt = not_a_random_part(cohort) if worst_case else None
     return _Finding(cohort, gap, bounds, *bounds.upper(), doubt)
 
 
-def _summary(target: Limit, findings: list[_Finding]) -> AttributeFigures:
+def _summary(limit: Limit, findings: list[_Finding]) -> AttributeFigures:
     gap, bound = worst(f.gap for f in findings), worst(f.bound for f in findings)
     widest = next(finding for finding in findings if finding.gap == gap)
     loosest = next(finding for finding in findings if finding.bound == bound)
     return {
-        "value": target.kind.from_gap(gap),
-        "bound": target.kind.from_gap(bound),
+        "value": limit.kind.from_gap(gap),
+        "bound": limit.kind.from_gap(bound),
         "worst_pair": widest.names(widest.bounds.worst_pair if widest.bounds else None),
         "bound_pair": loosest.names(loosest.bound_pair),
     }
@@ -203,26 +203,26 @@ def _rows_needed(rows: int, settled: Callable[[float], bool]) -> int | None:
     return math.ceil(rows * most / step) * step
 
 
-def _opposite(target: Limit, bounds: list[GapBounds], among: int, scale: float = 1.0) -> float:
-    alpha = (1 - target.confidence) / (among * sum(part.comparisons for part in bounds))
-    return target.gap(max(part.lower(alpha, scale) for part in bounds))
+def _opposite(limit: Limit, bounds: list[GapBounds], among: int, scale: float = 1.0) -> float:
+    alpha = (1 - limit.confidence) / (among * sum(part.comparisons for part in bounds))
+    return limit.gap(max(part.lower(alpha, scale) for part in bounds))
 
 
-def _judge(target: Limit, findings: list[_Finding], among: int, *, decided: bool) -> Assessment:
+def _judge(limit: Limit, findings: list[_Finding], among: int, *, decided: bool) -> Assessment:
     if not findings:
         return Assessment(None, None, None, False, False, {}, "The target covers no groups.")
     by_attribute = {
-        name: _summary(target, [f for f in findings if f.cohort.attribute.name == name])
+        name: _summary(limit, [f for f in findings if f.cohort.attribute.name == name])
         for name in dict.fromkeys(finding.cohort.attribute.name for finding in findings)
     }
-    value = target.kind.from_gap(worst(finding.gap for finding in findings))
-    bound = target.kind.from_gap(worst(finding.bound for finding in findings))
+    value = limit.kind.from_gap(worst(finding.gap for finding in findings))
+    bound = limit.kind.from_gap(worst(finding.bound for finding in findings))
     if bound is None:
-        reasons = filter(None, (_why_untested(target, finding.cohort) for finding in findings))
+        reasons = filter(None, (_why_untested(limit, finding.cohort) for finding in findings))
         reason = next(reasons, "The scores do not vary among the rows that are compared.")
         return Assessment(value, None, None, False, False, by_attribute, reason)
-    opposite = _opposite(target, [finding.bounds for finding in findings if finding.bounds], among)
-    passed, broken = target.allows(bound), not target.allows(opposite)
+    opposite = _opposite(limit, [finding.bounds for finding in findings if finding.bounds], among)
+    passed, broken = limit.allows(bound), not limit.allows(opposite)
     objections = [] if passed or broken else [finding.doubt for finding in findings]
     if passed and decided:
         objections = [_undecided(one.cohort) or shut_out(one.cohort) for one in findings]
@@ -231,45 +231,45 @@ def _judge(target: Limit, findings: list[_Finding], among: int, *, decided: bool
     return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
 
 
-def assess_known(target: Limit, outcomes: Outcomes, *, decided: bool = True) -> Assessment:
+def assess_known(limit: Limit, outcomes: Outcomes, *, decided: bool = True) -> Assessment:
     """Test the rows of known group, whatever became of the others. See ``assess``."""
-    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
-    return _judge(target, findings, 1, decided=decided or target.kind.of_decisions)
+    findings = [_find(limit, cohort) for cohort in limit.kind.cohorts(outcomes)]
+    return _judge(limit, findings, 1, decided=decided or limit.kind.of_decisions)
 
 
 def assess(
-    target: Limit,
+    limit: Limit,
     outcomes: Outcomes,
     *,
     planning: bool = True,
     among: int = 1,
     decided: bool = True,
 ) -> Assessment:
-    """Test whether the population that ``outcomes`` was drawn from meets ``target``.
+    """Test whether the population that ``outcomes`` was drawn from meets ``limit``.
 
     A model outside the limit passes, and one within it is found broken, each with a probability of
     at most 1 − confidence. The same outcomes always give the same assessment.
 
     Args:
-        target: The limit to test.
+        limit: The limit to test.
         outcomes: Rows that played no part in choosing the model.
         planning: Whether to work out ``rows_needed``, which takes most of the time.
         among: How many such tests are made, if a breach in any one of them would count.
         decided: Whether ``outcomes.selected`` holds real decisions. If not, they play no part in
             the test of a metric that compares all scores.
     """
-    findings = [_find(target, cohort) for cohort in target.kind.cohorts(outcomes)]
-    found = _judge(target, findings, among, decided=decided or target.kind.of_decisions)
+    findings = [_find(limit, cohort) for cohort in limit.kind.cohorts(outcomes)]
+    found = _judge(limit, findings, among, decided=decided or limit.kind.of_decisions)
     test = partial(assess_known, decided=decided)
-    if found.passed and (reason := hinges_on_unknown(target, outcomes, test)):
+    if found.passed and (reason := hinges_on_unknown(limit, outcomes, test)):
         return Assessment(found.value, None, None, False, False, found.by_attribute, reason)
     if not planning or found.bound is None or found.verdict != "unconfirmed":
         return found
     bounds = [finding.bounds for finding in findings if finding.bounds]
 
     def settled(scale: float) -> bool:
-        if target.allows(found.value):
-            return all(target.allows(target.gap(part.upper(scale)[0])) for part in bounds)
-        return not target.allows(_opposite(target, bounds, among, scale))
+        if limit.allows(found.value):
+            return all(limit.allows(limit.gap(part.upper(scale)[0])) for part in bounds)
+        return not limit.allows(_opposite(limit, bounds, among, scale))
 
     return replace(found, rows_needed=_rows_needed(len(outcomes.scores), settled))

@@ -12,9 +12,9 @@ from fairtune.metrics.outcomes import Sensitive
 from fairtune.metrics.partly_recorded import PartlyRecorded
 
 
-def unvouched(target: Limit, attribute: Sensitive) -> str | None:
+def unvouched(limit: Limit, attribute: Sensitive) -> str | None:
     """Return why there is no test, if only probabilities that nobody vouched for are known."""
-    if not attribute.estimated or attribute.has_recorded or target.trust_probabilities:
+    if not attribute.estimated or attribute.has_recorded or limit.trust_probabilities:
         return None
     return (
         f"The groups of {attribute.name!r} are only estimated, and estimates can err either way, "
@@ -23,7 +23,7 @@ def unvouched(target: Limit, attribute: Sensitive) -> str | None:
     )
 
 
-def worst_case_bounds(target: Limit, cohort: Cohort) -> MeanBounds | None:
+def worst_case_bounds(limit: Limit, cohort: Cohort) -> MeanBounds | None:
     """Return bounds that hold whichever groups the unrecorded rows are in, if they are needed.
 
     They are needed when the recorded rows are plainly not a random part of all rows.
@@ -31,13 +31,13 @@ def worst_case_bounds(target: Limit, cohort: Cohort) -> MeanBounds | None:
     members = cohort.members
     if not isinstance(members, PartlyRecorded):
         return None
-    values = target.kind.compared(cohort)
+    values = limit.kind.compared(cohort)
     if members.is_random_part(values):
         return None
     known = cohort.recorded_part()
     (means,) = Means.of(known, values[np.searchsorted(cohort.rows, known.rows)])
     means = replace(means, slack=members.furthest_shifts(values))
-    return target.kind.bounds_of_means([means], cohort, 1 - target.confidence)
+    return limit.kind.bounds_of_means([means], cohort, 1 - limit.confidence)
 
 
 def not_a_random_part(cohort: Cohort) -> str:

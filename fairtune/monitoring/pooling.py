@@ -37,15 +37,15 @@ def hashed_people(tables: Sequence[Table], name: str) -> Ints:
     return np.concatenate(parts)
 
 
-def tally(target: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) -> Tally:
+def tally(limit: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) -> Tally:
     """Return a period's tally, in an order that says nothing of the table's.
 
     ``identifiers`` holds the hashed cells of each column that may tie rows to one person.
     """
     columns: dict[str, NDArray[Any] | None] = {
         "selected": outcomes.selected,
-        "scores": None if target.kind.of_decisions else outcomes.scores,
-        "labels": outcomes.labels if target.kind.needs_labels else None,
+        "scores": None if limit.kind.of_decisions else outcomes.scores,
+        "labels": outcomes.labels if limit.kind.needs_labels else None,
         "weights": outcomes.weights,
         **{_PERSON + name: people for name, people in identifiers.items()},
     }
@@ -63,11 +63,11 @@ def tally(target: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) ->
     return {name: column[first] for name, column in given.items()} | {"count": counts}
 
 
-def pooled(target: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
+def pooled(limit: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
     """Return the rows of some periods as one table, with the attributes of ``like``."""
     counts = np.concatenate([one["count"] for one in tallies])
     rows = np.repeat(np.arange(len(counts)), counts)
-    if target.kind.is_cvm:  # it reads neighbouring rows, so equal ones must not stand together
+    if limit.kind.is_cvm:  # it reads neighbouring rows, so equal ones must not stand together
         rows = np.random.default_rng(0).permutation(rows)
 
     def column(name: str, blank: float = 0) -> NDArray[Any] | None:

@@ -65,7 +65,7 @@ class Holdout:
             **candidate.origin.given(),
             **self._by_group(outcomes).given(),
             threshold=model.shown_threshold,
-            validation=measure(validation, self._spec.target.metric),
+            validation=measure(validation, self._spec.limit.metric),
             densities=densities_of(outcomes),
         )
 
@@ -119,18 +119,18 @@ class Holdout:
 
         A study with that limit trains other models, so the nearest such limit would often fail.
         """
-        target, gaps = self._spec.target, []
+        limit, gaps = self._spec.limit, []
         for candidate in candidates:
-            found = assess(target, self._models.outcomes(candidate, "holdout"), planning=False)
+            found = assess(limit, self._models.outcomes(candidate, "holdout"), planning=False)
             if found.bound is not None and found.value is not None:
-                gaps.append(target.gap(found.bound) + _SPARE * abs(found.bound - found.value))
-        limit = round_limit(target, min(gaps, default=0.0))
-        return limit if target.gap(target.limit) < target.gap(limit) < 1 else None
+                gaps.append(limit.gap(found.bound) + _SPARE * abs(found.bound - found.value))
+        level = round_limit(limit, min(gaps, default=0.0))
+        return level if limit.allowed_gap < limit.gap(level) < 1 else None
 
     def _utility_at_limit(self, line: Sequence[Candidate]) -> float | None:
         for candidate in line:
             outcomes = self._models.outcomes(candidate, "holdout")
-            if self._spec.target.allows(target_value(self._spec.target.metric, outcomes)):
+            if self._spec.limit.allows(target_value(self._spec.limit.metric, outcomes)):
                 return utility(self._spec.utility, outcomes)
         return None
 
@@ -167,17 +167,17 @@ class Holdout:
         )
 
     def _by_group(self, outcomes: Outcomes) -> HoldoutFigures:
-        target, rule = self._spec.target, self._spec.fairness.rule
-        groups = group_rows(outcomes, target.confidence)
-        figures = HoldoutFigures(holdout=measure(outcomes, target.metric), groups=groups)
+        limit, rule = self._spec.limit, self._spec.fairness.rule
+        groups = group_rows(outcomes, limit.confidence)
+        figures = HoldoutFigures(holdout=measure(outcomes, limit.metric), groups=groups)
         if not (rule and RULES[rule].scoring_rates):
             return figures
         above_median = replace(
             outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights)
         )
-        scoring_groups = group_rows(above_median, target.confidence)
+        scoring_groups = group_rows(above_median, limit.confidence)
         return figures.model_copy(update={"scoring_groups": scoring_groups})
 
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:
-        spec, target = self._spec, self._spec.target
-        return compare_paired(first, second, spec.utility, target.metric, target.confidence)
+        spec, limit = self._spec, self._spec.limit
+        return compare_paired(first, second, spec.utility, limit.metric, limit.confidence)
