@@ -6,6 +6,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 
 from fairtune.fairness.limit import Limit, target_value
 from fairtune.metrics import Outcomes, Sensitive
+from fairtune.tasks import LogLoss, Squared
 
 #: An effect is plain if a plain LightGBM's mean margin moves one way by this many standard
 #: deviations, and turned round if the delivered model's moves the other way by the second figure.
@@ -48,11 +49,11 @@ def attributes_of(case, rows, other):
 def figures(case, rows, other, scores, selected):
     """Return the accuracy, or for a regression R², and the target's gap less the limit's."""
     labels, keys = labels_of(case, other), case.keys
-    task = "classification" if "favourable" in keys else "regression"
+    task = LogLoss() if "favourable" in keys else Squared()
     outcomes = Outcomes(scores, selected, attributes_of(case, rows, other), labels, task)
     target, value = Limit(keys["metric"], keys["limit"]), target_value(keys["metric"], outcomes)
     useful = 1 - np.mean((scores - labels) ** 2) / labels.var()
-    if task == "classification":
+    if task.is_classification:
         useful = np.mean(selected == labels)
     return float(useful), 1.0 if value is None else target.gap(value) - target.gap(target.limit)
 

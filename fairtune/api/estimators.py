@@ -27,7 +27,7 @@ from fairtune.pool.workers import devices
 from fairtune.spec import StudySpec, study_from_keywords
 from fairtune.tables.frames import Tabular, check_indexes, to_pandas
 from fairtune.training import estimator
-from fairtune.types import Floats, Task
+from fairtune.types import Floats, TaskKind
 
 #: The ``params`` of ``calibrate`` that are no keys of ``[model]``.
 _SMOOTHING, _PENALTY = ("bandwidth", "epsilon"), ("power", "allowances")
@@ -38,7 +38,7 @@ _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 class _FairEstimator(BaseEstimator):  # type: ignore[misc]
     #: With metadata routing on, ``fit`` gets ``sensitive_features`` without a ``set_fit_request``.
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
-    _task: ClassVar[Task]
+    _kind: ClassVar[TaskKind]
 
     penalty: str = "cs"
     strength: float = 1.0
@@ -91,7 +91,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             check_consistent_length(X, y)
         else:
             X, y = validate_data(
-                self, X, y, ensure_min_samples=2, y_numeric=self._task == "regression", **_NUMBERS
+                self, X, y, ensure_min_samples=2, y_numeric=self._kind == "regression", **_NUMBERS
             )
         y = np.asarray(y)
         weights = estimator.weights_of(sample_weight, len(y))
@@ -102,7 +102,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         spec = self._spec(strength)
         if refusal := direction_refusal(spec):
             raise InputError(re.sub(r"\b(data|model)\.", "", refusal))
-        schema, features, notes = estimator.learn_features(X, names, self._task, spec.data.special)
+        schema, features, notes = estimator.learn_features(X, names, spec.task, spec.data.special)
         sensitive, remarks = estimator.groups_of(
             sensitive_features, len(labels), names, self.intersect, self.continuous
         )
@@ -111,7 +111,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
                 f"{type(self).__name__} got no sensitive_features, so it was trained with no "
                 "fairness penalty. Pass them to fit; in a Pipeline, enable metadata routing."
             )
-        rows = Rows(self._task, features, labels, sensitive, weights)
+        rows = Rows(spec.task, features, labels, sensitive, weights)
         self._model = estimator.train(
             spec, schema, rows, self._allowances(), self._seed(), devices.resolve(self.device)
         )
@@ -129,7 +129,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         return np.asarray(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
 
     def _answers(self, scores: Floats) -> Floats:
-        return scores if self._task == "regression" else (scores > self.threshold_).astype(float)
+        return scores if self._kind == "regression" else (scores > self.threshold_).astype(float)
 
     def _spec(self, strength: float) -> StudySpec:
         """Return the settings as a study, which checks them. Its limit and columns play no part."""
@@ -140,7 +140,7 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
         given = self.hyperparameters or {}
         return study_from_keywords(
             target="y",
-            favourable=1 if self._task == "classification" else None,
+            favourable=1 if self._kind == "classification" else None,
             lower_is_favourable=getattr(self, "lower_is_favourable", None),
             special=self.special,
             sensitive="sensitive_features",
@@ -226,7 +226,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
         threshold_: The threshold that ``predict`` uses.
     """
 
-    _task = "classification"
+    _kind = "classification"
 
     pos_label: object = None
 
@@ -281,7 +281,7 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
             with ``impact_ratio`` or a ``selection_rate``.
     """
 
-    _task = "regression"
+    _kind = "regression"
 
     lower_is_favourable: bool | None = None
 

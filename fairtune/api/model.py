@@ -31,7 +31,7 @@ from fairtune.serving.wording import Wording
 from fairtune.tables import text
 from fairtune.tables.frames import Tabular, as_frame
 from fairtune.tables.table import find_name
-from fairtune.types import Floats, Json, Task, Verdict
+from fairtune.types import Floats, Json, TaskKind, Verdict
 
 
 def load(folder: str | os.PathLike[str]) -> Model:
@@ -58,8 +58,8 @@ class Model:
         self._saved, self._folder, self._blanks = saved, folder, NewBlanks(saved)
 
     @property
-    def task(self) -> Task:
-        return self._saved.schema.task
+    def task(self) -> TaskKind:
+        return self._saved.schema.task.kind
 
     @property
     def features(self) -> list[str]:

@@ -193,13 +193,13 @@ def _audited(
     if question.lower_is_favourable:  # the chance of a bad outcome becomes that of a good one
         mirror = float(answers.values.min() >= 0 and answers.values.max() <= 1)
     scores = answers.values if mirror is None else mirror - answers.values
-    if people.task == "regression" and truth is not None and mirror is not None:
+    if not people.task.is_classification and truth is not None and mirror is not None:
         people = replace(people, labels=mirror - truth)
     sensitive = people.sensitive
     people = replace(people, sensitive=_with_empty_combinations(sensitive))
     outcomes = people.outcomes(scores, selected)
     if mirror is not None:
-        outcomes = replace(outcomes, negated=True, mirror=mirror)
+        outcomes = replace(outcomes, task=replace(people.task, direction="lower"), mirror=mirror)
     if labels and labels.unknown:
         shares = {
             one.name: _unlabelled(one, outcomes) for one in sensitive[: len(question.sensitive)]
@@ -280,7 +280,7 @@ def _truth(
             f"The true label {column.name!r} is missing in {text.counted(unknown)}. They count in "
             "the selection rates, but in no figure that needs a label."
         )
-    good, other = _sides(labels) if reader.task == "classification" else (None, None)
+    good, other = _sides(labels) if reader.task.is_classification else (None, None)
     described = TrueLabels(column=column.name, favourable=good, other=other, unknown=unknown)
     return labels.values, described
 

@@ -157,7 +157,7 @@ def init(
             {"path": str(written.path), "guesses": written.guesses, "warnings": written.warnings}
         )
         return
-    say(f"Wrote {written.path}: a {written.spec.task} of {written.spec.data.target!r}.")
+    say(f"Wrote {written.path}: a {written.spec.task.kind} of {written.spec.data.target!r}.")
     if written.guesses:
         say("Check these guesses and suggestions in it:")
     for key, reasons in written.guesses.items():

@@ -271,7 +271,7 @@ def _methods(
 def _refusal(method: Method, spec: StudySpec) -> str | None:
     name, fairness = method.penalty, spec.fairness
     if name == POST:
-        if spec.task == "regression":
+        if not spec.task.is_classification:
             return f"The method {name!r} needs a classification. Set data.favourable to use it."
         if any(fairness.bins_of(column) is None for column in fairness.continuous):
             return f"The method {name!r} sets thresholds by group. Make groups with fairness.bins."

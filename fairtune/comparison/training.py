@@ -80,7 +80,7 @@ class _Epochs:
     def __init__(self, spec: StudySpec, problem: Problem) -> None:
         self._spec, self._problem = spec, problem
         kinds = map(find_metric, sorted({spec.limit.metric, *_ALWAYS_DRAWN}))
-        labelled = spec.task == "classification"
+        labelled = spec.task.is_classification
         self._gaps = [k.name for k in kinds if not k.is_cvm and (labelled or not k.needs_labels)]
         self.columns: dict[str, list[float | None]] = {}
 

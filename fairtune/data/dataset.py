@@ -11,7 +11,8 @@ from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Outcomes, Sensitive, take_optional
 from fairtune.metrics.strata import Strata
 from fairtune.results.data import DataSummary
-from fairtune.types import Bools, Floats, Ints, Task
+from fairtune.tasks import Task
+from fairtune.types import Bools, Floats, Ints
 
 PARTS = ("train", "validation", "holdout")
 
@@ -54,8 +55,6 @@ class Rows:
     strata: Strata | None = None
     #: What selecting each row earns; NaN without a label.
     payoffs: Floats | None = None
-    #: Whether the labels, and so the scores, are those of a regression negated: lower is better.
-    negated: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -71,7 +70,6 @@ class Rows:
             take_optional(self.incumbent, rows),
             None if self.strata is None else self.strata.take(rows),
             take_optional(self.payoffs, rows),
-            negated=self.negated,
         )
 
     def row_weights(self) -> Floats:
@@ -89,7 +87,6 @@ class Rows:
             self.clusters,
             self.strata,
             self.payoffs,
-            negated=self.negated,
         )
 
 

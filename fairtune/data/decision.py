@@ -16,7 +16,7 @@ def default_decision(spec: StudySpec, train: Rows) -> DefaultDecision | None:
     Balanced accuracy is a figure of the decisions that no constant scores well on. It is highest
     when a row is selected if its chance is above that of the average row.
     """
-    if spec.task == "regression":
+    if not spec.task.is_classification:
         return None
     model, known = spec.model, ~np.isnan(train.labels)
     share = float(np.average(train.labels[known], weights=train.row_weights()[known]))

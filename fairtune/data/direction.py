@@ -7,16 +7,17 @@ from fairtune.data.dataset import Rows
 from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.spec import StudySpec
+from fairtune.types import Direction
 
 Labelled = TypeVar("Labelled", Rows, Outcomes)
 
 
 def with_direction(spec: StudySpec, schema: Schema) -> Schema:
-    if spec.task == "classification":
+    if spec.task.is_classification:
         return schema
-    if spec.data.lower_is_favourable is None:
-        return replace(schema, direction="unknown")
-    return replace(schema, direction="lower" if spec.data.lower_is_favourable else "higher")
+    lower = spec.data.lower_is_favourable
+    direction: Direction = "unknown" if lower is None else "lower" if lower else "higher"
+    return replace(schema, task=replace(schema.task, direction=direction))
 
 
 def turned(rows: Labelled, schema: Schema) -> Labelled:
@@ -24,7 +25,7 @@ def turned(rows: Labelled, schema: Schema) -> Labelled:
     if schema.sign > 0:
         return rows
     assert rows.labels is not None
-    return replace(rows, labels=-rows.labels, negated=True)
+    return replace(rows, labels=-rows.labels, task=schema.task)
 
 
 def direction_refusal(spec: StudySpec) -> str | None:
@@ -32,7 +33,7 @@ def direction_refusal(spec: StudySpec) -> str | None:
 
     A gap between any two groups is the same whichever way is favourable.
     """
-    if spec.task == "classification" or spec.data.lower_is_favourable is not None:
+    if spec.task.is_classification or spec.data.lower_is_favourable is not None:
         return None
     kind = spec.target.kind
     depends = {

@@ -108,7 +108,7 @@ def match_labels(
 
 def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
     """Return the labels on each side, and warn of what a user may not expect of them."""
-    if spec.task == "regression":
+    if not spec.task.is_classification:
         return None
     favourable, other = labels.sides()
     source, share = labels.column.source, float(np.nanmean(labels.values))

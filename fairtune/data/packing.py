@@ -18,6 +18,7 @@ from fairtune.errors import FairtuneError
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.metrics.strata import Strata
+from fairtune.tasks.registry import task_from_json, task_to_json
 from fairtune.types import Json
 
 FORMAT = 2
@@ -49,10 +50,10 @@ def pack_rows(rows: Rows) -> bytes:
     """Return ``rows`` as a safetensors file. Equal rows give equal bytes."""
     description: Json = {
         "format": 1 if _is_first_format(rows) else FORMAT,
-        "task": rows.task,
+        **task_to_json(rows.task),
         "sensitive": list(map(_described, rows.sensitive)),
     }
-    if rows.negated:
+    if rows.task.sign < 0:
         description["negated"] = True
     arrays: Arrays = {
         "numbers": rows.features.numbers,
@@ -96,7 +97,7 @@ def unpack_rows(content: bytes) -> Rows:
             raise FairtuneError("The study's rows were stored by a newer fairtune. Upgrade it.")
         strata = _within("strata", arrays)
         return Rows(
-            description["task"],
+            task_from_json(description, "lower" if description.get("negated") else "higher"),
             Features(arrays["numbers"], arrays["codes"], arrays.get("images")),
             arrays["labels"],
             tuple(_attribute(one, i, arrays) for i, one in enumerate(description["sensitive"])),
@@ -105,7 +106,6 @@ def unpack_rows(content: bytes) -> Rows:
             arrays.get("incumbent"),
             Strata(attributes=tuple(description["strata"]), **strata) if strata else None,
             arrays.get("payoffs"),
-            negated=description.get("negated", False),
         )
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise FairtuneError(

@@ -26,7 +26,8 @@ from fairtune.spec.table import GroupColumns, Value, ValueRange
 from fairtune.tables import text
 from fairtune.tables.numbers import parse_weights
 from fairtune.tables.table import Table
-from fairtune.types import Bools, Floats, Ints, Task
+from fairtune.tasks import LogLoss, Squared, Task
+from fairtune.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class PopulationReader:
     #: ``None`` leaves it to ``with_identifiers``, and ``False`` says that rows are independent.
     split_by: str | Literal[False] | None = None
     payoff: Payoff | None = None
+    loss: Task | None = None
     identifiers: Identifiers = field(default_factory=Identifiers)
 
     @classmethod
@@ -77,11 +79,12 @@ class PopulationReader:
             data.weight,
             data.split_by,
             spec.model.payoff,
+            spec.task,
         )
 
     @property
     def task(self) -> Task:
-        return "regression" if self.target and self.favourable is None else "classification"
+        return self.loss or (Squared() if self.target and self.favourable is None else LogLoss())
 
     def with_identifiers(self, tables: Sequence[Table], taken: Sequence[str]) -> Self:
         """Return the reader with the tables' identifiers. The one that repeats is ``split_by``.

@@ -126,7 +126,7 @@ def _refuse_one_outcome(spec: StudySpec, labels: Floats, where: str, remedy: str
         raise InputError(f"The target {spec.data.target!r} has no values in {where}. {remedy}")
     if values.min() == values.max():
         side = "all are favourable" if values[0] else "none is favourable"
-        held = "one value" if spec.task == "regression" else f"one class ({side})"
+        held = f"one class ({side})" if spec.task.is_classification else "one value"
         raise InputError(f"The target {spec.data.target!r} has only {held} in {where}. {remedy}")
 
 
@@ -142,7 +142,7 @@ def _refuse_unfit_parts(spec: StudySpec, parts: Mapping[str, Rows]) -> None:
 def _strata(spec: StudySpec, attributes: Sequence[Sensitive], labels: Floats) -> Ints:
     """Number the combinations of groups and label, so that a group's rows are neighbours."""
     known = ~np.isnan(labels)
-    if spec.task == "regression":
+    if not spec.task.is_classification:
         cuts = np.quantile(labels[known], np.arange(1, _LABEL_STRATA) / _LABEL_STRATA)
         labels = np.searchsorted(cuts, labels).astype(np.float64)
     kinds = np.where(known, labels, -1).astype(np.int64)
@@ -269,7 +269,7 @@ def prepare(
         unlabelled=usable.unlabelled,
         untested=untested(spec, usable, rows, split),
         fingerprint=_fingerprint(spec, table, columns, schema, rows),
-        task=spec.task,
+        task=spec.task.kind,
         target=data.target,
         labels=describe_labels(spec, labels),
         parts=PartSizes(**{name: len(part) for name, part in parts.items()}),

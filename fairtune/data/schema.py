@@ -10,14 +10,16 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter, ValidationError
+from pydantic import InstanceOf, TypeAdapter, ValidationError
 
 from fairtune.errors import InputError
 from fairtune.spec import TableOptions
-from fairtune.types import Direction, Json, Task
+from fairtune.tasks import Task
+from fairtune.tasks.registry import task_from_json, task_to_json
+from fairtune.types import Json
 
 #: A schema is written in the earliest format that holds it. Format 2 adds ``first_years``, and 3
-#: special codes and a target of which less is better.
+#: special codes, a loss, and a target of which less is better.
 FORMAT = 3
 #: The fields that are written only where they are not these.
 _DEFAULTS: Json = {"first_years": {}, "special": {}, "pooled": [], "direction": "higher"}
@@ -43,7 +45,7 @@ class Special:
 
 @dataclass(frozen=True)
 class Schema:
-    task: Task
+    task: InstanceOf[Task]
     #: In the order of ``Features.numbers``. Dates are among them.
     numeric: tuple[str, ...] = ()
     #: Each column's categories, in the order of ``Features.codes``. Companions come last.
@@ -63,9 +65,6 @@ class Schema:
     special: dict[str, Special] = field(default_factory=dict)
     #: The columns that had categories of too few people, which count as missing.
     pooled: tuple[str, ...] = ()
-    #: Which predictions of a regression are favourable. If the lower ones are, labels and scores
-    #: are negated wherever a user does not see them, so that higher is always favourable.
-    direction: Direction = "higher"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,7 +79,7 @@ class Schema:
     @property
     def sign(self) -> int:
         """What turns a score into a prediction in the target's own units, and back."""
-        return -1 if self.direction == "lower" else 1
+        return self.task.sign
 
     def companion_of(self, name: str) -> int:
         """Return the place in ``Features.codes`` of the codes of a number column."""
@@ -100,14 +99,23 @@ class Schema:
 
     def to_json(self) -> Json:
         """Return the schema as JSON data. Categories are pairs, so their order is never lost."""
-        content = TypeAdapter(Schema).dump_python(self, mode="json", by_alias=True)
+        content = TypeAdapter(Schema).dump_python(
+            self, mode="json", by_alias=True, exclude={"task"}
+        )
+        content = task_to_json(self.task) | content | {"direction": self.task.direction}
         pairs = [[name, list(levels)] for name, levels in self.categorical.items()]
         options = self.options.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         for key in (key for key, default in _DEFAULTS.items() if content[key] == default):
             del content[key]
         if self.special:
             content["special"] = list(map(list, content["special"].items()))
-        version = 3 if self.special or self.sign < 0 else 2 if self.first_years else 1
+        version = (
+            3
+            if self.special or self.sign < 0 or "loss" in content
+            else 2
+            if self.first_years
+            else 1
+        )
         return {"format": version, **content, "categorical": pairs, "options": options}
 
     @classmethod
@@ -117,10 +125,11 @@ class Schema:
                 raise InputError("The model was saved by a newer fairtune. Upgrade to use it.")
             content = _DEFAULTS | content
             keys = {name: content[name] for name in cls.__dataclass_fields__}
+            keys["task"] = task_from_json(content, content["direction"])
             keys |= {name: dict(keys[name]) for name in ("categorical", "special")}
             keys["options"] = TableOptions.model_validate(keys["options"])
             schema = TypeAdapter(cls).validate_python(keys)
-            if not schema.columns or (schema.labels is None) != (schema.task == "regression"):
+            if not schema.columns or (schema.labels is None) == schema.task.is_classification:
                 raise ValueError("its parts contradict each other")
         except InputError:
             raise

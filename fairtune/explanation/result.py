@@ -43,8 +43,8 @@ def explain_rows(
         models["baseline"] = Scored(baseline, baseline_features or rows.features)
     attributes, main = _gaps(models, rows, budget)
     scores = {role: one.model.shown(one.scores) for role, one in models.items()}
-    if rows.negated:
-        rows = replace(rows, labels=-rows.labels, negated=False)
+    if rows.task.sign < 0:
+        rows = replace(rows, labels=-rows.labels, task=rows.task.upright)
     selected = models["model"].selected
     swaps: dict[ModelRole, list[SwapRow]] = {}
     if baseline:
@@ -54,7 +54,7 @@ def explain_rows(
         rule = DecisionRule(selection_rate=float(np.average(selected[known], weights=some.weights)))
         earlier = theirs > rule.threshold_for(theirs, some.weights)
         swaps["incumbent"] = swaps_of(some, selected[known], earlier)
-        if rows.task == "classification" and theirs.min() >= 0 and theirs.max() <= 1:
+        if rows.task.is_classification and theirs.min() >= 0 and theirs.max() <= 1:
             scores["incumbent"] = rows.incumbent
     calibration = {role: calibration_of(rows, one) for role, one in scores.items()}
     starts = {
@@ -69,8 +69,8 @@ def explain_rows(
         )
     curves = {r: Scored(s.model, probed or s.features.take(drawn)) for r, s in models.items()}
     return ExplanationResult(
-        task=rows.task,
-        direction=model.schema.direction,
+        task=rows.task.kind,
+        direction=model.schema.task.direction,
         rows=len(rows),
         attributes=attributes,
         effects=effects_of(curves, main),

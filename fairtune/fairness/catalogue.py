@@ -111,7 +111,7 @@ def _lowest(figures: list[Floats]) -> float | None:
 
 
 def _utilities(rows: Labelled, outcomes: Outcomes) -> Figures:
-    if outcomes.task == "regression":
+    if not outcomes.task.is_classification:
         return {"neg_mse": rows.neg_mse(), "rmse": rows.rmse(), "mae": rows.mae()}
     only_decisions = np.array_equal(rows.scores, rows.selected)
     return {
@@ -200,7 +200,7 @@ def measure(outcomes: Outcomes, metric: str | None = None) -> Figures:
         float(np.average(outcomes.selected, weights=weights)) if weights.any() else None
     )
     labelled = Labelled.of(outcomes)
-    classified = labelled is not None and outcomes.task == "classification"
+    classified = labelled is not None and outcomes.task.is_classification
     if labelled is not None:
         figures |= _utilities(labelled, outcomes)
         if labelled.payoffs is not None:

@@ -222,7 +222,7 @@ def _reason(row: Json, *, labelled: bool) -> str | None:
 def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
     """Return a row for each group of each attribute. Rows without a score are left out."""
     outcomes = outcomes.scored()
-    labelled = outcomes.labels is not None and outcomes.task == "classification"
+    labelled = outcomes.labels is not None and outcomes.task.is_classification
     rows: list[GroupRow] = []
     for attribute in outcomes.sensitive:
         table = _Table(outcomes, attribute.resolved(), (1 - confidence) / 2)
@@ -266,7 +266,9 @@ def _histograms(cohort: Cohort, edges: Floats) -> dict[str, list[float]]:
 
 def densities_of(outcomes: Outcomes, bins: int = 40) -> Densities:
     outcomes = outcomes.scored()
-    outcomes = replace(outcomes, scores=outcomes.in_own_units(outcomes.scores), negated=False)
+    outcomes = replace(
+        outcomes, scores=outcomes.in_own_units(outcomes.scores), task=outcomes.task.upright
+    )
     edges = _edges(np.asarray(outcomes.scores, dtype=np.float64), bins)
     groups: list[GroupDensity] = []
     for attribute in outcomes.sensitive:

@@ -16,7 +16,8 @@ from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.membership import EstimatedMembership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
 from fairtune.metrics.strata import Strata
-from fairtune.types import Floats, Ints, Task
+from fairtune.tasks import Task
+from fairtune.types import Floats, Ints
 
 #: A perfectly fair model should be confirmed at least this often.
 _LIKELY = 0.5

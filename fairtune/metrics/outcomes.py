@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.strata import Strata
-from fairtune.types import Bools, Floats, Ints, Task
+from fairtune.tasks import LogLoss, Task
+from fairtune.types import Bools, Floats, Ints
 
 #: Joins the names of attributes, and of groups, in a combination.
 JOIN = " & "
@@ -153,7 +154,7 @@ class Outcomes:
     sensitive: tuple[Sensitive, ...]
     #: 1 for favourable and 0 otherwise, or the regression target. An audit may have none, or NaN.
     labels: Floats | None = None
-    task: Task = "classification"
+    task: Task = field(default_factory=LogLoss)
     #: What each row stands for. With ``strata``, these come from ``Strata.standing_for``.
     weights: Floats | None = None
     #: Rows with the same number are not independent of each other.
@@ -162,10 +163,14 @@ class Outcomes:
     strata: Strata | None = None
     #: What selecting each row earns; NaN without a label.
     payoffs: Floats | None = None
-    #: Whether scores and labels were negated to make higher favourable. Records turn them back.
+    #: Follows ``task``.
     negated: bool = False
-    #: What they were subtracted from: 1 turns the chance of a bad outcome into that of a good one.
+    #: Where lower is favourable, what scores and labels were subtracted from. 1
+    #: turns the chance of a bad outcome into that of a good one.
     mirror: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "negated", self.sign < 0)
 
     def take(self, rows: Ints | Bools) -> Outcomes:
         return Outcomes(
@@ -178,18 +183,17 @@ class Outcomes:
             take_optional(self.clusters, rows),
             None if self.strata is None else self.strata.take(rows),
             take_optional(self.payoffs, rows),
-            negated=self.negated,
             mirror=self.mirror,
         )
 
     @property
     def sign(self) -> int:
         """What turns the scores into their own units."""
-        return -1 if self.negated else 1
+        return self.task.sign
 
     def in_own_units(self, values: Floats) -> Floats:
         """Return scores, or a regression's labels, as the table has them."""
-        return self.mirror - values if self.negated else values
+        return self.mirror - values if self.sign < 0 else values
 
     def scored(self) -> Outcomes:
         """Return the rows that have a finite score. Today's model may lack some.
@@ -210,6 +214,6 @@ class Outcomes:
         counted = self.row_weights() > 0
         if label is None:
             return counted
-        if self.labels is None or self.task == "regression":
+        if self.labels is None or not self.task.is_classification:
             return np.zeros_like(counted)
         return counted & np.equal(self.labels, label)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairtune.types import Bools, Floats, Ints, Task
+from fairtune.tasks import Task
+from fairtune.types import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from fairtune.metrics.outcomes import Sensitive
@@ -41,7 +42,9 @@ class Strata:
         cls, sensitive: Sequence["Sensitive"], labels: Floats, task: Task, weights: Floats | None
     ) -> "Strata":
         """Describe a whole table, none of which is held out yet. Missing ``labels`` are NaN."""
-        kinds = np.where(np.isnan(labels), UNLABELLED, MEASURED if task == "regression" else labels)
+        kinds = np.where(
+            np.isnan(labels), UNLABELLED, labels if task.is_classification else MEASURED
+        )
         columns = np.column_stack([*(one.codes for one in sensitive), kinds]).astype(np.int64)
         codes = np.zeros(len(labels), np.int64)
         for column in columns.T:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from fairtune.data.dataset import Rows
 from fairtune.models.incumbent import correction_of
@@ -16,7 +15,8 @@ from fairtune.models.problem import Problem
 from fairtune.models.protocol import HasHiddenLayer, PenaltyConfig, Scorer
 from fairtune.penalties import registry
 from fairtune.penalties.protocol import Batch
-from fairtune.types import Floats, Task
+from fairtune.tasks import Task
+from fairtune.types import Floats
 
 #: The most rows given at once to a penalty whose cost is quadratic.
 QUADRATIC_ROWS = 2048
@@ -107,13 +107,10 @@ def _quantile(values: Tensor, weights: Tensor | None, share: float) -> Tensor:
 
 
 def task_loss(task: Task, margins: Tensor, rows: LossInputs) -> Tensor:
-    """Return the log loss, or half the squared error of the standardised target."""
+    """Return the mean loss of the rows that have a label."""
     known, labels = ~rows.labels.isnan(), rows.labels.nan_to_num()
     weights = known.to(labels.dtype) if rows.weights is None else rows.weights * known
-    if task == "classification":
-        losses = functional.binary_cross_entropy_with_logits(margins, labels, reduction="none")
-        return _mean(losses, weights)
-    return _mean((margins - labels).square(), weights) / 2
+    return _mean(task.losses(margins, labels, torch), weights)
 
 
 class FairnessTerm:
@@ -145,7 +142,7 @@ class FairnessTerm:
         """
         problem = self._problem
         by_decision = problem.metric.of_decisions
-        if by_decision and problem.train.task == "classification":
+        if by_decision and problem.train.task.is_classification:
             return torch.sigmoid(margins - self._cut(margins, weights))
         mean = _mean(margins, weights)
         spread = (_mean((margins - mean).square(), weights) + _LEAST_VARIANCE).sqrt()

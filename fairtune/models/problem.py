@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit, logit
 
 from fairtune.errors import InputError
-from fairtune.types import Floats, Ints, Task
+from fairtune.tasks import Task
+from fairtune.types import Floats, Ints
 
 if TYPE_CHECKING:
     from fairtune.data.dataset import Rows
@@ -34,13 +34,10 @@ class Link:
     scale: float = 1.0
 
     def scores(self, margins: Floats) -> Floats:
-        scaled = margins * self.scale + self.centre
-        return np.asarray(expit(scaled)) if self.task == "classification" else scaled
+        return self.task.scores(margins * self.scale + self.centre)
 
     def margin(self, score: float) -> float:
-        if self.task == "classification":
-            return float(logit(score))
-        return (score - self.centre) / self.scale
+        return (float(self.task.margins(np.asarray(score))) - self.centre) / self.scale
 
     def standardised(self, labels: Floats) -> Floats:
         return (labels - self.centre) / self.scale
@@ -57,9 +54,9 @@ class DecisionRule:
     def of(cls, spec: StudySpec, train: Rows) -> DecisionRule:
         if spec.model.selection_rate is not None:
             return cls(selection_rate=spec.model.selection_rate)
-        if spec.model.threshold is None and spec.task == "classification":
+        if spec.model.threshold is None and spec.task.is_classification:
             return cls(_break_even(train) if spec.utility == "profit" else 0.5)
-        if spec.model.threshold is not None and train.negated:
+        if spec.model.threshold is not None and train.task.sign < 0:
             return cls(-spec.model.threshold)
         return cls(spec.model.threshold)
 
@@ -111,21 +108,18 @@ class Problem:
         rule = DecisionRule.of(spec, train)
         return cls(schema, train, validation, spec.limit.kind, rule, monotone)
 
+    @property
+    def task(self) -> Task:
+        return self.train.task
+
     @cached_property
     def link(self) -> Link:
-        if self.train.task == "classification":
-            return Link("classification")
-        labels = self.train.labels
-        return Link("regression", float(np.nanmean(labels)), float(np.nanstd(labels)) or 1.0)
+        return Link(self.task, *self.task.standardisation(self.train.labels))
 
     @cached_property
     def prior(self) -> float:
         """The best constant to add to ``offsets``."""
-        if self.start:
-            return 0.0
-        labels, weights = self._train_labels
-        mean = np.average(labels, weights=weights)
-        return float(mean if self.train.task == "regression" else logit(mean.clip(1e-6, 1 - 1e-6)))
+        return 0.0 if self.start else self.task.best_constant(*self._train_labels)
 
     @cached_property
     def offsets(self) -> tuple[Floats, Floats]:
@@ -178,17 +172,11 @@ class Problem:
 
     def task_derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
         """Return the gradient and the Hessian of the task loss for the training rows."""
-        labels, weights = self._train_labels
-        if self.train.task == "regression":
-            return (margins - labels) * weights, weights
-        chance = expit(margins)
-        return (chance - labels) * weights, chance * (1 - chance) * weights
+        return self.task.derivatives(margins, *self._train_labels)
 
     def validation_loss(self, margins: Floats) -> float:
         labels, weights = self.labelled(self.validation)
-        if self.train.task == "regression":
-            return float(np.average((margins - labels) ** 2, weights=weights)) / 2
-        return float(np.average(np.logaddexp(0, margins) - labels * margins, weights=weights))
+        return float(np.average(self.task.losses(margins, labels), weights=weights))
 
     def labelled(self, rows: Rows) -> tuple[Floats, Floats]:
         """Return the labels and weights of the task loss. A row without a label has weight 0."""

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
 
 from fairtune.models.problem import Link, Problem
-from fairtune.types import Floats, Task
+from fairtune.tasks import Task
+from fairtune.types import Floats
 
 #: The line stays this steep, so that no two rows change places.
 _LEAST_SLOPE = 0.01
@@ -16,20 +15,10 @@ _LEAST_SLOPE = 0.01
 def fit_line(task: Task, margins: Floats, labels: Floats, weights: Floats) -> tuple[float, float]:
     """Return the slope and the intercept that minimise the task loss."""
     centre, spread = float(margins.mean()), float(margins.std()) or 1.0
-    design, shares = (
-        np.stack([(margins - centre) / spread, np.ones_like(margins)]),
-        weights / weights.sum(),
-    )
-
-    def loss(line: Floats) -> tuple[float, Floats]:
-        fitted = line @ design
-        if task == "regression":
-            return shares @ (fitted - labels) ** 2 / 2, design @ (shares * (fitted - labels))
-        losses = np.logaddexp(0, fitted) - labels * fitted
-        return shares @ losses, design @ (shares * (expit(fitted) - labels))
-
-    bounds = [(-20, 20), (None, None)]
-    slope, intercept = minimize(loss, [0.0, 0.0], jac=True, bounds=bounds, tol=1e-12).x
+    used, sign = weights > 0, task.sign
+    inputs = (margins[used, None] - centre) / spread
+    line = task.linear_model().fit(inputs, sign * labels[used], weights[used] / weights.sum())
+    slope, intercept = (sign * np.ravel(one)[0] for one in (line.coef_, line.intercept_))
     return float(slope / spread), float(intercept - slope * centre / spread)
 
 

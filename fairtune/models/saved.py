@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -33,6 +33,7 @@ from fairtune.models.protocol import Scorer
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
+from fairtune.tasks import Task
 from fairtune.types import Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
@@ -55,8 +56,10 @@ def _seal(manifest: Json) -> str:
     return _sha256(json.dumps(rest, sort_keys=True).encode())
 
 
-def _signed(link: Link, sign: int) -> Link:
-    return replace(link, centre=link.centre * sign, scale=link.scale * sign)
+def _signed(link: Link, task: Task) -> Link:
+    """Return the same link for scores that go in ``task``'s direction."""
+    sign = link.task.sign * task.sign
+    return Link(task, link.centre * sign, link.scale * sign)
 
 
 class Provenance(Record):
@@ -113,7 +116,7 @@ class SavedModel:
     @property
     def shown_link(self) -> Link:
         """From a margin to the score as a user sees it."""
-        return _signed(self.link, self.schema.sign)
+        return _signed(self.link, self.link.task.upright)
 
     def outcomes(self, rows: Rows) -> Outcomes:
         return rows.outcomes(self.scores(rows.features), self.threshold)
@@ -129,7 +132,7 @@ class SavedModel:
             "provenance": self.provenance.to_json(),
             "family": self.family,
             "params": self.params,
-            "link": asdict(self.shown_link),
+            "link": vars(self.shown_link) | {"task": self.link.task.kind},
             "threshold": self.shown_threshold,
             "start": self.scorer.start.to_json() if isinstance(self.scorer, Corrected) else None,
             "schema": schema,
@@ -191,7 +194,7 @@ class SavedModel:
                 scorer = Adjusted(scorer, Scorecard.from_json(json.loads(files[POINTS]), schema))
             if start := manifest.get("start"):
                 scorer = Corrected(IncumbentStart.from_json(start), scorer)
-            link = _signed(Link(**manifest["link"]), schema.sign)
+            link = _signed(Link(**manifest["link"] | {"task": schema.task.upright}), schema.task)
             threshold = float(manifest["threshold"]) * schema.sign
             provenance = Provenance.from_json(manifest["provenance"])
             profile = Profile.from_json(manifest["profile"]) if manifest.get("profile") else None

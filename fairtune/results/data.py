@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from fairtune.results.record import Record
-from fairtune.types import Task, UtilityName
+from fairtune.types import TaskKind, UtilityName
 
 
 class FileForm(Record):
@@ -99,7 +99,7 @@ class DataSummary(Record):
     #: By reason.
     dropped: dict[str, int]
     fingerprint: str
-    task: Task
+    task: TaskKind
     target: str
     labels: LabelSummary | None
     parts: PartSizes

@@ -9,7 +9,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import Field
 
 from fairtune.results.record import Record
-from fairtune.types import Direction, Task
+from fairtune.types import Direction, TaskKind
 
 #: The model that is explained, and those that it is set beside.
 ModelRole: TypeAlias = Literal["model", "baseline", "incumbent"]
@@ -86,7 +86,7 @@ class SwapRow(Record):
 
 
 class ExplanationResult(Record):
-    task: Task
+    task: TaskKind
     #: Which predictions are favourable.
     direction: Direction = "higher"
     rows: int

@@ -16,7 +16,7 @@ from fairtune.results.figures import (
 )
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
-from fairtune.types import Groups, Json, Params, Task, Verdict
+from fairtune.types import Groups, Json, Params, TaskKind, Verdict
 
 
 class ModelOrigin(Record):
@@ -195,7 +195,7 @@ class StudyResult(Record):
     study: str
     verdict: Verdict
     target: TargetSummary
-    task: Task
+    task: TaskKind
     utility: str
     holdout_looks: int
     #: False if the study was not tested. Each model's ``holdout`` is then empty, and its groups

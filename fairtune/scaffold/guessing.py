@@ -68,7 +68,7 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     screening = screen(dataset, spec.data.known_beforehand)
     _guess_columns(draft, dataset, screening)
     _guess_decision(draft, dataset.summary)
-    if spec.task == "regression" and spec.data.lower_is_favourable is None:
+    if not spec.task.is_classification and spec.data.lower_is_favourable is None:
         reason = "CHECK: true if a person wants a low value, as of a price; false if a high one."
         draft.suggest("lower_is_favourable", True, reason)
     return draft, [*screening.warnings(), *filter(None, [dataset.refusal, direction_refusal(spec)])]

@@ -48,7 +48,9 @@ def identified_people(
         raise InputError(refusal)
     people = reader.read(tables, np.concatenate([_labels(one, terms, schema) for one in tables]))
     rows = sum(map(len, tables))
-    outcomes = replace(people, task=schema.task).outcomes(np.zeros(rows), np.zeros(rows, bool))
+    outcomes = replace(people, task=schema.task.upright).outcomes(
+        np.zeros(rows), np.zeros(rows, bool)
+    )
     if data.split_by is None:
         return outcomes, list(reader.identifiers.names)
     return outcomes, [data.split_by] if data.split_by else []

@@ -41,7 +41,7 @@ class Reasons:
         most = len(schema.numeric) + len(schema.own_categories)
         if count and schema.image:
             raise InputError("An image model has no columns to give as reasons. Leave them out.")
-        if count and schema.direction == "unknown":
+        if count and schema.task.direction == "unknown":
             raise InputError(
                 "Reasons name what counted against a person, and this model's study does not say "
                 "whether a higher or a lower prediction does. Set data.lower_is_favourable to true "

@@ -12,7 +12,9 @@ from fairtune.results.data import DefaultDecision
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.section import A_SEED, Positive, Range, Section, Seed, Text, expecting, name_key
 from fairtune.spec.table import DataSection, refuse_shared
-from fairtune.types import Json, Task, UtilityName
+from fairtune.tasks import Task
+from fairtune.tasks.registry import USUAL, find_task
+from fairtune.types import Json, UtilityName
 
 __all__ = [
     "DataSection",
@@ -46,6 +48,7 @@ class ModelSection(Section):
     model_config = ConfigDict(extra="allow")
 
     family: str = expecting('"auto" or the name of a model family', "auto")
+    loss: str | None = expecting("the name of a loss")
     utility: UtilityName | None = None
     threshold: float | None = expecting("a number")
     selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
@@ -112,7 +115,8 @@ class StudySpec(Section):
 
     @property
     def task(self) -> Task:
-        return "regression" if self.data.favourable is None else "classification"
+        """Its direction is set once the table has been read."""
+        return find_task(self.model.loss, has_classes=self.data.favourable is not None)
 
     @property
     def limit(self) -> Limit:
@@ -124,7 +128,7 @@ class StudySpec(Section):
 
     @property
     def utility(self) -> UtilityName:
-        return self.model.utility or ("neg_mse" if self.task == "regression" else "accuracy")
+        return self.model.utility or self.task.utilities[0]
 
     def with_limit(self, limit: float) -> Self:
         """Return the study with the limit that ``max_utility_loss`` has come to."""
@@ -144,18 +148,24 @@ class StudySpec(Section):
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
         metric, threshold = self.fairness.metric, self.model.threshold
-        if self.task == "regression":
+        task, utilities = self.task, ", ".join(self.task.utilities)
+        if not task.is_classification:
             remedy = "Without data.favourable the task is regression: set that, or"
-            if self.limit.kind.needs_labels:
+            if self.target.kind.needs_labels:
                 raise ValueError(f"fairness.metric {metric} needs labels. {remedy} use dp_gap.")
-            if self.utility != "neg_mse":
+            if self.utility in USUAL["classification"].utilities:
                 raise ValueError(
-                    f"model.utility {self.utility} needs labels. {remedy} use neg_mse."
+                    f"model.utility {self.utility} needs labels. {remedy} use {task.utilities[0]}."
                 )
-        elif self.utility == "neg_mse":
+            if self.utility not in task.utilities:
+                raise ValueError(
+                    f"model.utility {self.utility} does not suit the {task.name} loss. "
+                    f"Set model.loss, or use {utilities}."
+                )
+        elif self.utility not in task.utilities:
             raise ValueError(
-                "model.utility neg_mse is for regression, and data.favourable makes this a "
-                "classification. Use accuracy, balanced_accuracy, f1, auc or neg_log_loss."
+                f"model.utility {self.utility} is for regression, and data.favourable makes this a "
+                f"classification. Use one of {utilities}."
             )
         elif threshold is not None and not 0 < threshold < 1:
             raise ValueError(
@@ -179,7 +189,7 @@ class StudySpec(Section):
             )
         if self.model.start_from and data.image:
             raise ValueError("model.start_from can't be used with data.image. Remove one.")
-        if payoff and self.task == "regression":
+        if payoff and not self.task.is_classification:
             raise ValueError("model.payoff needs labels. Set data.favourable, or remove it.")
         if self.utility == "profit" and not payoff:
             raise ValueError(

@@ -56,7 +56,7 @@ def _quick_margins(dataset: Dataset) -> tuple[Rows, Floats | None]:
 
 
 def _scores(rule: DecisionRule, rows: Rows, margins: Floats) -> tuple[Floats, float]:
-    scores = expit(margins) if rows.task == "classification" else margins
+    scores = expit(margins) if rows.task.is_classification else margins
     return scores, rule.threshold_for(scores, rows.weights)
 
 

@@ -49,7 +49,7 @@ def figure_of_usefulness(spec: StudySpec) -> UtilityName:
     balanced accuracy is a half whatever share it selects.
     """
     model = spec.model
-    if spec.task == "regression" or spec.utility == "auc":
+    if not spec.task.is_classification or spec.utility == "auc":
         return spec.utility
     is_moved = model.threshold not in (None, 0.5) and spec.utility in ("accuracy", "f1")
     return "balanced_accuracy" if model.selection_rate or is_moved else spec.utility

@@ -88,7 +88,7 @@ def conclusion_of(
         target=TargetSummary(
             **asdict(limit), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
         ),
-        task=spec.task,
+        task=spec.task.kind,
         utility=spec.utility,
         holdout_looks=dataset.holdout_looks(),
         earlier_looks_known=dataset.earlier_looks_known(),

@@ -25,10 +25,11 @@ from fairtune.models.space import defaults
 from fairtune.spec import GroupOptions, StudySpec, TableOptions
 from fairtune.tables.frames import Tabular, as_frame, columns_of, to_pandas
 from fairtune.tables.reading import table_from_frame
+from fairtune.tasks import Task
 from fairtune.training import search_space
 from fairtune.training.search_space import check_hyperparameters
 from fairtune.training.trial_trainer import TrialTrainer
-from fairtune.types import Floats, Params, Task
+from fairtune.types import Floats, Params
 
 #: One row in this many decides when training stops, and where the threshold lies.
 _VALIDATION_EVERY = 7
@@ -76,7 +77,7 @@ def learn_features(
 
 
 def _as_read(table: Any, names: Sequence[str], task: Task) -> tuple[Schema, Features, list[str]]:
-    labels = ("favourable", "other") if task == "classification" else None
+    labels = ("favourable", "other") if task.is_classification else None
     if not needs_reader(table):
         return Schema(task, tuple(names), labels=labels), number_features(table), []
     frame = named(table, names)

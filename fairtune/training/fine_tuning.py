@@ -7,9 +7,9 @@ too. Each round leaves a model with a λ of its own, and those models are the ru
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
 from fairtune.errors import DivergedError
 from fairtune.models.problem import Problem
@@ -42,24 +42,6 @@ class Round:
     points: Scorecard | None
 
 
-class Distillation:
-    """The log loss, or half the squared error, against the baseline's margins."""
-
-    def __init__(self, problem: Problem, baseline: Floats) -> None:
-        self._is_regression, self._weights = (
-            problem.train.task == "regression",
-            problem.train_weights,
-        )
-        self._labels = baseline if self._is_regression else expit(baseline)
-
-    def derivatives(self, margins: Floats) -> tuple[Floats, Floats]:
-        """Return the gradient and the Hessian of the loss's sum over the rows."""
-        if self._is_regression:
-            return (margins - self._labels) * self._weights, self._weights
-        chance = expit(margins)
-        return (chance - self._labels) * self._weights, chance * (1 - chance) * self._weights
-
-
 def fine_tune(
     problem: Problem,
     learner: Learner,
@@ -81,7 +63,8 @@ def fine_tune(
     """
     rows, ends = len(problem.train), np.cumsum([len(problem.train), len(problem.validation)])
     own, added = baseline.copy(), np.zeros(len(baseline))
-    loss = Distillation(problem, baseline[:rows])
+    distilled = problem.task.scores(baseline[:rows])
+    derivatives = partial(problem.task.derivatives, labels=distilled, weights=problem.train_weights)
 
     def measured(margins: Floats) -> tuple[float, Floats]:
         if not np.isfinite(margins).all():
@@ -90,7 +73,7 @@ def fine_tune(
 
     value, slopes = measured(baseline)
     first, doublings, done, strength = max(value, 1e-30), _DOUBLINGS, 0, 0.0
-    weight = _first_weight(value, slopes, loss.derivatives(baseline[:rows])[1])
+    weight = _first_weight(value, slopes, derivatives(baseline[:rows])[1])
     is_settled = True
     while done < rounds and strength != last_strength:
         left = (max(value, 0.0) / first) ** (1 / penalty.order)
@@ -109,7 +92,7 @@ def fine_tune(
 
         margins = own + added
         train, push = margins[:rows], weight * rows * slopes
-        gradient, hessian = loss.derivatives(train)
+        gradient, hessian = derivatives(train)
         gradient = gradient + push
         hessian = hessian + np.abs(push) / (_REACH * train.std() + 1e-3)
         change = learner.propose(gradient, hessian)

@@ -66,7 +66,7 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
             f"The penalty {penalty!r} is too slow for a whole table at once, which is how "
             f'{family_name!r} train. Use family = "mlp".'
         )
-    if spec.task == "regression" and (traits.needs_labels or traits.needs_probabilities):
+    if not spec.task.is_classification and (traits.needs_labels or traits.needs_probabilities):
         return f'The penalty {penalty!r} needs a classification. For regression use "cs" or "cvm".'
     direct = [name for name in fairness.continuous if fairness.bins_of(name) is None]
     if direct and not traits.takes_continuous:

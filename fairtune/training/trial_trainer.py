@@ -210,11 +210,11 @@ def _incumbent_start(spec: StudySpec, problem: Problem) -> IncumbentStart:
     is_share = bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
     plain = IncumbentStart(
         column=column,
-        is_probability=is_share and spec.task == "classification",
+        is_probability=is_share and spec.task.is_classification,
         slope=1.0,
         intercept=0.0,
         typical=float(np.nanmedian(scores)),
     )
     margins = plain.margins(problem.train.features)
-    slope, intercept = fit_line(spec.task, margins, *problem.labelled(problem.train))
+    slope, intercept = fit_line(problem.task, margins, *problem.labelled(problem.train))
     return plain.model_copy(update={"slope": slope, "intercept": intercept})

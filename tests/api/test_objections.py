@@ -13,6 +13,7 @@ from fairtune.metrics import Outcomes
 from fairtune.report import render_report
 from fairtune.spec import study_from_keywords
 from fairtune.study.objections import gain_over_constant, is_a_gain
+from fairtune.tasks import LogLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -63,7 +64,7 @@ def test_a_weak_model_that_beats_a_constant_is_confirmed():
 )
 def test_a_decision_that_is_not_about_accuracy_is_not_judged_by_it(keys, is_useful):
     frame, chance = people(lift=-2.4)
-    outcomes = Outcomes(chance, chance > 0.2, (), frame["y"].to_numpy(float), "classification")
+    outcomes = Outcomes(chance, chance > 0.2, (), frame["y"].to_numpy(float), LogLoss())
     spec = study_from_keywords(**KEYS, utility="accuracy", **keys)
     assert is_a_gain(gain_over_constant(spec, outcomes)) is is_useful
 

@@ -120,7 +120,7 @@ def test_dropped_rows_are_counted_and_keep_their_positions(tmp_path):
 
 def test_a_regression_keeps_its_units():
     dataset = prepared(FRAME, target="income", favourable=None)
-    assert (dataset.schema.task, dataset.schema.labels) == ("regression", None)
+    assert (dataset.schema.task.kind, dataset.schema.labels) == ("regression", None)
     np.testing.assert_array_equal(in_order(dataset, lambda rows: rows.labels), FRAME.income)
 
 

@@ -21,6 +21,7 @@ from fairtune.models.effects import plain_effects
 from fairtune.models.incumbent import Corrected, IncumbentStart
 from fairtune.models.problem import Link
 from fairtune.models.saved import SavedModel
+from fairtune.tasks import LogLoss, Squared
 from tests.support import ROOT
 from tests.support.browser import page  # noqa: F401
 from tests.support.delivered import cli, lending, train, write_model  # noqa: F401
@@ -56,7 +57,7 @@ def mean_gap(values, frame, weights=None):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_shares_add_up_to_the_gap_and_a_planted_proxy_is_first(family):
     saved, frame = trained(family), planted(1)
-    link = Link("classification", 0.2, 0.8)
+    link = Link(LogLoss(), 0.2, 0.8)
     model = Model(replace(saved, link=link))
     found = fairtune.explain(model, frame)["attributes"]["sex"]
     assert found["pair"] == ["male", "female"]
@@ -100,9 +101,9 @@ def made_up(rows):
     numbers = (random.normal(size=(rows, 3)) + np.outer(codes, [1, 2, -1])).astype(np.float32)
     attribute = Sensitive("group", ("x", "y"), codes, (True, True))
     features, labels = Features(numbers, np.empty((rows, 0), np.int32)), np.full(rows, np.nan)
-    schema = Schema("regression", ("a", "b", "c"))
-    model = SavedModel("made up", {}, schema, Product(), Link("regression"), 0.0)
-    return model, Rows("regression", features, labels, (attribute,), random.exponential(size=rows))
+    schema = Schema(Squared(), ("a", "b", "c"))
+    model = SavedModel("made up", {}, schema, Product(), Link(Squared()), 0.0)
+    return model, Rows(Squared(), features, labels, (attribute,), random.exponential(size=rows))
 
 
 @pytest.mark.parametrize(("budget", "error"), [(10**6, 0.04), (6000, 0.1)])

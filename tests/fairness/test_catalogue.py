@@ -13,6 +13,7 @@ from sklearn import metrics as sk
 from fairtune.fairness.catalogue import METRICS, measure
 from fairtune.fairness.limit import signed_gaps, target_value
 from fairtune.metrics import constant_utility, distributions, utility
+from fairtune.tasks import Squared
 from tests.support.outcomes import attribute, counted, scored
 
 TARGETS = ("dp_gap", "impact_ratio", "eo_gap", "eodds_gap", "ks_gap", "cvm")
@@ -39,7 +40,7 @@ def test_utilities_equal_scikit_learn(weighted):
 @either
 def test_regression_has_its_own_metrics(weighted):
     o = scored(weighted=weighted)
-    o = replace(o, task="regression", labels=o.labels * 3 + o.scores)
+    o = replace(o, task=Squared(), labels=o.labels * 3 + o.scores)
     figures, w = measure(o), {"sample_weight": o.weights}
     assert figures["rmse"] == pytest.approx(sk.root_mean_squared_error(o.labels, o.scores, **w))
     assert figures["mae"] == pytest.approx(sk.mean_absolute_error(o.labels, o.scores, **w))

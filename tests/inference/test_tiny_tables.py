@@ -12,6 +12,7 @@ from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.metrics import Outcomes
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.strata import Strata
+from fairtune.tasks import LogLoss
 from tests.support.outcomes import attribute
 
 
@@ -30,7 +31,7 @@ def tiny(seed):
     clusters = strata = None
     held = (random.random(rows) < 0.7) | (np.arange(rows) == 0)
     if coins[4]:
-        strata = Strata.of([groups], labels, "classification", weights).holding_out(held)
+        strata = Strata.of([groups], labels, LogLoss(), weights).holding_out(held)
     elif coins[5]:
         clusters = random.integers(0, 8, rows)
         groups = replace(groups, cluster_sizes=ClusterSizes.of(codes, 3, clusters, labels, weights))

@@ -82,7 +82,7 @@ def test_the_graph_scores_raw_rows_as_predict_does(family, task, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_graph_holds_the_incumbent_and_the_recalibration(family, is_probability, tmp_path):
     saved = started(trained(family), is_probability=is_probability)
-    model = Model(replace(saved, link=Link("classification", 0.3, 0.8), threshold=0.6))
+    model = Model(replace(saved, link=Link(saved.schema.task, 0.3, 0.8), threshold=0.6))
     assert_agrees(model, awkward(people(3000)), tmp_path / "m.onnx")
 
 

@@ -28,7 +28,7 @@ def load(folder, content, name="s.toml"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_smallest_file(encoding, tmp_path):
     spec = load(tmp_path, FILE.replace("\n", "\r\n").encode(encoding), "My study (2).toml")
-    assert (spec.name, spec.task, spec.utility) == ("My-study-2", "regression", "neg_mse")
+    assert (spec.name, spec.task.kind, spec.utility) == ("My-study-2", "regression", "neg_mse")
     assert (spec.limit.metric, spec.limit.limit, spec.limit.confidence) == ("dp_gap", 0.05, 0.95)
 
 

@@ -33,7 +33,7 @@ def leak_refusal(dataset: Dataset) -> str | None:
     """Return why nothing should be trained on a refined table, if so."""
     labels = dataset.train.labels
     rarer = min(np.count_nonzero(labels == side) for side in (0, 1))
-    is_sure = dataset.schema.task == "classification" and rarer >= _ENOUGH
+    is_sure = dataset.schema.task.is_classification and rarer >= _ENOUGH
     leaks = [one for one in dataset.summary.leaks if is_sure or one.strength >= _RESTATES]
     if not leaks:
         return None

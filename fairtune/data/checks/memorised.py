@@ -48,7 +48,7 @@ def memorised(spec: StudySpec, schema: Schema, rows: Rows, split: Split) -> Memo
     if lead <= max(_BEYOND_CHANCE * _error(theirs - ours, units[both]), _FAR * (1 - ours.mean())):
         return None
     figures = np.array([theirs.mean(), ours.mean()])
-    is_binary = rows.task == "classification"
+    is_binary = rows.task.is_classification
     incumbent, without = ((1 + figures) / 2 if is_binary else figures).tolist()
     measure = "AUC" if is_binary else "rank correlation"
     return Memorised(column=column, measure=measure, incumbent=incumbent, fresh=without)

@@ -31,7 +31,7 @@ def out_of_fold(rows: Rows, folds: Sequence[Bools]) -> Floats:
     for fold in folds:
         taught = random.permutation(np.flatnonzero(~fold & ~np.isnan(rows.labels)))[:_MOST_TAUGHT]
         if len(taught) >= FEWEST_ROWS and fold.any():
-            binary = rows.task == "classification"
+            binary = rows.task.is_classification
             model = _fit(rows.features.take(taught), rows.labels[taught], binary=binary)
             margins[fold] = model(rows.features.take(fold))
         if np.isfinite(margins).sum() >= _ENOUGH:

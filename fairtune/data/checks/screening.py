@@ -89,7 +89,7 @@ def _strength(bins: Ints, outcome: Floats, *, binary: bool) -> float | None:
 
 
 def _predictors(features: dict[str, Ints], rows: Rows) -> list[Predictor]:
-    binary = rows.task == "classification"
+    binary = rows.task.is_classification
     outcome = rows.labels
     if not binary:
         outcome = np.searchsorted(np.sort(outcome), outcome).astype(np.float64)

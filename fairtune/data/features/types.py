@@ -201,7 +201,7 @@ def _options_for_new_rows(table: Table, types: FeatureTypes) -> TableOptions:
 def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labels) -> Schema:
     _refuse_unfit(spec, table, types)
     labels = None
-    if spec.task == "classification":
+    if spec.task.is_classification:
         favourable, other = train.sides()
         is_pair = len(favourable) == len(other) == 1
         labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")

@@ -29,7 +29,7 @@ def has_few_repeats(rows: Rows) -> bool:
         return True
     weights = rows.row_weights()
     pairs = weights * np.bincount(rows.clusters, weights)[rows.clusters]
-    kinds = np.nan_to_num(rows.labels, nan=2) * (rows.task == "classification")
+    kinds = np.nan_to_num(rows.labels, nan=2) * rows.task.is_classification
     for codes in (one.target_codes() for one in rows.sensitive):
         cells, kept = 3 * codes + kinds.astype(np.int64), codes >= 0
         together, apart = (np.bincount(cells[kept], one[kept]) for one in (pairs, weights**2))

@@ -75,7 +75,7 @@ class _Comparison:
 def _assumed_rate(spec: StudySpec, labels: Floats, weights: Floats, label: int | None) -> float:
     """Return the share that a model will select of all rows, or of those with ``label``."""
     rate = spec.model.selection_rate
-    if label is not None or (rate is None and spec.task == "regression"):
+    if label is not None or (rate is None and not spec.task.is_classification):
         return 0.5
     if rate is None:
         known = ~np.isnan(labels)

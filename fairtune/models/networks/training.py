@@ -43,7 +43,7 @@ class NetworkTrainer:
             torch.tensor(offsets, dtype=torch.float32, device=device) for offsets in problem.offsets
         )
         strata = problem.cells
-        if problem.train.task == "classification":
+        if problem.train.task.is_classification:
             strata = 3 * strata + np.nan_to_num(problem.train.labels, nan=2).astype(int)
         self.strata = torch.tensor(strata, dtype=torch.float64, device=device)
         self._layouts: dict[tuple[str, int], dict[str, Tensor]] = {}

@@ -54,7 +54,7 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.own_categories}
     expected = model.scores(read_as_predict(model.schema, rows))
     scores = model.shown(scores)  # turned back, to be held against the threshold
-    unit = abs(model.link.scale) if model.schema.task == "regression" else 1.0
+    unit = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
     if wrong := int((~close | (selected != (scores > model.threshold))).sum()):
         raise FairtuneError(

@@ -61,7 +61,7 @@ def points_table(model: SavedModel) -> bytes:
             'Export it as onnx, or train one with family = "scorecard".'
         )
     zero, factor, cutoff = 0.0, 1.0, model.shown_threshold
-    if model.schema.task == "classification":
+    if model.schema.task.is_classification:
         zero, factor, cutoff = _EVEN_ODDS, _TO_DOUBLE / np.log(2), logit(model.threshold)
     link, start = model.shown_link, start_of(model)
     offset = card.offset + (start.intercept if start else 0)

@@ -35,7 +35,7 @@ def _metadata(model: SavedModel) -> dict[str, str]:
         "groups": [one.to_json() for one in profile.attributes] if profile else None,
         "cautions": [caution.to_json() for caution in model.cautions],
         "threshold": model.shown_threshold,
-        "lower_is_favourable": None if schema.direction == "unknown" else schema.sign < 0,
+        "lower_is_favourable": None if schema.task.direction == "unknown" else schema.sign < 0,
         "special": {name: one.codes for name, one in schema.special.items()},
         "labels": schema.labels,
         "inputs": input_names(schema),
@@ -46,7 +46,7 @@ def _metadata(model: SavedModel) -> dict[str, str]:
         "verdict": provenance.verdict or "",
         "fingerprint": model.fingerprint,
         "family": model.family,
-        "task": schema.task,
+        "task": schema.task.kind,
         **{key: to_json(value, indent=None) for key, value in documents.items()},
     }
 
@@ -65,8 +65,7 @@ def onnx_file(model: SavedModel) -> bytes:
     if start := start_of(model):
         margin = graph.op("Add", margin, _starting_margin(graph, start, features))
     score = graph.line(margin, model.shown_link.scale, model.shown_link.centre)
-    if schema.task == "classification":
-        score = graph.op("Reciprocal", graph.line(graph.op("Exp", graph.op("Neg", score)), 1, 1))
+    score = schema.task.exported(graph, score)
     graph.op("Squeeze", score, np.array([1]), output="score")
     beyond = "Greater" if schema.sign > 0 else "Less"
     graph.op(beyond, "score", float(model.shown_threshold), output="selected")
