@@ -1,6 +1,7 @@
 """Studies from a file, from keywords, and from other studies."""
 
 import datetime
+import json
 import os
 import re
 import tomllib
@@ -8,7 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import chardet
 from pydantic import ValidationError
 
 from fairtune import size_limits
@@ -23,10 +23,6 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 _SYNONYMS = {"lambda_": "lambda", "strength": "lambda"}
 _DEEPEST = 8
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-#: chardet is shown spaces for ASCII, which says nothing of the encoding and misleads it: it takes
-#: a first column named BMI for a bitmap, ESC for binary data, and digits in UTF-16 for Chinese.
-_BLANKED = bytes.maketrans(bytes(range(1, 128)), b" " * 127)
 
 
 def load_study(path: Path | str) -> StudySpec:
@@ -53,25 +49,9 @@ def name_from(stem: str) -> str:
     return re.sub(r"[^\w.-]+", "-", stem)[:100].strip(".-") or "study"
 
 
-def encoding_of(content: bytes, legacy: str = "utf-8") -> str | None:
-    """Return the encoding of some text: one of Unicode's, or else ``legacy``.
-
-    It goes by the first line that is not ASCII, so that a stray byte further on is an error there
-    and does not change how the rest is read.
-    """
-    found = chardet.detect(
-        content.translate(_BLANKED),
-        include_encodings=[*_UNICODE, legacy],
-        max_bytes=len(re.findall(rb"\A[\0-\x7f]*[^\r\n]*", content)[0]) + 2,
-        no_match_encoding=legacy,
-        compat_names=False,
-    )["encoding"]
-    return found and found.replace("ascii", "utf-8")  # which it is too, whatever follows
-
-
 def _toml(content: bytes, path: Path) -> Json:
     try:
-        text = content.decode(encoding_of(content) or "utf-8")
+        text = content.decode(json.detect_encoding(content))
         return tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except UnicodeError:
         problem, remedy = "it is not UTF-8 text", "Save it as UTF-8."

@@ -8,15 +8,16 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+import chardet
 from xopen import xopen
 
 from fairtune import size_limits
 from fairtune.errors import InputError
-from fairtune.spec.loading import encoding_of
 from fairtune.tables.formats import archive
 from fairtune.tables.formats.raw import Request
 
 _STEP = 2**20
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 @contextmanager
@@ -56,14 +57,18 @@ def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
 
 def find_encoding(path: Path, request: Request) -> str:
     """Return the encoding of a file: one of Unicode's, or else ``request.legacy``."""
-    beyond_ascii = dropwhile(bytes.isascii, _chunks(path, request.whole))
-    sample = b"".join(islice(beyond_ascii, 2)) or next(_chunks(path, request.whole), b"")
-    if encoding := encoding_of(sample, request.legacy):
-        return encoding
-    raise InputError(
-        f"{path} is not a table in a form that fairtune reads. Save it as CSV, Parquet or xlsx; "
-        "or, if it is text, set `encoding`."
+    # A file need not fit in memory, and a megabyte of plain ASCII says nothing of its encoding.
+    telling = dropwhile(
+        lambda chunk: chunk.isascii() and 0 not in chunk, _chunks(path, request.whole)
     )
+    found = chardet.detect(
+        b"".join(islice(telling, 2)),
+        max_bytes=2 * _STEP,
+        include_encodings=[*_UNICODE, request.legacy],
+        no_match_encoding=request.legacy,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
 
 
 def count_lines(path: Path, encoding: str, whole: bool) -> int:

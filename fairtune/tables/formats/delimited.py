@@ -1,11 +1,6 @@
-"""CSV and its relatives.
-
-Python's ``csv`` module decides what a file says and on which line it is wrong. A block in which
-every line is plainly one whole row goes to Arrow's much faster parser instead.
-"""
+"""CSV and its relatives, parsed by Python's ``csv`` module."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,9 +10,6 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from fairtune import size_limits
 from fairtune.errors import InputError
@@ -34,21 +26,21 @@ from fairtune.tables.formats.header import (
     usual_width,
 )
 from fairtune.tables.formats.raw import Block, Request
-from fairtune.tables.text import Arrow
-from fairtune.types import Ints
 
+#: About how many characters of the file make a block.
 _BLOCK = 4 * 2**20
 _DELIMITERS = (",", ";", "\t", "|")
 
 
 @dataclass
 class _Parser:
-    """Turns lines into records, and keeps count of the lines."""
+    """Turns lines into records, and counts the lines and characters that it has read."""
 
     source: str
     delimiter: str
     comment: str | None
     line: int = 0
+    characters: int = 0
     #: A line with this many cells is a row, even if it starts as a comment does.
     row_width: int | None = None
     #: How many rows were skipped that had delimiters and nothing else.
@@ -60,8 +52,8 @@ class _Parser:
         cells = re.sub(r'"[^"]*"', "", line).count(self.delimiter) + 1
         return cells != self.row_width
 
-    def records(self, lines: Iterable[str], until: float = np.inf) -> Iterator[Record]:
-        """Yield the records that are not empty, up to the one that ends on or after ``until``."""
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        """Yield the records that are not empty."""
         start = 0
         padded = re.compile(rf'" +(?={re.escape(self.delimiter)}|$)')
 
@@ -69,7 +61,8 @@ class _Parser:
             nonlocal start
             for line in lines:
                 self.line += 1
-                if not start and self.is_comment(line):
+                self.characters += len(line)
+                if self.comment and not start and self.is_comment(line):
                     line = "\n"
                 start = start or self.line
                 yield padded.sub('"', line) if '" ' in line and self.delimiter != " " else line
@@ -77,13 +70,11 @@ class _Parser:
         reader = csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
-                if "".join(cells).strip():
+                if any(map(str.strip, cells)):
                     yield Record(start, cells)
                 else:
                     self.empty_rows += len(cells) > 1
                 start = 0
-                if self.line >= until:
-                    return
         except csv.Error as error:
             raise InputError(
                 f"{self.source}, line {start}: a quote is not closed where its cell ends, or the "
@@ -134,48 +125,6 @@ def _layout(stream: TextIO, source: str, request: Request) -> tuple[str, Header]
     return delimiter, find_header(samples[delimiter], request, source)
 
 
-def _quick_cells(block: str, parser: _Parser, width: int) -> list[Arrow] | None:
-    """Return a block's columns if each of its lines is one row that needs no care."""
-    if parser.delimiter == " " or not parser.delimiter.isascii() or block.startswith("\ufeff"):
-        return None
-    if parser.comment and parser.comment in block:
-        return None
-    if '"' in block:
-        mark = f"\\x{ord(parser.delimiter):02x}"
-        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
-        if not text.matches(text.strings([block]), rf"^{cell}(?:[\n{mark}]{cell})*$")[0]:
-            return None
-    names = [str(index) for index in range(width)]
-    content = block.encode()
-    try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO(content),
-            pyarrow.csv.ReadOptions(
-                column_names=names, use_threads=False, block_size=len(content) + 1
-            ),
-            pyarrow.csv.ParseOptions(delimiter=parser.delimiter, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return [column.combine_chunks() for column in table.columns]
-
-
-def _without_empty_rows(cells: list[Arrow], lines: Ints) -> tuple[list[Arrow], Ints]:
-    empty = np.ones(len(lines), bool)
-    for column in cells:
-        empty &= np.asarray(pc.binary_length(pc.utf8_trim_whitespace(column))) == 0
-        if not empty.any():
-            return cells, lines
-    return [column.filter(~empty) for column in cells], lines[~empty]
-
-
-def _count_empty_rows(block: str, delimiter: str) -> int:
-    """Count the lines that have delimiters and no values. Blank lines are not rows."""
-    mark = re.escape(delimiter)
-    return len(re.findall(rf'(?m)^[ "]*{mark}[ "{mark}]*$', block))
-
-
 def _wrong_width(record: Record, header: Header, source: str) -> InputError:
     names = f"the header on line {header.line}" if header.line else "`columns`"
     return InputError(
@@ -185,22 +134,18 @@ def _wrong_width(record: Record, header: Header, source: str) -> InputError:
     )
 
 
-def _careful_cells(
+def _rows(
     records: Iterable[Record], header: Header, source: str, closing: list[Record]
-) -> tuple[list[Arrow], Ints]:
-    """Return the rows' columns. Short lines that no data follows are added to ``closing``."""
+) -> Iterator[Record]:
+    """Yield the records that are rows. Short lines that no data follows go into ``closing``."""
     width = len(header.names)
-    rows, lines = [], []
     for record in records:
         if len(record.cells) < width and is_closing(record.cells, is_short=True):
             closing.append(record)
         elif len(record.cells) != width or (closing and not is_closing(record.cells)):
             raise _wrong_width([*closing, record][0], header, source)
         else:
-            rows.append(record.cells)
-            lines.append(record.line)
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    return [text.strings(column) for column in columns], np.array(lines, np.int64)
+            yield record
 
 
 def read_blocks(path: Path, request: Request, encoding: str, line_count: int) -> Iterator[Block]:
@@ -216,34 +161,30 @@ def read_blocks(path: Path, request: Request, encoding: str, line_count: int) ->
     parser = _Parser(source, delimiter, request.comment)
     if not request.options.comment and len(header.names) > 1:
         parser.row_width = len(header.names)  # another file's comment mark must cost no rows
+    width = len(header.names)
+    # Each column of a block has a fixed cost, so a wide table gets larger blocks.
+    size = _BLOCK * min(1 + width // 200, 8)
+    cells: list[str] = []
+    lines: list[int] = []
+
+    def block(*more_warnings: str) -> Block:
+        empty = request.on_empty_rows(source) if parser.empty_rows else []
+        every = text.strings(cells)
+        columns = [every.take(np.arange(index, len(cells), width)) for index in range(width)]
+        warnings = [*header.warnings, *empty, *more_warnings]
+        return Block(header.names, columns, np.array(lines, np.int64), form, warnings)
+
     with open_text(path, encoding) as stream:
-        if header.line:
-            parser.line = sum(1 for _ in islice(stream, header.line - 1))
-            next(parser.records(line.lstrip("\ufeff") for line in stream), None)
-        block = _next_block(stream, header).lstrip("\ufeff")
-        while True:
-            count = block.count("\n") + (not block.endswith("\n"))
-            cells = None if closing else _quick_cells(block, parser, len(header.names))
-            if cells and len(cells[0]) == count:
-                cells, lines = _without_empty_rows(cells, parser.line + 1 + np.arange(count))
-                if len(lines) < count:
-                    parser.empty_rows += _count_empty_rows(block, delimiter)
-                parser.line += count
-            else:
-                records = parser.records(chain(io.StringIO(block), stream), parser.line + count)
-                cells, lines = _careful_cells(records, header, source, closing)
-            warnings = list(header.warnings)
-            if parser.empty_rows:
-                warnings += request.on_empty_rows(source)
-            block = _next_block(stream, header)
-            if closing and not block:
-                line, (words, *_) = closing[0]
-                warnings.append(closing_warning(f"{source}, line {line}", words, len(closing)))
-            yield Block(header.names, cells, lines, form, warnings)
-            if not block:
-                return
-
-
-def _next_block(stream: TextIO, header: Header) -> str:
-    """Each column of a block has a fixed cost, so a wide table gets larger blocks."""
-    return stream.read(_BLOCK * min(1 + len(header.names) // 200, 8)) + stream.readline()
+        parser.line = sum(1 for _ in islice(stream, max(header.line - 1, 0)))
+        records = parser.records(chain([stream.readline().lstrip("\ufeff")], stream))
+        for line, row in _rows(islice(records, bool(header.line), None), header, source, closing):
+            if parser.characters > size and lines:
+                yield block()
+                cells, lines, parser.characters = [], [], 0
+            cells += row
+            lines.append(line)
+    if closing:
+        line, (words, *_) = closing[0]
+        yield block(closing_warning(f"{source}, line {line}", words, len(closing)))
+    else:
+        yield block()
