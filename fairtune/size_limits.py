@@ -8,11 +8,13 @@ ROWS = 20_000_000
 CELLS = 500_000_000
 #: Of an xlsx workbook, after decompression. Its strings are all held in memory.
 WORKBOOK_BYTES = 512 * 2**20
+#: Of a JSON document, which is parsed whole. JSON Lines are read a line at a time.
+JSON_BYTES = 512 * 2**20
 #: How many times its own size a large compressed file may unpack to. Real tables stay under 30.
 EXPANSION = 100
 LINE_BYTES = 8 * 2**20
 COLUMNS = 10_000
-#: Of one sensitive column, and of the combination of all of them.
+#: Of one sensitive column or an audit's ``by``, and of the combination of the sensitive columns.
 GROUPS = 200
 COMBINED_GROUPS = 2_000
 SENSITIVE_COLUMNS = 20

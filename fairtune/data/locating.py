@@ -9,11 +9,18 @@ from fairtune.errors import InputError, disk_error
 from fairtune.results.data import FileSummary
 from fairtune.spec.table import DataSection
 from fairtune.tables.column import Source
+from fairtune.tables.formats.parts import parts_of
 
 _TIMEOUT_SECONDS = 30
 
 
 def sha256_of(path: Path) -> str:
+    """Return the checksum of a file, or that of the names and checksums of a folder's parts."""
+    if path.is_dir():
+        parts = (
+            f"{sha256_of(one)}  {one.relative_to(path).as_posix()}\n" for one in parts_of(path)
+        )
+        return hashlib.sha256(os.fsencode("".join(parts))).hexdigest()
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

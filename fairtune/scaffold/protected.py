@@ -21,12 +21,15 @@ class _Attribute:
     likely: str = "$^"
     #: Its groups, which also need neutral neighbours: "is white", but not "white collar".
     groups: str = "$^"
+    #: Further values that show it in a column's cells, but mean nothing in a name.
+    values: str = "$^"
 
 
 _ATTRIBUTES = {
     "sex": _Attribute(
         "sex|gender|geschlecht|sexe|sexo|pregnan\\w+",
         groups="(is|sex)?(fe)?male|(wo)?m[ae]n|non ?binary|transgender",
+        values="m|f|mr|mrs|ms|miss",
     ),
     "race": _Attribute(
         "races?|racial|racepct\\w+",
@@ -37,8 +40,9 @@ _ATTRIBUTES = {
     ),
     "ethnicity": _Attribute(r"ethnic\w*|ancestry|caste", "(non)?hisp", "hispanic|latin[oax]"),
     "age": _Attribute(
-        "dob|yob|birth ?(date|day|year)|(date|year|days?) (of |since )?birth",
-        r"age[dp]?|age ?([gl][te]e?|over|under|above|below)|born|alter|edad",
+        "dob|yob|d o b|(bi?rth|b) ?(date|day|dt|year|yr)|"
+        "(date|dt|year|yr|days?) ?(of|since)? ?bi?rth",
+        r"age[dp]?|birth|age ?([gl][te]e?|over|under|above|below)|born|alter|edad",
         r"(over|under) [1-7]\d|elderly",
     ),
     "birthplace": _Attribute(
@@ -56,16 +60,24 @@ _ATTRIBUTES = {
 #: Words that say whose attribute it is, or how it is recorded.
 _WHOSE = (
     "co|applicant|borrower|customer|client|employee|candidate|person|patient|student|defendant|"
-    "primary|main|owner|driver|holder|insured|head|derived|reported|self|is|flag|dummy|indicator|code|p|pr|prob|probability|bif?sg"
+    "primary|main|owner|driver|holder|insured|head|derived|reported|self|is|flag|dummy|indicator|"
+    "code|cd|p|pr|prob|proba|probability|pred|predicted|est|estimated|imputed|posterior|bif?sg"
 )
 _NEUTRAL = (
-    rf"{_WHOSE}|non|not|or|and|of|in|at|to|plus|only|alone|other|group|cat|category|band|bin|"
+    rf"{_WHOSE}|non|not|or|and|of|in|at|to|plus|only|alone|other|group|grp|gp|class|cohort|decade|cat|category|band|bin|"
     r"bucket|range|years?|yrs|std|scaled|hire|application|origination|bracket|sq|squared|log|"
-    r"above|below|nh|(non)?hisp|\d+"
+    r"pct|percent|perc|share|above|below|nh|(non)?hisp|\d+"
 )
+#: The races, also as they are cut short in the names of a set of probabilities.
+_RACES = "whi(te?)?|wht|bla(ck?)?|blk|his(p|panic)?|asi(an?)?|asn|a?api|aian"
+_SHORT = {"Whi": "White", "Bla": "Black", "His": "Hispanic", "Asi": "Asian", "Oth": "Other"}
 _FLAG_VALUES = ("0", "1", "false", "true", "no", "yes")
+#: Ages at which bands of adults are usually cut: one of each set is in most such scales.
+_AGE_CUTS = ({17, 18, 21, 24, 25, 34, 35}, {61, 62, 64, 65})
 #: A column with more values than this is not known by them.
 _FEW = 30
+#: How far from 1 a row of rounded probabilities may add up.
+_ROUNDING = 0.025
 
 
 @dataclass
@@ -80,7 +92,17 @@ class Holders:
 
 def _words(name: str) -> str:
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", parted)).lower()
+    words = re.findall(r"[^\W\d_]+|\d+", parted.lower())
+    return " ".join(map(_parted, words))
+
+
+def _parted(word: str) -> str:
+    """Part a word that joins an attribute to a neutral word, as "agecat" and "pctblack" do."""
+    heads = "age|sex|gender|race|white|black|asian|hispanic|female|male"
+    joined = re.fullmatch(rf"((?:{_NEUTRAL})(?<=..))?(?P<head>{heads})({_NEUTRAL})?", word)
+    if not joined or word == "percentage":
+        return word
+    return " ".join(filter(None, word.partition(joined["head"])))
 
 
 def _without(words: str, pattern: str) -> str:
@@ -109,13 +131,27 @@ def attribute_hinted(name: str) -> str | None:
     return None
 
 
+def _are_age_bands(values: list[str]) -> bool:
+    """Tell whether values are ranges such as "18-24" and "65+", cut where ages usually are."""
+    band = r"\d\d? ?(-|–|to) ?\d+|(<=?|>=?|under|over) ?\d\d|\d\d ?(\+|(and|or) (over|older))"
+    bands = [one for one in values if re.fullmatch(rf"({band})( years)?", one.strip().lower())]
+    cuts = set(map(int, re.findall(r"\d+", " ".join(bands))))
+    return len(bands) > max(2, len(values) / 2) and all(cuts & usual for usual in _AGE_CUTS)
+
+
 def _attribute_shown(column: Column) -> str | None:
     """Return the attribute whose groups most of a column's values are."""
     if column.is_typed or len(column.values) > _FEW:
         return None
+    if _are_age_bands(column.texts.to_pylist()):
+        return "age"
     values = list(map(_words, column.texts.to_pylist()))
     for attribute, known in _ATTRIBUTES.items():
         groups = [words for words in values if re.fullmatch(known.groups, words)]
+        if len(values) < 7 and (
+            short := [one for one in values if re.fullmatch(known.values, one)]
+        ):
+            groups += short if len(short) >= len(values) - 2 else []
         rows = column.counts[np.isin(values, groups)].sum()
         is_telling = len(set(groups)) > 1 and set(groups) != {"white", "black"}  # as cars are
         if is_telling and rows > column.counts.sum() / 2:
@@ -151,12 +187,46 @@ def _exclude_each_other(table: Table, names: list[str]) -> bool:
     return bool(np.max(sum(is_set)) <= 1)
 
 
+def _race_probabilities(table: Table, names: list[str]) -> dict[str, str]:
+    """Return, by group, the columns that add up to 1 in each row, if several name races.
+
+    Adding up shows that "native" and "pred.oth" belong to the set, which their names do not.
+    """
+    shares = {}
+    for name in names:
+        column = table.column(name)
+        if len(column.values) > 2:
+            values = np.append(read_numbers(column).values, np.nan)
+            if ((values >= 0) & (values <= 1))[:-1][~column.blank].all():
+                shares[name] = values[column.codes]
+    races = [name for name in shares if re.search(rf"\b({_RACES})\b", _words(name))]
+    if len(races) < 2:
+        return {}
+    chosen, rest = races, np.nan_to_num(1 - sum(shares[name] for name in races), nan=np.inf)
+    known = np.isfinite(rest)
+    # Each further column must fit into what the others leave. The largest are tried first.
+    for name in sorted(shares.keys() - set(races), key=lambda n: (-np.nansum(shares[n]), n)):
+        if known.any() and np.mean(shares[name][known] <= rest[known] + _ROUNDING) > 0.99:
+            chosen, rest = [*chosen, name], rest - np.nan_to_num(shares[name])
+    if not known.any() or np.mean(abs(rest[known]) <= _ROUNDING) < 0.99:
+        return {}
+    words = {name: _words(name).split() for name in names if name in chosen}
+    shared = set.intersection(*map(set, words.values()))
+    own = (" ".join(word for word in one if word not in shared) for one in words.values())
+    groups = [_group(one, "race") or one.capitalize() for one in own]
+    found = dict(zip((_SHORT.get(group, group) for group in groups), words, strict=True))
+    return found if len(found) == len(words) and all(found) else {name: name for name in words}
+
+
 def protected_columns(table: Table, names: list[str]) -> dict[str, Holders]:
     """Return for each protected attribute which of the columns ``names`` hold it."""
     found: dict[str, Holders] = {}
+    races = _race_probabilities(table, names)
     for name in names:
         column = table.column(name)
-        if attribute := attribute_named(name):
+        if name in races.values():
+            found.setdefault("race", Holders()).columns.append(name)
+        elif attribute := attribute_named(name):
             _add(found.setdefault(attribute, Holders()), column, attribute)
         elif attribute := _attribute_shown(column):
             found.setdefault(attribute, Holders()).columns.append(name)
@@ -171,4 +241,6 @@ def protected_columns(table: Table, names: list[str]) -> dict[str, Holders]:
             and _exclude_each_other(table, [*flags.values()])
         ):
             race.flags = flags
+    if race and races:
+        race.probabilities = races
     return found

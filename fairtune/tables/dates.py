@@ -30,8 +30,8 @@ _BIRTH = re.compile(
     r"birth|born|(^|[\W_])(dob|bday)|(?-i:[a-z]D)ob|geburt|naissance|nacimiento", re.IGNORECASE
 )
 _DAY_ZERO = np.datetime64("1899-12-30")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH_NAME = (
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH_NAME = (
     "(?P<name>jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
     r"(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 )
@@ -48,13 +48,13 @@ _SPELLINGS = (
     rf"(?P<first>\d\d?)[-/](?P<then>\d\d?)[-/]{_YEAR}",
     r"(?P<first>\d\d?)\. ?(?P<then>\d\d?)\. ?(?P<year>\d{4})",
     r"(?P<first>\d\d)\.(?P<then>\d\d)\.(?P<year>\d\d)",
-    rf"{_WEEKDAY}{_DAY}[- /]?{_MONTH_NAME},?[- /]?{_YEAR}",
-    rf"{_WEEKDAY}{_MONTH_NAME}[- ]{_DAY},?[- ]{_YEAR}",
+    rf"{_WEEKDAY}{_DAY}[- /]?{MONTH_NAME},?[- /]?{_YEAR}",
+    rf"{_WEEKDAY}{MONTH_NAME}[- ]{_DAY},?[- ]{_YEAR}",
     r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
-    rf"{_MONTH_NAME}[- ](?P<year>\d{{4}})",
+    rf"{MONTH_NAME}[- ](?P<year>\d{{4}})",
 )
 _PARTS = ("year", "month", "day", "first", "then", "hour", "minute", "second", "zh", "zm")
-_WORDS = {"name": _MONTHS, "noon": ("am", "pm"), "sign": ("+", "-")}
+_WORDS = {"name": MONTHS, "noon": ("am", "pm"), "sign": ("+", "-")}
 
 
 def _parts(texts: Arrow) -> dict[str, Floats]:

@@ -64,7 +64,8 @@ def _by_name(names: Sequence[str], columns: Sequence[Arrow], source: Source) -> 
 def _piece(path: Path, blocks: Sequence[Block]) -> Piece:
     form = blocks[0].form
     lines = np.concatenate([block.lines for block in blocks])
-    return Piece(str(path), lines, "line" if form.format == "csv" else "row", path.parent, form)
+    unit = "line" if form.format in ("csv", "jsonl") else "row"
+    return Piece(str(path), lines, unit, path.parent, form)
 
 
 def _usual_decimal(form: FileForm, columns: Sequence[Arrow]) -> str | None:

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -6,10 +7,12 @@ from fairtune.tables.reading import table_from_frame
 from tests.data.support import options
 
 NAMES = {
-    "sex": ["Gender", "applicant_sex", "isFemale", "sex_M", "isfemale", "pregnant"],
+    "sex": ["Gender", "applicant_sex", "isFemale", "sex_M", "isfemale", "pregnant", "sexcd"],
     "race": [
         "derived_race",
         "RAC1P",
+        "racecat",
+        "pctblack",
         "white",
         "p_black",
         "African-American",
@@ -30,7 +33,7 @@ NAMES = {
         "co-applicant_age_above_62",
         "age_at_origination",
         "DAYS_BIRTH",
-        "age_sq",
+        *("age_sq", "agecat", "AGEGRP", "ageband", "bdate", "BRTHDT", "dateofbirth", "yr_birth"),
     ],
     "birthplace": ["native-country", "POBP", "country_of_birth", "nationality"],
     "religion": ["religion", "is_muslim"],
@@ -38,6 +41,7 @@ NAMES = {
     None: [
         *("account_age", "age_of_building", "mortgage", "wage", "white_collar", "black_list"),
         *("Essex", "manager", "man_hours", "grace_period", "birth_weight", "over_100", "p"),
+        *("page", "coverage", "agent", "agency", "blacklist", "trace", "percentage", "usage"),
     ],
 }
 
@@ -72,3 +76,33 @@ def test_probabilities_are_not_flags():
 
 def test_a_near_miss_is_a_hint():
     assert [attribute_hinted(name) for name in ("account_age", "mortgage")] == ["age", None]
+
+
+@pytest.mark.parametrize(
+    ("names", "groups"),
+    [
+        ("pred.whi pred.bla pred.his pred.oth", ["White", "Black", "Hispanic", "Other"]),
+        ("white black native multiple", ["White", "Black", "Native", "Multiple"]),
+        ("geo_wht geo_blk geo_api geo_2prace", ["Wht", "Blk", "Api", "2 prace"]),
+    ],
+)
+def test_probabilities_that_add_up_to_one_are_one_set(names, groups):
+    random = np.random.default_rng(0)
+    shares = dict(zip(names.split(), random.dirichlet([1] * 4, 200).round(3).T, strict=True))
+    held = found(used=random.random(200), rate=random.random(200) / 20, **shares)
+    assert list(held) == ["race"]
+    assert held["race"].probabilities == dict(zip(groups, shares, strict=True))
+
+
+def test_other_shares_that_add_up_to_one_are_no_attribute():
+    assert not found(stocks=[0.2, 0.5, 0.7], bonds=[0.8, 0.5, 0.3])
+
+
+def test_age_bands_and_titles_are_known_by_their_values():
+    held = found(
+        q1=["18-24", "25-64", "65+"],
+        q2=["Mr.", "Mrs", "Ms"],
+        staff=["1-9", "10-49", "50+"],
+        size=["S", "M", "L"],
+    )
+    assert {name: one.columns for name, one in held.items()} == {"age": ["q1"], "sex": ["q2"]}

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import fairtune
-from fairtune import InputError
-from fairtune.tables.formats import Request, delimited, read_blocks
+from fairtune import InputError, size_limits
+from fairtune.tables.formats import Request, delimited, read_blocks, statistical, weka, workbook
 from fairtune.tables.numbers import parse_numbers
 from fairtune.tables.reading import read_table
 from tests.data.support import cells_of, loaded, loans, options, prepared, read, saved
@@ -56,6 +56,7 @@ WRITERS = {
     "sas transport": lambda path: pytest.importorskip("pyreadstat").write_xport(FRAME, path),
     "spss": write_spss,
     "arff": write_arff,
+    "feather": FRAME.astype({"sex": "category"}).to_feather,
 }
 
 
@@ -155,3 +156,67 @@ def test_a_formula_in_an_unused_column_does_not_stop_an_audit(tmp_path):
     book.save(tmp_path / "t.xlsx")
     found = fairtune.audit(tmp_path / "t.xlsx", sensitive="sex", decision="ok", favourable=1)
     assert found.groups.rows.tolist() == [6, 6]
+
+
+@pytest.mark.parametrize("form", ["sav", "dta"])
+def test_a_label_on_an_amount_keeps_its_number_and_one_on_a_code_does_not(form, tmp_path):
+    frame = pd.DataFrame(
+        {
+            "years": [0, 1, 2, 3, 4, 5],
+            "age": [20, 30, 40, 50, 55, 999],
+            "visits": [1, 2, 3, 7, 8, 9],
+            "race": [1, 2, 3, 1, 2, 4],
+        }
+    )
+    labels = {
+        "years": {0: "under a year", 5: "five or more"},
+        "age": {55: "55 and over", 999: "top secret"},
+        "visits": {9: "Don't know"},
+        "race": {1: "White", 2: "Black", 3: "Asian"},
+    }
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{form}")
+    write(frame, path := tmp_path / "table", variable_value_labels=labels)
+    table = read_table([path], options())
+    assert cells_of(table, "years") == list("012345")
+    assert cells_of(table, "age")[-2:] == ["55", "top secret"]
+    assert cells_of(table, "visits")[-2:] == ["8", "Don't know"]
+    assert cells_of(table, "race")[2:] == ["Asian", "White", "Black", "4"]
+
+
+def write_sparse_workbook(path):
+    book = openpyxl.Workbook()
+    book.active.append([f"c{index}" for index in range(100)])
+    for _ in range(200):
+        book.active.append([1])
+    book.save(path)
+
+
+def write_sparse_arff(path):
+    head = "".join(f"@attribute c{index} real\n" for index in range(100))
+    path.write_text(f"@relation sparse\n{head}@data\n" + "{0 1}\n" * 200)
+
+
+@pytest.mark.parametrize(
+    ("write", "module", "loader"),
+    [
+        (write_sparse_workbook, workbook, "_column"),
+        (write_sparse_arff, weka, "_blocks"),
+        (
+            lambda path: (
+                pd.DataFrame(np.zeros((200, 100))).add_prefix("c").to_stata(path, write_index=False)
+            ),
+            statistical,
+            "_READERS",
+        ),
+    ],
+)
+def test_too_many_cells_are_refused_before_any_is_loaded(
+    write, module, loader, tmp_path, monkeypatch
+):
+    write(path := tmp_path / "table")
+    monkeypatch.setattr(size_limits, "CELLS", 20_000)
+    assert len(read_table([path], options())) == 200
+    monkeypatch.setattr(size_limits, "CELLS", 19_000)
+    monkeypatch.setattr(module, loader, None)
+    with pytest.raises(InputError, match="limit of 19,000 cells"):
+        read_table([path], options())

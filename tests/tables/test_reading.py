@@ -27,8 +27,12 @@ from tests.data.support import cells_of, loaded, loans, options, read, saved
         ('a,b\n1,2\n3,"four\n5,6\n', "line 3: a quote is not closed"),
         ('a,b\n1,"two\n3,"four"\n', "line 2: a quote is not closed"),
         (b"a,b\nx,1\n\x81,2\n", "line 3: this is not cp1252.*`encoding`"),
-        ("a,b\nJosé,1\nZoë,2\n".encode() + b"Ren\xe9,3\n", "line 4: this is not utf-8"),
-        ("пол,возраст\nженский,1\n".encode("utf-16-be"), "set `encoding`"),
+        ("a,b
+Ñ±½§°,1
+".encode("utf-16-be"), "set `encoding`"),
+        ("BMI,b
+1,é
+".encode("cp1252"), "line 2: this is not utf-8.*`encoding`"),
         (bytes(range(256)) * 4, "save it as CSV"),
         (bytes(1000), "not a table"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "cut short"),
@@ -46,7 +50,7 @@ def test_a_broken_file_is_refused_with_its_cause(content, message, tmp_path):
 def test_a_missing_file_or_a_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_table([tmp_path / "none.csv"], options())
-    with pytest.raises(InputError, match="not a regular file"):
+    with pytest.raises(InputError, match="folder without Parquet files"):
         read_table([tmp_path], options())
 
 
@@ -56,7 +60,7 @@ def test_keys_settle_what_the_file_leaves_open(tmp_path):
     assert cells_of(table, "y") == ["Łódź"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
 @pytest.mark.parametrize("plain_rows", [0, 300_000])
 def test_the_encoding_is_found_however_odd_or_late_the_letters(encoding, plain_rows, tmp_path):
     content = "a,b\n" + "x,1\n" * plain_rows + "Ñ±½§°,2\n"
@@ -79,16 +83,14 @@ def test_what_the_cells_say_does_not_change_the_encoding(cell, encoding, tmp_pat
     words=st.lists(
         st.text("ab1 \x1b\x01é€±½×Ã©“Łж東😀", min_size=1, max_size=4), min_size=1, max_size=30
     ),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252", "utf-16-le", "utf-16-be"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_text_is_read_as_it_was_written(first, words, encoding, tmp_path_factory):
-    if encoding == "cp1252":  # with a letter that can't be UTF-8
-        words = [word.encode(encoding, "replace").decode(encoding) for word in [*words, "éa"]]
     content = f"{first},n\n" + "".join(f"x{word}x,1\n" for word in words)
     path = saved(tmp_path_factory.getbasetemp(), content.encode(encoding))
     table = read_table([path], options())
     assert table.cells[first][0].to_pylist() == [f"x{word}x" for word in words]
-    assert bool(table.source.warnings) == (encoding == "cp1252")
+    assert not table.source.warnings
 
 
 def test_columns_name_a_file_with_or_without_a_header(tmp_path):

@@ -1,5 +1,6 @@
 """File formats. A file's first bytes say which it is, whatever its name."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,8 +9,18 @@ from pathlib import Path
 
 from fairtune import size_limits
 from fairtune.errors import InputError
-from fairtune.tables.formats import archive, delimited, parquet, statistical, weka, workbook
-from fairtune.tables.formats.decoding import count_lines, find_encoding, open_text
+from fairtune.tables.formats import (
+    archive,
+    delimited,
+    feather,
+    json_records,
+    parquet,
+    parts,
+    statistical,
+    weka,
+    workbook,
+)
+from fairtune.tables.formats.decoding import count_lines, find_encoding, head_of, open_text
 from fairtune.tables.formats.raw import Block, Request
 
 __all__ = ["Block", "Request", "read_blocks"]
@@ -17,7 +28,8 @@ __all__ = ["Block", "Request", "read_blocks"]
 Reader = Callable[[Path, Request], Iterator[Block]]
 
 _READERS: dict[bytes, Reader] = {
-    rb"PAR1": parquet.read_blocks,
+    parquet.MAGIC: parquet.read_blocks,
+    rb"ARROW1\0\0|FEA1\0": feather.read_blocks,
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": partial(statistical.read_blocks, "dta"),
     rb"\x00{12}\xc2\xea\x81\x60": partial(statistical.read_blocks, "sas7bdat"),
     rb"HEADER RECORD\*{7}LIB": partial(statistical.read_blocks, "xpt"),
@@ -27,7 +39,15 @@ _READERS: dict[bytes, Reader] = {
 
 def _read_text(path: Path, request: Request) -> Iterator[Block]:
     encoding = request.options.encoding or find_encoding(path, request)
-    line_count = count_lines(path, encoding, request.whole)
+    head = head_of(path, encoding)
+    if "\0" in head.partition("\n")[0] and not request.options.encoding:
+        raise InputError(
+            f"{path} is not a table in a form that fairtune reads. If it is text, set `encoding`. "
+            "Otherwise save it as CSV, Parquet or xlsx."
+        )
+    is_json = json_records.is_json(head) and not request.options.delimiter
+    longest = size_limits.JSON_BYTES if is_json else size_limits.LINE_BYTES
+    line_count = count_lines(path, encoding, request.whole, longest)
     doubts = []
     if not request.options.encoding and not encoding.startswith("utf"):
         name = "Windows-1252" if encoding == "cp1252" else encoding
@@ -36,14 +56,18 @@ def _read_text(path: Path, request: Request) -> Iterator[Block]:
         )
     with open_text(path, encoding) as stream:
         is_arff = weka.is_arff(stream)
-    if is_arff:
-        blocks = weka.read_blocks(path, encoding)
+    if is_json:
+        blocks = json_records.read_blocks(path, request, encoding)
+    elif is_arff:
+        blocks = weka.read_blocks(path, request, encoding, line_count)
     else:
         blocks = delimited.read_blocks(path, request, encoding, line_count)
     return (replace(block, warnings=[*doubts, *block.warnings]) for block in blocks)
 
 
 def _reader(path: Path) -> Reader:
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir can raise)
+        return parts.read_blocks
     magic = _magic(path)
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old or encrypted Excel file. Save it as xlsx or CSV.")

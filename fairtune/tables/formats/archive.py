@@ -42,7 +42,9 @@ def open_table(path: Path) -> Iterator[BinaryIO]:
             raise InputError(f"{path} holds {held}. Unpack it, and name the table's file.")
         if entries[0].flag_bits & 1:
             raise InputError(f"{path} needs a password. Unpack it, and name the table's file.")
-        if re.search(r"\.(xlsx?|parquet|dta|z?sav|sas7bdat|xpt|gz|zip)$", entries[0].filename):
+        if re.search(
+            r"\.(xlsx?|parquet|feather|dta|z?sav|sas7bdat|xpt|gz|zip)$", entries[0].filename
+        ):
             raise InputError(f"{path} holds {entries[0].filename!r}. Unpack it, and name that.")
         with archive.open(entries[0]) as stream:
             yield cast(BinaryIO, stream)

@@ -33,17 +33,12 @@ def _unpacked(path: Path) -> Iterator[BinaryIO]:
 
 
 def _chunks(path: Path, whole: bool) -> Iterator[bytes]:
-    """Yield a file's bytes, and refuse it as soon as they pass a limit."""
-    source, size, unbroken = str(path), 0, 0
+    """Yield a file's bytes. If it is to be held ``whole``, refuse it once they pass the limit."""
+    source, size = str(path), 0
     try:
         with _unpacked(path) as stream:
             while chunk := stream.read(_STEP):
                 size += len(chunk)
-                line_end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
-                unbroken = len(chunk) - line_end - 1 + (unbroken if line_end < 0 else 0)
-                size_limits.enforce(
-                    unbroken, size_limits.LINE_BYTES, "bytes a line", source, "Is it a table?"
-                )
                 if whole:
                     size_limits.enforce_size(size, path.stat().st_size, source)
                 yield chunk
@@ -71,10 +66,18 @@ def find_encoding(path: Path, request: Request) -> str:
     return found["encoding"] or "utf-8"
 
 
-def count_lines(path: Path, encoding: str, whole: bool) -> int:
-    """Decode a file without keeping it, so that its faults show before any row is used."""
+def head_of(path: Path, encoding: str) -> str:
+    """Return the start of a file's text, which shows what kind of text it is."""
+    return next(_chunks(path, whole=False), b"")[:4096].decode(encoding, "ignore").lstrip("\ufeff")
+
+
+def count_lines(path: Path, encoding: str, whole: bool, longest: int) -> int:
+    """Decode a file without keeping it, so that its faults show before any row is used.
+
+    A line of more than ``longest`` characters is refused.
+    """
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
-    lines = 0
+    lines = unbroken = 0
     for chunk in chain(_chunks(path, whole), [b""]):
         try:
             text = decoder.decode(chunk, final=not chunk)
@@ -86,6 +89,9 @@ def count_lines(path: Path, encoding: str, whole: bool) -> int:
                 "correct that line or set `encoding`. Otherwise save it as CSV, Parquet or xlsx."
             ) from error
         lines += text.count("\n")
+        last = len(text) - text.rfind("\n") - 1
+        unbroken = last + (unbroken if last == len(text) else 0)
+        size_limits.enforce(unbroken, longest, "bytes a line", str(path), "Is it a table?")
         size_limits.enforce_shape(lines - 1 if whole else 0, 1, str(path))
     return lines
 

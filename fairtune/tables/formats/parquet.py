@@ -1,6 +1,7 @@
 """Parquet files."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,37 +15,64 @@ from fairtune.tables import text
 from fairtune.tables.formats.raw import Block, Request
 from fairtune.tables.text import Arrow
 
+MAGIC = b"PAR1"
 _BLOCK_CELLS = 2_000_000
 
 
-def _unpacked_bytes(cells: Arrow) -> int:
+def unpacked_bytes(cells: Arrow) -> int:
+    """Return the size that a column will have once it is ``decoded``."""
     if not pa.types.is_dictionary(cells.type) or pa.types.is_primitive(cells.type.value_type):
         return int(cells.nbytes)
     return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)
 
 
-def _decoded(cells: Arrow) -> Arrow:
+def decoded(cells: Arrow) -> Arrow:
+    """Return a column with its values in place of their codes."""
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(
+            f"{path} is a damaged Parquet file ({error}). Copy or export it again."
+        ) from error
+
+
+def is_parquet(path: Path) -> bool:
+    with _explained(path), path.open("rb") as stream:
+        return stream.read(len(MAGIC)) == MAGIC
+
+
+def extent(path: Path) -> tuple[int, int, int]:
+    """Return a file's rows, columns and unpacked bytes, without reading its cells."""
+    import pyarrow.parquet
+
+    with _explained(path):
+        about = pyarrow.parquet.read_metadata(path)
+        size = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
+        return about.num_rows, len(about.schema.to_arrow_schema()), size
 
 
 def _blocks(path: Path, whole: bool) -> Iterator[Block]:
     import pyarrow.parquet
 
     source, form = str(path), FileForm(format="parquet")
-    about = pyarrow.parquet.read_metadata(path)
-    schema = about.schema.to_arrow_schema()
-    size_limits.enforce_shape(about.num_rows if whole else 0, len(schema), source)
+    rows, columns, size = extent(path)
+    schema = pyarrow.parquet.read_schema(path)
+    size_limits.enforce_shape(rows if whole else 0, columns, source)
     if whole:
-        size = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
         size_limits.enforce_size(size, path.stat().st_size, source)
     # Text stays in its dictionaries until its size is known.
     texts = [one.name for one in schema if one.type in (pa.string(), pa.large_string())]
     start, size = 1, 0
     with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
         for batch in file.iter_batches(_BLOCK_CELLS // max(len(schema), 1), use_threads=False):
-            size = size * whole + sum(map(_unpacked_bytes, batch.columns))
+            size = size * whole + sum(map(unpacked_bytes, batch.columns))
             size_limits.enforce_size(size, size, source)
-            cells = list(map(_decoded, batch.columns))
+            cells = list(map(decoded, batch.columns))
             yield Block(schema.names, cells, start + np.arange(len(batch)), form)
             start += len(batch)
     if start == 1:
@@ -53,9 +81,5 @@ def _blocks(path: Path, whole: bool) -> Iterator[Block]:
 
 def read_blocks(path: Path, request: Request) -> Iterator[Block]:
     """Read a Parquet file."""
-    try:
+    with _explained(path):
         yield from _blocks(path, request.whole)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(
-            f"{path} is a damaged Parquet file ({error}). Copy or export it again."
-        ) from error

@@ -18,7 +18,7 @@ class Request:
     options: TableOptions
     #: Columns that the file should have. They show which line is the header.
     wanted: Sequence[str] = ()
-    #: How another file was read. It settles only what this file leaves open.
+    #: How the training table was read. It decides only where this file could be read in two ways.
     earlier: TableOptions = field(default_factory=TableOptions)
     #: Whether the file will be held in memory, so that the limits on its size apply.
     whole: bool = True
@@ -35,7 +35,7 @@ class Request:
         return lookup_encoding(self.earlier.encoding or "") or "cp1252"
 
     def on_empty_rows(self, source: str) -> list[str]:
-        """Return the warning for a file with empty rows, where answers go row for row."""
+        """Return the warning about empty rows, for a command that writes a row for each row."""
         if self.whole:
             return []
         return [

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,7 @@ def _column(cells: Sequence[str]) -> Arrow:
 
 
 def _is_comment(cells: Sequence[str], request: Request) -> bool:
-    """Another file's comment mark counts only on a cell that stands alone in its row."""
+    """Tell whether a row is a comment. The training table's mark counts only in a lone cell."""
     comment = request.comment if len(cells) == 1 else request.options.comment
     return bool(comment and cells[0].lstrip().startswith(comment))
 
@@ -137,6 +138,20 @@ def _padded(record: Record, width: int, source: str) -> Sequence[str]:
     return [*record.cells, *[""] * (width - len(record.cells))]
 
 
+def _refuse_too_many_cells(sheet: Any, header: Header, source: str) -> None:
+    """Count a wide sheet's rows in its XML, where a blank cell takes no room, before loading it."""
+    width, rows = len(header.names), -bool(header.line)
+    size_limits.enforce_shape(0, width, source)
+    if width * _SHEET_ROWS <= size_limits.CELLS:
+        return
+    with sheet._get_source() as stream:
+        for _, element in iterparse(stream):
+            if element.tag.endswith("}row"):
+                rows += any(map(len, element))
+                size_limits.enforce_shape(rows, width, source)
+                element.clear()
+
+
 def _blocks(load: Callable[..., Any], request: Request, source: str) -> Iterator[Block]:
     sheet = _choose_sheet(load(data_only=True), request, source)
     formulas = _Formulas(lambda: load(data_only=False)[sheet.title])
@@ -144,13 +159,18 @@ def _blocks(load: Callable[..., Any], request: Request, source: str) -> Iterator
     head = list(islice(records, HEAD + (request.options.header_row or 0)))
     header = find_header(head, request, source)
     form = FileForm(format="xlsx", sheet=sheet.title, header_row=header.line or None)
-    rest = (record for record in chain(head, records) if record.line > header.line)
     width = len(header.names)
+    if request.whole:
+        _refuse_too_many_cells(sheet, header, source)
+    rest = (
+        Record(record.line, _padded(record, width, source))
+        for record in chain(head, records)
+        if record.line > header.line
+    )
     size = _BLOCK_CELLS // width
     while True:
         block = list(islice(rest, size))
-        rows = [_padded(record, width, source) for record in block]
-        cells = [_column([row[index] for row in rows]) for index in range(width)]
+        cells = [_column([row[index] for _, row in block]) for index in range(width)]
         lines = np.array([record.line for record in block], np.int64)
         skipped = request.on_empty_rows(source) if (np.diff(lines) > 1).any() else []
         warnings = [*header.warnings, *skipped]
@@ -178,7 +198,7 @@ def read_blocks(path: Path, request: Request) -> Iterator[Block]:
                 return stack.enter_context(closing(book))
 
             yield from _blocks(load, request, source)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets out whatever its XML and zip readers raise
         raise InputError(

@@ -1,0 +1,95 @@
+"""A folder of Parquet parts, as Spark, Dask and pandas write one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from fairtune import size_limits
+from fairtune.errors import InputError
+from fairtune.tables import text
+from fairtune.tables.formats import parquet
+from fairtune.tables.formats.raw import Block, Request
+
+#: These say which parts are current, so the folder also holds rows that were deleted.
+_LOGS = ("_delta_log", ".hoodie")
+_MISSING = "__HIVE_DEFAULT_PARTITION__"
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.name in _LOGS:
+            raise InputError(
+                f"{folder} keeps a log of its versions in {path.name}, so some of its parts may "
+                "be out of date. Export the current table as plain Parquet."
+            )
+        if path.name.startswith((".", "_")) and "=" not in path.name:
+            continue
+        if path.is_dir():
+            yield from _walk(path)
+        elif path.stat().st_size:
+            yield path
+
+
+def parts_of(folder: Path) -> list[Path]:
+    """Return a folder's files, with part 2 before part 10. Markers such as _SUCCESS are none."""
+    try:
+        parts = list(_walk(folder))
+    except OSError as error:
+        raise InputError(f"Can't read {error.filename}: {error.strerror}. Check it.") from error
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+
+
+def _partition(part: Path, folder: Path) -> dict[str, str | None]:
+    """Return the values that the folders above a part give its rows, as ``state=NY`` does."""
+    pairs = (name.split("=", 1) for name in part.relative_to(folder).parent.parts if "=" in name)
+    return {unquote(key): None if value == _MISSING else unquote(value) for key, value in pairs}
+
+
+def _check(folder: Path, parts: list[Path], whole: bool) -> None:
+    """Refuse a folder that holds anything but Parquet, or too much, before a row is read."""
+    if not parts:
+        raise InputError(f"{folder} is a folder without Parquet files. Name the table's file.")
+    rows = size = 0
+    for part in parts:
+        if not parquet.is_parquet(part):
+            raise InputError(
+                f"{folder} is a folder, and {part.relative_to(folder)} in it is not a Parquet "
+                "file. Name the table's files, or keep only its Parquet parts in the folder."
+            )
+        more, columns, unpacked = parquet.extent(part)
+        rows, size = rows + more, size + unpacked
+        if whole:
+            size_limits.enforce_shape(rows, columns, str(folder))
+            size_limits.enforce_size(size, size, str(folder))
+
+
+def read_blocks(folder: Path, request: Request) -> Iterator[Block]:
+    """Read the parts as one table, with a column for each key of its partitions."""
+    parts = parts_of(folder)
+    _check(folder, parts, request.whole)
+    names: list[str] = []
+    start = 1
+    for part in parts:
+        partition = _partition(part, folder)
+        for block in parquet.read_blocks(part, request):
+            count = len(block.lines)
+            cells = dict(zip(block.names, block.cells, strict=True))
+            if len(cells) < len(block.names):
+                raise InputError(f"{part} has two columns of one name. Rename one.")
+            for key, value in partition.items():
+                cells.setdefault(key, pa.repeat(pa.scalar(value, pa.string()), count))
+            names = names or list(cells)
+            if odd := sorted(cells.keys() ^ set(names)):
+                raise InputError(
+                    f"{parts[0]} and {part} do not both have {text.listing(odd)}. Give the parts "
+                    "the same columns."
+                )
+            if count or (start == 1 and part == parts[-1]):
+                ordered = [cells[name] for name in names]
+                yield replace(block, names=names, cells=ordered, lines=start + np.arange(count))
+            start += count
