@@ -27,12 +27,8 @@ from tests.data.support import cells_of, loaded, loans, options, read, saved
         ('a,b\n1,2\n3,"four\n5,6\n', "line 3: a quote is not closed"),
         ('a,b\n1,"two\n3,"four"\n', "line 2: a quote is not closed"),
         (b"a,b\nx,1\n\x81,2\n", "line 3: this is not cp1252.*`encoding`"),
-        ("a,b
-Ñ±½§°,1
-".encode("utf-16-be"), "set `encoding`"),
-        ("BMI,b
-1,é
-".encode("cp1252"), "line 2: this is not utf-8.*`encoding`"),
+        ("a,b\nÑ±½§°,1\n".encode("utf-16-be"), "set `encoding`"),
+        ("BMI,b\n1,é\n".encode("cp1252"), "line 2: this is not utf-8.*`encoding`"),
         (bytes(range(256)) * 4, "save it as CSV"),
         (bytes(1000), "not a table"),
         (gzip.compress(b"a,b\n1,2\n" * 99)[:-9], "cut short"),
