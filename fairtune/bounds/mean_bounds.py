@@ -32,6 +32,11 @@ class MeanBounds:
     def worst_pair(self) -> Pair:
         return self._pair(int(np.nanargmax(self._gaps())))
 
+    @property
+    def gap(self) -> float:
+        """The gap of that pair; NaN if it is a ratio of two means of 0."""
+        return float(np.fmax.reduce(self._gaps()))
+
     def upper(self, scale: float = 1.0) -> tuple[float, Pair]:
         bounds = self.pair_bounds(scale)
         return float(bounds.max()), self._pair(int(bounds.argmax()))

@@ -1,6 +1,7 @@
 """Bounds on differences and ratios of groups' means, where no binomial distribution applies."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtr
@@ -14,6 +15,13 @@ from fairtune.types import Bools, Floats, Ints
 _FURTHEST_CLUSTER = 2.0
 #: The furthest score that is assumed of a model that does not exist yet, in standard deviations.
 _FURTHEST_ROW = 3.0
+
+
+class Errors(NamedTuple):
+    """``Means.covariances`` and ``Means.cubes``, as the rows at hand show them."""
+
+    covariances: Floats
+    cubes: Floats
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,6 @@ class Means:
         units, unseen = cluster_counts(cohort)
         centres = members.means(values)
         furthest = np.maximum(values.max() - centres, centres - values.min())
-        typical = np.minimum(furthest, _FURTHEST_CLUSTER * values.std())
-        stray = np.maximum(furthest / members.sizes, typical / units)
-        # The large clusters that are missing may give to one group what they take from another.
-        missing = np.sqrt(unseen) * typical
-        opposed = 2 * np.diag(missing**2) - np.outer(missing, missing)
         found = []
         for means, errors in zip(members.estimates(values), members.errors(values), strict=True):
             table = gather @ errors
@@ -66,12 +69,58 @@ class Means:
                 common = np.bincount(unit, unit_errors)
                 shared = np.outer(means, table.T @ common)
                 covariances += np.outer(means, means) * (common @ common) - shared - shared.T
-            few = np.sqrt(units / np.maximum(units - 1, 0.5))
-            covariances = covariances * np.outer(few, few) + opposed
-            cubes = (table.power(2).T @ table).toarray()
-            slack = cohort.unseen_shares * furthest
-            found.append(cls(means, covariances, cubes, units, stray, slack))
+            padded = cls.padded(
+                means,
+                Errors(covariances, (table.power(2).T @ table).toarray()),
+                sizes=members.sizes,
+                units=units,
+                furthest=furthest,
+                spread=float(values.std()),
+                unseen_clusters=unseen,
+                unseen_shares=cohort.unseen_shares,
+            )
+            found.append(padded)
         return found
+
+    @classmethod
+    def padded(
+        cls,
+        means: Floats,
+        errors: Errors,
+        *,
+        sizes: Floats,
+        units: Floats,
+        furthest: Floats,
+        spread: float,
+        unseen_clusters: Floats,
+        unseen_shares: Floats,
+    ) -> "Means":
+        """Add to the errors that a sample shows those that it may hide.
+
+        Args:
+            means: (k,) the estimates.
+            errors: What the sample shows.
+            sizes: (k,) how many equal rows each mean rests on.
+            units: (k,) how many equal clusters it rests on.
+            furthest: (k,) how far from it one more row could lie.
+            spread: The standard deviation of all values.
+            unseen_clusters: (k,) what the part lacks, as in ``cluster_counts``.
+            unseen_shares: (k,) as in ``Cohort``.
+        """
+        typical = np.minimum(furthest, _FURTHEST_CLUSTER * spread)
+        stray = np.maximum(furthest / sizes, typical / units)
+        # The large clusters that are missing may give to one group what they take from another.
+        missing = np.sqrt(unseen_clusters) * typical
+        opposed = 2 * np.diag(missing**2) - np.outer(missing, missing)
+        few = np.sqrt(units / np.maximum(units - 1, 0.5))
+        covariances = errors.covariances * np.outer(few, few) + opposed
+        return cls(means, covariances, errors.cubes, units, stray, unseen_shares * furthest)
+
+    @classmethod
+    def exact(cls, means: Floats) -> "Means":
+        """Return means whose errors are of no interest."""
+        zeros = np.zeros(len(means))
+        return cls(means, np.diag(zeros), np.diag(zeros), zeros + 1, zeros, zeros)
 
     @classmethod
     def alike(

@@ -1,15 +1,20 @@
 """What a fairness metric is. Nothing outside this package depends on which one it has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
 
 from fairtune.bounds.effective_size import Scale
 from fairtune.bounds.mean_bounds import MeanBounds
 from fairtune.bounds.means import Means
+from fairtune.bounds.pooled import PooledBounds, PooledEstimator
 from fairtune.bounds.protocol import GapBounds
-from fairtune.metrics.cohorts import Cohort, cohorts, worst
+from fairtune.metrics.cohorts import Cohort, cohorts, defined, worst
 from fairtune.metrics.outcomes import Outcomes
+from fairtune.metrics.pairs import GroupPairs
+from fairtune.metrics.pooled_pairs import PooledPair
 from fairtune.types import Floats
 
 
@@ -45,17 +50,19 @@ class FairnessMetric(ABC):
     takes_probabilities: bool = True
     #: Whether it can judge a continuous attribute that is not cut into groups.
     takes_continuous: bool = False
+    #: Whether it compares means or rates, and so can be pooled over strata.
+    takes_strata: bool = True
     #: The metric grows as the distance between two groups to this power.
     order: float = 1.0
     #: What ``init`` writes when it is given no limit.
     starting_limit: float = 0.05
 
     @abstractmethod
-    def gap_within(self, cohort: Cohort) -> float | None:
+    def overall_gap(self, cohort: Cohort) -> float | None:
         """Return the gap of the cohort's worst pair, or ``None`` if it is undefined."""
 
     @abstractmethod
-    def bounds(self, cohort: Cohort, alpha: float) -> GapBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> GapBounds:
         """Return the confidence bounds for a cohort whose gap is defined."""
 
     @abstractmethod
@@ -64,8 +71,45 @@ class FairnessMetric(ABC):
     ) -> GapBounds:
         """Return the bounds for groups of these ``sizes`` that are all selected at ``rate``."""
 
+    def gap_within(self, cohort: Cohort) -> float | None:
+        """Return ``overall_gap``, or the pooled gap if the cohort has strata."""
+        if not self.is_pooled(cohort):
+            return self.overall_gap(cohort)
+        if not (pairs := list(filter(None, cohort.pooled.values()))):
+            return None
+        values = self.compared(cohort)
+        gaps = [self.pair_bounds(cohort, Means.exact(one.means(values)), 0).gap for one in pairs]
+        return defined(np.fmax.reduce(gaps))
+
+    def bounds(self, cohort: Cohort, alpha: float) -> GapBounds:
+        """Return the confidence bounds of that gap, if it is defined."""
+        if not self.is_pooled(cohort):
+            return self.overall_bounds(cohort, alpha)
+        estimator = self.estimator(cohort)
+        pairs: list[PooledPair] = list(filter(None, cohort.pooled.values()))
+        return PooledBounds(
+            {one.groups: self.pair_bounds(cohort, estimator.means(one), alpha) for one in pairs}
+        )
+
+    def is_pooled(self, cohort: Cohort) -> bool:
+        return self.takes_strata and cohort.attribute.within is not None
+
+    def estimator(self, cohort: Cohort) -> PooledEstimator:
+        return PooledEstimator(cohort, self.compared(cohort), self.unit_errors(cohort))
+
+    def pair_bounds(
+        self, cohort: Cohort, means: Means, alpha: float, two: GroupPairs | None = None
+    ) -> MeanBounds:
+        """Return the bounds of two of the cohort's groups, of which a reference is the second."""
+        two = two or GroupPairs(2, None if cohort.attribute.reference is None else 1)
+        return replace(self.bounds_of_means([means], cohort, alpha), compared=two)
+
+    def unit_errors(self, cohort: Cohort) -> Floats | None:
+        """Return what ``Means.of`` needs if the values that it compares have an estimated unit."""
+        return None
+
     def compared(self, cohort: Cohort) -> Floats:
-        """Return (m,) the values whose means it compares. Estimated groups need this."""
+        """Return (m,) the values whose means it compares. Estimated groups and strata need it."""
         return cohort.selected * 1.0
 
     def bounds_of_means(self, estimates: list[Means], cohort: Cohort, alpha: float) -> MeanBounds:

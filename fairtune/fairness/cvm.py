@@ -123,10 +123,10 @@ def _effective_size(cohort: Cohort) -> float:
 
 
 class CvmMetric(FairnessMetric):
-    def gap_within(self, cohort: Cohort) -> float | None:
+    def overall_gap(self, cohort: Cohort) -> float | None:
         return dependence(cohort)
 
-    def bounds(self, cohort: Cohort, alpha: float) -> XiBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> XiBounds:
         return XiBounds.of(cohort, alpha)
 
     def bounds_at_parity(
@@ -147,6 +147,7 @@ CVM = CvmMetric(
     meaning="0 when scores have nothing to do with the group, and 1 when the group decides them",
     unit="small",
     of_decisions=False,
+    takes_strata=False,
     is_cvm=True,
     order=2.0,
     takes_weights=False,

@@ -106,12 +106,12 @@ class KsBounds:
 
 
 class KsMetric(FairnessMetric):
-    def gap_within(self, cohort: Cohort) -> float | None:
+    def overall_gap(self, cohort: Cohort) -> float | None:
         if not cohort.comparable or cohort.attribute.estimated:
             return None
         return float(ks_distances(cohort)[cohort.pairs.ordered()].max())
 
-    def bounds(self, cohort: Cohort, alpha: float) -> KsBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> KsBounds:
         return KsBounds.of(cohort, alpha)
 
     def bounds_at_parity(
@@ -134,5 +134,6 @@ KS_GAP = KsMetric(
     meaning_against_reference="the furthest that a group's share selected can be set below the "
     "reference group's by moving the threshold",
     of_decisions=False,
+    takes_strata=False,
     takes_probabilities=False,
 )

@@ -42,7 +42,10 @@ class MeanRatioMetric(FairnessMetric):
         return None
 
     def gap_within(self, cohort: Cohort) -> float | None:
-        if not cohort.comparable or not are_amounts(cohort.outcomes):
+        return super().gap_within(cohort) if are_amounts(cohort.outcomes) else None
+
+    def overall_gap(self, cohort: Cohort) -> float | None:
+        if not cohort.comparable:
             return None
         means = cohort.members.estimates(self.compared(cohort)).clip(0)
         low, high = cohort.pairs.ordered()[:: cohort.outcomes.sign]
@@ -53,7 +56,7 @@ class MeanRatioMetric(FairnessMetric):
     def bounds_of_means(self, estimates: list[Means], cohort: Cohort, alpha: float) -> MeanBounds:
         return MeanBounds(estimates, cohort.pairs, alpha, True, cohort.outcomes.negated)
 
-    def bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
         return self.bounds_of_means(Means.of(cohort, self.compared(cohort)), cohort, alpha)
 
     def bounds_at_parity(

@@ -133,7 +133,7 @@ def _narrowed(cohort: Cohort, alpha: float) -> Rates:
 class RateMetric(FairnessMetric):
     """A ceiling is on the difference of two rates, and a floor on their ratio."""
 
-    def gap_within(self, cohort: Cohort) -> float | None:
+    def overall_gap(self, cohort: Cohort) -> float | None:
         if not cohort.comparable:
             return None
         low, high = np.transpose([cohort.pairs.furthest(rates) for rates in cohort.rate_estimates])
@@ -153,7 +153,7 @@ class RateMetric(FairnessMetric):
             members, cohort.selected, growth
         )
 
-    def bounds(self, cohort: Cohort, alpha: float) -> RateBounds | MeanBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> RateBounds | MeanBounds:
         if isinstance(cohort.members, PartlyRecorded):
             return RateBounds(_narrowed(cohort, alpha), cohort.pairs, alpha, self.floor)
         if cohort.attribute.estimated:

@@ -22,22 +22,25 @@ def _standardised(outcomes: Outcomes) -> Floats:
 
 def standardised_means(cohort: Cohort) -> list[Means]:
     """Return each estimate of the groups' means, with errors that allow for that of the spread."""
-    scores, weights = _standardised(cohort.outcomes), cohort.outcomes.row_weights()
-    return Means.of(cohort, scores[cohort.rows], weights * (scores**2 - 1) / (2 * weights.sum()))
+    return Means.of(cohort, SMD.compared(cohort), SMD.unit_errors(cohort))
 
 
 class SmdMetric(FairnessMetric):
     def compared(self, cohort: Cohort) -> Floats:
         return _standardised(cohort.outcomes)[cohort.rows]
 
-    def gap_within(self, cohort: Cohort) -> float | None:
+    def unit_errors(self, cohort: Cohort) -> Floats:
+        weights = cohort.outcomes.row_weights()
+        return np.asarray(weights * (_standardised(cohort.outcomes) ** 2 - 1) / (2 * weights.sum()))
+
+    def overall_gap(self, cohort: Cohort) -> float | None:
         if not cohort.comparable:
             return None
         means = cohort.members.estimates(self.compared(cohort))
         low, high = np.transpose([cohort.pairs.furthest(estimate) for estimate in means])
         return defined(gaps_between(means, low, high, ratio=False).max())
 
-    def bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
+    def overall_bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
         return MeanBounds(standardised_means(cohort), cohort.pairs, alpha)
 
     def bounds_at_parity(

@@ -8,9 +8,11 @@ import numpy as np
 
 from fairtune.metrics.membership import EstimatedMembership, Membership
 from fairtune.metrics.outcomes import Outcomes, Sensitive
-from fairtune.metrics.pairs import GroupPairs
+from fairtune.metrics.pairs import GroupPairs, Pair
 from fairtune.metrics.partly_recorded import PartlyRecorded
+from fairtune.metrics.pooled_pairs import PooledPair, pooled_pairs
 from fairtune.metrics.stratified import StratifiedSample
+from fairtune.metrics.within import Within
 from fairtune.types import Bools, Floats, Ints
 
 #: A group with fewer recorded rows has no figures. They would be those of one or two people.
@@ -146,6 +148,18 @@ class Cohort:
             return GroupPairs(len(self.groups))
         places = np.flatnonzero(self.groups == reference)
         return GroupPairs(len(self.groups), int(places[0])) if len(places) else GroupPairs(0)
+
+    @cached_property
+    def within(self) -> Within | None:
+        """The strata of these rows, if the groups are compared only within them."""
+        return self.attribute.within and self.attribute.within.take(self.rows)
+
+    @cached_property
+    def pooled(self) -> dict[Pair, PooledPair | None]:
+        """Each pair's comparison within those strata; ``None`` if too few rows share one."""
+        if self.within is None or not self.comparable:
+            return {}
+        return pooled_pairs(self.members, self.pairs, self.within, self.groups, self.label)
 
     @property
     def comparable(self) -> bool:
