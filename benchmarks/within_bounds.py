@@ -15,11 +15,13 @@ from typing import Literal
 import numpy as np
 from scipy.stats import binom
 
+from fairtune.data.groups.within import with_table_sizes
 from fairtune.fairness.limit import Limit
 from fairtune.fairness.registry import find_metric
 from fairtune.inference.assessment import assess
 from fairtune.metrics import Outcomes, Sensitive
 from fairtune.metrics.within import Within
+from fairtune.tasks import Squared
 from fairtune.types import Floats, Ints
 
 #: The truth is measured on about so many rows.
@@ -69,15 +71,14 @@ class Jobs:
         pay = np.exp(levels / 2) * np.where(groups, 1, factors) * self._noise(len(jobs), random)
         weights = random.lognormal(0, 0.7, len(jobs)) if self.weighted else None
         labels = (random.random(len(jobs)) < pay / (1 + pay)) * 1.0
-        within = None
+        sensitive = Sensitive("group", ("a", "b"), groups, (True, True))
         if len(self._levels) > 1:
             within = Within(("job",), ("",) * len(sizes), jobs)
-        sensitive = Sensitive("group", ("a", "b"), groups, (True, True), within=within)
+            sensitive = replace(sensitive, stratifications=(within,), within_columns=("job",))
         outcomes = Outcomes(pay, pay > self.cut, (sensitive,), labels, weights=weights)
         if self.lower_is_favourable:
-            outcomes = replace(
-                outcomes, scores=-pay, sensitive=(replace(sensitive, reference=0),), negated=True
-            )
+            against_a = (replace(sensitive, reference=0),)
+            outcomes = replace(outcomes, scores=-pay, sensitive=against_a, task=Squared("lower"))
         if self.repeats == 1:
             return outcomes
         people: Ints = np.repeat(np.arange(len(jobs)), self.repeats)
@@ -85,6 +86,8 @@ class Jobs:
         return replace(outcomes.take(people), scores=pay, selected=pay > self.cut, clusters=people)
 
     def truth(self, metric: str) -> float:
+        if metric == "mean_ratio":
+            return self.factor
         copies = _POPULATION // sum(rows * count for rows, count in self.sizes.items())
         kind = find_metric(metric)
         value = kind.value(kind.cohorts(self.table(np.random.default_rng(10**6), copies)))
@@ -95,11 +98,9 @@ class Jobs:
         table = self.table(random)
         if self.part == 1:
             return table
-        (attribute,) = table.sensitive
-        assert attribute.within is not None
         assert table.labels is not None
-        within = attribute.within.of_a_table(attribute.codes, table.labels, table.row_weights())
-        table = replace(table, sensitive=(replace(attribute, within=within),))
+        sensitive = with_table_sizes(table.sensitive, table.labels, table.row_weights())
+        table = replace(table, sensitive=sensitive)
         return table.take(random.random(len(table.scores)) < self.part)
 
 

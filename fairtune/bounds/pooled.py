@@ -6,7 +6,7 @@ they share a row or a cluster, so the variance is the sum of the products of all
 few large strata and for thousands of two people alike.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def _couples(pair: PooledPair, residuals: Floats, units: Ints) -> tuple[Floats, 
     keys, cells = np.unique(units * len(pair.strata) + pair.places, return_inverse=True)
     unit, place = np.divmod(keys, len(pair.strata))
     sums, weights = (
-        np.bincount(2 * cells + pair.sides, one, 2 * len(keys)).reshape(-1, 2)
+        np.bincount(2 * cells + pair.sides, one, 2 * len(keys)).reshape(-1, 2).astype(np.float64)
         for one in (pair.weights * residuals, pair.weights)
     )
     facing, factors = weights[:, ::-1], pair.couple_weights
@@ -78,7 +78,7 @@ class PooledEstimator:
         unseen = self._unseen[groups]
         # The errors of either group's mean are seen only through the rows of both.
         counts = np.full(2, max(1 / ((shares**2).sum(axis=0) + unseen).max(), 1))
-        return Means.padded(
+        found = Means.padded(
             means,
             Errors(covariances, (errors**2).T @ errors),
             sizes=pair.effective_sizes,
@@ -88,6 +88,8 @@ class PooledEstimator:
             unseen_clusters=unseen,
             unseen_shares=self._cohort.unseen_shares[groups],
         )
+        # The two groups share a continuity correction of half a row.
+        return replace(found, slack=found.slack + found.stray / 4)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def are_amounts(outcomes: Outcomes) -> bool:
     """
     if not (outcomes.in_own_units(outcomes.scores) < 0).any():
         return True
-    if outcomes.labels is None or outcomes.task == "classification":
+    if outcomes.labels is None or outcomes.task.is_classification:
         return False
     labels = outcomes.in_own_units(outcomes.labels)
     return bool((labels > 0).any() and not (labels < 0).any())
@@ -54,7 +54,7 @@ class MeanRatioMetric(FairnessMetric):
         return defined(np.fmax.reduce(gaps, axis=1).max())
 
     def bounds_of_means(self, estimates: list[Means], cohort: Cohort, alpha: float) -> MeanBounds:
-        return MeanBounds(estimates, cohort.pairs, alpha, True, cohort.outcomes.negated)
+        return MeanBounds(estimates, cohort.pairs, alpha, True, cohort.outcomes.sign < 0)
 
     def overall_bounds(self, cohort: Cohort, alpha: float) -> MeanBounds:
         return self.bounds_of_means(Means.of(cohort, self.compared(cohort)), cohort, alpha)

@@ -93,10 +93,27 @@ def _assumed_rate(outcomes: Outcomes, label: int | None, selection_rate: float |
     return min(max(by_label[label], 0.01), 0.99)
 
 
+def _pooled_worth(cohort: Cohort) -> Floats:
+    """Return (k,) the share of each group's effective size that its pooled comparisons keep.
+
+    Where two groups share few strata, it is the smaller of them that is taken to be too small.
+    """
+    sizes = cohort.members.sizes
+    least, most = np.full(len(sizes), np.inf), np.zeros(len(sizes))
+    for groups, pair in cohort.pooled.items():
+        two = list(groups)
+        kept = pair.effective_sizes if pair else np.zeros(2)
+        most[two], smaller = np.maximum(most[two], kept), int(sizes[two].argmin())
+        least[two[smaller]] = min(least[two[smaller]], kept[smaller])
+    return np.asarray(np.minimum(least, most) / sizes)
+
+
 def _holdout_sizes(model: _FairModel, holdout_ratio: float) -> Floats:
     """Return (k,) the groups' effective sizes in the holdout."""
     cohort, members = model.cohort, model.cohort.members
     sizes = members.sizes_with(cohort.row_growth(holdout_ratio))
+    if cohort.within:
+        return np.maximum(sizes * _pooled_worth(cohort), 1)
     sample, outcomes = cohort.sample, cohort.outcomes
     by_rates = model.limit.kind.of_decisions and not cohort.attribute.estimated
     if sample is None or not by_rates or cohort.label is not None:
@@ -118,6 +135,8 @@ def _limit_text(limit: Limit, gap: float) -> str:
 
 def _remedies(cohort: Cohort) -> str:
     larger = "Use more rows or a larger holdout (data.split_shares)"
+    if cohort.within:
+        larger += ", keep small strata whole with data.split_by"
     if cohort.attribute.values is not None or len(cohort.attribute.groups) == 2:
         return f"{larger}, or loosen the limit."
     return (
@@ -144,6 +163,8 @@ def _size_warning(model: _FairModel, scale: float) -> str | None:
             f"{'has' if len(small) == 1 else 'have'} only about {counts} {cohort.described} in "
             "the holdout"
         )
+        if cohort.within:
+            cause += f", which are worth about {sizes[small].min():,.0f} within their strata"
         if cohort.attribute.estimated:
             known = "the recorded groups and " * cohort.attribute.has_recorded
             cause += f", which {known}the probabilities make worth about {sizes[small].min():,.0f}"

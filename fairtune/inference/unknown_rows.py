@@ -113,7 +113,12 @@ def _worst_placing(
 
 
 def _filled(attribute: Sensitive, unknown: Bools, group: int) -> Sensitive:
-    filled = replace(attribute, codes=np.where(unknown, group, attribute.codes), cluster_sizes=None)
+    filled = replace(
+        attribute,
+        codes=np.where(unknown, group, attribute.codes),
+        cluster_sizes=None,
+        stratifications=tuple(one.alone() for one in attribute.stratifications),
+    )
     if attribute.values is not None and (own := attribute.values[attribute.codes == group]).size:
         filled = replace(filled, values=np.where(unknown, np.median(own), attribute.values))
     if attribute.probabilities is not None:

@@ -35,8 +35,9 @@ class Paired:
             places = np.argsort(np.argsort(np.array(cohort.names, dtype=str)))[cohort.members.codes]
         else:
             places = levels(cohort.attribute.values[cohort.rows])[1]
-        unsorted = cls(cohort.scores, places, cohort.members.weights, cohort.members.clusters)
-        return unsorted.take(np.argsort(cohort.scores))
+        scores = cohort.scores if cohort.within is None else _ranks_within(cohort)
+        unsorted = cls(scores, places, cohort.members.weights, cohort.members.clusters)
+        return unsorted.take(np.argsort(scores))
 
     def take(self, rows: Ints) -> "Paired":
         clusters = None if self.clusters is None else self.clusters[rows]
@@ -51,6 +52,20 @@ class Paired:
         level = levels(self.scores)[1]
         ranks = np.cumsum(np.bincount(level, self.weights), dtype=np.float64)[level]
         return _xi(ranks, self.places, self.weights)
+
+
+def _ranks_within(cohort: Cohort) -> Floats:
+    """Return each score's rank in its stratum, as a share.
+
+    Each is drawn within its step, so that the ranks of a stratum of any size are spread evenly.
+    """
+    assert cohort.within is not None
+    strata, weights = cohort.within.codes, cohort.members.weights
+    ties, steps = np.random.default_rng(0).random((2, len(strata)))
+    order, totals = np.lexsort((ties, cohort.scores, strata)), np.bincount(strata, weights)
+    through = np.empty(len(strata))
+    through[order] = np.cumsum(weights[order])
+    return np.asarray((np.cumsum(totals)[strata] - through + steps * weights) / -totals[strata] + 1)
 
 
 def _distance_sums(ranks: Floats, blocks: Ints, weights: Floats) -> Floats:

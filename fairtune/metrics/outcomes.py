@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.strata import Strata
+from fairtune.metrics.within import Within
 from fairtune.tasks import LogLoss, Task
 from fairtune.types import Bools, Floats, Ints
 
@@ -54,6 +55,10 @@ class Sensitive:
     recorded: Ints | None = None
     #: Of the whole table, where the rows have clusters or weights, and are only a part of it.
     cluster_sizes: ClusterSizes | None = None
+    #: Each set of strata that some limit uses.
+    stratifications: tuple[Within, ...] = ()
+    #: The columns of the one within which these groups are compared, if there is one.
+    within_columns: tuple[str, ...] = ()
 
     @classmethod
     def joined(cls, parts: Sequence[Sensitive]) -> Sensitive:
@@ -70,6 +75,12 @@ class Sensitive:
     def targeted(self) -> bool:
         """Whether the target and the penalty cover this attribute."""
         return any(self.in_target)
+
+    @property
+    def within(self) -> Within | None:
+        """The strata over which the comparisons of these groups are pooled."""
+        found = (one for one in self.stratifications if one.columns == self.within_columns)
+        return next(found, None)
 
     @property
     def estimated(self) -> bool:
@@ -141,6 +152,7 @@ class Sensitive:
             values=take_optional(self.values, rows),
             probabilities=take_optional(self.probabilities, rows),
             recorded=take_optional(self.recorded, rows),
+            stratifications=tuple(one.take(rows) for one in self.stratifications),
         )
 
 
@@ -163,14 +175,9 @@ class Outcomes:
     strata: Strata | None = None
     #: What selecting each row earns; NaN without a label.
     payoffs: Floats | None = None
-    #: Follows ``task``.
-    negated: bool = False
-    #: Where lower is favourable, what scores and labels were subtracted from. 1
-    #: turns the chance of a bad outcome into that of a good one.
+    #: Where lower is favourable, what scores and labels were subtracted from. 1 turns the chance of
+    #: a bad outcome into that of a good one.
     mirror: float = 0.0
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "negated", self.sign < 0)
 
     def take(self, rows: Ints | Bools) -> Outcomes:
         return Outcomes(

@@ -124,5 +124,7 @@ def pooled_pairs(
             np.flatnonzero(shared),
             (sizes[first] + sizes[second])[shared] * 1.0,
         )
-        found[first, second] = pair if np.bincount(pair.sides, minlength=2).min() >= FEWEST_ROWS else None
+        found[first, second] = (
+            pair if np.bincount(pair.sides, minlength=2).min() >= FEWEST_ROWS else None
+        )
     return found

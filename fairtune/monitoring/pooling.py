@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from fairtune.data.checks.identifiers import people_in
 from fairtune.fairness.limit import Limit
-from fairtune.metrics import Outcomes, Sensitive
+from fairtune.metrics import JOIN, Outcomes, Sensitive
+from fairtune.metrics.within import Within
 from fairtune.monitoring.repeats import hash_bytes, hash_rows
 from fairtune.tables import text
 from fairtune.tables.table import Table
@@ -49,9 +50,13 @@ def tally(limit: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) -> 
         "weights": outcomes.weights,
         **{_PERSON + name: people for name, people in identifiers.items()},
     }
+    for within in outcomes.sensitive[0].stratifications:
+        columns[_column_of(within)] = _keys(within.names)[within.codes]
     for one in (one for one in outcomes.sensitive if one.targeted):
         columns |= {
-            f"group.{one.name}": None if one.estimated else np.append(_keys(one), 0)[one.codes],
+            f"group.{one.name}": None
+            if one.estimated
+            else np.append(_keys(one.groups), 0)[one.codes],
             f"values.{one.name}": one.values,
             f"probabilities.{one.name}": one.probabilities,
             f"recorded.{one.name}": one.recorded if one.has_recorded else None,
@@ -76,9 +81,17 @@ def pooled(limit: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
         parts = [one.get(name, np.full(len(one["count"]), blank)) for one in tallies]
         return np.asarray(np.concatenate(parts)[rows])
 
+    def strata(within: Within) -> Within:
+        keys = column(_column_of(within))
+        assert keys is not None
+        present, codes = np.unique(keys, return_inverse=True)
+        return Within(within.columns, tuple(map(str, present)), codes)
+
+    stratifications = tuple(map(strata, like.sensitive[0].stratifications))
+
     def attribute(one: Sensitive) -> Sensitive:
         keys, codes = column(f"group.{one.name}"), np.full(len(rows), -1)
-        for group, key in enumerate(_keys(one) if keys is not None else ()):
+        for group, key in enumerate(_keys(one.groups) if keys is not None else ()):
             codes[keys == key] = group
         return replace(
             one,
@@ -86,6 +99,7 @@ def pooled(limit: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
             values=column(f"values.{one.name}"),
             probabilities=column(f"probabilities.{one.name}"),
             recorded=column(f"recorded.{one.name}", -1),
+            stratifications=stratifications,
         )
 
     selected, scores = column("selected"), column("scores")
@@ -99,13 +113,16 @@ def pooled(limit: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
         like.task,
         column("weights", 1),
         _clusters([people for name in names if (people := column(name)) is not None]),
-        negated=like.negated,
     )
 
 
-def _keys(attribute: Sensitive) -> Ints:
-    """Number the groups by their names, so that every run numbers them alike."""
-    keys = text.keys_of(text.strings(attribute.groups)).to_pylist()
+def _column_of(within: Within) -> str:
+    return "within." + JOIN.join(within.columns)
+
+
+def _keys(names: Sequence[str]) -> Ints:
+    """Number groups or strata by their names, so that every run numbers them alike."""
+    keys = text.keys_of(text.strings(names)).to_pylist()
     return hash_bytes(key.encode() for key in keys)
 
 

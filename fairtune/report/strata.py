@@ -1,6 +1,6 @@
 """The words and the table of a comparison that is pooled over strata."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from fairtune.fairness.base import FairnessMetric
@@ -34,6 +34,10 @@ def each_of(columns: list[str]) -> str:
     """Return some strata in words, to follow "within"."""
     names = listing([quoted(name) for name in columns])
     return f"each {'value' if len(columns) == 1 else 'combination'} of {names}"
+
+
+def strata_cautions(views: Iterable["StrataView"]) -> list[Caution]:
+    return [caution for view in views for caution in view.cautions()]
 
 
 @dataclass(frozen=True)

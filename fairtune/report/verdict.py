@@ -9,6 +9,7 @@ from fairtune.report.cautions.rows import MANY_UNKNOWN
 from fairtune.report.coverage import Coverage, named
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, exact, fixed, level, listing, plural, quoted, sentences
+from fairtune.report.strata import StrataView, each_of
 from fairtune.report.terms import VERDICTS, compares_selection_rates, unit_of
 from fairtune.results.audit import AuditTarget
 from fairtune.results.cautions import Caution
@@ -64,6 +65,15 @@ class VerdictWriter(ABC):
         return one_sided or self.metric.meaning
 
     @property
+    def strata(self) -> list[StrataView]:
+        return StrataView.of(self.test.by_attribute, self.metric, self.limit)
+
+    @property
+    def pooling(self) -> str:
+        """Whom the pooled figures cover, and what they would be without strata."""
+        return sentences(*(one.account for one in self.strata))
+
+    @property
     def bound_tile(self) -> Tile:
         test, sure = self.test, f"the bound in a test at {self.level} confidence"
         side, bound = ("best", test.opposite) if self._missed else ("worst", test.bound)
@@ -109,15 +119,20 @@ class VerdictWriter(ABC):
                 f"The target is that the {metric.noun} {within}, {coverage.pairs}. Only doing "
                 "worse than the reference counts."
             )
+        if strata := self.strata:
+            stated += (
+                f" Groups are compared only within {each_of(strata[0].pooled.columns)}, and the "
+                "comparisons are pooled."
+            )
         if rule and rule.sets_limit:
-            narrower = coverage.reference or coverage.left_out
+            narrower = coverage.reference or coverage.left_out or strata
             return stated if narrower else f"{stated} It follows {rule.title}."
         return sentences(stated, asks and f"{asks}: {exact(self.limit)} is {whose} choice.")
 
     def _estimate(self) -> str:
         """Give the figure and the groups that set it, to follow "the"."""
         value, attributes = self.test.value, self.test.by_attribute
-        stated = f"{self.metric.noun} is {self._figure(value)}"
+        stated = f"{'pooled ' * bool(self.strata)}{self.metric.noun} is {self._figure(value)}"
         for name, one in attributes.items():
             if value is None or one.value is None or not math.isclose(one.value, value):
                 continue

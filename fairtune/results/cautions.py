@@ -18,6 +18,8 @@ CautionKind = Literal[
     "unknown_group",
     "unlabelled_rows",
     "pooled_miss",
+    "strata_disagree",
+    "few_compared",
 ]
 
 

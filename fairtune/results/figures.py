@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from fairtune.results.record import Record
+from fairtune.results.strata import PooledComparison
 from fairtune.types import Verdict
 
 #: Metrics by name; ``None`` where one is undefined.
@@ -88,6 +89,8 @@ class AttributeTest(Record):
     #: The groups that set the value, and those that set the bound.
     worst_pair: list[str] | None
     bound_pair: list[str] | None
+    #: If the groups were compared within strata, how ``worst_pair`` fares in them.
+    within: PooledComparison | None = None
 
 
 class LimitTest(Record):

@@ -1,13 +1,13 @@
 """Reading the strata within which a limit compares its groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fairtune.errors import InputError
-from fairtune.metrics.cohorts import cohorts
-from fairtune.metrics.outcomes import JOIN, Outcomes, Sensitive
+from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.outcomes import JOIN, Sensitive
 from fairtune.metrics.within import Within
 from fairtune.tables import text
 from fairtune.tables.column import levels_of
@@ -37,12 +37,8 @@ def _values(tables: Sequence[Table], name: str) -> tuple[list[str], Ints]:
     return names, np.concatenate(parts)
 
 
-def with_strata(
-    sensitive: Sequence[Sensitive], tables: Sequence[Table], columns: Sequence[str] | None
-) -> tuple[Sensitive, ...]:
-    """Give each attribute the combinations of the columns' values that the tables have."""
-    if not columns:
-        return tuple(sensitive)
+def read_strata(tables: Sequence[Table], columns: Sequence[str]) -> Within:
+    """Return the combinations of some columns' values that the tables have."""
     read = [_values(tables, name) for name in columns]
     codes = np.zeros(len(read[0][1]), np.int64)
     for names, own in read:
@@ -50,23 +46,24 @@ def with_strata(
         _, first, codes = np.unique(joint, return_index=True, return_inverse=True)
     parts = (np.array(names, object)[own[first]] for names, own in read)
     strata = tuple(map(JOIN.join, zip(*parts, strict=True)))
-    within = Within(tuple(columns), strata, codes.astype(np.int32))
-    return tuple(replace(one, within=within) for one in sensitive)
+    return Within(tuple(columns), strata, codes.astype(np.int32))
 
 
 def with_table_sizes(
     sensitive: Sequence[Sensitive], labels: Floats, weights: Floats
 ) -> tuple[Sensitive, ...]:
     """Tell the attributes of a table that will be split at random how large its strata are."""
-    return tuple(
-        replace(one, within=one.within and one.within.of_a_table(one.codes, labels, weights))
-        for one in sensitive
-    )
+
+    def sized(one: Sensitive) -> Sensitive:
+        known = (within.of_a_table(one.codes, labels, weights) for within in one.stratifications)
+        return replace(one, stratifications=tuple(known))
+
+    return tuple(map(sized, sensitive))
 
 
-def refuse_unmixed(outcomes: Outcomes) -> None:
+def refuse_unmixed(compared: Iterable[Cohort]) -> None:
     """Raise ``InputError`` if an attribute's strata leave nobody to compare."""
-    for cohort in cohorts(outcomes, [None]):
+    for cohort in compared:
         if cohort.within and cohort.comparable and not any(cohort.pooled.values()):
             raise InputError(
                 f"Each stratum of {text.listing(cohort.within.columns)} holds one group of "

@@ -19,11 +19,14 @@ from fairtune.report.numbers import (
     raw,
     sentences,
 )
+from fairtune.report.strata import StrataView
 from fairtune.report.terms import VERDICTS, unit_of
 from fairtune.results.audit import AuditResult, ByScore, Findings
 
 #: The terminal shows at most this many groups of an attribute: the least selected.
 _LISTED = 40
+#: And so many strata: the heaviest.
+_LISTED_STRATA = 12
 _SHOWN_METRICS = (
     "dp_gap",
     "impact_ratio",
@@ -65,6 +68,8 @@ def metric_table(audit: AuditResult) -> Table:
         "A gap is between the two groups furthest apart, for the attribute where it is widest.",
         "The metrics that can be a target are taken against the reference."
         * bool(audit.target.reference),
+        "Those that compare rates or means, and can be a target, are pooled over the strata."
+        * any(one.within for one in audit.by_attribute.values()),
     )
     return Table("All metrics", ["Metric", "Name", "Value"], rows, note, left=2)
 
@@ -80,6 +85,10 @@ def for_terminal(audit: AuditResult) -> Iterator[Table | str]:
         figure = f"undefined. {reason}" if reason else fixed(audit.metrics[name])
         yield f"{METRICS[name].title + ' (' + name + ')':<56} {figure}"
     yield ""
+    metric = find_metric(audit.target.metric)
+    for view in StrataView.of(audit.by_attribute, metric, audit.target.limit):
+        yield view.table(_LISTED_STRATA)
+        yield ""
     if audit.categories:
         yield category_table(audit)
 

@@ -29,6 +29,7 @@ class AuditVerdict(VerdictWriter):
             self.headline,
             *self.caution_lines,
             sentences(self.target, self.evidence),
+            self.pooling,
             self.pairs,
             self.selection,
             self.profit,
@@ -68,6 +69,7 @@ class AuditVerdict(VerdictWriter):
     def pairs(self) -> str:
         scored = isinstance(self._audit.selection, ByScore)
         told = self._against_reference(self._audit.groups, scored=scored)
+        told = told and "Without strata: " * bool(self.strata) + told
         return told and "Over all categories: " * bool(self._categories) + told
 
     @property

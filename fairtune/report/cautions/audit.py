@@ -7,6 +7,7 @@ from fairtune.report.cautions import groups, rows
 from fairtune.report.coverage import Coverage
 from fairtune.report.names import category_name
 from fairtune.report.numbers import quoted
+from fairtune.report.strata import StrataView, strata_cautions
 from fairtune.report.terms import unit_of
 from fairtune.results.audit import AuditResult
 from fairtune.results.cautions import Caution
@@ -26,6 +27,9 @@ def audit_cautions(audit: AuditResult) -> list[Caution]:
     return [
         *rows.copied(audit.copies),
         *_pooled(audit),
+        *strata_cautions(
+            StrataView.of(audit.by_attribute, find_metric(target.metric), target.limit)
+        ),
         *rows.estimated([*audit.groups, *unrecorded], audit.cut_probabilities, vouched=vouched),
         *groups.excluded(Coverage.of_audit(audit), audit.groups, target.rule, claim),
         *groups.empty(deciding.groups, deciding.by_attribute, where),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fairtune.data.checks.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
 from fairtune.report.numbers import capital, listing, percent, plural, quoted
+from fairtune.report.strata import StrataView, strata_cautions
 from fairtune.report.study.directions import turned
 from fairtune.report.study.view import View
 from fairtune.report.terms import UTILITY_TERMS
@@ -33,6 +34,7 @@ def study_cautions(view: View) -> list[Caution]:
         *_of_first_release(view),
         *_reused(view),
         *_reversed(view),
+        *strata_cautions(StrataView.of(view.judgement.by_attribute, view.metric, view.limit)),
         *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
         *groups.empty(tested, data.targeted, f"in the {view.sample}"),

@@ -141,7 +141,13 @@ class HoldoutSection:
     def _part(self, attribute: Attribute) -> AttributePart:
         data = self._view.data
         charts = [
-            density_chart(f"{name}: {title}", model.densities, attribute, rows, model.threshold)
+            density_chart(
+                f"{name}: {title}",
+                model.densities,
+                attribute,
+                rows,
+                None if self._view.select_within else model.threshold,
+            )
             for rows, title in (("all", "all rows"), ("favourable", "truly favourable rows"))
             for name, model in self._view.models.items()
         ]

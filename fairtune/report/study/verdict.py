@@ -36,14 +36,16 @@ class StudyVerdict(VerdictWriter):
         useless = any(caution.kind == "useless_model" for caution in self.cautions)
         self.advice = "" if flattered else advice(view, useless=useless)
         self.pairs = self._against_reference(view.selected.groups if view.selected else [])
+        self.pairs = self.pairs and "Without strata: " * bool(self.strata) + self.pairs
 
     def summary(self) -> list[str]:
         """Return the verdict, how sure it is and what it cost, as paragraphs."""
         paragraphs = [
             f"{self.headline} {self.target}",
             *self.caution_lines,
-            None if self._data.labels else self._selection(),
+            None if self._data.labels and not self._view.select_within else self._selection(),
             self.evidence,
+            self.pooling,
             self.pairs,
             self.cost,
             self.profit,
@@ -198,6 +200,13 @@ class StudyVerdict(VerdictWriter):
 
     def _selection(self) -> str:
         target, model = quoted(self._data.target), self._result.selected
+        if column := self._view.select_within:
+            end = "lowest" if self._data.lower_is_favourable else "highest"
+            rate = level(self._result.record.settings["model"]["selection_rate"])
+            return (
+                f"Each value of {quoted(column)} has its own threshold, which selects the {rate} "
+                f"of its rows with the {end} scores. Rare and unseen values share one."
+            )
         if labels := self._data.labels:
             favourable = listing([quoted(label) for label in labels.favourable])
             return f"A row is selected when the model predicts {favourable} for {target}."

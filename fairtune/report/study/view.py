@@ -79,6 +79,12 @@ class View:
         self.trials = [trial for trial in result.trials if trial.utility is not None]
 
     @property
+    def select_within(self) -> str | None:
+        """The column whose values each have a threshold, if there is one."""
+        column: str | None = self.result.record.settings["model"].get("select_within")
+        return column
+
+    @property
     def models(self) -> dict[str, ModelFigures]:
         """The baseline and the delivered model by name; one entry if they are the same."""
         baseline = {} if same_trial(self.baseline, self.selected) else {"Baseline": self.baseline}
