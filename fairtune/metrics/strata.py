@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from fairtune.tasks import Task
 from fairtune.types import Bools, Floats, Ints
 
-if TYPE_CHECKING:
-    from fairtune.metrics.outcomes import Sensitive
-
 #: The label of a stratum whose rows have none, and of one whose rows have a regression target.
 UNLABELLED, MEASURED = -1, 2
+
+
+class Attribute(Protocol):
+    """What strata need of a sensitive attribute: its name, and (n,) each row's group."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def codes(self) -> Ints: ...
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Strata:
 
     @classmethod
     def of(
-        cls, sensitive: Sequence["Sensitive"], labels: Floats, task: Task, weights: Floats | None
+        cls, sensitive: Sequence[Attribute], labels: Floats, task: Task, weights: Floats | None
     ) -> "Strata":
         """Describe a whole table, none of which is held out yet. Missing ``labels`` are NaN."""
         kinds = np.where(

@@ -5,17 +5,18 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from fairtune.models.incumbent import Corrected, correction_of
-from fairtune.models.protocol import Scorer
-from fairtune.models.scorecard.shapes import Scorecard
 
+def mixed(baseline: Any, end: Any, mix: float) -> Any:
+    """Return the scorer ``mix`` of the way from a baseline to the run that continued from it.
 
-def mixed(baseline: Scorer, end: Scorer, mix: float) -> Scorer:
-    """Return the model ``mix`` of the way from a baseline to the run that continued from it."""
-    first, last = correction_of(baseline), correction_of(end)
-    towards = _scorecards if isinstance(last, Scorecard) else _forests
-    between = (_networks if hasattr(last, "network") else towards)(first, last, mix)
-    return Corrected(end.start, between) if isinstance(end, Corrected) else between
+    ``models`` imports this package, so a scorer is known here by its attributes and not its class.
+    """
+    if hasattr(end, "correction"):
+        start = getattr(baseline, "correction", baseline)
+        return replace(end, correction=mixed(start, end.correction, mix))
+    if hasattr(end, "network"):
+        return _networks(baseline, end, mix)
+    return (_scorecards if hasattr(end, "knots") else _forests)(baseline, end, mix)
 
 
 def _forests(first: Any, last: Any, mix: float) -> Any:
@@ -26,14 +27,14 @@ def _forests(first: Any, last: Any, mix: float) -> Any:
 def _scorecards(first: Any, last: Any, mix: float) -> Any:
     pairs = zip(first.points, last.points, strict=True)
     points = [(1 - mix) * start + mix * end for start, end in pairs]
-    return Scorecard((1 - mix) * first.offset + mix * last.offset, first.knots, points)
+    return replace(first, offset=(1 - mix) * first.offset + mix * last.offset, points=points)
 
 
 def _networks(first: Any, last: Any, mix: float) -> Any:
     network, start = copy.deepcopy(last.network), first.network.state_dict()
     for name, tensor in network.state_dict().items():
         if tensor.is_floating_point():
-            # Beyond the end a batch norm's variance could turn negative.
+            # A mix above 1 could make a batch norm's variance negative.
             share = min(mix, 1.0) if name.endswith("running_var") else mix
             tensor.copy_(start[name].to(tensor).lerp(tensor, share))
     return type(last)(network)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +9,9 @@ from typing import Literal
 
 from fairtune.errors import InputError
 from fairtune.metrics import JOIN
+from fairtune.migrations.models import profile_from_result
 from fairtune.models.profile import KnownGroups
 from fairtune.models.saved import SavedModel
-from fairtune.results.study import StudyResult
 from fairtune.spec import StudySpec, parse_study, study_from_keywords
 from fairtune.spec.section import name_key
 from fairtune.spec.table import SPLIT_BY
@@ -80,20 +79,12 @@ def _stored(model: SavedModel) -> Terms | None:
 
 
 def _from_result(model: SavedModel, folder: Path | None) -> Terms | None:
-    """A model of the first format has no profile, but its study's result may lie beside it."""
-    for place in (folder, folder.resolve().parent) if folder else ():
-        try:
-            result = StudyResult.from_json(json.loads((place / "result.json").read_bytes()))
-        except (OSError, ValueError):
-            continue
-        if result.selected and result.selected.fingerprint == model.fingerprint:
-            data, known = result.data, {}
-            for name, groups in data.groups.items():
-                left_out = data.left_out.get(name, []) if name in data.targeted else groups
-                in_target = [group not in left_out for group in groups]
-                known[name] = KnownGroups(name=name, groups=list(groups), in_target=in_target)
-            return Terms(parse_study(result.record.settings, source="result.json"), known)
-    return None
+    found = profile_from_result(folder, model.fingerprint) if folder else None
+    if found is None:
+        return None
+    settings, attributes = found
+    known = {one["name"]: KnownGroups.from_json(one) for one in attributes}
+    return Terms(parse_study(settings, source="result.json"), known)
 
 
 def _given(model: SavedModel, sensitive: Sequence[str]) -> Terms:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
+from fairtune.migrations.models import upgraded_trees
 from fairtune.types import Floats, Json
 
 #: LightGBM's threshold for a split between the missing values and all others.
@@ -91,12 +91,11 @@ class Forest:
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Forest:
-        """A model of format 1 is the mean of its boosters, and stores no typical values."""
         index = json.loads(files["trees.json"])
         boosters = [lightgbm.Booster(model_str=files[name].decode()) for name in index["boosters"]]
-        weights = index.get("weights", [1 / len(boosters)] * len(boosters))
-        typical = dict(index["typical"]) if "typical" in index else _typical_values(boosters)
-        return cls(boosters, weights, float(index["offset"]), typical)
+        every_node = (node for one in boosters for root in roots(one) for node in nodes(root))
+        index = upgraded_trees(index, every_node)
+        return cls(boosters, index["weights"], float(index["offset"]), dict(index["typical"]))
 
 
 def roots(booster: lightgbm.Booster) -> list[Json]:
@@ -110,28 +109,3 @@ def nodes(root: Json) -> Iterator[Json]:
         yield (node := waiting.pop())
         if "split_feature" in node:
             waiting += [node["left_child"], node["right_child"]]
-
-
-def _typical_values(boosters: Sequence[lightgbm.Booster]) -> dict[int, float]:
-    """Return a value that scores like the median, for each number that was never blank.
-
-    It is the value that goes the same way as the most training rows, over all of the column's
-    splits. At a tree's root, the median does that.
-    """
-    splits = defaultdict(list)
-    for node in (node for booster in boosters for root in roots(booster) for node in nodes(root)):
-        if node.get("decision_type") == "<=" and node["missing_type"] == "None":
-            children = node["left_child"], node["right_child"]
-            left, right = (one.get("internal_count", one.get("leaf_count")) for one in children)
-            splits[node["split_feature"]].append((node["threshold"], left, right))
-    typical = {}
-    for column, found in splits.items():
-        cuts, left, right = np.array(found, float).T
-        edges = np.unique(cuts)
-        beyond = max(1.0, float(np.abs(edges).max()) / 100)
-        values = np.concatenate(
-            [edges[:1] - beyond, (edges[1:] + edges[:-1]) / 2, edges[-1:] + beyond]
-        )
-        alike = np.where(values[:, None] <= cuts, left, right).sum(axis=1)
-        typical[column] = float(np.float32(values[alike.argmax()]))
-    return typical

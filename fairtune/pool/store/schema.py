@@ -1,6 +1,6 @@
 """Our tables, which stand beside Optuna's, and their version."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,9 +10,11 @@ from filelock import FileLock
 
 from fairtune.errors import InputError
 from fairtune.files import explained
+from fairtune.migrations.database import STEPS
 from fairtune.pool.store.database import Database
 from fairtune.version import __version__
 
+SCHEMA_VERSION = 1 + len(STEPS)
 #: The version of what a job's settings, blobs and trials mean. Workers leave newer jobs alone.
 JOB_FORMAT = 3
 #: The states of a job that workers still have to serve. The others: finished, failed, cancelled.
@@ -99,14 +101,14 @@ workers = sa.Table(
     sa.Column("seen_at", sa.Double, nullable=False),
 )
 
-#: Outlives the jobs that it counts.
+#: The readings of holdouts. A row stays when its job is deleted.
 looks = sa.Table(
     "fairtune_looks",
     _metadata,
     sa.Column("job", sa.Text, primary_key=True),
     sa.Column("fingerprint", sa.Text, nullable=False, index=True),
     sa.Column("total", sa.Integer, nullable=False),  # at that table, up to and with this job
-    # The job's ``Looks``. Null where the tables were of version 1.
+    # The job's ``Looks``, or null if its looks were counted by the fingerprint alone.
     sa.Column("at_people", sa.Integer),
     sa.Column("earlier_known", sa.Boolean),
 )
@@ -118,19 +120,6 @@ sketches = sa.Table(
     sa.Column("fingerprint", sa.Text, primary_key=True),
     sa.Column("sketch", sa.JSON, nullable=False),
 )
-
-
-def _count_looks_by_people(connection: sa.Connection) -> None:
-    """Earlier studies are sketched when that is first needed, as reading their rows is slow."""
-    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN at_people INTEGER")
-    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN earlier_known BOOLEAN")
-    sketches.create(connection)
-
-
-#: ``_MIGRATIONS[n - 1]`` takes the tables from version n to version n + 1. Only writers run them,
-#: so what a reader needs must be there in every version.
-_MIGRATIONS: tuple[Callable[[sa.Connection], None], ...] = (_count_looks_by_people,)
-SCHEMA_VERSION = 1 + len(_MIGRATIONS)
 
 
 def prepare(database: Database, *, create: bool) -> bool:
@@ -194,6 +183,6 @@ def _creating_file(database: Database) -> Iterator[None]:
 
 def _migrate(connection: sa.Connection) -> None:
     version = connection.execute(sa.select(versions.c.version)).scalar_one()
-    for migration in _MIGRATIONS[version - 1 :]:
-        migration(connection)
+    for step in STEPS[version - 1 :]:
+        step(connection)
     connection.execute(versions.update().values(version=max(version, SCHEMA_VERSION)))

@@ -1,5 +1,6 @@
 """``report.html``: a study's result as one page."""
 
+from fairtune.migrations.results import explanation_of
 from fairtune.report.explanation.view import ExplanationView
 from fairtune.report.numbers import capital
 from fairtune.report.page import render_page
@@ -26,9 +27,7 @@ def render_report(result: Json | StudyResult) -> str:
         result = StudyResult.from_json(result)
     view = View(result)
     verdict = verdict_of(view)
-    explained = result.selected.explanation if result.selected else None
-    if explained and (start := result.data.start_from):  # an earlier release stored every effect
-        explained = explained.of_corrections({"model": start, "baseline": start})
+    explained = explanation_of(result)
     return render_page(
         "study/report.html",
         name=result.study,

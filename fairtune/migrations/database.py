@@ -1,0 +1,20 @@
+"""The steps that bring the storage's tables from one version to the next."""
+
+import sqlalchemy as sa
+
+
+def _count_looks_by_people(connection: sa.Connection) -> None:
+    """Add the columns and the table of sketches. A stored study is sketched when that is needed."""
+    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN at_people INTEGER")
+    connection.exec_driver_sql("ALTER TABLE fairtune_looks ADD COLUMN earlier_known BOOLEAN")
+    sa.Table(
+        "fairtune_sketches",
+        sa.MetaData(),
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Column("sketch", sa.JSON, nullable=False),
+    ).create(connection)
+
+
+#: ``STEPS[n - 1]`` takes the tables from version n to version n + 1. Only writers run the steps,
+#: so what a reader needs must be there in every version.
+STEPS = (_count_looks_by_people,)
