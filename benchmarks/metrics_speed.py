@@ -7,19 +7,22 @@ from functools import partial
 import numpy as np
 
 from benchmarks.populations import Groups
-from fairtune import metrics
-from fairtune.fairness.limit import Limit
+from fairtune.fairness.catalogue import measure
+from fairtune.fairness.limit import Limit, cvm, target_value
+from fairtune.inference.assessment import assess
+from fairtune.inference.by_group import group_rows
+from fairtune.inference.forecasts import forecast
 from fairtune.metrics import Outcomes
 
 GAP = Limit("dp_gap", 0.05)
 CALLS = [
-    ("forecast, dp_gap", 10_000, partial(metrics.forecast, GAP, holdout_ratio=1.0)),
-    ("forecast, cvm", 10_000, partial(metrics.forecast, Limit("cvm", 0.01), holdout_ratio=1.0)),
-    ("target_value, dp_gap", 150_000, partial(metrics.target_value, "dp_gap")),
-    ("cvm", 150_000, metrics.cvm),
-    ("assess, dp_gap", 1_000_000, partial(metrics.assess, GAP)),
-    ("group_table", 1_000_000, metrics.group_table),
-    ("measure", 1_000_000, metrics.measure),
+    ("forecast, dp_gap", 10_000, partial(forecast, GAP, holdout_ratio=1.0)),
+    ("forecast, cvm", 10_000, partial(forecast, Limit("cvm", 0.01), holdout_ratio=1.0)),
+    ("target_value, dp_gap", 150_000, partial(target_value, "dp_gap")),
+    ("cvm", 150_000, cvm),
+    ("assess, dp_gap", 1_000_000, partial(assess, GAP)),
+    ("group_table", 1_000_000, group_rows),
+    ("measure", 1_000_000, measure),
 ]
 
 

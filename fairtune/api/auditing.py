@@ -33,11 +33,12 @@ class Audit(Summarised):
 
     @property
     def verdict(self) -> Verdict | None:
-        """``None`` without a limit."""
+        """``confirmed``, ``unconfirmed`` or ``not_met``, or ``None`` if no limit was set."""
         return self._audit.verdict
 
     @property
     def metrics(self) -> dict[str, float | None]:
+        """Every metric that applies, by name. One that is undefined is ``None``."""
         return dict(self._audit.metrics)
 
     @property

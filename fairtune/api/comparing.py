@@ -31,10 +31,12 @@ class Comparison(Document):
 
     @cached_property
     def result(self) -> ComparisonResult:
+        """The same content as a typed record."""
         return ComparisonResult.from_json(self.to_json())
 
     @property
     def name(self) -> str:
+        """The name under which the storage holds the comparison."""
         return self.result.comparison
 
     @property

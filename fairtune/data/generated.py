@@ -18,6 +18,10 @@ def demo_frame(rows: int = 12_000, seed: int = 0) -> pd.DataFrame:
 
     The decisions lean on income and hours, which differ by ``sex``, and a little on ``sex``
     itself. A model without that column still finds it through those and the sector.
+
+    Args:
+        rows: How many applications to make.
+        seed: The same seed gives the same table.
     """
     random = np.random.default_rng(seed)
     female = random.random(rows) < 0.48

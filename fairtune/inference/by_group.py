@@ -239,16 +239,6 @@ def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
     return rows
 
 
-def group_table(outcomes: Outcomes, confidence: float = 0.95) -> list[Json]:
-    """Return a row for each group, in the target or not, as ``groups`` in ``result.json``.
-
-    Args:
-        outcomes: The rows to describe.
-        confidence: Of the two-sided intervals.
-    """
-    return [row.to_json() for row in group_rows(outcomes, confidence)]
-
-
 def _edges(scores: Floats, bins: int) -> Floats:
     low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 1.0)
     if high - low < bins and np.array_equal(scores, np.round(scores)):
@@ -286,13 +276,3 @@ def densities_of(outcomes: Outcomes, bins: int = 40) -> Densities:
             for name in attribute.groups
         ]
     return Densities(edges=edges.tolist(), groups=groups)
-
-
-def score_densities(outcomes: Outcomes, bins: int = 40) -> Json:
-    """Return each group's histogram of scores, as ``densities`` in ``result.json``.
-
-    Args:
-        outcomes: The rows to describe.
-        bins: The most bins to use.
-    """
-    return densities_of(outcomes, bins).to_json()

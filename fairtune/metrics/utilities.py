@@ -117,13 +117,23 @@ _UTILITIES: dict[UtilityName, Callable[[Labelled], float | None]] = {
 
 
 def utility(name: UtilityName, outcomes: Outcomes) -> float | None:
-    """Return the utility ``name`` over all labelled rows, those of unknown group too."""
+    """Return a utility over all labelled rows, or ``None`` where it is undefined.
+
+    Args:
+        name: A utility, such as ``"accuracy"`` or ``"auc"``.
+        outcomes: The scores, decisions and labels of n rows.
+    """
     rows = Labelled.of(outcomes)
     return None if rows is None else rows.utility(name)
 
 
 def constant_utility(name: UtilityName, outcomes: Outcomes) -> float | None:
-    """Return the best utility that one answer for everybody reaches on these rows."""
+    """Return the best utility that one answer for everybody reaches on these rows.
+
+    Args:
+        name: A utility, such as ``"accuracy"`` or ``"auc"``.
+        outcomes: The scores, decisions and labels of n rows.
+    """
     rows = Labelled.of(outcomes)
     constant = None if rows is None else rows.best_constant(name)
     return None if constant is None else constant.utility(name)

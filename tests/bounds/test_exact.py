@@ -8,8 +8,7 @@ from fairtune.bounds import exact
 from fairtune.bounds.effective_size import Rates
 from fairtune.fairness.limit import Limit
 from fairtune.inference.assessment import assess
-from fairtune.inference.by_group import group_table
-from tests.support.outcomes import counted
+from tests.support.outcomes import counted, group_table
 
 COUNTS = [(0, 3), (1, 2), (2, 2), (3, 12), (9, 10), (0, 40), (14, 30), (300, 1000)]
 

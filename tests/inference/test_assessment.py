@@ -12,12 +12,12 @@ from fairtune.bounds.effective_size import Rates
 from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import Limit, target_value
 from fairtune.inference.assessment import assess
-from fairtune.inference.by_group import group_table, score_densities
+from fairtune.inference.by_group import densities_of
 from fairtune.inference.forecasts import forecast
 from fairtune.inference.power import size_warnings
 from fairtune.metrics import Outcomes, Sensitive
 from fairtune.metrics.pairs import GroupPairs
-from tests.support.outcomes import attribute, counted, scored
+from tests.support.outcomes import attribute, counted, group_table, scored
 
 TARGETS = [
     Limit("dp_gap", 0.1),
@@ -201,7 +201,9 @@ def test_any_tiny_table_gives_strict_json_and_no_pass(rows, target, weighted, cl
     assert (found.bound is None) == (found.reason is not None)
     assert size_warnings(target, outcomes, 1.0)
     documents = [found.to_json(), vars(forecast(target, outcomes, 0.5)), measure(outcomes)]
-    json.dumps([documents, group_table(outcomes), score_densities(outcomes)], allow_nan=False)
+    json.dumps(
+        [documents, group_table(outcomes), densities_of(outcomes).to_json()], allow_nan=False
+    )
 
 
 def test_a_group_with_nobody_selected_is_never_a_pass_but_can_be_a_breach():

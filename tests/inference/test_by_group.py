@@ -7,9 +7,9 @@ from scipy import stats
 from sklearn.metrics import precision_score
 from statsmodels.stats import proportion
 
-from fairtune.inference.by_group import group_table, score_densities
-from fairtune.inference.paired import paired_difference
-from tests.support.outcomes import counted, scored
+from fairtune.inference.by_group import densities_of
+from fairtune.inference.paired import compare_paired
+from tests.support.outcomes import counted, group_table, scored
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -76,7 +76,7 @@ def test_what_is_undefined_says_why():
 
 def test_densities_equal_numpys_histograms():
     outcomes = scored(weighted=True)
-    densities = score_densities(outcomes)
+    densities = densities_of(outcomes).to_json()
     rows = (outcomes.sensitive[0].codes == 1) & (outcomes.labels == 1)
     weights, _ = np.histogram(
         outcomes.scores[rows], densities["edges"], weights=outcomes.weights[rows]
@@ -86,7 +86,7 @@ def test_densities_equal_numpys_histograms():
 
 def test_deciles_get_a_bin_each():
     outcomes = replace(counted((2, 5), (1, 5)), scores=np.arange(1.0, 11))
-    densities = score_densities(outcomes)
+    densities = densities_of(outcomes).to_json()
     assert densities["groups"][0]["all"] == [0.2] * 5 + [0] * 5
     assert densities["groups"][0]["favourable"] is None
 
@@ -94,18 +94,18 @@ def test_deciles_get_a_bin_each():
 def test_a_paired_interval_matches_the_paired_t_interval():
     first = scored()
     second = replace(first, selected=first.scores > 0.6)
-    found = paired_difference(first, second, "accuracy", "dp_gap")
+    found = compare_paired(first, second, "accuracy", "dp_gap", 0.95, 0).to_json()
     right = [(outcomes.selected == outcomes.labels) * 1.0 for outcomes in (first, second)]
     low, high = stats.ttest_rel(*right).confidence_interval()
     assert found["utility"]["interval"] == pytest.approx([low, high], abs=0.1 * (high - low))
     assert found["metric"]["difference"] == found["metric"]["first"] - found["metric"]["second"]
-    assert found == paired_difference(first, second, "accuracy", "dp_gap")
+    assert found == compare_paired(first, second, "accuracy", "dp_gap", 0.95, 0).to_json()
 
 
 def test_a_model_does_not_differ_from_itself_on_the_rows_that_both_score():
     first = replace(scored(300), clusters=np.arange(300) // 3)
     second = replace(first, scores=np.where(np.arange(300) < 20, np.nan, first.scores))
-    found = paired_difference(first, second, "auc", "cvm")
+    found = compare_paired(first, second, "auc", "cvm", 0.95, 0).to_json()
     assert found["rows"] == 280
     assert found["utility"]["interval"] == found["metric"]["interval"] == [0, 0]
 

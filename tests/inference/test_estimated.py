@@ -11,10 +11,9 @@ from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import Limit, cvm
 from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.inference.assessment import assess
-from fairtune.inference.by_group import group_table
 from fairtune.inference.forecasts import forecast
 from fairtune.inference.power import size_warnings
-from tests.support.outcomes import scored
+from tests.support.outcomes import group_table, scored
 
 RATIO = Limit("impact_ratio", 0.8, trust_probabilities=True)
 DOUBTING = Limit("impact_ratio", 0.8)

@@ -10,10 +10,9 @@ from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import Limit
 from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.inference.assessment import assess
-from fairtune.inference.by_group import group_table
 from fairtune.inference.forecasts import forecast
 from fairtune.inference.power import size_warnings
-from tests.support.outcomes import counted, scored
+from tests.support.outcomes import counted, group_table, scored
 
 ONE_SIDED = [kind for kind in FAIRNESS_METRICS.values() if kind.takes_reference]
 

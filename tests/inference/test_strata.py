@@ -8,10 +8,10 @@ from fairtune.bounds.effective_size import Rates
 from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import Limit
 from fairtune.inference.assessment import assess
-from fairtune.inference.by_group import group_table
 from fairtune.inference.forecasts import forecast
 from fairtune.inference.power import size_warnings
 from fairtune.metrics.strata import Strata
+from tests.support.outcomes import group_table
 
 GAP = Limit("dp_gap", 0.2)
 POPULATION = Applicants(Groups((8000, 2000), (0.45, 0.3)), noise=0.4, unlabelled=0.2)

@@ -6,14 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fairtune import metrics
+from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import Limit
 from fairtune.fairness.registry import FAIRNESS_METRICS
+from fairtune.inference.assessment import assess
+from fairtune.inference.by_group import densities_of
+from fairtune.inference.forecasts import forecast
+from fairtune.inference.power import size_warnings
 from fairtune.metrics import Outcomes
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.strata import Strata
 from fairtune.tasks import LogLoss
-from tests.support.outcomes import attribute
+from tests.support.outcomes import attribute, group_table
 
 
 def tiny(seed):
@@ -43,14 +47,14 @@ def tiny(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_every_figure_is_strict_json_and_no_tight_limit_passes(seed):
     outcomes = tiny(seed)
-    found = [metrics.measure(outcomes), metrics.group_table(outcomes)]
-    found.append(metrics.score_densities(outcomes))
+    found = [measure(outcomes), group_table(outcomes)]
+    found.append(densities_of(outcomes).to_json())
     for kind in FAIRNESS_METRICS.values():
         if kind.is_cvm:
             continue
         target = Limit(kind.name, kind.gap(0.02))
-        found.append(metrics.assess(target, outcomes).to_json())
+        found.append(assess(target, outcomes).to_json())
         assert not found[-1]["passed"]
-        found.append(vars(metrics.forecast(target, outcomes, 2)))
-        found.append(metrics.size_warnings(target, outcomes, 2))
+        found.append(vars(forecast(target, outcomes, 2)))
+        found.append(size_warnings(target, outcomes, 2))
     json.dumps(found, allow_nan=False)

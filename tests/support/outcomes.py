@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fairtune.inference.by_group import group_rows
 from fairtune.metrics import Outcomes, Sensitive
 
 
@@ -27,3 +28,7 @@ def scored(rows=2000, shares=(0.5, 0.3, 0.2), shift=0.3, seed=0, *, weighted=Fal
     labels = (random.random(rows) < scores) * 1.0
     weights = random.integers(1, 5, rows) * 1.0 if weighted else None
     return Outcomes(scores, scores > 0.5, (attribute(codes),), labels, weights=weights)
+
+
+def group_table(outcomes, confidence=0.95):
+    return [row.to_json() for row in group_rows(outcomes, confidence)]
