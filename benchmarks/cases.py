@@ -81,7 +81,11 @@ CASES = {
         lambda: census("ca"), 40_000, ACS | {"sensitive": ["SEX", "RAC1P"], "rule": "nyc-ll144"}
     ),
 }
-WHOLE_TABLES = {"compas": {"limit": 0.1}, "adult": {}}
+WHOLE_TABLES = {
+    "compas": {"limit": 0.1},
+    "compas-six": {"metric": "impact_ratio", "limit": 0.8},
+    "adult": {},
+}
 
 
 def worst_figure(result, selected, other):
@@ -154,9 +158,13 @@ def main():
         for seed in range(options.samples):
             result, figures = study(name, seed)
             rows.append(figures)
-            confirmed += result.verdict == "confirmed"
+            confirmed += bool(result["selected"]["confirmed_groups"])
             family = result["selected"]["family"]
-            print(f"{name} {seed}: {result.verdict}, {family}, {_line(figures)}", flush=True)
+            among = result["selected"]["confirmed_groups"]
+            print(
+                f"{name} {seed}: {result.verdict} among {among}, {family}, {_line(figures)}",
+                flush=True,
+            )
         print(f"{name}: {confirmed} of {len(rows)} confirmed; {_line(pd.DataFrame(rows).mean())}\n")
 
 

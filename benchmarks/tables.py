@@ -31,6 +31,15 @@ _KEYS = {
             "days_b_screening_arrest": {"min": -30, "max": 30},
         },
     },
+    "compas-six": {
+        "path": "compas/compas-scores-two-years.csv",
+        "target": "two_year_recid",
+        "favourable": 0,
+        "sensitive": ["race"],
+        "features": [
+            *("age", "sex", "priors_count", "c_charge_degree", "juv_fel_count", "juv_misd_count")
+        ],
+    },
     "acs": {"path": "acs_income/acs_income_ca_2018_subset.csv.gz", **_ACS},
     "acs-us": {"path": "acs_income/acs_income_us_2018_subset.csv.gz", **_ACS},
     "acs-race": {
