@@ -75,9 +75,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     print("| setting | mean chance | confirmed |")
     print("| --- | ---: | ---: |")
-    for name, setting in SETTINGS.items():
+    for place, (name, setting) in enumerate(SETTINGS.items(), 1):
         if arguments.only in name:
-            found = np.mean([trial(setting, seed) for seed in range(arguments.runs)], axis=0)
+            seeds = range(1000 * place, 1000 * place + arguments.runs)  # no luck is shared
+            found = np.mean([trial(setting, seed) for seed in seeds], axis=0)
             print(f"| {name} | {found[0]:.0%} | {found[1]:.0%} |", flush=True)
 
 
