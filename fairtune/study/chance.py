@@ -31,7 +31,7 @@ def chance_of_confirming(spec: StudySpec, dataset: Dataset) -> Chance:
     rows, margins = _quick_margins(dataset)
     rate = rule.selection_rate
     if margins is not None:
-        rate = float(np.average(_selected(rule, rows, margins), weights=rows.weights))
+        rate = _fair_rate(spec, rule, rows, margins)
         rate = rate if 0 < rate < 1 else rule.selection_rate
     fair, useful = 1.0, None
     if spec.fairness.limit:  # any other limit is set to suit the model
@@ -60,8 +60,18 @@ def _scores(rule: DecisionRule, rows: Rows, margins: Floats) -> tuple[Floats, fl
     return scores, rule.threshold_for(scores, rows.weights)
 
 
-def _selected(rule: DecisionRule, rows: Rows, margins: Floats) -> Floats:
-    return rows.outcomes(*_scores(rule, rows, margins)).selected * 1.0
+def _fair_rate(spec: StudySpec, rule: DecisionRule, rows: Rows, margins: Floats) -> float:
+    """Return the share that a fair model will select.
+
+    A ratio is easier to meet the more are selected. So unless the share is fixed, the other groups
+    are taken to be lifted to the highest one's rate.
+    """
+    outcomes = rows.outcomes(*_scores(rule, rows, margins))
+    rates = [float(np.average(outcomes.selected, weights=rows.weights))]
+    if spec.target.kind.floor and rule.threshold is not None:
+        cohorts = spec.target.kind.cohorts(outcomes)
+        rates += [float(cohort.rates.max()) for cohort in cohorts if cohort.comparable]
+    return max(rates)
 
 
 def _made_fair(
