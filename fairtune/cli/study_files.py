@@ -75,6 +75,12 @@ def init(
         list[str] | None,
         typer.Option(metavar="COL", help="A column whose numbers are codes. Repeatable."),
     ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="A column of free text. Repeatable.")
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What reads the text: a model or a folder.")
+    ] = None,
     special: Annotated[
         list[str] | None,
         typer.Option(
@@ -128,6 +134,8 @@ def init(
         "known_beforehand": known_beforehand,
         "missing": missing,
         "categorical": categorical,
+        "text": text,
+        "encoder": encoder,
         "reference": _by_name(reference, "--reference", "COL=GROUP", once=True),
         "protected": _by_name(protected, "--protected", "COL=GROUP"),
         "min_group_share": min_group_share,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,21 @@ class Features:
     codes: NDArray[np.int32]
     #: (n, 3, size, size)
     images: NDArray[np.uint8] | None = None
+    #: (n, text columns, length) each text's tokens and then -1, if the encoder is fine-tuned.
+    tokens: NDArray[np.int32] | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def take(self, rows: Ints | Bools | slice) -> Features:
-        return Features(self.numbers[rows], self.codes[rows], take_optional(self.images, rows))
+        images, tokens = take_optional(self.images, rows), take_optional(self.tokens, rows)
+        return Features(self.numbers[rows], self.codes[rows], images, tokens)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Features]) -> Features:
+        """Return the rows of several parts in turn."""
+        held = [name for name, array in vars(parts[0]).items() if array is not None]
+        return cls(**{name: np.concatenate([vars(one)[name] for one in parts]) for name in held})
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ def pack_rows(rows: Rows) -> bytes:
         "numbers": rows.features.numbers,
         "codes": rows.features.codes,
         "images": rows.features.images,
+        "tokens": rows.features.tokens,
         "labels": rows.labels,
         "weights": rows.weights,
         "clusters": rows.clusters,
@@ -98,7 +99,9 @@ def unpack_rows(content: bytes) -> Rows:
         strata = _within("strata", arrays)
         return Rows(
             task_from_json(description, "lower" if description.get("negated") else "higher"),
-            Features(arrays["numbers"], arrays["codes"], arrays.get("images")),
+            Features(
+                arrays["numbers"], arrays["codes"], arrays.get("images"), arrays.get("tokens")
+            ),
             arrays["labels"],
             tuple(_attribute(one, i, arrays) for i, one in enumerate(description["sensitive"])),
             arrays.get("weights"),

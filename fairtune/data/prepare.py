@@ -14,7 +14,14 @@ from fairtune.data.checks.copies import copies_among
 from fairtune.data.checks.memorised import memorised, memorised_warning
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.features.encoding import encode_columns
-from fairtune.data.features.types import build_schema, choose_features, learn_types
+from fairtune.data.features.free_text import FREE_TEXT, is_free_text
+from fairtune.data.features.types import (
+    build_schema,
+    choose_features,
+    is_vector,
+    learn_types,
+    warn_of_free_text,
+)
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.groups import attributes
 from fairtune.data.labels import describe_labels
@@ -47,7 +54,9 @@ _LABEL_STRATA = 5
 
 
 def _wanted(data: DataSection) -> list[str]:
-    return [name for _, name in data.roles()] + data.drop + (data.features or [])
+    return (
+        [name for _, name in data.roles()] + data.drop + (data.features or []) + (data.text or [])
+    )
 
 
 def load_dataset(spec: StudySpec, base: Path, *, plain: bool = False) -> Dataset:
@@ -61,7 +70,7 @@ def load_dataset(spec: StudySpec, base: Path, *, plain: bool = False) -> Dataset
     if data.unlabelled and not plain:
         more = read_unlabelled(locate_unlabelled(data, base, paths), data, _wanted(data))
         files += describe_files(more.source)
-    return prepare(spec, table, files, more, plain=plain)
+    return prepare(spec, table, files, more, plain=plain, base=base)
 
 
 def dataset_from_frame(
@@ -103,16 +112,25 @@ def _features(spec: StudySpec, table: Table) -> tuple[list[str], dict[str, str]]
     return offered, ignored
 
 
-def _identifiers(spec: StudySpec, table: Table, reader: PopulationReader) -> dict[str, str]:
+def _identifiers(
+    spec: StudySpec, table: Table, reader: PopulationReader, offered: Sequence[str]
+) -> dict[str, str]:
     """Return the identifiers that may not be features, each with the reason.
 
-    One that the study lists as a feature stays one, unless the rows are split by it.
+    One that the study lists as a feature stays one, unless the rows are split by it. Text and
+    vectors stay in any case.
     """
     listed = {*map(table.find, spec.data.features or ()), *table.numeric, *table.categorical}
     found = {name: "an identifier" for name in reader.identifiers.names if name not in listed}
     if reader.split_by and (name := table.find(reader.split_by)) in reader.identifiers.names:
         found[str(name)] = "an identifier that repeats"
-    return found
+    for name in found.keys() & offered:
+        if name in (spec.data.text or ()) or is_vector(column := table.column(name), table):
+            del found[name]
+        elif is_free_text(column):
+            warn_of_free_text(column, is_left_out=True)
+            found[name] = FREE_TEXT
+    return {name: why for name, why in found.items() if name in offered}
 
 
 def _needed_without_a_label(data: DataSection, features: Sequence[str]) -> list[str]:
@@ -177,11 +195,13 @@ def _fingerprint(
     data, labelled = spec.data, ~np.isnan(rows.labels)
     table, aside = table.take(labelled), (data.split_by, data.split_time, data.incumbent)
     fingerprint = Fingerprint(len(table))
-    for index, name in enumerate(schema.numeric):
+    # A text counts as it is written, since the last digits of its vector depend on the machine.
+    encoded = sum(schema.vectors[name] for name in schema.text)
+    for index, name in enumerate(schema.numeric[: len(schema.numeric) - encoded]):
         if name not in aside:
             fingerprint.add_numbers(name, rows.features.numbers[labelled, index])
     for name, column in columns.items():
-        if name not in (*schema.numeric, *aside):
+        if name in schema.text or name not in (*schema.own_numbers, *schema.vectors, *aside):
             fingerprint.add(column.take(labelled))
     sensitive = (name for _, name in data.group_roles(data.sensitive))
     for name in filter(None, (data.target, *sensitive, data.weight)):
@@ -193,7 +213,7 @@ def _with_findings(spec: StudySpec, dataset: Dataset, rows: Rows, split: Split) 
     """Add the copies and a memorised score. A user's own split may repeat its training rows."""
     tested = split.marks("holdout") | spec.data.is_split_at_random
     found = memorised(spec, dataset.schema, rows, split)
-    findings = {"copies": copies_among(rows, tested), "memorised": found}
+    findings = {"copies": copies_among(rows, tested, dataset.schema), "memorised": found}
     summary, warnings = dataset.summary.model_copy(update=findings), dataset.warnings
     if found:
         warnings += (memorised_warning(found, is_start=summary.memorised_start),)
@@ -207,14 +227,17 @@ def prepare(
     unlabelled: Table | None = None,
     *,
     plain: bool = False,
+    base: Path | None = Path(),
 ) -> Dataset:
     """Filter, split and encode a table. All that a model sees is learnt from the training rows.
 
     ``plain`` parts hold labelled rows alone, are drawn by position with the same shares of every
-    group, and know nothing of the whole table.
+    group, and know nothing of the whole table. An encoder's folder is relative to ``base``, and
+    without a ``base`` no text is encoded.
     """
     data, payoff = spec.data, spec.model.payoff
-    table = table.spelt_as([*(name for _, name in data.roles()), *spec.model.directions])
+    named = [*(name for _, name in data.roles()), *spec.model.directions, *(data.text or ())]
+    table = table.spelt_as(named)
     offered, ignored = _features(spec, table)
     if unlabelled is not None:
         needed = _needed_without_a_label(data, offered)
@@ -239,10 +262,11 @@ def prepare(
     split, people = _split(spec, usable, reader, planned=planned, plain=plain)
     train = split.marks("train")
     columns = {name: table.column(name) for name in offered}
-    identifiers = {n: why for n, why in _identifiers(spec, table, reader).items() if n in columns}
-    if unused := [name for name in identifiers if name != reader.split_by]:
+    identifiers = _identifiers(spec, table, reader, offered)
+    if unused := [n for n, why in identifiers.items() if n != reader.split_by and why != FREE_TEXT]:
         table.source.warn(f"Left out as an identifier: {text.listing(unused)}.")
-    candidates = {name: column for name, column in columns.items() if name not in identifiers}
+    untyped = (*identifiers, *(data.text or ()))
+    candidates = {name: column for name, column in columns.items() if name not in untyped}
     types = learn_types(table, candidates, train, listed=data.features is not None)
     types.useless |= identifiers
     if spec.model.start_from and data.incumbent not in types.numeric:
@@ -250,7 +274,7 @@ def prepare(
             f"model.start_from needs a score that varies, and {data.incumbent!r} is "
             f"{types.useless.get(str(data.incumbent), 'read as categories')}. Check data.incumbent."
         )
-    schema = build_schema(spec, table, types, labels.take(train))
+    schema = build_schema(spec, table, types, labels.take(train), base)
     if data.image:
         columns[data.image] = table.column(data.image)
     rows = people.rows(encode_columns(schema, table, columns)[0], incumbent)
@@ -261,6 +285,7 @@ def prepare(
     _refuse_unfit_parts(spec, parts)
     kinds = dict.fromkeys(schema.columns, "image") | dict.fromkeys(schema.numeric, "numeric")
     kinds |= dict.fromkeys(schema.categorical, "categorical")
+    kinds |= dict.fromkeys(schema.vectors, "vector") | dict.fromkeys(data.text or (), "text")
     summary = DataSummary(
         rows=len(table),
         rows_unlabelled=int(np.isnan(labels.values).sum()),
@@ -276,6 +301,7 @@ def prepare(
         split=split.summary.model_copy(update={"few_repeats": few_repeats}),
         features={name: kinds[name] for name in columns if name in kinds},
         dates=list(schema.dates),
+        encoder=schema.encoder.shown if schema.encoder else None,
         ignored=ignored | types.useless,
         sensitive=data.sensitive,
         **describe_groups(spec, table, rows, split),

@@ -56,6 +56,9 @@ def shareable_study(content: Json) -> Json:
     if keep := record.get("settings", {}).get("data", {}).get("keep"):
         section = record["settings"]["data"] | {"keep": withheld(keep)}
         record["settings"] = record["settings"] | {"data": section}
+    if encoder := record.get("settings", {}).get("model", {}).get("encoder"):
+        section = record["settings"]["model"] | {"encoder": _shown_path(encoder)}
+        record["settings"] = record["settings"] | {"model": section}
     if record.get("study_file"):
         study = tomlkit.parse(record["study_file"])
         section = study.unwrap()["data"]
@@ -66,6 +69,8 @@ def shareable_study(content: Json) -> Json:
         }
         for key in (key for key in changed if key in section and changed[key] != section[key]):
             study["data"][key] = tomlkit.value(toml_value(changed[key]))
+        if encoder and _shown_path(encoder) != encoder:
+            study["model"]["encoder"] = _shown_path(encoder)
         record["study_file"] = study.as_string()
     return dict(_cleaned(content | {"record": record}))
 

@@ -110,14 +110,14 @@ def _people(codes: Ints, clusters: Ints | None, levels: int) -> Ints:
 def _special(
     schema: Schema, train: Features, stated: Mapping[str, Sequence[float]]
 ) -> dict[str, Special]:
-    found, numbers = {}, [name for name in schema.numeric if name not in schema.dates]
+    found, numbers = {}, [name for name in schema.own_numbers if name not in schema.dates]
     for name in stated:
         if stated[name] and name_key(name) not in map(name_key, numbers):
             raise InputError(
                 f"`special` needs features that hold numbers, and {name!r} is not one. "
                 + (suggest(name, numbers) if numbers else "Remove it.")
             )
-    for name, values in zip(schema.numeric, train.numbers.T, strict=True):
+    for name, values in zip(schema.own_numbers, train.numbers.T, strict=False):
         if (codes := by_name(stated, name)) is None:
             codes = special_codes(values) if name in numbers else []
         # A model sees single precision, in which very large codes can be one number.

@@ -6,6 +6,8 @@ Importing this module imports neither pandas nor Arrow, so that workers start qu
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import PurePath
 from typing import Any, Literal
 
 import numpy as np
@@ -19,10 +21,11 @@ from fairtune.tasks.registry import task_from_json, task_to_json
 from fairtune.types import Json
 
 #: A schema is written in the earliest format that holds it. Format 2 adds ``first_years``, and 3
-#: special codes, a loss, and a target of which less is better.
+#: special codes, a loss, vectors, text, and a target of which less is better.
 FORMAT = 3
 #: The fields that are written only where they are not these.
 _DEFAULTS: Json = {"first_years": {}, "special": {}, "pooled": [], "direction": "higher"}
+_DEFAULTS |= {"vectors": {}, "text": [], "encoder": None}
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,36 @@ class Special:
 
 
 @dataclass(frozen=True)
+class Encoder:
+    """The pretrained model that turns a text into a vector."""
+
+    #: On Hugging Face, or a folder's absolute path.
+    name: str
+    #: Its commit there, or "sha256:" and a hash of the folder's files.
+    revision: str
+    #: Whether a model fine-tunes it, and so needs each text's tokens too.
+    is_tuned: bool = False
+
+    @property
+    def is_folder(self) -> bool:
+        return self.revision.startswith("sha256:")
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """Its name and revision for a report, which names no folders of a machine."""
+        name = PurePath(self.name).name if self.is_folder else self.name
+        return {"name": name, "revision": self.revision}
+
+
+def components(vectors: dict[str, int]) -> list[str]:
+    """Return the names of the number columns that hold vectors of these lengths."""
+    return [f"{name}[{index}]" for name, size in vectors.items() for index in range(size)]
+
+
+@dataclass(frozen=True)
 class Schema:
     task: InstanceOf[Task]
-    #: In the order of ``Features.numbers``. Dates are among them.
+    #: In the order of ``Features.numbers``. Dates are among them, and components come last.
     numeric: tuple[str, ...] = ()
     #: Each column's categories, in the order of ``Features.codes``. Companions come last.
     categorical: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -65,11 +95,36 @@ class Schema:
     special: dict[str, Special] = field(default_factory=dict)
     #: The columns that had categories of too few people, which count as missing.
     pooled: tuple[str, ...] = ()
+    #: The length of each column of vectors. Its components are number columns, and users see them
+    #: as one feature.
+    vectors: dict[str, int] = field(default_factory=dict)
+    #: Those of the vectors that ``encoder`` makes from free text.
+    text: tuple[str, ...] = ()
+    encoder: Encoder | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that new rows must have: the features as a user knows them."""
-        return (*self.numeric, *self.own_categories, *([self.image] if self.image else []))
+        image = [self.image] if self.image else []
+        return (*self.own_numbers, *self.vectors, *self.own_categories, *image)
+
+    @property
+    def own_numbers(self) -> tuple[str, ...]:
+        """The number columns that are no components of a vector."""
+        return self.numeric[: len(self.numeric) - sum(self.vectors.values())]
+
+    @property
+    def vector_places(self) -> dict[str, slice]:
+        """Where each vector's components are in ``Features.numbers``."""
+        ends = list(accumulate(self.vectors.values(), initial=len(self.own_numbers)))
+        return dict(zip(self.vectors, map(slice, ends, ends[1:]), strict=True))
+
+    @property
+    def starts(self) -> list[int]:
+        """The places of the encoded columns, numbers first, less each vector's later components."""
+        vectors = (places.start for places in self.vector_places.values())
+        codes = range(len(self.numeric), len(self.numeric) + len(self.categorical))
+        return [*range(len(self.own_numbers)), *vectors, *codes]
 
     @property
     def own_categories(self) -> dict[str, tuple[str, ...]]:
@@ -86,11 +141,13 @@ class Schema:
         return list(self.categorical).index(self.special[name].companion)
 
     def by_feature(self, values: NDArray[Any], combine: np.ufunc = np.add) -> NDArray[Any]:
-        """Merge each companion's entry with its number's, along a last axis of encoded columns."""
+        """Merge the entries of each feature's encoded columns, along the last axis."""
         own = len(self.numeric) + len(self.own_categories)
         merged, numbers = values[..., :own].copy(), list(map(self.numeric.index, self.special))
         merged[..., numbers] = combine(merged[..., numbers], values[..., own:])
-        return merged
+        if not self.vectors:
+            return merged
+        return np.asarray(combine.reduceat(merged, [at for at in self.starts if at < own], axis=-1))
 
     @property
     def two_valued(self) -> list[str]:
@@ -107,11 +164,11 @@ class Schema:
         options = self.options.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         for key in (key for key, default in _DEFAULTS.items() if content[key] == default):
             del content[key]
-        if self.special:
-            content["special"] = list(map(list, content["special"].items()))
+        for key in content.keys() & {"special", "vectors"}:
+            content[key] = list(map(list, content[key].items()))
         version = (
             3
-            if self.special or self.sign < 0 or "loss" in content
+            if self.special or self.vectors or self.sign < 0 or "loss" in content
             else 2
             if self.first_years
             else 1
@@ -126,7 +183,7 @@ class Schema:
             content = _DEFAULTS | content
             keys = {name: content[name] for name in cls.__dataclass_fields__}
             keys["task"] = task_from_json(content, content["direction"])
-            keys |= {name: dict(keys[name]) for name in ("categorical", "special")}
+            keys |= {name: dict(keys[name]) for name in ("categorical", "special", "vectors")}
             keys["options"] = TableOptions.model_validate(keys["options"])
             schema = TypeAdapter(cls).validate_python(keys)
             if not schema.columns or (schema.labels is None) == schema.task.is_classification:

@@ -133,8 +133,12 @@ def _bucketed_columns(
             yield attribute.name, _number_buckets(attribute.values)
         elif attribute.name in summary.sensitive:
             yield attribute.name, _category_buckets(attribute.groups, attribute.codes)
-    for index, name in enumerate(schema.numeric):
+    for index, name in enumerate(schema.own_numbers):
         yield name, _number_buckets(features.numbers[:, index])
+    for name, places in schema.vector_places.items():
+        totals = np.abs(features.numbers[:, places]).sum(axis=1, dtype=np.float64)
+        # The last digits of a text's vector depend on the machine.
+        yield name, _number_buckets(totals.round(3) if name in schema.text else totals)
     for index, (name, categories) in enumerate(schema.categorical.items()):
         yield name, _category_buckets(categories, features.codes[:, index])
     if schema.image and features.images is not None:

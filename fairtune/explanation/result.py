@@ -82,7 +82,10 @@ def explain_rows(
 def _gaps(
     models: Mapping[ModelRole, Scored], rows: Rows, budget: int
 ) -> tuple[dict[str, AttributeGap], list[str]]:
-    """Return each attribute's gap, and the features that make the gaps or move scores most."""
+    """Return each attribute's gap, and the features that make the gaps or move scores most.
+
+    A vector or a text is not among those, since it has no values to draw a curve along.
+    """
     targeted, weights = [one for one in rows.sensitive if one.targeted], rows.row_weights()
     first, each = models.get("baseline", models["model"]), budget // (len(targeted) * len(models))
     gaps, driving, moving = {}, Counter[str](), Counter[str]()
@@ -106,4 +109,7 @@ def _gaps(
     ranked = dict.fromkeys(
         name for name, size in (*driving.most_common(_DRIVERS), *moving.most_common()) if size
     )
-    return gaps, [name for name in ranked if name in models["model"].model.schema.columns][:_MAIN]
+    schema = models["model"].model.schema
+    return gaps, [name for name in ranked if name in (*schema.own_numbers, *schema.categorical)][
+        :_MAIN
+    ]

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from fairtune.data.dataset import Features
 from fairtune.models.saved import SavedModel
-from fairtune.types import Bools, Floats, Ints
+from fairtune.types import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,5 @@ class Scored:
         link = self.model.shown_link
         return margins * link.scale + link.centre
 
-    def cells(self, rows: Ints) -> Floats:
-        """Return (rows, columns) the numbers and then the category codes, as one table."""
-        return np.hstack([self.features.numbers[rows], self.features.codes[rows]], dtype=np.float32)
-
-    def log_odds_of(self, cells: Floats) -> Floats:
-        numbers, codes = np.split(cells, [len(self.model.schema.numeric)], axis=1)
-        features = Features(numbers.astype(np.float32), codes.astype(np.int32))
+    def log_odds_of(self, features: Features) -> Floats:
         return self._log_odds(self.model.scorer.margins(features))

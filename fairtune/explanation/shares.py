@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairtune.data.dataset import Features
+from fairtune.data.schema import Schema
 from fairtune.explanation.scored import Scored
 from fairtune.results.explanation import GapShares
-from fairtune.types import Floats, Ints
+from fairtune.types import Bools, Floats, Ints
 
 _FEWEST_PAIRS = 200
 
@@ -62,19 +64,42 @@ def _some_pairs(
     return _Pairs(first, second, weights)
 
 
+def _mixed(schema: Schema, low: Features, high: Features, taken: Bools) -> Features:
+    """Return the ``low`` rows with the encoded columns that are ``taken`` from the ``high``."""
+    numbers, codes = np.split(taken, [len(schema.numeric)], axis=1)
+    tokens = None
+    if low.tokens is not None and high.tokens is not None:
+        texts = numbers[:, [schema.vector_places[name].start for name in schema.text]]
+        tokens = np.where(texts[..., None], high.tokens, low.tokens)
+    return Features(
+        np.where(numbers, high.numbers, low.numbers),
+        np.where(codes, high.codes, low.codes),
+        tokens=tokens,
+    )
+
+
 def _steps(scored: Scored, pairs: _Pairs, random: np.random.Generator) -> Floats:
-    """Return (pairs, columns) what each feature adds on the way from the low row to the high."""
-    cells, goals = scored.cells(pairs.low), scored.cells(pairs.high)
-    differs = (cells != goals) & ~(np.isnan(cells) & np.isnan(goals))
-    order = np.argsort(random.random(cells.shape) - differs, axis=1)
-    now, steps = scored.log_odds[pairs.low], np.zeros(cells.shape)
-    turns = differs.sum(axis=1)
+    """Return (pairs, columns) what each feature adds on the way from the low row to the high.
+
+    A vector is replaced whole, and its step is entered for its first component.
+    """
+    schema, starts = scored.model.schema, np.array(scored.model.schema.starts)
+    low, high = scored.features.take(pairs.low), scored.features.take(pairs.high)
+    both_blank = np.isnan(low.numbers) & np.isnan(high.numbers)
+    unlike = np.hstack([(low.numbers != high.numbers) & ~both_blank, low.codes != high.codes])
+    differs, widths = (
+        np.logical_or.reduceat(unlike, starts, axis=1),
+        np.diff([*starts, unlike.shape[1]]),
+    )
+    order = np.argsort(random.random(differs.shape) - differs, axis=1)
+    now, steps = scored.log_odds[pairs.low], np.zeros(unlike.shape)
+    turns, taken = differs.sum(axis=1), np.zeros(differs.shape, bool)
     for turn in range(turns.max()):
         rows = np.flatnonzero(turns > turn)
-        columns = order[rows, turn]
-        cells[rows, columns] = goals[rows, columns]
-        after = scored.log_odds_of(cells[rows])
-        steps[rows, columns], now[rows] = after - now[rows], after
+        taken[rows, order[rows, turn]] = True
+        columns = np.repeat(taken[rows], widths, axis=1)
+        after = scored.log_odds_of(_mixed(schema, low.take(rows), high.take(rows), columns))
+        steps[rows, starts[order[rows, turn]]], now[rows] = after - now[rows], after
     return steps
 
 

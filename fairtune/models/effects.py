@@ -26,7 +26,7 @@ class Probe:
     """A fixed sample of rows, copied once for each of some features' ``values``, or codes."""
 
     def __init__(self, schema: Schema, features: Features, values: Mapping[str, Floats]) -> None:
-        count = int(np.clip(_BUDGET // (len(_QUANTILES) * max(len(schema.numeric), 1)), *_ROWS))
+        count = int(np.clip(_BUDGET // (len(_QUANTILES) * max(len(schema.own_numbers), 1)), *_ROWS))
         self.sample = features.take(np.random.default_rng(0).permutation(len(features))[:count])
         self._values, size = values, len(self.sample)
         self.rows = self.sample.take(np.tile(np.arange(size), sum(map(len, values.values()))))
@@ -70,7 +70,9 @@ class PlainEffect:
 
 def plain_effects(scorer: Scorer, schema: Schema, features: Features) -> dict[str, PlainEffect]:
     """Return the features whose effect among these rows is large, and plainly one way."""
-    values = {name: usual_numbers(features.numbers[:, i]) for i, name in enumerate(schema.numeric)}
+    values = {
+        name: usual_numbers(features.numbers[:, i]) for i, name in enumerate(schema.own_numbers)
+    }
     for i, name in enumerate(schema.own_categories):
         values[name] = _common(features.codes[:, i], 0 if name in schema.two_valued else COMMON)
     probe = Probe(schema, features, {name: own for name, own in values.items() if len(own) > 1})

@@ -6,6 +6,7 @@ from fairtune.models.networks.mlp import MLP
 from fairtune.models.networks.resnet import RESNET18
 from fairtune.models.protocol import Family
 from fairtune.models.scorecard import Scorecards
+from fairtune.models.transformer import Transformers
 from fairtune.models.trees import Trees
 
 BUILT_IN: dict[str, Family] = {
@@ -13,6 +14,7 @@ BUILT_IN: dict[str, Family] = {
     "scorecard": Scorecards(),
     "mlp": MLP,
     "resnet18": RESNET18,
+    "transformer": Transformers(),
 }
 
 

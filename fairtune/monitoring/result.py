@@ -60,7 +60,7 @@ def monitor_rows(
     people, identifiers = identified_people(tables, terms, schema)
     has_record, record = record is not None, record or Record()
     _check_rows(people, periods, terms, is_first=not record.entries)
-    drift = Drift(model.profile, len(periods.names)) if model.profile else None
+    drift = Drift(model.profile, model.schema, len(periods.names)) if model.profile else None
     outcomes, hashes, counts = _scored(model, data, people, periods, drift)
     persons = {name_key(name): hashed_people(tables, name) for name in identifiers}
 

@@ -104,7 +104,7 @@ class DataSummary(Record):
     labels: LabelSummary | None
     parts: PartSizes
     split: SplitSummary
-    #: Each feature's kind: numeric, categorical or image.
+    #: Each feature's kind: numeric, categorical, vector, text or image.
     features: dict[str, str]
     dates: list[str]
     #: The columns that are no features, each with its reason.
@@ -137,6 +137,8 @@ class DataSummary(Record):
     cut_probabilities: list[str] = Field(default_factory=list)
     #: The features that give the target away on their own.
     leaks: list[Predictor] = Field(default_factory=list)
+    #: The ``name`` and ``revision`` of what turns the text features into vectors.
+    encoder: dict[str, str] | None = None
     copies: Copies | None = None
     memorised: Memorised | None = None
     #: What selecting a ``good`` and a ``bad`` row earns: a number, or a column.

@@ -12,7 +12,8 @@ from fairtune.data.checks.screening import SUSPECT, Screening, screen
 from fairtune.data.dataset import Dataset
 from fairtune.data.decision import RARE
 from fairtune.data.direction import direction_refusal
-from fairtune.data.features.types import counts_rows
+from fairtune.data.features.free_text import is_free_text
+from fairtune.data.features.types import counts_rows, is_vector
 from fairtune.data.labels import punctuation_twins, usual_rate
 from fairtune.data.prepare import prepare
 from fairtune.fairness.base import FairnessMetric
@@ -44,6 +45,7 @@ _CODE_NAME = re.compile(
 )
 _COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|score", re.I)
 _PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
+_PERSONAL_NAME = re.compile(r"name$|addr|street", re.I)
 _POSITION = re.compile(r"(?:column_)?([1-9]\d*)")
 _ROLES = ("target", "weight", "incumbent", "image", "split", "split_by", "split_time")
 _MOST_GROUPS = 20
@@ -61,10 +63,11 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     _name_by_position(draft, paths[0], _options(draft))
     table = read_table(paths, _options(draft), [draft.keys["target"], *draft.keys["sensitive"]])
     _keep_out_protected(draft, table)
+    _find_text(draft, table)
     _keep_out_identifiers(draft, table)
     _guess_reading(draft, table)
     spec = study_from_keywords(**draft.keys)
-    dataset = prepare(spec, replace(table, options=spec.data), plain=True)
+    dataset = prepare(spec, replace(table, options=spec.data), plain=True, base=None)
     screening = screen(dataset, spec.data.known_beforehand)
     _guess_columns(draft, dataset, screening)
     _guess_decision(draft, dataset.summary)
@@ -111,7 +114,7 @@ def _held_by_group(draft: Draft) -> dict[str, dict[str, str]]:
 def _offered(draft: Draft, table: Table) -> list[str]:
     """Return the columns that would be features as the draft stands."""
     keys = draft.keys
-    taken = [*keys["sensitive"], *listed(keys.get("drop", []))]
+    taken = [*keys["sensitive"], *listed(keys.get("drop", [])), *listed(keys.get("text", []))]
     taken += [keys[key] for key in _ROLES if keys.get(key)]
     taken += [name for columns in _held_by_group(draft).values() for name in columns.values()]
     found = set(map(table.find, taken))
@@ -156,15 +159,33 @@ def _keep_out_protected(draft: Draft, table: Table) -> None:
         )
 
 
+def _find_text(draft: Draft, table: Table) -> None:
+    """Names and addresses have several words too, but are nothing for a model to read."""
+    allowed = set(map(table.find, listed(draft.keys.get("features", table.names))))
+    names = [
+        name
+        for name in _offered(draft, table)
+        if name in allowed - table.categorical - table.numeric and not _PERSONAL_NAME.search(name)
+        if is_free_text(table.column(name))
+    ]
+    reason = (
+        f"CHECK {text.listing(names)}: free text, which a pretrained encoder reads. Move it to "
+        "`drop` if it was written after the decision, or tells of protected attributes."
+    )
+    draft.extend("text", names, reason)
+
+
 def _keep_out_identifiers(draft: Draft, table: Table) -> None:
     keys, held = draft.keys, _held_by_group(draft)
     groups = [one for name in keys["sensitive"] for one in held.get(name, {name: name}).values()]
     found = find_identifiers([table], groups, [*groups, *(keys.get(key) or "" for key in _ROLES)])
+    read = {name for name in found.names if is_vector(table.column(name), table)}
+    read.update(filter(None, map(table.find, listed(keys.get("text", [])))))
     if "features" not in keys:
-        stated, offered = {*table.numeric, *table.categorical}, _offered(draft, table)
+        stated, offered = {*table.numeric, *table.categorical, *read}, _offered(draft, table)
         names = [name for name in found.names if name in offered and name not in stated]
         draft.extend("drop", names, f"{text.listing(names)}: an identifier.")
-    if found.repeating and "split_by" not in keys:
+    if found.repeating and found.repeating not in read and "split_by" not in keys:
         reason = (
             "An identifier that repeats: each person's rows stay in one part, and count as one "
             "person's. If they are independent, write false."
@@ -262,11 +283,11 @@ def _guess_columns(draft: Draft, dataset: Dataset, screening: Screening) -> None
             draft.extend("drop", names, f"{text.listing(names)}: {reason}.")
     numbers = {
         name: train.features.numbers[:, index].astype(np.float64)
-        for index, name in enumerate(schema.numeric)
+        for index, name in enumerate(schema.own_numbers)
         if name not in schema.dates
     }
     counters = [name for name in numbers if counts_rows(numbers[name])]
-    if len(counters) < len(schema.columns):
+    if len(counters) < len(dataset.summary.features):
         draft.extend("drop", counters, f"{text.listing(counters)}: row numbers.")
     if leaks := screening.stronger_than(SUSPECT):
         draft.suggest(

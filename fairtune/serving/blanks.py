@@ -24,9 +24,14 @@ class NewBlanks:
 
     def count(self, features: Features) -> Counter[str]:
         """Return the rows that have such a blank, by column."""
-        blanks, names = np.isnan(features.numbers).sum(axis=0), self._model.schema.numeric
-        columns = self._columns if blanks.any() else []
-        return +Counter({names[column]: int(blanks[column]) for column in columns})
+        blanks, schema = np.isnan(features.numbers), self._model.schema
+        if not blanks.any():
+            return Counter()
+        blanks &= np.isin(np.arange(len(schema.numeric)), self._columns)
+        counts = dict(zip(schema.own_numbers, blanks.sum(axis=0).tolist(), strict=False))
+        for name, places in schema.vector_places.items():
+            counts[name] = int(blanks[:, places].any(axis=1).sum())
+        return +Counter(counts)
 
     def warnings(self, counts: Mapping[str, int]) -> list[str]:
         if not counts:

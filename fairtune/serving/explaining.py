@@ -93,8 +93,7 @@ def _features(model: SavedModel, data: NewRows) -> tuple[Features, list[str]]:
     for features, notes in data.features(model.schema):
         counts.add(features, 0, notes)
         parts.append(features)
-    numbers, codes = np.vstack([p.numbers for p in parts]), np.vstack([p.codes for p in parts])
-    return Features(numbers, codes), counts.warnings()
+    return Features.joined(parts), counts.warnings()
 
 
 def _incumbent(table: Table, terms: Terms, rivals: Rivals) -> Floats | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,7 @@ class Reasons:
 
     def __post_init__(self) -> None:
         schema, count = self.model.schema, self.count
-        most = len(schema.numeric) + len(schema.own_categories)
+        most = len(schema.columns)
         if count and schema.image:
             raise InputError("An image model has no columns to give as reasons. Leave them out.")
         if count and schema.task.direction == "unknown":
@@ -74,8 +74,8 @@ class Reasons:
             for column in np.unique(named[named >= 0]).tolist():
                 rows, name = np.flatnonzero(named == column), self.model.schema.columns[column]
                 if self.values or self.wording:
-                    directions[rows] = self._directions(features.take(rows), column)
-                if self.values:
+                    directions[rows] = self._directions(features.take(rows), name)
+                if self.values and name not in self.model.schema.vectors:
                     values[rows] = cells(name)[rows]
                     if name in self.model.schema.pooled:  # the text may be one person's
                         values[rows[directions[rows] == "missing"]] = None
@@ -107,18 +107,22 @@ class Reasons:
             for column, values in enumerate(split_points(self.model))
         ]
 
-    def _directions(self, features: Features, column: int) -> Texts:
+    def _directions(self, features: Features, name: str) -> Texts:
         """A value is low if the higher usual values, together, would raise the row's score more.
 
         The best value alone would not do: a rare corner of a curve then sets the direction.
         """
-        numbers = features.numbers.shape[1]
-        if column >= numbers:
-            is_missing = features.codes[:, column - numbers] < 0
+        schema = self.model.schema
+        if name not in schema.own_numbers:
+            if name in schema.vectors:
+                is_missing = np.isnan(features.numbers[:, schema.vector_places[name]]).all(axis=1)
+            else:
+                is_missing = features.codes[:, list(schema.categorical).index(name)] < 0
             return np.take(np.array([None, "missing"]), is_missing.astype(int))
+        column = schema.numeric.index(name)
         own, scorer = features.numbers[:, column].copy(), self.model.scorer
         margins, gains = scorer.margins(features), np.zeros((2, len(features)))
-        changed = Features(features.numbers.copy(), features.codes)
+        changed = replace(features, numbers=features.numbers.copy())
         for value in self._tried[column]:
             changed.numbers[:, column] = value
             gain = scorer.margins(changed) - margins
@@ -126,7 +130,6 @@ class Reasons:
         directions: Texts = np.array(["low", "high"], object)[gains.argmax(axis=0)]
         directions[gains.max(axis=0) < _NO_PUSH] = None
         directions[np.isnan(own)] = "missing"
-        schema = self.model.schema
-        if (name := schema.numeric[column]) in schema.special:
+        if name in schema.special:
             directions[features.codes[:, schema.companion_of(name)] > 0] = "special"
         return directions

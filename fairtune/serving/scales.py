@@ -19,7 +19,7 @@ class OutermostBins:
     """Counts each number's rows in its lowest and in its highest bin. Dates move on by nature."""
 
     def __init__(self, model: SavedModel) -> None:
-        self._names = model.schema.numeric
+        self._names = model.schema.own_numbers
         self._ends = np.repeat([[-np.inf], [np.inf]], len(self._names), axis=1)
         self._counts, self._known = np.zeros(self._ends.shape), np.zeros(len(self._names))
         #: One value for all rows is somebody asking what if.
@@ -32,7 +32,7 @@ class OutermostBins:
                 self._ends[is_rare, column] = np.array(histogram.edges)[[0, -1]][is_rare]
 
     def add(self, features: Features) -> None:
-        numbers, (low, high) = features.numbers, self._ends
+        numbers, (low, high) = features.numbers[:, : len(self._names)], self._ends
         self._counts += [(numbers < low).sum(axis=0), (numbers >= high).sum(axis=0)]
         self._known += (~np.isnan(numbers)).sum(axis=0)
         self._varies |= (np.abs(numbers - numbers[:1]) > 0).any(axis=0)

@@ -49,6 +49,7 @@ class ModelSection(Section):
 
     family: str = expecting('"auto" or the name of a model family', "auto")
     loss: str | None = expecting("the name of a loss")
+    encoder: Text | None = expecting("the name of a model on Hugging Face, or a folder")
     utility: UtilityName | None = None
     threshold: float | None = expecting("a number")
     selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
@@ -187,6 +188,9 @@ class StudySpec(Section):
                 "model.start_from corrects the incumbent's score. Name its column in "
                 "data.incumbent."
             )
+        if not data.text and (self.model.encoder or self.model.family == "transformer"):
+            key = "model.encoder" if self.model.encoder else "The family 'transformer'"
+            raise ValueError(f"{key} needs free text to read. Name its columns in data.text.")
         if self.model.start_from and data.image:
             raise ValueError("model.start_from can't be used with data.image. Remove one.")
         if payoff and not self.task.is_classification:
@@ -199,6 +203,7 @@ class StudySpec(Section):
             raise ValueError("model.payoff gives a good row no more than a bad one. Swap them.")
         if payoff:
             refuse_shared(payoff.columns, "model.payoff", data.features or [], "data.features")
+            refuse_shared(payoff.columns, "model.payoff", data.text or [], "data.text")
         return self
 
     @model_validator(mode="after")

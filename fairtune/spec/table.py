@@ -173,6 +173,7 @@ class DataSection(TableOptions, GroupColumns):
     )
     drop: Texts = expecting(COLUMNS, [])
     features: Texts | None = expecting(COLUMNS)
+    text: Annotated[Texts, Field(min_length=1)] | None = expecting(COLUMNS)
     known_beforehand: Texts | None = expecting(COLUMNS)
     special: dict[str, Annotated[list[float], BeforeValidator(listed)]] | None = expecting(
         "codes by column, such as { months_since_late = [-7, -9] }"
@@ -240,11 +241,16 @@ class DataSection(TableOptions, GroupColumns):
         if len(set(map(name_key, self.sensitive))) < len(self.sensitive):
             raise ValueError("data.sensitive lists a name twice. Remove one.")
         taken |= dict.fromkeys(map(name_key, self.sensitive), "data.sensitive")
-        for name in self.features or ():
+        for key in ("drop", "numeric", "categorical"):
+            refuse_shared(self.text or [], "data.text", getattr(self, key), f"data.{key}")
+        if len(set(map(name_key, self.text or ()))) < len(self.text or ()):
+            raise ValueError("data.text lists a name twice. Remove one.")
+        if self.text and self.image:
+            raise ValueError("data.text can't be used with data.image. Remove one.")
+        for key, name in ((k, n) for k in ("features", "text") for n in getattr(self, k) or ()):
             if role := taken.get(name_key(name)):
                 raise ValueError(
-                    f"{name!r} is in {role}, so a model may not see it. "
-                    "Remove it from data.features."
+                    f"{name!r} is in {role}, so a model may not see it. Remove it from data.{key}."
                 )
         if self.drop and self.features is not None:
             raise ValueError("data.drop and data.features are both set. Keep one of them.")

@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from fairtune import size_limits
 from fairtune.tables import text
 from fairtune.tables.text import Arrow
 
 if TYPE_CHECKING:
     import pandas as pd
+
+#: The most numbers in a column of vectors. As text, they must fit in one Arrow array.
+_COMPONENTS = 140_000_000
 
 
 def is_text(cells: Arrow) -> bool:
@@ -37,10 +42,31 @@ def plain_cells(cells: Arrow) -> Arrow:
         return cells.cast(pa.string()).cast(pa.float64())  # a float32 0.1 means 0.1
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return cells.cast(pa.timestamp(getattr(kind, "unit", "ms")))
+    if _is_list(kind) and (
+        pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)
+    ):
+        return _spelt_lists(cells)
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return text.strings("" if cell is None else text.spell(cell) for cell in cells.to_pylist())
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _spelt_lists(cells: Arrow) -> Arrow:
+    """Return lists of numbers as text, such as [0.1, 2], in the single precision of a model."""
+    numbers, lengths = cells.flatten(), np.asarray(cells.value_lengths().fill_null(0))
+    remedy = "Use fewer rows, or shorter vectors."
+    size_limits.enforce(len(numbers), _COMPONENTS, "numbers", "A column", remedy)
+    if pa.types.is_floating(numbers.type):
+        numbers = numbers.cast(pa.float32())
+    ends = pa.array(np.r_[0, lengths.cumsum()], pa.int32())
+    words = numbers.cast(pa.string()).fill_null("nan")
+    lists = pa.ListArray.from_arrays(ends, words, mask=cells.is_null())
+    return pc.binary_join_element_wise("[", pc.binary_join(lists, ", "), "]", "")
 
 
 def series_cells(series: pd.Series[Any]) -> Arrow:
@@ -60,7 +86,12 @@ def series_cells(series: pd.Series[Any]) -> Arrow:
     except (pa.ArrowException, ValueError, TypeError, OverflowError):
         pass
     pairs = zip(series, series.isna(), strict=True)
-    return text.strings("" if missing else text.spell(cell) for cell, missing in pairs)
+    return text.strings("" if missing else text.spell(_whole(cell)) for cell, missing in pairs)
+
+
+def _whole(cell: Any) -> Any:
+    """An array or a tensor would be printed without its middle and its last digits."""
+    return cell.tolist() if getattr(cell, "ndim", 0) else cell
 
 
 def _has_times(series: pd.Series[Any]) -> bool:

@@ -16,7 +16,7 @@ from fairtune.data.features.encoding import encode_columns
 from fairtune.data.features.types import learn_types
 from fairtune.data.groups.attributes import sensitive_attributes
 from fairtune.data.refining import Refinement
-from fairtune.data.schema import Schema
+from fairtune.data.schema import Schema, components
 from fairtune.errors import InputError, suggest
 from fairtune.metrics import Sensitive
 from fairtune.models.problem import Problem
@@ -85,16 +85,17 @@ def _as_read(table: Any, names: Sequence[str], task: Task) -> tuple[Schema, Feat
     read = table_from_frame(frame, TableOptions(categorical=coded))
     columns = {name: read.column(name) for name in read.names}
     types = learn_types(read, columns, np.ones(len(read), bool), listed=True)
-    if not (types.numeric or types.categorical):
+    if not (types.numeric or types.categorical or types.vectors):
         raise InputError("Every column of X is constant or empty. Give it features that vary.")
     schema = Schema(
         task,
-        tuple(types.numeric),
+        (*types.numeric, *components(types.vectors)),
         types.categorical,
         labels=labels,
         dates=types.dates,
         first_years=types.first_years,
         percent=tuple(types.percent),
+        vectors=types.vectors,
         options=TableOptions.model_validate({"decimal": read.source.decimal}),
     )
     return schema, encode_columns(schema, read, columns)[0], read.source.warnings
@@ -162,10 +163,10 @@ def _params(spec: StudySpec, schema: Schema, family: str, rows: int, *, tiny: bo
     written = spec.model.hyperparameters
     for key in (key for key, value in written.items() if isinstance(value, dict)):
         raise InputError(f"hyperparameters[{key!r}] is a range. Give one value, or use tune.")
-    for name in set(spec.model.directions) - set(schema.numeric):
+    for name in set(spec.model.directions) - set(schema.own_numbers):
         raise InputError(
             f"monotone names {name!r}, which is not a numeric column. "
-            + suggest(name, schema.numeric)
+            + suggest(name, schema.own_numbers)
         )
     params = defaults(search_space.space_of(spec, family, rows))
     fixed = {key: n for key, n in _TINY_LENGTHS.items() if key in params and key not in written}

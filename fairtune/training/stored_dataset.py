@@ -79,8 +79,19 @@ def _people(dataset: Dataset) -> People:
 def _packed_parts(dataset: Dataset, digest: "hashlib._Hash") -> dict[str, bytes]:
     """The digest is of the rows as they were read, so it does not change with their refining."""
     for part in PARTS:
-        digest.update(pack_rows(getattr(dataset.as_read or dataset, part)))
+        rows = getattr(dataset.as_read or dataset, part)
+        digest.update(pack_rows(_without_text(dataset.schema, rows)))
+    if encoder := dataset.schema.encoder:
+        digest.update(f"{encoder.revision} {dataset.summary.fingerprint}".encode())
     return {part: pack_rows(getattr(dataset, part)) for part in PARTS}
+
+
+def _without_text(schema: Schema, rows: Rows) -> Rows:
+    """The last digits of a text's vector depend on the machine, and the fingerprint covers it."""
+    if not schema.text:
+        return rows
+    numbers = rows.features.numbers[:, : schema.vector_places[schema.text[0]].start]
+    return replace(rows, features=replace(rows.features, numbers=numbers))
 
 
 def _split_csv(dataset: Dataset) -> bytes:

@@ -128,7 +128,7 @@ class TrialTrainer:
             config = TrainConfig(params, seed, penalty, lambda: correction_of(baseline))
             retraining = Retraining(self.spec, problem, trainer, config, holding)
             return Run(params, retraining.rounds(proposal, baseline), retraining.checkpoints)
-        watched = _joined(problem.validation.features, holding.probe.rows)
+        watched = Features.joined([problem.validation.features, holding.probe.rows])
         margins = np.concatenate([self._margins(baseline), baseline.margins(holding.probe.rows)])
         offsets: Floats | float = 0.0
         if problem.start:
@@ -188,14 +188,6 @@ class TrialTrainer:
             margins = np.concatenate([baseline.margins(part) for part in parts])
             self._baselines = kept | {id(baseline): (baseline, margins)}
         return self._baselines[id(baseline)][1]
-
-
-def _joined(first: Features, second: Features) -> Features:
-    if not len(second):
-        return first
-    return Features(
-        np.vstack([first.numbers, second.numbers]), np.vstack([first.codes, second.codes])
-    )
 
 
 def _incumbent_start(spec: StudySpec, problem: Problem) -> IncumbentStart:

@@ -78,7 +78,9 @@ def test_divergence_is_named():
 
 def test_the_ramps_of_a_column_add_up_to_a_rising_function():
     data = Bench(**MLP).data
-    encoder = TableEncoder(fit_layout(data.train, "piecewise", 7), [])
+    encoder = TableEncoder(
+        fit_layout(data.train, "piecewise", 7, data.train.features.numbers.shape[1]), []
+    )
     values = np.sort(data.train.features.numbers[:, 0])
     numbers = np.tile(data.train.features.numbers[:1], (len(values), 1))
     numbers[:, 0] = values

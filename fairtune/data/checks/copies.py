@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fairtune.data.dataset import Rows
+from fairtune.data.schema import Schema
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.results.data import Copies
 from fairtune.tables.column import levels_of
@@ -138,9 +139,11 @@ def _multiples(people: _People, tested: Bools) -> Copies | None:
     return None
 
 
-def copies_among(rows: Rows, tested: Bools) -> Copies | None:
+def copies_among(rows: Rows, tested: Bools, schema: Schema) -> Copies | None:
     """Return the copies in a study's table, if so many of the ``tested`` rows are as to matter."""
-    features: list[NDArray[Any]] = [*rows.features.numbers.T, *rows.features.codes.T]
+    numbers, own = rows.features.numbers.T, len(schema.own_numbers)
+    features: list[NDArray[Any]] = [*numbers[:own], *rows.features.codes.T]
+    features += [_hashed(list(numbers[at]), len(rows)) for at in schema.vector_places.values()]
     if rows.features.images is not None:
         features.append(np.array([zlib.crc32(image.tobytes()) for image in rows.features.images]))
     for one in rows.sensitive:

@@ -26,7 +26,12 @@ def leaks_of(spec: StudySpec, dataset: Dataset) -> list[Predictor]:
             f"data.known_beforehand lists {name!r}, which is not a column. "
             + suggest(name, list(summary.features))
         )
-    return [one for one in unexplained(predictors_of(dataset), known) if one.strength >= GIVES_AWAY]
+    # A vector or a text is many features in one, and can honestly say more than a single one.
+    return [
+        one
+        for one in unexplained(predictors_of(dataset), known)
+        if one.strength >= (_RESTATES if one.feature in dataset.schema.vectors else GIVES_AWAY)
+    ]
 
 
 def leak_refusal(dataset: Dataset) -> str | None:

@@ -1,13 +1,16 @@
 """What each feature reveals on its own: of the target, and of the sensitive attributes.
 
 Only training rows are used. A feature's values are grouped, each group's mean outcome is taken
-from half of the rows, and those means are judged on the other half, so noise does not score.
+from half of the rows, and those means are judged on the other half, so noise does not score. A
+vector is judged as a whole, by a linear model in place of the means.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairtune.data.dataset import Dataset, Rows
 from fairtune.metrics.distributions import auc
@@ -26,6 +29,9 @@ _BINS = 32
 _LEAST = 10
 _GROUPS = 6
 _LISTED = 5
+
+#: (n,) each row's group of values, or (n, k) its standardised vector.
+Values: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -67,20 +73,35 @@ def _binned(values: Floats) -> Ints:
     return np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
 
 
-def _features(dataset: Dataset, rows: Rows) -> Iterator[tuple[str, Ints]]:
-    for index, name in enumerate(dataset.schema.numeric):
+def _features(dataset: Dataset, rows: Rows) -> Iterator[tuple[str, Values]]:
+    for index, name in enumerate(dataset.schema.own_numbers):
         yield name, _binned(rows.features.numbers[:, index])
+    for name, places in dataset.schema.vector_places.items():
+        vectors = np.ma.masked_invalid(rows.features.numbers[:, places].astype(np.float64))
+        standard = ((vectors - vectors.mean(axis=0)) / vectors.std(axis=0)).filled(0)
+        is_blank = np.ma.getmaskarray(vectors)[:, 0]
+        yield name, np.column_stack([standard, is_blank - is_blank.mean()])
     for index, name in enumerate(dataset.schema.categorical):
         yield name, rows.features.codes[:, index] + 1
 
 
-def _strength(bins: Ints, outcome: Floats, *, binary: bool) -> float | None:
-    half, size = len(bins) // 2, int(bins.max(initial=0)) + 1
+def _predicted(values: Values, known: Floats) -> Floats:
+    """Return the outcome that the later rows' values suggest, given that of the first rows."""
+    first, later = values[: len(known)], values[len(known) :]
+    if values.ndim == 2:
+        system = first.T @ first + values.shape[1] * np.eye(values.shape[1])
+        return np.asarray(later @ np.linalg.solve(system, first.T @ (known - known.mean())))
+    size = int(values.max(initial=0)) + 1
+    totals = np.bincount(first, known, size) + known.mean()
+    return np.asarray((totals / (np.bincount(first, minlength=size) + 1))[later])
+
+
+def _strength(bins: Values, outcome: Floats, *, binary: bool) -> float | None:
+    half = len(bins) // 2
     actual = outcome[half:]
     if half < _LEAST or (binary and min(actual.sum(), (1 - actual).sum()) < _LEAST / 2):
         return None
-    totals = np.bincount(bins[:half], outcome[:half], size) + outcome[:half].mean()
-    predicted = (totals / (np.bincount(bins[:half], minlength=size) + 1))[bins[half:]]
+    predicted = _predicted(bins, outcome[:half])
     if binary:
         return auc(predicted, actual, np.ones(len(actual)))
     if not np.ptp(predicted) or not np.ptp(actual):
@@ -88,7 +109,7 @@ def _strength(bins: Ints, outcome: Floats, *, binary: bool) -> float | None:
     return float(np.corrcoef(predicted, actual)[0, 1])
 
 
-def _predictors(features: dict[str, Ints], rows: Rows) -> list[Predictor]:
+def _predictors(features: dict[str, Values], rows: Rows) -> list[Predictor]:
     binary = rows.task.is_classification
     outcome = rows.labels
     if not binary:
@@ -102,7 +123,7 @@ def _predictors(features: dict[str, Ints], rows: Rows) -> list[Predictor]:
     return found[: max(_LISTED, sum(one.strength >= SUSPECT for one in found))]
 
 
-def _proxies(features: dict[str, Ints], attribute: Sensitive) -> list[Proxy]:
+def _proxies(features: dict[str, Values], attribute: Sensitive) -> list[Proxy]:
     known = attribute.codes >= 0
     codes = attribute.codes[known]
     sizes = np.bincount(codes, minlength=len(attribute.groups))

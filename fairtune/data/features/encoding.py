@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
+from fairtune.data.features.free_text import encode_text
 from fairtune.data.features.images import load_images
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
@@ -28,6 +30,7 @@ from fairtune.tables.numbers import parse_numbers, read_numbers
 from fairtune.tables.reading import read_chunks, table_from_frame
 from fairtune.tables.table import Table
 from fairtune.tables.text import Arrow
+from fairtune.tables.vectors import read_vectors
 from fairtune.types import Floats, Ints
 
 if TYPE_CHECKING:
@@ -168,6 +171,23 @@ def _truths_as_numbers(column: Column) -> Column:
     return recode(column, {"false": 0, "true": 1}) if is_truth else column
 
 
+def _fill_vectors(
+    schema: Schema, columns: Mapping[str, Column], numbers: NDArray[np.float32]
+) -> NDArray[np.int32] | None:
+    """Write the components into ``numbers``, and return the tokens if a model needs them."""
+    tokens = []
+    for name, places in schema.vector_places.items():
+        column = columns[name]
+        if schema.encoder and name in schema.text:
+            vectors, own = encode_text(schema.encoder, column)
+            if schema.encoder.is_tuned:
+                tokens.append(np.pad(own, [(0, 1), (0, 0)], constant_values=-1)[column.codes])
+        else:
+            vectors = read_vectors(column, schema.vectors[name])
+        numbers[:, places] = np.pad(vectors, [(0, 1), (0, 0)], constant_values=np.nan)[column.codes]
+    return np.stack(tokens, axis=1) if tokens else None
+
+
 def encode_columns(
     schema: Schema,
     table: Table,
@@ -178,11 +198,12 @@ def encode_columns(
     """Encode the ``columns`` of a table, which are given by the schema's names for them."""
     numbers = np.empty((len(table), len(schema.numeric)), np.float32)
     percent: set[str] = set()
-    for index, name in enumerate(schema.numeric):
+    for index, name in enumerate(schema.own_numbers):
         lenient = columns[name].name in table.numeric
         numbers[:, index] = _numbers(
             schema, name, columns[name], table, None if lenient else remedy, percent
         )
+    tokens = _fill_vectors(schema, columns, numbers)
     codes = np.empty((len(table), len(schema.own_categories)), np.int32)
     unseen, examples, filled = {}, {}, {}
     for index, name in enumerate(schema.own_categories):
@@ -209,7 +230,7 @@ def encode_columns(
         pooled=schema.pooled,
         percent_differs=frozenset(percent),
     )
-    return with_companions(schema, Features(numbers, codes, images)), notes
+    return with_companions(schema, Features(numbers, codes, images, tokens)), notes
 
 
 def with_companions(schema: Schema, features: Features) -> Features:
@@ -225,7 +246,7 @@ def with_companions(schema: Schema, features: Features) -> Features:
             values[np.isnan(values)] = special.typical
         values[companion > 0] = np.nan
         companions.append(companion)
-    return Features(numbers, np.column_stack([features.codes, *companions]), features.images)
+    return replace(features, numbers=numbers, codes=np.column_stack([features.codes, *companions]))
 
 
 def _refuse_dotted_dates(column: Column) -> None:
@@ -299,7 +320,7 @@ def _encode_new(schema: Schema, table: Table, folder: Path | None) -> tuple[Feat
             f"{'it' if len(absent) == 1 else 'them'}."
         )
     columns = {name: table.column(name) for name in schema.columns}
-    for name in set(schema.numeric) - set(schema.dates):
+    for name in set(schema.own_numbers) - set(schema.dates):
         columns[name] = _truths_as_numbers(columns[name])
     for name, order in schema.dates.items():
         if order == "mdy" and not table.options.date_order:

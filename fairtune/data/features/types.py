@@ -1,14 +1,16 @@
 """Choosing the features, and learning their types and categories from the training rows alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from fairtune import size_limits
+from fairtune.data.features.free_text import FREE_TEXT, is_free_text
 from fairtune.data.labels import Labels, punctuation_twins
-from fairtune.data.schema import Schema
+from fairtune.data.schema import Schema, components
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import by_value
 from fairtune.spec import StudySpec, TableOptions
@@ -19,6 +21,7 @@ from fairtune.tables.dates import FIRST_YEAR, first_year_of, read_dates
 from fairtune.tables.kinds import Kind, kind_of, warn_of_numbers_as_categories
 from fairtune.tables.numbers import Parsed, read_numbers
 from fairtune.tables.table import UNNAMED, Table
+from fairtune.tables.vectors import holds_vectors, read_vectors
 from fairtune.types import Bools, Floats
 
 _ID_NAME = re.compile(
@@ -38,6 +41,7 @@ class FeatureTypes:
     dates: dict[str, DateOrder | None] = field(default_factory=dict)
     first_years: dict[str, int] = field(default_factory=dict)
     percent: list[str] = field(default_factory=list)
+    vectors: dict[str, int] = field(default_factory=dict)
     #: Each with its reason.
     useless: dict[str, str] = field(default_factory=dict)
 
@@ -54,6 +58,7 @@ def choose_features(table: Table, data: DataSection) -> tuple[list[str], dict[st
         }
         offered = set() if data.image else set(table.names) - dropped - set(roles)
         reason = "beside data.image" if data.image else "in data.drop"
+    offered |= {table.require(name, "data.text") for name in data.text or ()}
     others = {name: reason for name in table.names if name not in offered and name not in roles}
     return [name for name in table.names if name in offered], others
 
@@ -117,12 +122,34 @@ def _kind(column: Column, table: Table) -> Kind:
     return kind
 
 
+def is_vector(column: Column, table: Table) -> bool:
+    return column.name not in table.categorical and holds_vectors(column)
+
+
+def warn_of_free_text(column: Column, *, is_left_out: bool) -> None:
+    fate = "left out" if is_left_out else "read as categories, which ignores its words"
+    column.source.warn(
+        f"{column.name!r} looks like free text, and is {fate}. List it in `text` for the model to "
+        "read it, or in `drop` if the model should not."
+    )
+
+
 def _learn(types: FeatureTypes, column: Column, table: Table, asked_for: bool) -> str | None:
     """Add a column to ``types``, or return why it is of no use."""
+    if is_vector(column, table):
+        vectors = read_vectors(column)
+        if len(vectors) == 1 and (column.codes >= 0).all():
+            return "constant"
+        types.vectors[column.name] = vectors.shape[1]
+        return None
     name, kind = column.name, _kind(column, table)
     if kind == "category":
         levels = levels_of(column)
-        if reason := _why_useless_categories(column, levels, asked_for):
+        reason = _why_useless_categories(column, levels, asked_for)
+        if name not in table.categorical and is_free_text(column):
+            warn_of_free_text(column, is_left_out=bool(reason))
+            reason = reason and FREE_TEXT
+        if reason:
             return reason
         if name not in table.categorical:
             warn_of_numbers_as_categories(column)
@@ -154,6 +181,8 @@ def learn_types(
         if reason := _learn(types, column.take(train), table, asked_for):
             types.useless[name] = reason
     for reason, names in by_value(types.useless).items():
+        if reason == FREE_TEXT:
+            continue
         table.source.warn(
             f"Left out as {reason}{'' if reason == IDENTIFIER else ' in the training rows'}: "
             f"{text.listing(names)}."
@@ -162,24 +191,30 @@ def learn_types(
 
 
 def _refuse_unfit(spec: StudySpec, table: Table, types: FeatureTypes) -> None:
-    if not (types.numeric or types.categorical or spec.data.image):
+    if not (
+        types.numeric or types.categorical or types.vectors or spec.data.text or spec.data.image
+    ):
         useless = "".join(f" {name!r} is {why}." for name, why in list(types.useless.items())[:5])
         raise InputError(
             f"No features are left for a model in {table.source.name}.{useless} "
-            "Add columns, or change data.drop or data.features."
+            "Add columns, or change data.drop, data.features or data.text."
         )
     for name in spec.model.directions:
         if name not in types.numeric:
             what = "holds categories" if name in types.categorical else "is not a feature"
+            if name in (*types.vectors, *(spec.data.text or ())):
+                what = "holds vectors or text"
             advice = suggest(name, types.numeric) if types.numeric else "Remove it."
             raise InputError(
                 f"model.monotone needs numeric features, and {name!r} {what}. {advice}"
             )
 
 
-def _options_for_new_rows(table: Table, types: FeatureTypes) -> TableOptions:
+def _options_for_new_rows(
+    table: Table, types: FeatureTypes, vectors: Iterable[str]
+) -> TableOptions:
     """Return how the table was read, less what concerns columns that the model does not use."""
-    options, used = table.options, {*types.numeric, *types.categorical}
+    options, used = table.options, {*types.numeric, *types.categorical, *vectors}
     missing = options.missing
     if isinstance(missing, dict):
         missing = {name: values for name, values in missing.items() if table.find(name) in used}
@@ -198,8 +233,20 @@ def _options_for_new_rows(table: Table, types: FeatureTypes) -> TableOptions:
     )
 
 
-def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labels) -> Schema:
+def build_schema(
+    spec: StudySpec, table: Table, types: FeatureTypes, train: Labels, base: Path | None
+) -> Schema:
+    """An encoder's folder is relative to ``base``. Without one, the text is left out."""
     _refuse_unfit(spec, table, types)
+    texts, encoder, vectors = tuple(spec.data.text or ()) if base else (), None, types.vectors
+    if base and texts:
+        from fairtune.data.features.pretrained import choose_encoder
+
+        is_tuned = spec.model.family == "transformer"
+        encoder, size = choose_encoder(spec.model.encoder, base, is_tuned=is_tuned)
+        vectors = vectors | dict.fromkeys(texts, size)
+    if shared := sorted({*types.numeric, *types.categorical} & set(components(vectors))):
+        raise InputError(f"{shared[0]!r} is a column, and a vector's component. Rename the column.")
     labels = None
     if spec.task.is_classification:
         favourable, other = train.sides()
@@ -207,7 +254,7 @@ def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labe
         labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
     return Schema(
         task=spec.task,
-        numeric=tuple(types.numeric),
+        numeric=(*types.numeric, *components(vectors)),
         categorical=types.categorical,
         image=spec.data.image,
         labels=labels,
@@ -215,5 +262,8 @@ def build_schema(spec: StudySpec, table: Table, types: FeatureTypes, train: Labe
         dates=types.dates,
         first_years=types.first_years,
         percent=tuple(types.percent),
-        options=_options_for_new_rows(table, types),
+        options=_options_for_new_rows(table, types, vectors),
+        vectors=vectors,
+        text=texts,
+        encoder=encoder,
     )

@@ -4,17 +4,21 @@ It is a hash of who they are, so it stays the same when other rows come, go or c
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fairtune.errors import InputError
 from fairtune.spec.section import name_key
 from fairtune.tables.column import Column
 from fairtune.tables.dates import read_dates
 from fairtune.tables.numbers import read_numbers
 from fairtune.tables.table import UNNAMED, Table
+from fairtune.tables.vectors import holds_vectors, read_vectors
 from fairtune.types import Floats, Ints
 
 Hashes = NDArray[np.uint64]
@@ -61,6 +65,11 @@ def _row_hashes(table: Table, names: Sequence[str]) -> Hashes:
 
 def _value_hashes(column: Column) -> Hashes:
     """Hash what each value means, however a file spells a number or a date."""
+    if holds_vectors(column):
+        with suppress(InputError):  # a column that the study drops may have any faults
+            vectors = read_vectors(column).T.astype(np.float64)
+            hashes = np.zeros(len(column.values), np.uint64)
+            return reduce(lambda sofar, one: _mixed(sofar + _number_hashes(one)), vectors, hashes)
     numbers = read_numbers(column, column.source.decimal).values
     hashes = _number_hashes(numbers)
     if (is_text := np.isnan(numbers)).any():

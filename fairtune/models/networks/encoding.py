@@ -67,13 +67,16 @@ def _edges(values: Floats, labels: Floats, pieces: int) -> Floats:
     return np.unique([distinct[0], *distinct[below], *distinct[below + 1], distinct[-1]])
 
 
-def fit_layout(train: Rows, encoding: str, pieces: int) -> dict[str, Tensor]:
-    """Learn, from the training rows, all of a ``TableEncoder`` that is not trained."""
+def fit_layout(train: Rows, encoding: str, pieces: int, own: int) -> dict[str, Tensor]:
+    """Learn, from the training rows, all of a ``TableEncoder`` that is not trained.
+
+    The numbers after the first ``own`` are components of vectors, and have one piece each.
+    """
     sample = np.random.default_rng(0).permutation(len(train))[:_MOST_BINNING_ROWS]
     numbers, labels = train.features.numbers[sample].astype(np.float64), train.labels[sample]
     labelled = ~np.isnan(labels)
     labels = np.where(labelled, labels, labels[labelled].mean() if labelled.any() else 0.0)
-    pieces = max(1, min(pieces, _MOST_PIECES // max(1, numbers.shape[1])))
+    pieces = max(1, min(pieces, _MOST_PIECES // max(1, own)))
     levels = (np.arange(_TYPICAL) + 0.5) / _TYPICAL
     typical = np.zeros((_TYPICAL, numbers.shape[1]))
     ramps: list[tuple[int, float, float]] = []
@@ -87,7 +90,7 @@ def fit_layout(train: Rows, encoding: str, pieces: int) -> dict[str, Tensor]:
         elif encoding == "standard":
             ramps.append((column, values.mean(), 1 / values.std()))
         else:
-            edges = _edges(values, labels[known], pieces)
+            edges = _edges(values, labels[known], pieces if column < own else 1)
             middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
             ramps += [(column, m, 1 / w) for m, w in zip(middles, widths, strict=True)]
     table = torch.tensor(ramps, dtype=torch.float64).reshape(-1, 3)

@@ -34,6 +34,10 @@ class Network(nn.Module):
         super().__init__()
         levels = [len(categories) for categories in schema.categorical.values()]
         self.encoder = ImageEncoder() if family.takes_images else TableEncoder(layout, levels)
+        self.own_numbers, self.vectors = (
+            len(schema.own_numbers),
+            list(schema.vector_places.values()),
+        )
         self.body = family.build(params, self.encoder.width)
 
     def head(self) -> nn.Linear | None:
@@ -96,13 +100,16 @@ class NetworkScorer:
         return torch.cat(parts).cpu().numpy()
 
     def contributions(self, features: Features) -> Floats:
-        """Return the margin less its mean when one column takes typical training values instead."""
+        """Return the margin less its mean when one column takes typical training values instead.
+
+        A vector takes its components' medians, and that change is entered for the first of them.
+        """
         encoder = self.network.encoder
         if not isinstance(encoder, TableEncoder):
             raise InputError("An image model has no columns to give as reasons. Leave them out.")
         margins, columns = self.margins(features), []
         for kind, typical in (
-            ("numbers", encoder.typical_numbers),
+            ("numbers", encoder.typical_numbers[:, : self.network.own_numbers]),
             ("codes", encoder.typical_codes),
         ):
             for column, values in enumerate(typical.T.cpu().numpy()):
@@ -112,7 +119,14 @@ class NetworkScorer:
                     changed[:, column] = value
                     expected += count * self.margins(replace(features, **{kind: changed}))
                 columns.append(margins - expected / len(values))
-        return np.stack(columns, axis=1)
+        of_vectors = np.zeros(features.numbers.shape[::-1])
+        medians = encoder.typical_numbers[len(encoder.typical_numbers) // 2].cpu().numpy()
+        for places in self.network.vectors:
+            numbers = features.numbers.copy()
+            numbers[:, places] = medians[places]
+            of_vectors[places.start] = margins - self.margins(replace(features, numbers=numbers))
+        own = self.network.own_numbers
+        return np.stack([*columns[:own], *of_vectors[own:], *columns[own:]], axis=1)
 
     def files(self) -> dict[str, bytes]:
         state = self.network.state_dict()

@@ -97,7 +97,9 @@ class NetworkTrainer:
             return {}
         key = params["numbers"], params["pieces"]
         if key not in self._layouts:
-            self._layouts[key] = fit_layout(self.problem.train, *key)
+            self._layouts[key] = fit_layout(
+                self.problem.train, *key, len(self.problem.schema.own_numbers)
+            )
         return self._layouts[key]
 
 

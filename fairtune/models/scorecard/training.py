@@ -18,6 +18,7 @@ from fairtune.models.protocol import (
     TrainConfig,
     Trained,
 )
+from fairtune.models.scorecard.lines import Lines, line_knots
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.types import Floats, Ints
 
@@ -109,9 +110,11 @@ class _Column:
 def _columns(
     problem: Problem, features: Features, knots: Sequence[Floats], signs: Sequence[int]
 ) -> list[_Column]:
-    schema, numbers = problem.schema, features.numbers.T.astype(np.float64, order="C")
-    for index, typical in problem.typical.items():
-        np.nan_to_num(numbers[index], copy=False, nan=typical)
+    """Return every column but the components of vectors, which are ``Lines``."""
+    schema = problem.schema
+    numbers = features.numbers.T[: len(schema.own_numbers)].astype(np.float64, order="C")
+    for index, values in enumerate(numbers):
+        np.nan_to_num(values, copy=False, nan=problem.typical.get(index, np.nan))
     levels, codes = schema.categorical.values(), features.codes.T
     return [
         *map(_Column.of_numbers, numbers, knots, signs),
@@ -156,7 +159,11 @@ class _Backfitting:
             _columns(problem, rows, start.knots, signs)
             for rows in (problem.train.features, watched)
         )
-        self._offset, self._points = start.offset, [points.copy() for points in start.points]
+        self._own = own = len(problem.schema.own_numbers)
+        self._first_points = [*start.points[:own], *start.points[len(start.knots) :]]
+        self._offset, self._points = start.offset, [one.copy() for one in self._first_points]
+        self._lines = Lines(problem, start.knots[own:], ridge, watched)
+        self._line_step: Floats = np.zeros(0)
         self._level = 0.0
         self._steps: list[Floats] = []
         self._checkpoints: list[Scorecard] = []
@@ -168,21 +175,25 @@ class _Backfitting:
         gradient, self._steps = gradient + hessian * self._level, []
         moved = np.full(len(gradient), self._level)
         for column, points, start in zip(
-            self._columns, self._points, self._start.points, strict=True
+            self._columns, self._points, self._first_points, strict=True
         ):
             step = column.step(points, start, (gradient, hessian), self._ridge)
             self._steps.append(step * _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP))
             change = column.spread(self._steps[-1])
             moved += change
             gradient += hessian * change
+        self._line_step = self._lines.step(gradient, hessian)
+        moved += self._lines.train @ self._line_step
         steps = self._with_typical(self._steps)
         watched = sum(
             column.spread(step) for column, step in zip(self._watched, steps, strict=True)
         )
-        return np.concatenate([moved, self._level + np.asarray(watched)])
+        others = self._level + np.asarray(watched) + self._lines.watched @ self._line_step
+        return np.concatenate([moved, others])
 
     def accept(self, share: float) -> None:
         self._offset += share * self._level
+        self._lines.slopes += share * self._line_step
         for points, step in zip(self._points, self._steps, strict=True):
             points += share * step
         self._checkpoints.append(self.scorecard())
@@ -199,12 +210,16 @@ class _Backfitting:
         centred: list[Floats] = [
             points - mean for points, mean in zip(self._points, means, strict=True)
         ]
-        return Scorecard(self._offset + sum(means), self._start.knots, self._with_typical(centred))
+        first = self._start.points[self._own : len(self._start.knots)]
+        centred = self._with_typical(centred)
+        centred[self._own : self._own] = map(np.add, first, self._lines.points())
+        return Scorecard(self._offset + sum(means), self._start.knots, centred)
 
     def _with_typical(self, points: list[Floats]) -> list[Floats]:
         """Give a blank the points of a typical value, where training saw no blank."""
         for index, typical in self._problem.typical.items():
-            points[index][-1] = np.interp(typical, self._start.knots[index], points[index][:-1])
+            if index < self._own:
+                points[index][-1] = np.interp(typical, self._start.knots[index], points[index][:-1])
         return points
 
 
@@ -215,7 +230,9 @@ class ScorecardTrainer:
     def fit(self, config: TrainConfig) -> Trained:
         problem, rows = self._problem, len(self._problem.train)
         pieces = max(1, min(config.params["pieces"], rows // _PIECE_ROWS))
-        knots = [_knots(values, pieces) for values in problem.train.features.numbers.T]
+        own = problem.train.features.numbers.T[: len(problem.schema.own_numbers)]
+        knots = [_knots(values, pieces) for values in own]
+        knots += line_knots(problem.schema, problem.train.features)
         sizes = (*map(len, knots), *map(len, problem.schema.categorical.values()))
         start = Scorecard(problem.prior, knots, [np.zeros(size + 1) for size in sizes])
         nobody = problem.train.features.take(slice(0))

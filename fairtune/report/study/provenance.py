@@ -72,6 +72,10 @@ def _data(data: DataSummary) -> Facts:
         ("Weights", quoted(data.weight) if data.weight else ""),
         *((f"Rows by {name}", _groups(data, name)) for name in data.groups),
         ("Features", _names(list(data.features))),
+        (
+            "Text encoder",
+            "{name}, revision {revision}".format(**data.encoder) if data.encoder else "",
+        ),
         *(
             (f"Special codes of {name}", listing([f"{code:.15g}" for code in codes]))
             for name, codes in data.special.items()

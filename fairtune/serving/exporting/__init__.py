@@ -15,6 +15,11 @@ def export_model(model: SavedModel, path: Path, form: str) -> list[str]:
     """Write a model in one of ``FORMATS``, and return what its user must know."""
     if form not in FORMATS:
         raise InputError(f"There is no format {form!r}. {suggest(form, FORMATS)}")
+    if model.schema.text:
+        raise InputError(
+            "A model that reads text can't be exported, because the file would not hold its "
+            "encoder. Score with `fairtune predict`."
+        )
     content, warnings = _onnx(model) if form == "onnx" else (points_table(model), [])
     with replacing(path) as stream:
         stream.write(content)

@@ -38,6 +38,8 @@ def _rows(model: SavedModel) -> dict[str, NDArray[Any]]:
         odd = [np.nan, np.nan, 0, np.inf, -1e30, *special_numbers(schema, name)]
         odd += schema.special[name].codes if name in schema.special else ()
         columns[name] = mixed(np.concatenate([marks, between]), np.array(odd))
+    for name, places in schema.vector_places.items():
+        columns[name] = np.column_stack([columns.pop(one) for one in schema.numeric[places]])
     for name in schema.own_categories:
         odd_texts = np.array(["", _UNSEEN], object)
         columns[name] = mixed(np.array(spellings(schema, name), object), odd_texts)
@@ -49,10 +51,14 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     onnx.checker.check_model(content)
     rows, names = _rows(model), input_names(model.schema)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    scores, selected = session.run(OUTPUTS, {names[c]: cells[:, None] for c, cells in rows.items()})
+    scores, selected = session.run(
+        OUTPUTS, {names[c]: cells.reshape(_ROWS, -1) for c, cells in rows.items()}
+    )
     # Unseen counts as blank. Left in, it would stop `predict` from reading 1 as yes in its column.
     rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.own_categories}
-    expected = model.scores(read_as_predict(model.schema, rows))
+    expected = model.scores(
+        read_as_predict(model.schema, {c: list(v) if v.ndim > 1 else v for c, v in rows.items()})
+    )
     scores = model.shown(scores)  # turned back, to be held against the threshold
     unit = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)

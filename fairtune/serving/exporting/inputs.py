@@ -10,7 +10,7 @@ from onnx import TensorProto
 
 from fairtune.data.dataset import Features
 from fairtune.data.features.encoding import encode_frame
-from fairtune.data.schema import Schema, Special
+from fairtune.data.schema import Schema, Special, components
 from fairtune.models.graph import ML, Encoded, Graph
 from fairtune.spec.section import name_key
 from fairtune.tables import text
@@ -35,9 +35,11 @@ def read_as_predict(schema: Schema, columns: Mapping[str, Collection[object]]) -
     """Encode some of a model's columns as ``predict`` would. Dates are given as days."""
     special = {name: one for name, one in schema.special.items() if name in columns}
     names = {*columns, *(one.companion for one in special.values())}
+    vectors = {name: size for name, size in schema.vectors.items() if name in columns}
     part = replace(
         schema,
-        numeric=tuple(name for name in schema.numeric if name in columns),
+        numeric=(*(name for name in schema.own_numbers if name in columns), *components(vectors)),
+        vectors=vectors,
         categorical={name: known for name, known in schema.categorical.items() if name in names},
         dates={},
         special=special,
@@ -76,7 +78,7 @@ def spellings(schema: Schema, column: str) -> list[str]:
 
 def _number(graph: Graph, schema: Schema, column: str, raw: str) -> str:
     value = raw
-    if special := special_numbers(schema, column):
+    if column not in schema.vectors and (special := special_numbers(schema, column)):
         plain = replace(schema, categorical={}, special={})
         meanings = read_as_predict(plain, {column: special}).numbers[:, 0]
         for number, meaning in zip(special, meanings.tolist(), strict=True):
@@ -106,9 +108,15 @@ def _with_companion(graph: Graph, special: Special, number: str) -> tuple[str, s
 
 def encoded(graph: Graph, schema: Schema) -> Encoded:
     names = input_names(schema)
-    numbers = {column: _number(graph, schema, column, names[column]) for column in schema.numeric}
+    numbers = {
+        column: _number(graph, schema, column, names[column]) for column in schema.own_numbers
+    }
     codes = [_code(graph, schema, column, names[column]) for column in schema.own_categories]
     for column, special in schema.special.items():
         numbers[column], companion = _with_companion(graph, special, numbers[column])
         codes.append(companion)
-    return Encoded(list(numbers.values()), codes)
+    every = list(numbers.values())
+    for column, size in schema.vectors.items():
+        vector = _number(graph, schema, column, names[column])
+        every += [graph.columns(vector, np.array([index])) for index in range(size)]
+    return Encoded(every, codes)

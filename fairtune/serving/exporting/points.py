@@ -29,7 +29,8 @@ def _number(value: float, *, is_date: bool) -> str:
 def _margins(model: SavedModel, card: Scorecard) -> Iterator[tuple[str, str, str, float]]:
     """Yield the feature, the kind of row, the value, and what it adds to the margin."""
     schema, start = model.schema, start_of(model)
-    for column, (name, points) in enumerate(zip(schema.columns, card.points, strict=False)):
+    names = (*schema.numeric, *schema.own_categories)
+    for column, (name, points) in enumerate(zip(names, card.points, strict=False)):
         coded = []
         if special := schema.special.get(name):
             plain, *of_codes, _ = card.points[len(schema.numeric) + schema.companion_of(name)]

@@ -72,7 +72,9 @@ def onnx_file(model: SavedModel) -> bytes:
 
     inputs = [
         helper.make_tensor_value_info(
-            name, TensorProto.STRING if column in schema.categorical else DOUBLE, ["rows", 1]
+            name,
+            TensorProto.STRING if column in schema.categorical else DOUBLE,
+            ["rows", schema.vectors.get(column, 1)],
         )
         for column, name in input_names(schema).items()
     ]

@@ -1,0 +1,165 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+import fairtune
+from fairtune import InputError
+from fairtune.data.checks.leaks import leak_refusal
+from fairtune.data.prepare import dataset_from_frame, load_dataset
+from fairtune.data.refining import refined
+from fairtune.models.problem import Problem
+from fairtune.models.protocol import TrainConfig
+from fairtune.models.scorecard.training import ScorecardTrainer
+from fairtune.spec import study_from_keywords
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+KEYS = {"target": "hired", "favourable": "yes", "sensitive": ["sex"], "limit": 0.15}
+SMALL = {"baseline_trials": 1, "sweep_trials": 1, "constrained_trials": 1, "correction_rounds": 6}
+SIZE = 12
+
+
+def people(rows=1500, seed=0, size=SIZE):
+    random = np.random.default_rng(seed)
+    male, years = random.random(rows) < 0.5, random.normal(size=rows)
+    vectors = random.normal(size=(rows, size)) + np.outer(male, np.arange(size) == 0)
+    chance = expit(vectors[:, :4].sum(axis=1) + years / 2)
+    return pd.DataFrame(
+        {
+            "profile": list(vectors),
+            "years": years,
+            "team": random.choice(["a", "b", "c"], rows),
+            "sex": np.where(male, "male", "female"),
+            "hired": np.where(random.random(rows) < chance, "yes", "no"),
+        }
+    )
+
+
+def read(frame, **keys):
+    return dataset_from_frame(study_from_keywords(name="s", **KEYS | keys), frame)
+
+
+@cache
+def study(family):
+    frame = people()
+    frame.loc[::30, "profile"] = None
+    more = {"epochs": 20} if family == "mlp" else {}
+    return fairtune.tune(frame, **KEYS, **SMALL, **more, family=family)
+
+
+def test_every_way_to_hold_vectors_gives_the_same_rows_and_split(tmp_path):
+    frame = people(300)
+    frame["profile"] = [vector.round(3) for vector in frame["profile"]]
+    expected, matrix = read(frame), np.stack(frame["profile"])
+    assert expected.summary.features["profile"] == "vector"
+    rows = expected.positions["train"]
+    assert (expected.train.features.numbers[:, 1:] == matrix[rows].astype("f")).all()
+    lists = frame.assign(profile=matrix.tolist())
+    fixed = pd.ArrowDtype(pa.list_(pa.float32(), SIZE))
+    found = [read(lists), read(lists.astype({"profile": fixed}))]
+    found.append(read(frame.assign(profile=list(map(tuple, matrix)))))
+    frame.to_parquet(tmp_path / "a.parquet")
+    pl.from_pandas(frame).cast({"profile": pl.Array(pl.Float32, SIZE)}).write_parquet(
+        tmp_path / "b.parquet"
+    )
+    frame.to_csv(tmp_path / "printed.csv", index=False)
+    lists.to_csv(tmp_path / "lists.csv", index=False)
+    frame.assign(profile=list(map(list, matrix))).to_csv(tmp_path / "wrapped.csv", index=False)
+    for path in tmp_path.iterdir():
+        found.append(load_dataset(study_from_keywords(name="s", path=path.name, **KEYS), tmp_path))
+    for dataset in found:
+        assert dataset.summary.fingerprint == expected.summary.fingerprint
+        assert (dataset.train.features.numbers == expected.train.features.numbers).all()
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        (
+            [1.0, 2.0],
+            "position 7: column 'profile' has a vector of length 2, and most rows have 12",
+        ),
+        ("see notes", "position 7: column 'profile' has 'see notes', which is not one whole list"),
+        (np.ones((2, 6)), "position 7: .* not one whole list"),
+    ],
+)
+def test_a_cell_that_does_not_fit_is_refused_unless_the_column_is_dropped(cell, message):
+    frame = people(200)
+    frame["profile"] = [cell if row == 7 else one for row, one in enumerate(frame["profile"])]
+    with pytest.raises(InputError, match=message.replace("most rows have", "(most|the).*")):
+        read(frame)
+    assert not read(frame, drop=["profile"]).schema.vectors
+
+
+def test_bands_in_brackets_stay_categories():
+    frame = people(200).assign(age=["[18, 25]", "[26, 40]"] * 100)
+    assert read(frame).summary.features["age"] == "categorical"
+
+
+def test_a_long_vector_is_screened_whole_and_has_no_special_codes():
+    spec, frame = study_from_keywords(name="s", **KEYS), people(1000, size=200)
+    matrix = np.stack(frame["profile"])
+    matrix[::10, 5] = -9999
+    honest = refined(spec, dataset_from_frame(spec, frame.assign(profile=list(matrix))))
+    assert not honest.schema.special
+    assert leak_refusal(honest) is None
+    matrix[:, 100:] += (frame["hired"] == "yes").to_numpy()[:, None]
+    leaky = refined(spec, dataset_from_frame(spec, frame.assign(profile=list(matrix))))
+    assert "'profile' alone gives away the target" in leak_refusal(leaky)
+
+
+@pytest.mark.parametrize("family", ["scorecard", "trees", "mlp"])
+def test_a_vector_is_one_feature_wherever_a_model_is_used(family, tmp_path):
+    model, frame = fairtune.load(study(family).model.save(tmp_path / "m")), people(600, seed=1)
+    assert model.features == ["years", "profile", "team"]
+    assert (model.predict(frame) == frame["hired"]).mean() > 0.7
+
+    low = frame[:5].assign(profile=[np.full(SIZE, -1.5)] * 5, years=0.0)
+    reasons = model.predict_frame(low, reasons=1, reason_values=True)
+    assert set(reasons["reason_1"]) == {"profile"}
+    assert reasons["reason_1_value"].isna().all()
+
+    shares = fairtune.explain(model, frame)["attributes"]["sex"]["features"]
+    means = pd.Series(logit(model.scores(frame))).groupby(frame["sex"]).mean()
+    assert set(shares) == set(model.features)
+    assert sum(shares.values()) == pytest.approx(np.ptp(means))
+
+    session = onnxruntime.InferenceSession(model.export(tmp_path / "m.onnx"))
+    given = {name: frame[[name]].to_numpy() for name in ("years", "team")}
+    scores, _ = session.run(None, given | {"profile": np.stack(frame["profile"])})
+    assert scores == pytest.approx(model.scores(frame), abs=1e-6)
+
+
+def test_a_scorecard_of_a_vector_is_a_ridge_logistic_regression():
+    dataset = read(people(size=50).drop(columns=["years", "team"]))
+    train, spec = dataset.train, study_from_keywords(name="s", **KEYS)
+    problem = Problem.of(spec, dataset.schema, replace(train, weights=None), dataset.validation)
+    card = ScorecardTrainer(problem).fit(TrainConfig({"pieces": 4, "ridge": 5.0}, 0)).scorer
+    standard = StandardScaler().fit_transform(train.features.numbers)
+    theirs = LogisticRegression(C=1 / 10, tol=1e-8).fit(standard, train.labels)
+    assert card.margins(train.features) == pytest.approx(
+        theirs.decision_function(standard), abs=0.02
+    )
+
+
+def test_new_vectors_must_have_the_length_of_the_training_rows():
+    with pytest.raises(InputError, match="length 5, and the model needs 12"):
+        study("scorecard").model.predict(people(20, size=5))
+
+
+def test_the_monitor_names_a_vector_that_has_shifted():
+    model, frame = study("scorecard").model, people(600, seed=2)
+    moved = frame.assign(profile=[one + 2 * (np.arange(SIZE) == 9) for one in frame["profile"]])
+    for rows, shifted in ((frame, []), (moved, ["profile"])):
+        (period,) = fairtune.monitor(model, rows)["periods"]
+        assert period["shifted"] == shifted
+        assert list(period["drift"]) == model.features
