@@ -58,19 +58,21 @@ def _row_hashes(table: Table, names: Sequence[str]) -> Hashes:
         is_usable = len(table.cells[name]) == 1 and name not in table.source.faults
         if is_usable and not UNNAMED.fullmatch(name):
             column = table.as_written(name)
-            cells = _mixed(_value_hashes(column) + _text_hashes([name_key(name)]))
+            cells = _mixed(
+                _value_hashes(column, table.options.decimal) + _text_hashes([name_key(name)])
+            )
             rows += np.append(cells * ~column.blank, np.uint64(0))[column.codes]
     return rows
 
 
-def _value_hashes(column: Column) -> Hashes:
+def _value_hashes(column: Column, decimal: str | None) -> Hashes:
     """Hash what each value means, however a file spells a number or a date."""
     if holds_vectors(column):
         with suppress(InputError):  # a column that the study drops may have any faults
             vectors = read_vectors(column).T.astype(np.float64)
             hashes = np.zeros(len(column.values), np.uint64)
             return reduce(lambda sofar, one: _mixed(sofar + _number_hashes(one)), vectors, hashes)
-    numbers = read_numbers(column, column.source.decimal).values
+    numbers = read_numbers(column, decimal).values
     hashes = _number_hashes(numbers)
     if (is_text := np.isnan(numbers)).any():
         moments = read_dates(column.values.filter(is_text))[0].values
