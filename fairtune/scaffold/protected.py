@@ -29,7 +29,7 @@ _ATTRIBUTES = {
     "sex": _Attribute(
         "sex|gender|geschlecht|sexe|sexo|pregnan\\w+",
         groups="(is|sex)?(fe)?male|(wo)?m[ae]n|non ?binary|transgender",
-        values="m|f|mr|mrs|ms|miss",
+        values="mr|mrs|ms|miss",
     ),
     "race": _Attribute(
         "races?|racial|racepct\\w+",
