@@ -1,7 +1,7 @@
 """Taking out of a result what must not be passed on with it.
 
 That is a URL's credentials, the folders of a machine, and the people whom ``keep`` names. It is
-done as a result leaves the storage, so it also covers those that an earlier release stored.
+done as a result leaves the storage, so it covers every stored result.
 """
 
 import re

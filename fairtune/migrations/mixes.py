@@ -3,20 +3,24 @@
 import copy
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar, cast
+
+Scorer = TypeVar("Scorer")
 
 
-def mixed(baseline: Any, end: Any, mix: float) -> Any:
-    """Return the scorer ``mix`` of the way from a baseline to the run that continued from it.
+def mixed(baseline: Scorer, end: Scorer, mix: float) -> Scorer:
+    """Return the scorer ``mix`` of the way from a baseline to the run that continued from it."""
+    return cast(Scorer, _between(baseline, end, mix))
 
-    ``models`` imports this package, so a scorer is known here by its attributes and not its class.
-    """
-    if hasattr(end, "correction"):
-        start = getattr(baseline, "correction", baseline)
-        return replace(end, correction=mixed(start, end.correction, mix))
-    if hasattr(end, "network"):
-        return _networks(baseline, end, mix)
-    return (_scorecards if hasattr(end, "knots") else _forests)(baseline, end, mix)
+
+def _between(first: Any, last: Any, mix: float) -> Any:
+    # ``models`` imports this package, so a scorer is known by its attributes and not its class.
+    if hasattr(last, "correction"):
+        start = getattr(first, "correction", first)
+        return replace(last, correction=_between(start, last.correction, mix))
+    if hasattr(last, "network"):
+        return _networks(first, last, mix)
+    return (_scorecards if hasattr(last, "knots") else _forests)(first, last, mix)
 
 
 def _forests(first: Any, last: Any, mix: float) -> Any:

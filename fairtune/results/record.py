@@ -11,8 +11,8 @@ from fairtune.types import Json
 class Record(BaseModel):
     """Frozen, typed data whose JSON is its dump.
 
-    A field that was never given is left out of the dump, so that what an earlier release stored
-    is written again as it was. A key that is no Python name, such as ``lambda``, is an alias.
+    A field that was never given is left out of the dump, so that a stored record is written again
+    just as it was read. A key that is no Python name, such as ``lambda``, is an alias.
     """
 
     model_config = ConfigDict(frozen=True, populate_by_name=True, defer_build=True)

@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from pydantic import AliasChoices, Field
 
 from fairtune.data.dataset import PARTS, Dataset, Rows
 from fairtune.data.packing import pack_rows, unpack_rows
@@ -21,6 +20,7 @@ from fairtune.data.schema import Schema
 from fairtune.data.sketch import People
 from fairtune.files import to_json
 from fairtune.jobs import JobStorage, Looks
+from fairtune.migrations.jobs import upgraded_about
 from fairtune.models.problem import Problem
 from fairtune.results.data import DataSummary
 from fairtune.results.record import Record
@@ -34,7 +34,7 @@ _ABOUT, _SPLIT = "about.json", "split.csv.gz"
 class About(Record):
     """What was learnt of the table when it was read."""
 
-    summary: DataSummary = Field(validation_alias=AliasChoices("summary", "data"))
+    summary: DataSummary
     warnings: list[str]
     testability: Testability = Testability()
 
@@ -59,7 +59,7 @@ def pack_study(
 
 def pack_splits(datasets: Iterable[Dataset], about: About) -> tuple[dict[str, bytes], str]:
     """Return a comparison's blobs, and a digest of the rows and their splits."""
-    content = {"data": about.summary.to_json(), "warnings": about.warnings}
+    content = {"summary": about.summary.to_json(), "warnings": about.warnings}
     blobs, digest = {}, hashlib.sha256()
     for split, dataset in enumerate(datasets):
         if split == 0:
@@ -140,7 +140,7 @@ class StoredDataset:
 
     @cached_property
     def about(self) -> About:
-        return About.from_json(self._json(_ABOUT))
+        return About.from_json(upgraded_about(self._json(_ABOUT)))
 
     @cached_property
     def problem(self) -> Problem:
@@ -158,7 +158,7 @@ class StoredDataset:
 
     @property
     def people(self) -> People:
-        """A job of the first release has no sketch stored, so one is made from its rows."""
+        """The sketch of the table's people. If the job stores none, it is made from the rows."""
         if sketch := self._json(_ABOUT).get("people"):
             return People.from_json(sketch)
         return People.of(self._schema(), self.about.summary, [self._rows(part) for part in PARTS])

@@ -283,7 +283,7 @@ def encode_frame(
 
 
 def _warn_of_lost_categories(schema: Schema, table: Table) -> None:
-    """An earlier release's model, or one with a ``recode``, can tell "None" from a blank."""
+    """Warn where the model tells "None" from a blank, and pandas may have lost the difference."""
     for name, categories in schema.own_categories.items():
         renamed = [
             old for old, new in (by_name(schema.options.recode, name) or {}).items() if new != ""

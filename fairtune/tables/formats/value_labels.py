@@ -1,6 +1,9 @@
 """Whether a number that Stata or SPSS gives a label is read as the number or as the label."""
 
+from __future__ import annotations
+
 import re
+from typing import Any
 
 import pandas as pd
 
@@ -12,7 +15,7 @@ _NO_ANSWER = re.compile(
 )
 
 
-def with_labels(numbers: "pd.Series[float]", labelled: "pd.Series[object]") -> "pd.Series[object]":
+def with_labels(numbers: pd.Series[Any], labelled: pd.Series[Any]) -> pd.Series[Any]:
     """Return a column from its ``numbers`` and from the same cells with their labels applied.
 
     A column of categories keeps its labels. A column in which most values have none holds amounts,
