@@ -10,6 +10,7 @@ from typing import Any
 from fairtune.data.checks.leaks import leak_refusal
 from fairtune.data.checks.screening import screen
 from fairtune.data.direction import direction_refusal
+from fairtune.data.groups.limits import summaries_of
 from fairtune.data.prepare import load_dataset
 from fairtune.data.privacy import without_folders
 from fairtune.data.refining import refined
@@ -35,6 +36,7 @@ class Checked:
     margins: list[Json] = field(default_factory=list)
     max_utility_loss: float | None = None
     chance: Json | None = None
+    limits: list[Json] = field(default_factory=list)
 
     def to_json(self) -> Json:
         return {key: value for key, value in vars(self).items() if key != "spec"}
@@ -71,6 +73,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
         margins=margins_of(spec, dataset),
         max_utility_loss=spec.fairness.max_utility_loss,
         chance=None if leaks else chance_of_confirming(spec, dataset),
+        limits=summaries_of(spec.fairness, dataset.train.sensitive),
     )
 
 

@@ -83,7 +83,10 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
     if refusal := reader.refusal([table], question.score):
         raise InputError(refusal)
     answers = _answers(table, question)
-    if settings.target.kind.of_amounts and (negative := answers.values < 0).any():
+    if (
+        any(one.kind.of_amounts for one in settings.limits)
+        and (negative := answers.values < 0).any()
+    ):
         raise InputError(
             f"{answers.column.at(negative)}, and a ratio of means needs scores that are never "
             "negative. Correct it, or set `metric` to smd."
@@ -262,7 +265,7 @@ def _truth(
     column = table.column(question.target)
     if favourable is None:
         stated = column.name in table.numeric
-        needs_labels = settings.target.kind.needs_labels
+        needs_labels = any(one.kind.needs_labels for one in settings.limits)
         if needs_labels or (not stated and looks_like_labels(column, options)):
             raise InputError(
                 f"The true labels in {column.name!r} ({text.listing(levels_of(column).names)}) "

@@ -143,8 +143,8 @@ class Settings:
         return self.fairness.to_limit()
 
     @property
-    def target(self) -> Limit:
-        return self.limit
+    def limits(self) -> tuple[Limit, ...]:
+        return self.fairness.to_limits()
 
 
 def _parsed(section: type[SectionT], keys: Json) -> SectionT:

@@ -35,10 +35,10 @@ def direction_refusal(spec: StudySpec) -> str | None:
     """
     if spec.task.is_classification or spec.data.lower_is_favourable is not None:
         return None
-    kind = spec.target.kind
+    kinds = [limit.kind for limit in spec.fairness.to_limits()]
     depends = {
-        "fairness.reference": bool(spec.fairness.reference),
-        f"the metric {kind.name}": kind.floor and kind.of_decisions,
+        "fairness.reference": any(one.reference for one in spec.fairness.each),
+        **{f"the metric {kind.name}": kind.floor and kind.of_decisions for kind in kinds},
         "model.selection_rate": spec.model.selection_rate is not None,
     }
     if not (setting := next(filter(depends.__getitem__, depends), None)):

@@ -48,7 +48,7 @@ def untested(
     spec: StudySpec, usable: Usable, rows: Rows, split: Split
 ) -> dict[str, dict[str, int]]:
     """Count the rows without an outcome that escape a test for which they need none."""
-    if spec.limit.kind.needs_labels:
+    if all(one.kind.needs_labels for one in spec.fairness.to_limits()):
         return {}
     counts = {name: Counter(dropped) for name, dropped in usable.unlabelled_dropped.items()}
     for one in rows.sensitive:
@@ -81,9 +81,9 @@ def describe_groups(spec: StudySpec, table: Table, rows: Rows, split: Split) -> 
             one.name: one.groups[one.reference] for one in targeted if one.reference is not None
         },
         "protected": {
-            one.name: [one.groups[group] for group in protected_groups(one, options)]
+            one.name: [one.groups[group] for group in groups]
             for one in targeted
-            if options.protected_of(one.name)
+            if (groups := protected_groups(one, options))
         },
         "estimated": [one.name for one in sensitive if one.probabilities is not None],
         "cut_probabilities": cut_probabilities(table, spec.data.sensitive, options),

@@ -51,13 +51,25 @@ class Assessment:
     reason: str | None = None
     #: How many rows in all would settle an open verdict, if the estimates stayed as they are.
     rows_needed: int | None = None
+    #: With several limits, the test of each.
+    parts: tuple["Assessment", ...] = ()
 
     @property
     def verdict(self) -> Verdict:
         return "confirmed" if self.passed else "not_met" if self.broken else "unconfirmed"
 
     def to_json(self) -> Json:
-        return {"verdict": self.verdict, **asdict(self)}
+        figures = {key: one for key, one in asdict(self).items() if key != "parts"}
+        return {"verdict": self.verdict, **figures}
+
+    def without_bounds(self, reason: str) -> "Assessment":
+        """Keep the estimates of a test that can't stand, and drop its bounds."""
+        by_attribute = {
+            name: figures | {"bound": None, "bound_pair": None}
+            for name, figures in self.by_attribute.items()
+        }
+        parts = tuple(one.without_bounds(reason) for one in self.parts)
+        return Assessment(self.value, None, None, False, False, by_attribute, reason, parts=parts)
 
     def record(self) -> LimitTest:
         return LimitTest.from_json(self.to_json())

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairtune.bounds.proportions import z_score
 from fairtune.fairness.limit import Limit
-from fairtune.inference.assessment import Assessment, AttributeFigures, assess
+from fairtune.inference.assessment import Assessment, assess
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.types import Floats
 
@@ -71,8 +71,4 @@ def assess_at_median(
         "Many scores tie near the median, so the population's median may lie on the other side of "
         "them, where the verdict would differ. State the `threshold` that is really used."
     )
-    untested: dict[str, AttributeFigures] = {
-        name: {**figures, "bound": None, "bound_pair": None}
-        for name, figures in own.by_attribute.items()
-    }
-    return Assessment(own.value, None, None, False, False, untested, reason)
+    return own.without_bounds(reason)

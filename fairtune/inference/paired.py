@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fairtune.bounds.effective_size import t_score
-from fairtune.fairness.limit import target_value
+from fairtune.fairness.limit import Limit
 from fairtune.metrics.cohorts import subsamples
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.utilities import constant_outcomes, utility
@@ -68,15 +68,16 @@ def compare_paired(
     first: Outcomes,
     second: Outcomes,
     utility_name: UtilityName,
-    metric: str,
+    metric: str | Limit,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> PairedDifference:
     """Compare two models' outcomes for the same rows, leaving out rows that either can't score."""
     scored = np.isfinite(first.scores) & np.isfinite(second.scores)
+    limit = Limit(metric, 0.0) if isinstance(metric, str) else metric
     figures: dict[str, Figure] = {
         utility_name: partial(utility, utility_name),
-        metric: partial(target_value, metric),
+        limit.metric: limit.value,
     }
     useful, fair = _compare(first.take(scored), second.take(scored), figures, confidence, seed)
     return PairedDifference(rows=int(scored.sum()), utility=useful, metric=fair)

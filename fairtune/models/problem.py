@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fairtune.data.groups.limits import limit_on
 from fairtune.errors import InputError
 from fairtune.tasks import Task
 from fairtune.types import Floats, Ints
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from fairtune.data.dataset import Rows
     from fairtune.data.schema import Schema
     from fairtune.fairness.base import FairnessMetric
+    from fairtune.fairness.limit import Limit
     from fairtune.metrics import Outcomes
     from fairtune.models.incumbent import IncumbentStart
     from fairtune.spec.study import StudySpec
@@ -94,7 +96,7 @@ class Problem:
     schema: Schema
     train: Rows
     validation: Rows
-    metric: FairnessMetric
+    limit: Limit
     rule: DecisionRule
     #: Numbers, or pairs of categories, in which the score may only rise (1) or fall (-1).
     monotone: dict[str, int] = field(default_factory=dict)
@@ -106,7 +108,18 @@ class Problem:
         stated = spec.model.directions.items()  # of the prediction, in the target's own units
         monotone = {name: sign * schema.sign for name, sign in stated if sign}
         rule = DecisionRule.of(spec, train)
-        return cls(schema, train, validation, spec.limit.kind, rule, monotone)
+        return cls(
+            schema, train, validation, limit_on(spec.fairness, train.sensitive), rule, monotone
+        )
+
+    @property
+    def metric(self) -> FairnessMetric:
+        return self.limit.kind
+
+    def under(self, limit: Limit) -> Problem:
+        """Return the problem of one of several limits alone."""
+        train, validation = limit.covering(self.train), limit.covering(self.validation)
+        return replace(self, train=train, validation=validation, limit=limit)
 
     @property
     def task(self) -> Task:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from fairtune.results.figures import Interval
 from fairtune.results.record import Record
+from fairtune.results.target import LimitSummary
 from fairtune.types import Params
 
 
@@ -18,6 +19,14 @@ class CalibrationIntervals(Record):
     strength: Interval | None = Field(alias="lambda")
     metric: Interval | None
     utility: Interval | None
+
+
+class CalibratedPart(LimitSummary):
+    """One of several limits, with the validation figure that leaves room for its test."""
+
+    aim: float
+    #: Its figure at the calibrated λ or, if there is none, at the end of the best path.
+    predicted: float
 
 
 class CalibratedLimit(Record):
@@ -42,6 +51,9 @@ class CalibratedLimit(Record):
     params: Params | None
     predicted: Prediction
     intervals: CalibrationIntervals
+    #: With several limits: each, and the place among them of the one that sets λ.
+    limits: list[CalibratedPart] = Field(default_factory=list)
+    binding: int | None = None
 
 
 class CurvePoint(Record):

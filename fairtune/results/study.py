@@ -15,7 +15,7 @@ from fairtune.results.figures import (
     PairedDifference,
 )
 from fairtune.results.record import Record
-from fairtune.results.target import TargetSummary
+from fairtune.results.target import LimitFinding, TargetSummary
 from fairtune.types import Groups, Json, Params, TaskKind, Verdict
 
 
@@ -65,6 +65,26 @@ class FreeModel(Record):
     reversed_effects: dict[str, int]
 
 
+class Conflict(Record):
+    """What pressing each of several limits alone showed. They are counted from 0."""
+
+    #: The limits that can each be reached alone, and only by missing the other.
+    pairs: list[list[int]]
+    #: For each limit, every limit's validation figure at the first model that reaches its aim;
+    #: ``None`` if no useful model does.
+    alone: list[list[float | None] | None]
+
+
+class SelectedLimit(LimitFinding):
+    """One limit of the delivered model. It is confirmed only together with all the others."""
+
+    #: The same figure for the baseline, and for today's model if there is one.
+    baseline: float | None
+    incumbent: float | None = None
+    #: If the test left some groups out, what it found among the others.
+    among_testable: LimitTest | None = None
+
+
 class SelectedModel(ModelFigures):
     """The delivered model."""
 
@@ -99,6 +119,8 @@ class SelectedModel(ModelFigures):
     among_testable: LimitTest | None = None
     #: On the holdout, beside the baseline and the incumbent. An image model has none.
     explanation: ExplanationResult | None = None
+    #: Each limit, in the study's order.
+    limits: list[SelectedLimit] = Field(default_factory=list)
 
 
 class Incumbent(HoldoutFigures):
@@ -175,6 +197,8 @@ class ConstrainedSearch(Record):
     held: list[str] = Field(default_factory=list)
     #: If that kept the path from its aim: what ``monotone = "free"`` would give.
     if_free: FreeModel | None = None
+    #: If several limits could not be reached together.
+    conflict: Conflict | None = None
 
 
 class RunRecord(Record):

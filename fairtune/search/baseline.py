@@ -70,7 +70,7 @@ class Baseline(SearchStage):
 
     def train(self, slot: int, proposal: Proposal) -> TrialResult:
         fitted = self._workspace.trainer.train(proposal, self.seed(slot))
-        measured = fitted.measure(self._spec, self._workspace.sizes.holdout)
+        measured = self._workspace.measure(self._spec, fitted)
         attrs = measured.attrs(self._spec.limit.metric, None) | proposal.attrs
         return TrialResult(
             measured.utility, attrs, measured.to_json(), zipped(fitted.model.files())

@@ -1,6 +1,7 @@
 """Limit → CvM cutoff γ → λ, from the paths of the search. It never reads the holdout."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -8,6 +9,7 @@ from scipy.special import ndtri
 from fairtune.jobs import JobStorage
 from fairtune.results.calibration import (
     CalibratedLimit,
+    CalibratedPart,
     Calibration,
     CalibrationCurve,
     CalibrationIntervals,
@@ -77,6 +79,7 @@ class Calibrator:
             predicted = Prediction(metric=limit.gap(gap), utility=useful, utility_cost=cost)
         reached = [max(curve.least_gap, 0.0) for curve in self._curves.values()]
         return CalibratedLimit(
+            **self._of_each(level, arm, strength),
             metric=limit.metric,
             utility=state.spec.utility,
             limit=level,
@@ -95,6 +98,29 @@ class Calibrator:
             predicted=predicted,
             intervals=intervals,
         )
+
+    def _of_each(self, share: float, arm: Arm | None, strength: float | None) -> dict[str, Any]:
+        """Return where each of several limits stands. The one nearest its aim, or furthest past it,
+        binds.
+        """
+        state = self._state
+        if not state.plan.limits or not (aims := state.aims(share)):
+            return {}
+        arm = arm or next(iter(state.ranked(state.aim(share))), None)
+        points = self._curves[arm].points if arm else [state.plan.baseline.point]
+        if not (points := [one for one in points if one.value is not None]):
+            return {}
+        strengths = [one.strength for one in points]
+        at, parts, pressure = strengths[-1] if strength is None else strength, [], []
+        figures = np.array([one.values for one in points], float).T
+        for stated, limit, aim, own in zip(
+            state.plan.limits, state.spec.fairness.to_limits(), aims, figures, strict=True
+        ):
+            value, level = float(np.interp(at, strengths, own)), round(limit.gap(aim.limit), 10)
+            given = stated.given() | {"limit": level}
+            parts.append(CalibratedPart(**given, aim=limit.gap(aim.gap), predicted=value))
+            pressure.append(limit.gap(value) / aim.gap)
+        return {"limits": parts, "binding": int(np.argmax(pressure))}
 
     def search_settings(self) -> tuple[Arm, float, float]:
         """Return the arm, γ and α of stage 3, which needs them even if nothing is covered."""
@@ -201,7 +227,7 @@ class Calibrator:
         decade = 10 ** np.floor(np.log10(widest / _TABLE_STEPS))
         step = next(m * decade for m in (1, 2, 5, 10) if m * decade * _TABLE_STEPS >= widest)
         gaps = np.arange(1, np.ceil(widest / step) + 1) * step
-        limits = {round(limit.gap(float(gap)), 10) for gap in gaps if gap < 1}
+        limits = {round(limit.gap(float(gap)), 10) for gap in gaps if gap < 1 or limit.is_joint}
         return sorted(limits | {level}, key=limit.gap)
 
 

@@ -16,8 +16,9 @@ from fairtune.models import registry as families
 from fairtune.models.effects import PlainEffect, reversed_effects
 from fairtune.results.calibration import Calibration
 from fairtune.results.record import Record
-from fairtune.results.study import FreeModel
+from fairtune.results.study import Conflict, FreeModel
 from fairtune.search.calibration import Calibrator
+from fairtune.search.conflicts import conflict_of
 from fairtune.search.sweep_state import Arm, SweepPlan, SweepState
 from fairtune.search.workspace import SearchStage
 from fairtune.spec.study import StudySpec
@@ -63,6 +64,7 @@ class Found:
     best: StudyTrial | None
     held: Mapping[str, PlainEffect]
     if_free: FreeModel | None
+    conflict: Conflict | None = None
 
 
 class Constrained(SearchStage):
@@ -92,7 +94,16 @@ class Constrained(SearchStage):
     def found(self) -> Found:
         workspace, best = self._workspace, best_trial(self._workspace.storage)
         if_free = self._if_free(best) if best and workspace.held else None
-        return Found(workspace.sweep, self._plan, best, workspace.held, if_free)
+        conflict = self._conflict(best) if best else None
+        return Found(workspace.sweep, self._plan, best, workspace.held, if_free, conflict)
+
+    def _conflict(self, best: StudyTrial) -> Conflict | None:
+        """If the best path falls short of the aim of several limits, see which are in the way."""
+        aims = [one.aim for one in self._plan.calibration.limits]
+        points = [self._workspace.sweep.baseline.point, *best.measured.steps]
+        if len(aims) < 2 or any(one.gap(self._spec.limit) <= self._plan.aim for one in points):
+            return None
+        return conflict_of(self._workspace, best.proposal, self.seed(best.slot), aims)
 
     def _if_free(self, best: StudyTrial) -> FreeModel | None:
         """If the best path falls short of the aim, see if turning an effect round reaches it."""

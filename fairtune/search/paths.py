@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtune.fairness.limit import cvm, target_value
 from fairtune.metrics import utility
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
@@ -41,7 +40,8 @@ def survey(
         if found.strength < weakest:
             continue
         outcomes = problem.validation_outcomes(found.validation)
-        value = target_value(limit.metric, outcomes)
+        values = problem.limit.values(outcomes)
+        value = problem.limit.joined(values)
         has_collapsed = Variety.of(outcomes, problem.link.scale).is_collapsed(baseline)
         if points and (has_collapsed or value is None):
             break
@@ -51,7 +51,8 @@ def survey(
                 strength=found.strength,
                 utility=utility(spec.utility, outcomes) or 0.0,
                 value=value,
-                cvm=cvm(outcomes, limit.metric),
+                cvm=problem.limit.cvm(outcomes),
+                values=values,
             )
         )
         if has_collapsed or points[-1].gap(limit) < _FAR_ENOUGH * limit.allowed_gap:

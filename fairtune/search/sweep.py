@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import optuna
 from optuna.exceptions import ExperimentalWarning
 
+from fairtune.data.groups.limits import target_of
 from fairtune.inference.forecasts import forecast
 from fairtune.jobs import Plan, TrialRecord, TrialResult
 from fairtune.metrics import constant_utility
@@ -63,7 +64,7 @@ class Sweep(SearchStage):
 
     def _aim(self, path: SurveyedPath) -> Aim:
         """Foresee the test of the path's first model within the limit, or else of its fairest."""
-        limit, sizes = self._spec.limit, self._workspace.sizes
+        limit, sizes = self._workspace.trainer.problem.limit, self._workspace.sizes
         point = min(path.points, key=lambda one: max(one.gap(limit), limit.allowed_gap))
         outcomes = self._workspace.trainer.problem.validation_outcomes(path.validation[point.step])
         foreseen = forecast(limit, outcomes, sizes.holdout / sizes.validation)
@@ -93,7 +94,12 @@ def plan(dataset: StoredDataset, first: BaselinePlan) -> SweepPlan:
     constant = constant_utility(spec.utility, problem.validation_outcomes(0 * problem.offsets[1]))
     assert constant is not None  # it is defined wherever the baseline's own utility is
     return SweepPlan(
-        baselines=best, leader=next(iter(best)), starts=starts, rows=rows, constant_utility=constant
+        baselines=best,
+        leader=next(iter(best)),
+        starts=starts,
+        rows=rows,
+        constant_utility=constant,
+        limits=target_of(spec.fairness, problem.train.sensitive).limits,
     )
 
 

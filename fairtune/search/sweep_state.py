@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 
 from fairtune.jobs import JobStorage, TrialRecord
 from fairtune.migrations.sweeps import with_paths
 from fairtune.results.record import Record
+from fairtune.results.target import LimitSummary
 from fairtune.search.curves import Curve
 from fairtune.spec.study import StudySpec
 from fairtune.training.measurements import PathPoint
@@ -66,6 +68,8 @@ class SweepPlan(Record):
     #: The number of training rows.
     rows: int
     constant_utility: float
+    #: The limits, if there are several.
+    limits: list[LimitSummary] = Field(default_factory=list)
 
     @property
     def baseline(self) -> StudyTrial:
@@ -132,8 +136,46 @@ class SweepState:
     def aim(self, limit: float) -> Aim:
         """Return the aim for a limit, given as a gap, by the margins that the trials foresee."""
         measured = [trial.measured for trial in self.trials or [self.plan.baseline]]
+        if aims := self.aims(limit):
+            return self._joint_aim(limit, aims)
         margin, spread = np.median([(one.margin, one.spread) for one in measured], axis=0)
         return Aim(limit, float(margin), float(spread))
+
+    def aims(self, share: float) -> list[Aim]:
+        """Return the aim of each of several limits, if all allowed this share of their gaps."""
+        if not self.spec.limit.is_joint:
+            return []
+        measured = [trial.measured.parts for trial in self.trials or [self.plan.baseline]]
+        return [
+            Aim(
+                share * limit.allowed_gap,
+                *np.median([(m.margin, m.spread) for m in own], 0).tolist(),
+            )
+            for limit, *own in zip(
+                self.spec.fairness.to_limits(), *filter(None, measured), strict=True
+            )
+            if own
+        ]
+
+    def _joint_aim(self, share: float, aims: Sequence[Aim]) -> Aim:
+        """Return the share of a limit at which a path brings the last of them to its own aim."""
+        limits, found = self.spec.fairness.to_limits(), []
+        for trial in self.trials or [self.plan.baseline]:
+            points = [one for one in trial.measured.steps or [trial.point] if one.value is not None]
+            gaps = np.array(
+                [
+                    [own.gap(v or 0.0) for own, v in zip(limits, p.values, strict=True)]
+                    for p in points
+                ]
+            ).clip(1e-9)
+            pressures = gaps / [aim.gap for aim in aims]
+            step = int(np.abs(np.log(pressures.max(axis=1))).argmin())
+            binding = int(pressures[step].argmax())
+            worst = (gaps[step] / [own.allowed_gap for own in limits]).max()
+            spread = aims[binding].spread / limits[binding].allowed_gap
+            found.append((share - worst / pressures[step, binding], spread))
+        margin, spread = np.median(found, axis=0).tolist()
+        return Aim(share, margin if all(aim.confirmable for aim in aims) else share, spread)
 
     def ranked(self, aim: Aim) -> list[Arm]:
         """Return the arms that have a curve, the most promising first."""

@@ -7,15 +7,16 @@ from typing import ClassVar
 
 import optuna
 
+from fairtune.fairness.limit import Limit
 from fairtune.jobs import JobStorage, Plan, TrialRecord, TrialResult
 from fairtune.models.effects import PlainEffect
 from fairtune.models.saved import zipped
 from fairtune.search.paths import SurveyedPath, survey
 from fairtune.search.sweep_state import SweepPlan
 from fairtune.spec.study import StudySpec
-from fairtune.training.measurements import PathPoint
+from fairtune.training.measurements import FittedModel, Measurements, PathPoint
 from fairtune.training.stored_dataset import StoredDataset
-from fairtune.training.trial_trainer import TrialTrainer, seed_for
+from fairtune.training.trial_trainer import Run, TrialTrainer, seed_for
 from fairtune.training.trials import Proposal
 
 #: TPE draws at random until it has seen this many trials.
@@ -49,6 +50,15 @@ class Workspace:
         run = self.trainer.run(proposal, seed, self._scorer(origin.model), held)
         return survey(spec, self.trainer.problem, run, origin.measured, self.sweep.constant_utility)
 
+    def measure(self, spec: StudySpec, fitted: FittedModel) -> Measurements:
+        return fitted.measure(spec, self.sizes.holdout, self.trainer.problem.limit)
+
+    def run_under(self, limit: Limit, proposal: Proposal, seed: int) -> Run:
+        """Start a path that presses one of several limits alone."""
+        trainer = TrialTrainer(self.spec, self.dataset.testable_problem.under(limit), self._device)
+        baseline = self._scorer(self.sweep.baselines[proposal.family].model)
+        return trainer.run(proposal, seed, baseline, self.held)
+
     def standing_at(
         self,
         spec: StudySpec,
@@ -62,7 +72,7 @@ class Workspace:
         """Return a trial whose figures and model are those of one point of its path."""
         scorer, margins = path.models.at(point.step), path.validation[point.step]
         fitted = self.trainer.fitted(proposal.family, path.params, scorer, margins, {})
-        measured = fitted.measure(spec, self.sizes.holdout)
+        measured = self.measure(spec, fitted)
         origin = self.sweep.baselines[proposal.family].measured
         return TrialResult(
             value,

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from fairtune.errors import suggest
-from fairtune.spec.fairness import NO_TARGET
+from fairtune.spec.fairness import NO_TARGET, LimitKeys
 from fairtune.spec.section import Section
 from fairtune.spec.study import DataSection, FairnessSection, ModelSection, SearchSection, StudySpec
 
@@ -64,6 +64,19 @@ def _choices(annotation: Any) -> list[str]:
     return [choice for part in get_args(annotation) for choice in _choices(part)]
 
 
+def _explain_limit(key: str, keys: Mapping[str, Any]) -> str:
+    fields = LimitKeys.model_fields
+    if key not in fields:
+        # In a file, what follows [[fairness.limits]] belongs to that limit.
+        shared = f"It holds for all limits, so it goes under [{HOMES.get(key)}], above the first."
+        return f"{key} is not a key of one limit. " + (
+            shared if HOMES.get(key) else suggest(key, fields)
+        )
+    if key not in keys:
+        return f"{key} is missing. Set it to {fields[key].description}."
+    return f"{key} is {reprlib.repr(keys[key])}, but it must be {fields[key].description}."
+
+
 def explain(failure: ValidationError, section: type[Section], keys: Mapping[str, Any]) -> str:
     """Return one message for the first thing that is wrong with the ``keys`` of ``section``."""
     # A misspelt key is also a missing one, and our own validators word things best.
@@ -84,6 +97,9 @@ def explain(failure: ValidationError, section: type[Section], keys: Mapping[str,
         is_one_key = path and path[0] not in SECTIONS
         return f"{dotted(home, path[0])}: {problem}" if is_one_key else problem
     key, fields = path[0], _fields(section)
+    if key == "limits" and key in fields and len(path) > 2:
+        own = _explain_limit(path[2], keys[key][int(path[1])])
+        return f"Limit {int(path[1]) + 1} of fairness.limits: {own}"
     if key not in fields:
         return unknown_key(home or HOMES[next(iter(fields))], key)
     if key in SECTIONS:

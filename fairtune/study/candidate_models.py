@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from fairtune.data.dataset import Rows
+from fairtune.fairness.limit import Limit
 from fairtune.inference.forecasts import forecast
 from fairtune.metrics import Outcomes
 from fairtune.migrations.mixes import mixed
@@ -41,6 +42,11 @@ class CandidateModels:
         self._path, self._along = cache(self._load_path), cache(self._margins_along)
         self._scored: dict[tuple[str, Part], Floats] = {}
 
+    @property
+    def limit(self) -> Limit:
+        """The limit among the groups that can be tested, to which ``outcomes`` are held."""
+        return self.dataset.testable_problem.limit
+
     def model(self, candidate: Candidate) -> SavedModel:
         """Return the candidate as one ordinary model."""
         stored: SavedModel = self._stored(candidate.model)
@@ -72,7 +78,7 @@ class CandidateModels:
 
     def with_chances(self, path: Sequence[Candidate]) -> list[Candidate]:
         """Return a path's models, each with its chance of passing the test."""
-        limit, parts = self.dataset.spec.limit, self.dataset.about.summary.parts
+        limit, parts = self.limit, self.dataset.about.summary.parts
         within = [index for index, one in enumerate(path) if limit.allows(one.value)]
         if not within:
             return list(path)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from fairtune.fairness.limit import Limit
-from fairtune.inference.assessment import Assessment, assess
+from fairtune.inference.assessment import Assessment
+from fairtune.inference.joint import assess_all
 from fairtune.metrics import Outcomes
 from fairtune.study.candidates import Candidate
 from fairtune.study.sequence import Selection
@@ -31,7 +32,7 @@ def confirm(
     for candidate, own in zip(selection.sequence, selection.risks, strict=True):
         if risk := risk + own:
             confidence = round(1 - risk * (1 - limit.confidence), 12)
-            found = assess(
+            found = assess_all(
                 replace(limit, confidence=confidence), outcomes_of(candidate), planning=False
             )
             tests.append(Test(candidate, confidence, found))

@@ -6,6 +6,8 @@ import numpy as np
 
 from fairtune.data.checks.copies import copies_warning
 from fairtune.data.dataset import Dataset, Rows
+from fairtune.data.groups.limits import limit_on
+from fairtune.fairness.limit import Limit
 from fairtune.inference.assessment import listed
 from fairtune.inference.power import fair_margin, size_warnings
 from fairtune.models.problem import DecisionRule
@@ -22,20 +24,25 @@ def _selection_rate(spec: StudySpec, dataset: Dataset) -> float | None:
     return rule.selection_rate if rule.threshold is None else None
 
 
+def _limit(spec: StudySpec, dataset: Dataset) -> Limit:
+    return limit_on(spec.fairness, dataset.train.sensitive)
+
+
 def testability_of(spec: StudySpec, dataset: Dataset) -> Testability:
     """A study that is to find its own limit can test any group that the holdout has."""
-    if not spec.fairness.limit:
+    if spec.fairness.max_utility_loss:
         return Testability()
-    return Testability.of(spec.limit, dataset.holdout, _selection_rate(spec, dataset))
+    return Testability.of(_limit(spec, dataset), dataset.holdout, _selection_rate(spec, dataset))
 
 
 def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:
     """Return the margin of the test, and what it would be with more rows of every group."""
     rows, rate = dataset.summary.rows, _selection_rate(spec, dataset)
     return [
-        Margin(rows=times * rows, margin=margin)
+        Margin(rows=times * rows, margin=margin, limit=place)
+        for place, one in enumerate(_limit(spec, dataset).each)
         for times in _GROWTH
-        if (margin := fair_margin(spec.limit, dataset.holdout, times, rate)) is not None
+        if (margin := fair_margin(one, one.covering(dataset.holdout), times, rate)) is not None
     ]
 
 
@@ -43,11 +50,13 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     """Raise ``InputError`` for settings that can't work, and return warnings about the rest."""
     check_hyperparameters(spec, len(dataset.train))
     rate = _selection_rate(spec, dataset)
-    doubts = size_warnings(spec.limit, dataset.holdout, 1.0, rate) if spec.fairness.limit else []
+    doubts = []
+    for one in () if spec.fairness.max_utility_loss else _limit(spec, dataset).each:
+        doubts += size_warnings(one, one.covering(dataset.holdout), 1.0, rate)
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
     is_dealt_evenly = spec.data.is_split_at_random and dataset.holdout.clusters is None
-    return doubts if is_dealt_evenly else [*doubts, *_unseen_groups(spec, dataset)]
+    return doubts if is_dealt_evenly else [*doubts, *dict.fromkeys(_unseen_groups(spec, dataset))]
 
 
 def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
@@ -55,7 +64,8 @@ def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
     losses = {"train": "no model is trained to be", "validation": "the search can't tell what is"}
     for part, loss in losses.items():
         rows: Rows = getattr(dataset, part)
-        for cohort in spec.limit.kind.cohorts(rows.outcomes(np.zeros(len(rows)), 0.0)):
+        unscored = rows.outcomes(np.zeros(len(rows)), 0.0)
+        for cohort in _limit(spec, dataset).cohorts(unscored):
             if cohort.attribute.values is None and (absent := cohort.absent()):
                 yield (
                     f"The {part} part has no {cohort.described} for {listed(absent)} in "

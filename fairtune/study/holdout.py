@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairtune.data.groups.limits import summaries_of
 from fairtune.explanation.result import explain_rows
-from fairtune.fairness.catalogue import measure
-from fairtune.fairness.limit import target_value
 from fairtune.inference.assessment import Assessment, assess
 from fairtune.inference.by_group import densities_of, group_rows
+from fairtune.inference.joint import measure_under
 from fairtune.inference.medians import median
 from fairtune.inference.paired import compare_paired
 from fairtune.metrics import Outcomes, constant_utility, utility
@@ -17,7 +17,13 @@ from fairtune.models.effects import plain_effects, reversed_effects
 from fairtune.models.problem import DecisionRule
 from fairtune.models.saved import SavedModel
 from fairtune.results.figures import LimitTest, PairedDifference
-from fairtune.results.study import HoldoutFigures, Incumbent, ModelFigures, SelectedModel
+from fairtune.results.study import (
+    HoldoutFigures,
+    Incumbent,
+    ModelFigures,
+    SelectedLimit,
+    SelectedModel,
+)
 from fairtune.spec.rules import RULES
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
@@ -38,6 +44,8 @@ class Finding:
     #: If some are too small to test, over the others.
     among_testable: LimitTest | None
     confirmed_groups: Groups
+    #: The first two again, for each limit.
+    limits: Sequence[tuple[Assessment, LimitTest | None]]
 
 
 class Holdout:
@@ -46,6 +54,7 @@ class Holdout:
     def __init__(self, models: CandidateModels) -> None:
         self._models, self._dataset = models, models.dataset
         self._spec, self._rows = self._dataset.spec, self._dataset.holdout
+        self._limit = self._dataset.problem.limit
         self._scored: dict[str, tuple[SavedModel, Outcomes]] = {}
 
     def scored(self, candidate: Candidate) -> tuple[SavedModel, Outcomes]:
@@ -65,7 +74,7 @@ class Holdout:
             **candidate.origin.given(),
             **self._by_group(outcomes).given(),
             threshold=model.shown_threshold,
-            validation=measure(validation, self._spec.limit.metric),
+            validation=measure_under(validation, self._models.limit),
             densities=densities_of(outcomes),
         )
 
@@ -76,10 +85,13 @@ class Holdout:
         baseline: Candidate,
         line: Sequence[Candidate],
         safer: Sequence[Candidate] = (),
+        *,
+        has_missed: bool = False,
     ) -> SelectedModel:
         """Describe the delivered model of a ``line``, after any ``safer`` one has been tested.
 
-        Whoever saves it adds its fingerprint.
+        Whoever saves it adds its fingerprint. ``has_missed`` says that the study is not met because
+        no model came within the limits on validation.
         """
         spec, outcomes, figures = self._spec, self.outcomes(delivered), self.figures(delivered)
         found, constant = finding.whole.record(), constant_utility(spec.utility, outcomes)
@@ -109,10 +121,31 @@ class Holdout:
             untestable_groups=self._dataset.about.testability.untestable,
             confirmed_groups=finding.confirmed_groups,
             among_testable=finding.among_testable,
+            limits=self._limits(delivered, finding, baseline, has_missed=has_missed),
             explanation=None
             if model.schema.image
             else explain_rows(model, self._rows, plain, probed=probed),
         )
+
+    def _limits(
+        self, delivered: Candidate, finding: Finding, baseline: Candidate, *, has_missed: bool
+    ) -> list[SelectedLimit]:
+        before = self._limit.values(self.outcomes(baseline))
+        today = self._limit.values(pair[1]) if (pair := self._beside_incumbent(delivered)) else None
+        validation, limits = self._models.outcomes(delivered, "validation"), []
+        for place, stated in enumerate(summaries_of(self._spec.fairness, self._rows.sensitive)):
+            (found, among), limit = finding.limits[place], self._models.limit.each[place]
+            is_missed = has_missed and not limit.allows(limit.value(validation))
+            limits.append(
+                SelectedLimit(
+                    **stated.given(),
+                    **found.to_json() | {"verdict": "not_met" if is_missed else found.verdict},
+                    baseline=before[place],
+                    incumbent=today[place] if today else None,
+                    among_testable=among,
+                )
+            )
+        return limits
 
     def _confirmable_limit(self, candidates: Sequence[Candidate]) -> float | None:
         """Return a round limit that one of these would pass with room to spare, if it means any.
@@ -120,7 +153,7 @@ class Holdout:
         A study with that limit trains other models, so the nearest such limit would often fail.
         """
         limit, gaps = self._spec.limit, []
-        for candidate in candidates:
+        for candidate in () if limit.is_joint else candidates:
             found = assess(limit, self._models.outcomes(candidate, "holdout"), planning=False)
             if found.bound is not None and found.value is not None:
                 gaps.append(limit.gap(found.bound) + _SPARE * abs(found.bound - found.value))
@@ -130,7 +163,7 @@ class Holdout:
     def _utility_at_limit(self, line: Sequence[Candidate]) -> float | None:
         for candidate in line:
             outcomes = self._models.outcomes(candidate, "holdout")
-            if self._spec.limit.allows(target_value(self._spec.limit.metric, outcomes)):
+            if self._limit.allows(self._models.limit.value(outcomes)):
                 return utility(self._spec.utility, outcomes)
         return None
 
@@ -147,29 +180,36 @@ class Holdout:
             return {name: sign for name, sign in shown.items() if name == start}
         return shown
 
-    def incumbent(self, delivered: Candidate) -> Incumbent | None:
-        """Set today's model beside the delivered one, selecting the same share of the same rows."""
-        column, scores = self._spec.data.incumbent, self._rows.incumbent
-        if column is None or scores is None or not (scored := ~np.isnan(scores)).any():
+    def _beside_incumbent(self, delivered: Candidate) -> tuple[Outcomes, Outcomes] | None:
+        """Return what it and today's model do, selecting the same share of the same rows."""
+        scores = self._rows.incumbent
+        if scores is None or not (scored := ~np.isnan(scores)).any():
             return None
         rows, scores = self._rows.take(scored), scores[scored]
         ours = self.outcomes(delivered).take(np.flatnonzero(scored))
         rate = float(np.average(ours.selected, weights=rows.weights))
         threshold = DecisionRule(selection_rate=rate).threshold_for(scores, rows.weights)
-        theirs = rows.outcomes(scores, threshold)
+        return ours, rows.outcomes(scores, threshold)
+
+    def incumbent(self, delivered: Candidate) -> Incumbent | None:
+        if not (column := self._spec.data.incumbent) or not (
+            pair := self._beside_incumbent(delivered)
+        ):
+            return None
+        (ours, theirs), rows = pair, len(pair[0].scores)
         return Incumbent(
             **self._by_group(theirs).given(),
             column=column,
-            rows=len(rows),
-            rows_unscored=len(self._rows) - len(rows),
-            delivered_selection_rate=rate,
+            rows=rows,
+            rows_unscored=len(self._rows) - rows,
+            delivered_selection_rate=float(np.average(ours.selected, weights=ours.weights)),
             delivered_against=self._difference(ours, theirs),
         )
 
     def _by_group(self, outcomes: Outcomes) -> HoldoutFigures:
-        limit, rule = self._spec.limit, self._spec.fairness.rule
+        limit, rule = self._limit, self._spec.fairness.rule
         groups = group_rows(outcomes, limit.confidence)
-        figures = HoldoutFigures(holdout=measure(outcomes, limit.metric), groups=groups)
+        figures = HoldoutFigures(holdout=measure_under(outcomes, limit), groups=groups)
         if not (rule and RULES[rule].scoring_rates):
             return figures
         above_median = replace(
@@ -179,5 +219,5 @@ class Holdout:
         return figures.model_copy(update={"scoring_groups": scoring_groups})
 
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:
-        spec, limit = self._spec, self._spec.limit
-        return compare_paired(first, second, spec.utility, limit.metric, limit.confidence)
+        limit = self._limit
+        return compare_paired(first, second, self._spec.utility, limit, limit.confidence)

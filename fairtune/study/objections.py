@@ -20,25 +20,16 @@ _USELESS = (
 def judged(dataset: StoredDataset, outcomes: Outcomes, found: Assessment) -> Assessment:
     """Return what the test ``found`` of a model's ``outcomes``, less a pass that can't stand."""
     if not dataset.reads_holdout:
-        return without_bounds(found, _NOT_READ)
+        return found.without_bounds(_NOT_READ)
     if not found.passed:
         return found
     if dataset.about.summary.copies:
-        return without_bounds(found, _COPIED)
+        return found.without_bounds(_COPIED)
     if dataset.about.summary.memorised_start:
-        return without_bounds(found, _MEMORISED)
+        return found.without_bounds(_MEMORISED)
     if is_a_gain(gain_over_constant(dataset.spec, outcomes)) is False:
-        return without_bounds(found, _USELESS)
+        return found.without_bounds(_USELESS)
     return found
-
-
-def without_bounds(assessment: Assessment, reason: str) -> Assessment:
-    """Keep the estimates of a model that has no place in the test, and drop its bounds."""
-    by_attribute = {
-        name: figures | {"bound": None, "bound_pair": None}
-        for name, figures in assessment.by_attribute.items()
-    }
-    return Assessment(assessment.value, None, None, False, False, by_attribute, reason)
 
 
 def figure_of_usefulness(spec: StudySpec) -> UtilityName:

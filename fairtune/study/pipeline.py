@@ -71,5 +71,5 @@ def tested(found: Found, dataset: StoredDataset) -> Conclusion:
         best = next((one for one in path if one.origin.strength == stands_at), None)
         selection = select(dataset.spec.limit, baseline, path, best)
     # Only now, with the sequence fixed, is the holdout read.
-    tests = confirm(models.dataset.spec.limit, selection, partial(models.outcomes, part="holdout"))
+    tests = confirm(models.limit, selection, partial(models.outcomes, part="holdout"))
     return conclusion_of(models, found, [baseline, *path], selection, tests)

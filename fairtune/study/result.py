@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from fairtune.data.groups.limits import target_of
 from fairtune.fairness.limit import Limit
 from fairtune.jobs import Conclusion
 from fairtune.models.profile import profile_of
@@ -21,7 +22,7 @@ from fairtune.results.study import (
     TrialRow,
     ValidationFigures,
 )
-from fairtune.results.target import RuleSummary, TargetSummary
+from fairtune.results.target import RuleSummary
 from fairtune.search.calibration import Calibrator
 from fairtune.search.constrained import Found
 from fairtune.spec.rules import RULES
@@ -75,7 +76,14 @@ def conclusion_of(
             verdict = finding.whole.verdict
         tests = upheld_tests(models, tests)
         files = model_files(dataset, holdout.scored(delivered)[0], verdict)
-        selected = holdout.selected(delivered, finding, baseline, line, selection.sequence[:1])
+        selected = holdout.selected(
+            delivered,
+            finding,
+            baseline,
+            line,
+            selection.sequence[:1],
+            has_missed=verdict == "not_met" and not tests,
+        )
         selected = selected.model_copy(
             update={"fingerprint": fingerprint(files), "tested": bool(tests)}
         )
@@ -85,8 +93,8 @@ def conclusion_of(
         format=FORMAT,
         study=spec.name,
         verdict=verdict,
-        target=TargetSummary(
-            **asdict(limit), rule=RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None
+        target=target_of(spec.fairness, dataset.problem.train.sensitive).model_copy(
+            update={"rule": RuleSummary(name=rule, **asdict(RULES[rule])) if rule else None}
         ),
         task=spec.task.kind,
         utility=spec.utility,
@@ -113,7 +121,7 @@ def model_files(dataset: StoredDataset, model: SavedModel, verdict: Verdict) -> 
     """Return the folder of a model that leaves the study with this verdict."""
     provenance = Provenance(
         study=dataset.spec.name,
-        target=TargetSummary(**asdict(dataset.spec.limit)),
+        target=target_of(dataset.spec.fairness, dataset.problem.train.sensitive),
         verdict=verdict,
         text_labels=dataset.storage.origin.get("text_labels", False),
     )
@@ -142,6 +150,7 @@ def _search(search: Found, path: Sequence[Candidate]) -> ConstrainedSearch:
         trial=search.best.number if search.best else None,
         held=list(search.held),
         if_free=search.if_free,
+        conflict=search.conflict,
     )
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairtune.inference.assessment import Assessment, assess, listed
+from fairtune.inference.assessment import Assessment, listed
+from fairtune.inference.joint import assess_all
 from fairtune.inference.recorded import unvouched
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate
 from fairtune.study.confirmation import Test
 from fairtune.study.holdout import Finding, Holdout
-from fairtune.study.objections import judged, without_bounds
+from fairtune.study.objections import judged
 from fairtune.study.sequence import Selection
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.training.testability import covered_groups
@@ -20,14 +21,15 @@ SECOND_TRY = (
     "No model passed in the order that was fixed for the test. A second try would not keep the "
     "stated confidence, so this one can't be confirmed on these rows."
 )
+_NOT_ALONE = "A model is confirmed for all of its limits together, or for none."
 
 
 def delivered_by(models: CandidateModels, selection: Selection, tests: Sequence[Test]) -> Candidate:
     """Return the last model that passed, or else the fallback if the holdout allows it."""
     if passed := [test.candidate for test in tests if test.found.passed]:
         return passed[-1]
-    limit, outcomes = models.dataset.spec.limit, models.outcomes(selection.fallback, "holdout")
-    found = assess(limit, outcomes, planning=False)
+    limit, outcomes = models.limit, models.outcomes(selection.fallback, "holdout")
+    found = assess_all(limit, outcomes, planning=False)
     within = [test.candidate for test in tests if limit.allows(test.found.value)]
     if within and not limit.allows(found.value):
         return within[-1]
@@ -39,28 +41,48 @@ def finding_of(
 ) -> Finding:
     """Assess the very model that is delivered. With a ``refusal``, it has not passed."""
     dataset, outcomes = models.dataset, holdout.outcomes(candidate)
-    limit, testability = dataset.spec.limit, dataset.about.testability
+    testability = dataset.about.testability
 
     def upheld(found: Assessment) -> Assessment:
         if refusal == NOT_TESTED:
             is_told = found.value is None or not can_judge(dataset)
-            found = without_bounds(found, (is_told and found.reason) or refusal)
+            found = found.without_bounds((is_told and found.reason) or refusal)
         elif refusal and found.passed:
-            found = without_bounds(found, refusal)
+            found = found.without_bounds(refusal)
         return judged(dataset, outcomes, found)
 
-    whole, covered = (
-        upheld(assess(limit, outcomes)),
-        covered_groups(dataset.testable_problem.train),
+    def over_all_groups(whole: Assessment, among: Assessment, small: Groups) -> Assessment:
+        if among.broken:
+            return replace(whole, broken=True, opposite=among.opposite)
+        is_open = not whole.broken and dataset.reads_holdout
+        return whole.without_bounds(_too_small(small)) if is_open else whole
+
+    whole = upheld(assess_all(dataset.problem.limit, outcomes))
+    covered = covered_groups(dataset.testable_problem.train, testability)
+    if not testability.excludes_any:
+        limits = [(one, None) for one in _each(whole)]
+        return Finding(whole, None, covered if whole.passed else {}, limits)
+    among = upheld(assess_all(models.limit, models.outcomes(candidate, "holdout")))
+    each = zip(_each(whole), _each(among), testability.parts or [testability], strict=True)
+    return Finding(
+        over_all_groups(whole, among, testability.untestable),
+        among.record(),
+        covered if among.passed else {},
+        [
+            (over_all_groups(every, some, own.untestable), some.record())
+            if own.excluded
+            else (some, None)
+            for every, some, own in each
+        ],
     )
-    if not testability.excluded:
-        return Finding(whole, None, covered if whole.passed else {})
-    among = upheld(assess(limit, models.outcomes(candidate, "holdout")))
-    if among.broken:
-        whole = replace(whole, broken=True, opposite=among.opposite)
-    elif not whole.broken and dataset.reads_holdout:
-        whole = without_bounds(whole, _too_small(testability.untestable))
-    return Finding(whole, among.record(), covered if among.passed else {})
+
+
+def _each(found: Assessment) -> list[Assessment]:
+    """Return each limit's test. The sequence vouches for a pass only if every limit has one."""
+    return [
+        replace(one, passed=False, reason=_NOT_ALONE) if one.passed and not found.passed else one
+        for one in found.parts or [found]
+    ]
 
 
 def can_judge(dataset: StoredDataset) -> bool:

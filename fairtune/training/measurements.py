@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from fairtune.errors import FairtuneError
-from fairtune.fairness.limit import Limit, cvm, signed_gaps
+from fairtune.fairness.limit import Limit, signed_gaps
 from fairtune.inference.forecasts import forecast
 from fairtune.metrics import Outcomes, utility
 from fairtune.models.saved import SavedModel
@@ -34,10 +34,20 @@ class PathPoint(Record):
     #: The target metric, on its own scale.
     value: float | None
     cvm: float | None
+    #: The figure of each limit.
+    values: list[float | None] = Field(default_factory=list)
 
     def gap(self, limit: Limit) -> float:
-        """An undefined figure counts as the widest gap of a rate."""
-        return 1.0 if self.value is None else limit.gap(self.value)
+        """An undefined figure counts as the widest gap of a rate, and as far outside the limit."""
+        return max(1.0, 2 * limit.allowed_gap) if self.value is None else limit.gap(self.value)
+
+
+class LimitMeasurements(Record):
+    """One of several limits, as ``Forecast`` describes it."""
+
+    value: float | None
+    margin: float
+    spread: float
 
 
 class Variety(Record):
@@ -80,6 +90,14 @@ class Measurements(Variety):
     settled: Params = Field(default_factory=dict)
     #: For a trial that leaves a path, its models by rising λ. The trial stands at one of them.
     steps: list[PathPoint] = Field(default_factory=list)
+    #: With several limits, the figures of each.
+    parts: list[LimitMeasurements] = Field(default_factory=list)
+
+    def against(self, limit: Limit) -> Measurements:
+        """Return the figures of several limits, as they stand against other levels of them."""
+        steps = [one.model_copy(update={"value": limit.joined(one.values)}) for one in self.steps]
+        value = limit.joined([one.value for one in self.parts]) if self.parts else None
+        return self.model_copy(update={"value": value, "steps": steps})
 
     def signed_gap(self, limit: Limit, baseline: Measurements) -> float:
         """Return the gap, negative if two groups have changed sides."""
@@ -110,24 +128,27 @@ class FittedModel:
     validation: Outcomes
     settled: Params
 
-    def measure(self, spec: StudySpec, holdout_rows: int) -> Measurements:
-        metric, validation = spec.limit.metric, self.validation
+    def measure(
+        self, spec: StudySpec, holdout_rows: int, limit: Limit | None = None
+    ) -> Measurements:
+        """A study of several limits must give the ``limit`` that says whom each covers."""
+        limit, validation = limit if limit and limit.parts else spec.limit, self.validation
         useful = utility(spec.utility, validation)
         if useful is None:
             raise FairtuneError(
                 f"{spec.utility} is undefined on the validation rows, which have only one label. "
                 "Use more rows, or a larger validation share in data.split_shares."
             )
-        foreseen = forecast(spec.limit, validation, holdout_rows / len(validation.selected))
-        by_decision = spec.limit.kind.of_decisions
+        foreseen = forecast(limit, validation, holdout_rows / len(validation.selected))
         return Measurements(
             utility=useful,
             value=foreseen.value,
             margin=foreseen.margin,
             spread=foreseen.spread,
             chance=foreseen.chance,
-            cvm=cvm(validation, metric),
-            signs=signed_gaps(metric, validation) if by_decision else [],
+            cvm=limit.cvm(validation),
+            signs=signed_gaps(limit.metric, validation) if limit.kind.of_decisions else [],
             **dict(Variety.of(validation, self.model.link.scale)),
             settled=self.settled,
+            parts=[LimitMeasurements(**vars(one)) for one in foreseen.parts],
         )

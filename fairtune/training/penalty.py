@@ -24,7 +24,7 @@ from fairtune.penalties.protocol import Options
 from fairtune.types import Floats, Ints
 
 #: The norm's p. D is already the square of a distance.
-_NORM = 2
+NORM = 2
 #: Margins are squashed by a sigmoid this many of their standard deviations wide.
 _WIDTH = 0.3
 #: However much room its test needs, a pair aims at no less than this share of the limit.
@@ -211,10 +211,10 @@ class PairPenalty:
         by_score = np.zeros(len(train))
         if largest <= 0:
             return 0.0, by_score
-        total = sum(((terms / largest) ** _NORM).sum() for terms, *_ in found) / 2
-        value = float(largest * total ** (1 / _NORM))
+        total = sum(((terms / largest) ** NORM).sum() for terms, *_ in found) / 2
+        value = float(largest * total ** (1 / NORM))
         for cohort, (terms, factors, sums, gradient) in zip(self._cohorts, found, strict=True):
-            pressure = (terms / value) ** (_NORM - 1)
+            pressure = (terms / value) ** (NORM - 1)
             by_node = gradient(pressure * factors)
             if self._problem.metric.floor:
                 by_node -= 2 * (pressure * terms / sums).sum(axis=1)[:, None] * NODES

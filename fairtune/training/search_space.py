@@ -56,6 +56,12 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
     if penalty is None:
         return None
     traits, fairness = traits_of(spec, penalty), spec.fairness
+    is_fresh = spec.model.hyperparameters.get("start", "baseline") != "baseline"
+    if fairness.limits and (traits.needs_hidden or traits.needs_batches or is_fresh):
+        return (
+            f"Several limits are pressed on all the scores at once, and {penalty!r} with these "
+            "settings trains in batches. Remove fairness.penalty, fairness.on and model.start."
+        )
     if traits.needs_hidden and not family.is_network:
         return (
             f"The penalty {penalty!r} is set on the hidden layer, and {family_name!r} has none. "

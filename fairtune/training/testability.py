@@ -3,6 +3,7 @@
 Both follow from the groups' sizes, so they are known before anything is trained.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pydantic import Field
@@ -24,9 +25,27 @@ class Testability(Record):
     excluded: Groups = Field(default_factory=dict)
     #: As in ``PenaltyConfig``.
     allowances: dict[str, dict[str, float]] = Field(default_factory=dict)
+    #: With several limits, each has its own, and only ``untestable`` is that of them all.
+    parts: list["Testability"] = Field(default_factory=list)
+
+    @property
+    def excludes_any(self) -> bool:
+        return any(one.excluded for one in (self, *self.parts))
+
+    def applied_to(self, limit: Limit) -> Limit:
+        """Return several limits, each less the groups that it can't test and with its margins."""
+        parts = (
+            replace(one, scope=replace(one.scope, excluded=own.excluded, allowances=own.allowances))
+            for one, own in zip(limit.parts, self.parts, strict=True)
+            if one.scope
+        )
+        return replace(limit, parts=tuple(parts))
 
     @classmethod
     def of(cls, limit: Limit, holdout: Rows, selection_rate: float | None) -> "Testability":
+        if limit.parts:
+            parts = [cls.of(one, one.covering(holdout), selection_rate) for one in limit.parts]
+            return cls(untestable=merged(one.untestable for one in parts), parts=parts)
         found = group_power(limit, holdout, selection_rate)
         untestable = {name: one.too_small for name, one in found.items() if one.too_small}
         tiny = {
@@ -43,9 +62,18 @@ class Testability(Record):
                     for group, margin in one.margins.items()
                 }
                 for name, one in found.items()
-                if len(one.margins) > 2 or len(found) > 1
+                if len(one.margins) > 2 or len(found) > 1 or limit.scope
             },
         )
+
+
+def merged(each: Iterable[Groups]) -> Groups:
+    """Return the groups that are in any of ``each``."""
+    found: Groups = {}
+    for groups in each:
+        for name, own in groups.items():
+            found[name] = list(dict.fromkeys([*found.get(name, ()), *own]))
+    return found
 
 
 def without(rows: Rows, groups: Groups) -> Rows:
@@ -72,9 +100,10 @@ def _covered(rows: Rows) -> Groups:
     }
 
 
-def covered_groups(rows: Rows) -> Groups:
-    """Return the groups that the target of these rows covers. A continuous attribute has none."""
+def covered_groups(rows: Rows, testability: Testability) -> Groups:
+    """Return the groups that every limit on them can test. A continuous attribute has none."""
     continuous = {one.name for one in rows.sensitive if one.values is not None}
+    rows = without(rows, merged(one.excluded for one in testability.parts))
     return {name: groups for name, groups in _covered(rows).items() if name not in continuous}
 
 

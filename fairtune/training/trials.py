@@ -96,7 +96,10 @@ class Trial(Record, Generic[ProposalT, MeasurementsT]):
         """The model that the trial stands at."""
         own = self.measured
         strength = self.attrs.get("lambda", 0.0)
-        return PathPoint(strength=strength, utility=own.utility, value=own.value, cvm=own.cvm)
+        values = [one.value for one in own.parts]
+        return PathPoint(
+            strength=strength, utility=own.utility, value=own.value, cvm=own.cvm, values=values
+        )
 
     @property
     def model(self) -> StoredModel:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairtune import size_limits
 from fairtune.data.groups.columns import estimated_groups, flagged_groups
-from fairtune.data.groups.targeting import as_its_parts, targeted, with_reference
+from fairtune.data.groups.targeting import as_its_parts, of_any_limit, targeted, with_reference
 from fairtune.data.groups.unknown import unknown_answers
 from fairtune.data.labels import punctuation_twins, refuse_twins
 from fairtune.errors import InputError
@@ -178,9 +178,7 @@ def single_attributes(
             return flagged_groups(table, name, flags)
         column = table.column(name, "`sensitive`")
         if not options.is_continuous(column.name):
-            reference = options.reference_of(column.name)
-            named = [*known, *options.protected_of(column.name)]
-            return categorical_groups(column, named if reference is None else [*named, reference])
+            return categorical_groups(column, [*known, *options.named_groups(column.name)])
         return continuous_groups(column, options.bins_of(column.name), table.options.decimal, fit)
 
     return list(map(read, names))
@@ -211,8 +209,14 @@ def sensitive_attributes(
         return targeted(attribute, options.min_group_share, table.source, weights, weight)
 
     read = single_attributes(table, names, options, fit, columns)
-    named = [with_reference(one, options) for one in read]
-    singles = tuple(map(large, named))
+    by_limit = [
+        {one.name: with_reference(one, own) for one in read if own.covers(one.name)}
+        for own in options.each
+    ]
+    singles = tuple(
+        of_any_limit(one, [large(named[one.name]) for named in by_limit if one.name in named])
+        for one in read
+    )
     for attribute in singles:
         if unknown := int(unknown_rows(attribute).sum()):
             table.source.warn(
@@ -224,6 +228,7 @@ def sensitive_attributes(
     if len(singles) == 1 or any(one.probabilities is not None for one in singles):
         return singles
     combined = combine(singles)
+    each = [as_its_parts(combined, [*one.values()]) for one in by_limit if len(one) == len(read)]
     if options.intersect:
         size_limits.enforce(
             len(combined.groups),
@@ -232,8 +237,8 @@ def sensitive_attributes(
             f"The combination {combined.name!r}",
             "Merge groups with `recode`, or remove `intersect`.",
         )
-        return (*singles, large(as_its_parts(combined, named)))
+        return (*singles, of_any_limit(combined, list(map(large, each))))
     if len(combined.groups) > size_limits.COMBINED_GROUPS:
         table.source.warn(f"{combined.name!r} has too many combinations to be reported.")
         return singles
-    return (*singles, replace(combined, reference=as_its_parts(combined, named).reference))
+    return (*singles, replace(combined, reference=of_any_limit(combined, each).reference))

@@ -28,7 +28,10 @@ def _find(attribute: Sensitive, value: Value, key: str) -> int:
 
 
 def protected_groups(attribute: Sensitive, options: GroupOptions) -> list[int]:
-    return [_find(attribute, one, "protected") for one in options.protected_of(attribute.name)]
+    """Return the groups that the limits on an attribute name, unless one covers all its groups."""
+    each = [one.protected_of(attribute.name) for one in options.each if one.covers(attribute.name)]
+    named = [_find(attribute, one, "protected") for groups in each for one in groups]
+    return list(dict.fromkeys(named)) if all(each) else []
 
 
 def with_reference(attribute: Sensitive, options: GroupOptions) -> Sensitive:
@@ -57,6 +60,14 @@ def as_its_parts(combined: Sensitive, singles: Sequence[Sensitive]) -> Sensitive
     if len(references) < len(singles) or JOIN.join(references) not in combined.groups:
         return combined
     return replace(combined, reference=combined.groups.index(JOIN.join(references)))
+
+
+def of_any_limit(attribute: Sensitive, each: Sequence[Sensitive]) -> Sensitive:
+    """Cover the groups that one of ``each`` does. A reference stays if all agree on it."""
+    covered = np.any([(False,) * len(attribute.groups), *(one.in_target for one in each)], axis=0)
+    references = {one.reference for one in each}
+    reference = references.pop() if len(references) == 1 else None
+    return replace(attribute, in_target=tuple(covered.tolist()), reference=reference)
 
 
 def aimed(attribute: Sensitive, least_share: float, weights: Floats | None) -> Sensitive:

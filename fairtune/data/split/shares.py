@@ -15,6 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtune.bounds.proportions import z_score
+from fairtune.data.groups.limits import limit_on
+from fairtune.fairness.limit import Limit
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.spec import StudySpec
 from fairtune.types import Bools, Floats, Ints
@@ -84,7 +86,7 @@ def _assumed_rate(spec: StudySpec, labels: Floats, weights: Floats, label: int |
 
 
 def _comparison(
-    spec: StudySpec, attribute: Sensitive, cells: Ints, weights: Floats, rate: float
+    limit: Limit, attribute: Sensitive, cells: Ints, weights: Floats, rate: float
 ) -> _Comparison:
     """``weights`` are 0 for the rows that the comparison leaves out."""
     codes, count = attribute.target_codes(), len(attribute.groups)
@@ -97,7 +99,6 @@ def _comparison(
     if attribute.reference is not None:
         is_reference = np.arange(count) == attribute.reference
         pairs &= is_reference[:, None] | is_reference
-    limit = spec.limit
     room = limit.allowed_gap * (rate if limit.kind.floor else 1)
     return _Comparison(groups, rate * (1 - rate) * squares, pairs, room)
 
@@ -114,14 +115,15 @@ def plan_shares(
     cells = combinations([*(one.target_codes() for one in targeted), labelled])
     comparisons = [
         _comparison(
-            spec,
+            limit,
             attribute,
             cells,
             weights if label is None else weights * (labels == label),
             _assumed_rate(spec, labels, weights, label),
         )
-        for attribute in targeted
-        for label in spec.limit.kind.labels
+        for limit in limit_on(spec.fairness, sensitive).each
+        for attribute in (map(limit.scope.narrowed, targeted) if limit.scope else targeted)
+        for label in limit.kind.labels
     ]
     comparisons = [one for one in comparisons if one.pairs.any()]
     teaching = np.bincount(cells, (weights * labelled) ** 2) / max(weights @ labelled, 1e-100) ** 2
