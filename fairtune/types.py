@@ -20,5 +20,13 @@ TaskKind: TypeAlias = Literal["classification", "regression"]
 Direction: TypeAlias = Literal["higher", "lower", "unknown"]
 Verdict: TypeAlias = Literal["confirmed", "unconfirmed", "not_met"]
 UtilityName: TypeAlias = Literal[
-    "accuracy", "balanced_accuracy", "f1", "auc", "neg_log_loss", "neg_mse", "profit"
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "auc",
+    "neg_log_loss",
+    "neg_mse",
+    "profit",
+    "neg_deviance",
+    "gini",
 ]

@@ -145,13 +145,16 @@ def looks_like_labels(column: Column, options: TableOptions) -> bool:
     return len(distinct) <= 2 or (len(distinct) <= _FEW and not (distinct % 1).any())
 
 
-def regression_labels(column: Column, options: TableOptions, *, stated: bool) -> Labels:
-    """Return the target as numbers. Unless it is ``stated`` to be numeric, it must look it."""
-    if not stated and len(column.values) and looks_like_labels(column, options):
+def regression_labels(
+    column: Column, options: TableOptions, *, stated: bool, is_amount: bool = False
+) -> Labels:
+    """Return the target as numbers. It must look it, unless ``stated`` or an amount."""
+    if not (stated or is_amount) and len(column.values) and looks_like_labels(column, options):
         raise InputError(
             f"The target {column.name!r} looks like labels "
             f"({text.listing(levels_of(column).names)}). Set `favourable` to the outcome that a "
-            "person would want; it is never guessed. For a regression, list it in `numeric`."
+            "person would want; it is never guessed. For a regression, list it in `numeric`, or "
+            "for counts set `loss` to poisson."
         )
     if stated:
         values = parse_numbers(column, options.decimal, remedy=None)

@@ -15,6 +15,7 @@ import numpy as np
 from fairtune.data.checks.identifiers import Identifiers, find_identifiers, people_in
 from fairtune.data.checks.placeholders import unexplained_placeholder
 from fairtune.data.dataset import Features, Rows
+from fairtune.data.exposure import exposure_of, rates_of
 from fairtune.data.groups.attributes import sensitive_attributes
 from fairtune.data.labels import Labels, match_labels, regression_labels
 from fairtune.data.payoffs import payoffs_of
@@ -65,6 +66,7 @@ class PopulationReader:
     split_by: str | Literal[False] | None = None
     payoff: Payoff | None = None
     loss: Task | None = None
+    exposure: str | None = None
     identifiers: Identifiers = field(default_factory=Identifiers)
 
     @classmethod
@@ -80,6 +82,7 @@ class PopulationReader:
             data.split_by,
             spec.model.payoff,
             spec.task,
+            data.exposure,
         )
 
     @property
@@ -121,6 +124,7 @@ class PopulationReader:
             ("target", self.target, labels),
             ("score", score, []),
             ("weight", self.weight, []),
+            ("exposure", self.exposure, []),
             *(("attribute", n, []) for n in self.sensitive if self.grouping.is_continuous(n)),
         )
         found = (
@@ -156,8 +160,31 @@ class PopulationReader:
         assert self.target
         column = table.column(self.target)
         if self.favourable is None:
-            return regression_labels(column, table.options, stated=column.name in table.numeric)
+            return self.amounts(table, stated=column.name in table.numeric)
         return match_labels(column, self.favourable, table.options)
+
+    @property
+    def names_amounts(self) -> bool:
+        """Whether the settings say that the target is a number, however few values it has."""
+        return bool(self.exposure) or self.task.is_multiplicative
+
+    def amounts(self, table: Table, *, stated: bool) -> Labels:
+        """Return a regression's target, per unit of exposure. If ``stated``, it is numeric."""
+        column, task = table.column(str(self.target)), self.task
+        labels = regression_labels(
+            column, table.options, stated=stated, is_amount=self.names_amounts
+        )
+        if self.exposure:
+            rates = rates_of(table, labels.values, column.name, self.exposure)
+            labels = replace(labels, values=rates)
+        if (bad := task.refuses(labels.values)).any():
+            other = "tweedie" if labels.values[bad].min() == 0 else "squared"
+            raise InputError(
+                f"{column.at(bad)}, but the {task.name} loss needs a target that is "
+                f"{task.domain}. Correct it, leave such rows out with `keep`, or set `loss` to "
+                f"{other}."
+            )
+        return labels
 
     def groups(
         self, tables: Sequence[Table], weights: Floats | None, fit: Bools | None = None
@@ -165,15 +192,29 @@ class PopulationReader:
         """Return each attribute, and then their combination. They are learnt from one table."""
         (table,) = tables
         return sensitive_attributes(
-            table, self.sensitive, self.grouping, fit, self.group_columns, weights, self.weight
+            table,
+            self.sensitive,
+            self.grouping,
+            fit,
+            self.group_columns,
+            weights,
+            self.weight or self.exposure,
         )
 
     def weights(self, tables: Sequence[Table]) -> Floats | None:
-        if not self.weight:
+        """Return each row's weight times its exposure."""
+        factors = {
+            name: np.concatenate([read(table, name) for table in tables])
+            for name, read in ((self.weight, _weights), (self.exposure, exposure_of))
+            if name
+        }
+        if not factors:
             return None
-        weights = np.concatenate([_weights(table, self.weight) for table in tables])
+        weights: Floats = np.prod(list(factors.values()), axis=0)
         if not weights.any():
-            raise InputError(f"Every row has weight 0 in {self.weight!r}. Correct it.")
+            raise InputError(
+                f"Every row has weight 0 in {text.listing(list(factors))}. Correct it."
+            )
         return weights
 
     def clusters(self, tables: Sequence[Table]) -> Ints | None:

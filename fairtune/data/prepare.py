@@ -151,7 +151,8 @@ def _refuse_one_outcome(spec: StudySpec, labels: Floats, where: str, remedy: str
 def _refuse_unfit_parts(spec: StudySpec, parts: Mapping[str, Rows]) -> None:
     for name, part in parts.items():
         if part.weights is not None and not part.weights.any():
-            raise InputError(f"Every {name} row has weight 0 in {spec.data.weight!r}. Correct it.")
+            column = spec.data.weight or spec.data.exposure
+            raise InputError(f"Every {name} row has weight 0 in {column!r}. Correct it.")
         if name != "holdout" or np.isnan(part.labels).all():
             remedy = "Use more rows with each outcome, or change the split."
             _refuse_one_outcome(spec, part.labels, f"the {name} part", remedy)
@@ -204,7 +205,7 @@ def _fingerprint(
         if name in schema.text or name not in (*schema.own_numbers, *schema.vectors, *aside):
             fingerprint.add(column.take(labelled))
     sensitive = (name for _, name in data.group_roles(data.sensitive))
-    for name in filter(None, (data.target, *sensitive, data.weight)):
+    for name in filter(None, (data.target, *sensitive, data.weight, data.exposure)):
         fingerprint.add(table.column(name))
     return fingerprint.hexdigest()
 
@@ -306,6 +307,8 @@ def prepare(
         sensitive=data.sensitive,
         **describe_groups(spec, table, rows, split),
         weight=data.weight,
+        exposure=data.exposure,
+        loss=spec.task.name,
         files=list(files),
         payoff=payoff.model_dump() if payoff else None,
         start_from=data.incumbent if spec.model.start_from else None,

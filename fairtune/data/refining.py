@@ -162,9 +162,10 @@ def refined(spec: StudySpec, dataset: Dataset) -> Dataset:
         "default_decision": default_decision(spec, train),
         "lower_is_favourable": spec.data.lower_is_favourable,
     }
-    schema = with_direction(spec, schema)
+    task = schema.task.suited_to(train.labels, train.row_weights())
+    schema = with_direction(spec, replace(schema, task=task))
     train, validation, holdout = (
-        turned(replace(rows, features=refinement.applied(rows.features)), schema)
+        turned(replace(rows, task=task, features=refinement.applied(rows.features)), schema)
         for rows in (dataset.train, dataset.validation, dataset.holdout)
     )
     return Dataset(

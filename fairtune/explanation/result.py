@@ -71,6 +71,7 @@ def explain_rows(
     return ExplanationResult(
         task=rows.task.kind,
         direction=model.schema.task.direction,
+        multiplicative=rows.task.is_multiplicative,
         rows=len(rows),
         attributes=attributes,
         effects=effects_of(curves, main),

@@ -37,6 +37,10 @@ METRICS: dict[str, Description] = {
     "neg_mse": Description("Negative mean squared error", True),
     "rmse": Description("Root mean squared error", False),
     "mae": Description("Mean absolute error", False),
+    "neg_deviance": Description("Negative mean deviance", True),
+    "deviance_explained": Description("Share of the deviance explained", True),
+    "gini": Description("Gini index", True),
+    "balance": Description("Predicted over actual", None),
     "profit": Description("Profit for each row", True),
     "selection_rate": Description("Share selected", None),
     **{name: _TARGETS[name] for name in ("dp_gap", "impact_ratio")},
@@ -112,7 +116,15 @@ def _lowest(figures: list[Floats]) -> float | None:
 
 def _utilities(rows: Labelled, outcomes: Outcomes) -> Figures:
     if not outcomes.task.is_classification:
-        return {"neg_mse": rows.neg_mse(), "rmse": rows.rmse(), "mae": rows.mae()}
+        figures: Figures = {"neg_mse": rows.neg_mse(), "rmse": rows.rmse(), "mae": rows.mae()}
+        if outcomes.task.is_multiplicative:
+            figures |= {
+                "neg_deviance": rows.neg_deviance(),
+                "deviance_explained": rows.deviance_explained(),
+                "gini": rows.gini(),
+                "balance": rows.balance(),
+            }
+        return figures
     only_decisions = np.array_equal(rows.scores, rows.selected)
     return {
         "accuracy": rows.accuracy(),
@@ -217,6 +229,10 @@ def why_undefined(metric: str, outcomes: Outcomes) -> str:
         return "It needs scores that are probabilities."
     if not outcomes.having(None).any():
         return "Every row has weight 0."
+    if "deviance" in metric:
+        return "It needs scores above 0, and outcomes that vary."
+    if metric in ("gini", "balance"):
+        return "Every outcome is 0."
     if metric == "mean_ratio" and not are_amounts(outcomes):
         return NEGATIVE
     if not outcomes.selected.any() and any(w in metric for w in ("ratio", "p_rule", "precision")):

@@ -8,6 +8,7 @@ import numpy as np
 from fairtune.metrics.cohorts import defined
 from fairtune.metrics.distributions import auc
 from fairtune.metrics.outcomes import Outcomes
+from fairtune.tasks import Task
 from fairtune.types import Floats, UtilityName
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -19,13 +20,14 @@ def _quotient(above: float, below: float) -> float | None:
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows whose true label is known."""
+    """The rows whose true label is known. Counts and amounts are in their own units."""
 
     scores: Floats
     selected: Floats
     labels: Floats
     weights: Floats
     payoffs: Floats | None = None
+    task: Task | None = None
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Labelled | None":
@@ -44,7 +46,9 @@ class Labelled:
             )
         )
         payoffs = None if outcomes.payoffs is None else outcomes.payoffs[rows]
-        return cls(scores, selected, labels, weights, payoffs)
+        if outcomes.task.is_multiplicative:
+            scores, labels = map(outcomes.in_own_units, (scores, labels))
+        return cls(scores, selected, labels, weights, payoffs, outcomes.task.upright)
 
     def best_constant(self, name: UtilityName) -> "Labelled | None":
         """Return these rows with the one answer for everybody that has the most utility."""
@@ -104,6 +108,27 @@ class Labelled:
     def mae(self) -> float:
         return self.mean(np.abs(self.scores - self.labels))
 
+    def neg_deviance(self) -> float | None:
+        if self.task is None or self.scores.min() <= 0:
+            return None
+        return -2 * self.mean(self.task.losses(self.task.margins(self.scores), self.labels))
+
+    def deviance_explained(self) -> float | None:
+        """The share of a constant's deviance that the scores remove."""
+        constant = replace(self, scores=np.full_like(self.labels, self.mean(self.labels)))
+        own, whole = self.neg_deviance(), constant.neg_deviance()
+        return None if own is None or not whole else 1 - own / whole
+
+    def gini(self) -> float | None:
+        """Twice the area above the Lorenz curve of the outcomes, in the order of the scores."""
+        places = np.unique(self.scores, return_inverse=True)[1]
+        weights, totals = (np.bincount(places, self.weights * one) for one in (1, self.labels))
+        below = np.average(totals.cumsum() - totals / 2, weights=weights)
+        return _quotient(float(totals.sum() - 2 * below), float(totals.sum()))
+
+    def balance(self) -> float | None:
+        return _quotient(self.mean(self.scores), self.mean(self.labels))
+
 
 _UTILITIES: dict[UtilityName, Callable[[Labelled], float | None]] = {
     "accuracy": Labelled.accuracy,
@@ -113,6 +138,8 @@ _UTILITIES: dict[UtilityName, Callable[[Labelled], float | None]] = {
     "neg_log_loss": Labelled.neg_log_loss,
     "neg_mse": Labelled.neg_mse,
     "profit": Labelled.profit,
+    "neg_deviance": Labelled.neg_deviance,
+    "gini": Labelled.gini,
 }
 
 
@@ -145,4 +172,6 @@ def constant_outcomes(name: UtilityName, outcomes: Outcomes) -> Outcomes:
     if rows is None or (constant := rows.best_constant(name)) is None:
         return outcomes
     scores = np.full(len(outcomes.scores), constant.scores[0])
+    if outcomes.task.is_multiplicative:
+        scores = outcomes.in_own_units(scores)  # which also turns them back
     return replace(outcomes, scores=scores, selected=np.full(len(scores), constant.selected[0] > 0))

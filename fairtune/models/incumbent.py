@@ -16,14 +16,16 @@ from fairtune.types import Floats
 
 #: A probability is kept this far from 0 and 1.
 LEAST_PROBABILITY = 1e-6
+LEAST_AMOUNT = 1e-12
 
 
 class IncumbentStart(Record):
-    """The starting margin: a straight line in the incumbent's score, or in its log-odds."""
+    """The starting margin: a straight line in the incumbent's score, its log-odds or its log."""
 
     #: The score's place among the number columns.
     column: int
     is_probability: bool
+    is_amount: bool = False
     slope: float
     intercept: float
     #: What a blank score stands for.
@@ -33,6 +35,8 @@ class IncumbentStart(Record):
         scores = np.nan_to_num(features.numbers[:, self.column].astype(float), nan=self.typical)
         if self.is_probability:
             scores = logit(scores.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        elif self.is_amount:
+            scores = np.log(np.maximum(scores, LEAST_AMOUNT))
         return np.asarray(scores * self.slope + self.intercept)
 
 
@@ -64,6 +68,6 @@ def correction_of(scorer: Scorer) -> Scorer:
 
 
 def points_of(scorer: Scorer) -> Scorecard | None:
-    """Return the points that were added to that part to hold some directions."""
+    """Return the points that were added to that part to hold directions or the balance."""
     scorer = scorer.correction if isinstance(scorer, Corrected) else scorer
     return scorer.points if isinstance(scorer, Adjusted) else None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairtune.models.balance import level_for
 from fairtune.models.problem import Link, Problem
 from fairtune.tasks import Task
 from fairtune.types import Floats
@@ -29,5 +30,6 @@ def recalibrated(problem: Problem, margins: Floats, threshold: float) -> tuple[L
     if slope < _LEAST_SLOPE:
         mean = float(np.average(margins, weights=weights))
         slope, intercept = _LEAST_SLOPE, intercept + (slope - _LEAST_SLOPE) * mean
+    intercept += level_for(plain.task, margins * slope + intercept, labels, weights)
     link = replace(plain, centre=plain.centre + plain.scale * intercept, scale=plain.scale * slope)
     return link, float(link.scores(np.array([plain.margin(threshold)]))[0])

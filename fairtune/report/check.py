@@ -54,6 +54,9 @@ def row_lines(data: DataSummary) -> Iterator[str]:
             f"Target {data.target}: a number, so the task is regression."
             + side[data.lower_is_favourable]
         )
+        if data.loss:
+            per = f" Predictions are per unit of {data.exposure}, which also weights the rows."
+            yield f"The loss is {data.loss}." + per * bool(data.exposure)
     if chosen := data.default_decision:
         at = (
             f", and a row is selected above a score of {chosen.threshold:g}"

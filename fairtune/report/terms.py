@@ -57,5 +57,7 @@ UTILITY_TERMS = {
     "auc": Utility("AUC", DECIMAL, DECIMAL),
     "neg_log_loss": Utility("log loss", DECIMAL, DECIMAL, loss=True),
     "profit": Utility("profit", MONEY, replace(MONEY, digits=2)),
+    "neg_deviance": Utility("deviance", Unit(None, digits=4), Unit(None, digits=2), loss=True),
+    "gini": Utility("Gini index", DECIMAL, DECIMAL),
     "neg_mse": Utility("RMSE", Unit(None, digits=4), Unit(None, digits=2), loss=True, root=True),
 }

@@ -11,6 +11,7 @@ CautionKind = Literal[
     "incumbent_saw_rows",
     "holdout_reused",
     "reversed_effect",
+    "miscalibrated",
     "estimated_groups",
     "excluded_group",
     "empty_group",

@@ -119,6 +119,9 @@ class DataSummary(Record):
     continuous: list[str]
     weight: str | None
     files: list[FileSummary]
+    #: The time at risk. Labels and scores are per unit of it, and it is a factor of each weight.
+    exposure: str | None = None
+    loss: str | None = None
     #: By attribute and group: its share of the weight of the rows whose group is known; its rows in
     #: each part; and its rows without an outcome, whether they took part or were dropped.
     group_shares: dict[str, dict[str, float]] = Field(default_factory=dict)

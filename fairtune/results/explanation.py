@@ -1,6 +1,6 @@
 """What makes a model's gap, what its features do, and what it changes: ``explain.json``.
 
-Log-odds stand for the output itself in a regression.
+Log-odds stand for the output itself in a regression, and for its logarithm with a log link.
 """
 
 from collections.abc import Mapping
@@ -65,6 +65,9 @@ class CalibrationRow(Record):
     observed: float
     bins_predicted: list[float]
     bins_observed: list[float]
+    #: The standard errors of observed less predicted.
+    error: float | None = None
+    bins_error: list[float] = Field(default_factory=list)
 
 
 class Swapped(Record):
@@ -89,6 +92,8 @@ class ExplanationResult(Record):
     task: TaskKind
     #: Which predictions are favourable.
     direction: Direction = "higher"
+    #: Whether the model has a log link, so that its gaps and effects are in logarithms.
+    multiplicative: bool = False
     rows: int
     attributes: dict[str, AttributeGap]
     effects: list[FeatureEffect]

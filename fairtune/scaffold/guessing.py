@@ -20,6 +20,7 @@ from fairtune.fairness.base import FairnessMetric
 from fairtune.fairness.rates import DP_GAP
 from fairtune.fairness.registry import FAIRNESS_METRICS
 from fairtune.results.data import DataSummary, by_value
+from fairtune.scaffold.losses import guess_loss
 from fairtune.scaffold.protected import (
     Holders,
     attribute_hinted,
@@ -47,7 +48,7 @@ _COUNT_NAME = re.compile(r"count$|^(n|num|number)[\W_]|^age|years|hours|days|sco
 _PROBABILITY_NAME = re.compile(r"prob|bi[f]?sg|^pr?[\W_]", re.I)
 _PERSONAL_NAME = re.compile(r"name$|addr|street", re.I)
 _POSITION = re.compile(r"(?:column_)?([1-9]\d*)")
-_ROLES = ("target", "weight", "incumbent", "image", "split", "split_by", "split_time")
+_ROLES = ("target", "weight", "exposure", "incumbent", "image", "split", "split_by", "split_time")
 _MOST_GROUPS = 20
 _BINS = 4
 
@@ -66,6 +67,7 @@ def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     _find_text(draft, table)
     _keep_out_identifiers(draft, table)
     _guess_reading(draft, table)
+    guess_loss(draft, table, _offered(draft, table))
     spec = study_from_keywords(**draft.keys)
     dataset = prepare(spec, replace(table, options=spec.data), plain=True, base=None)
     screening = screen(dataset, spec.data.known_beforehand)

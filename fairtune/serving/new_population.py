@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairtune.data.groups.attributes import combine, single_attributes
-from fairtune.data.labels import match_labels, regression_labels
+from fairtune.data.labels import match_labels
 from fairtune.data.population import PopulationReader
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
@@ -46,7 +46,7 @@ def identified_people(
     reader = reader.with_identifiers(tables, [*columns_read(terms), *schema.columns])
     if refusal := reader.refusal(tables):
         raise InputError(refusal)
-    people = reader.read(tables, np.concatenate([_labels(one, terms, schema) for one in tables]))
+    people = reader.read(tables, np.concatenate([_labels(one, reader, schema) for one in tables]))
     rows = sum(map(len, tables))
     outcomes = replace(people, task=schema.task.upright).outcomes(
         np.zeros(rows), np.zeros(rows, bool)
@@ -141,13 +141,13 @@ def _with_recorded(part: Sensitive) -> Sensitive:
     return replace(part, recorded=none) if part.recorded is None else part
 
 
-def _labels(table: Table, terms: Terms, schema: Schema) -> Floats:
+def _labels(table: Table, reader: _Reader, schema: Schema) -> Floats:
     """Return NaN for the rows whose outcome has not arrived."""
-    data, unknown = terms.spec.data, np.full(len(table), np.nan)
+    data, unknown = reader.terms.spec.data, np.full(len(table), np.nan)
     if not table.find(data.target) or (column := table.column(data.target)).blank.all():
         return unknown
     if data.favourable is None:
-        return regression_labels(column, table.options, stated=True).values
+        return reader.amounts(table, stated=True).values
     if not isinstance(data.favourable, list):
         return match_labels(column, data.favourable, table.options).values
     if schema.labels and schema.labels != ("favourable", "other"):

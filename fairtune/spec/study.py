@@ -29,6 +29,9 @@ __all__ = [
 _Trials = Annotated[int, Field(ge=1, le=size_limits.TRIALS)]
 _TRIALS = f"a whole number from 1 to {size_limits.TRIALS:,}"
 _SEARCHED = "a number above 0, or a range such as { min = 0.1, max = 10 }"
+LOSS = '"squared", "poisson", "gamma" or "tweedie"'
+TweediePower = Annotated[float, Field(gt=1, lt=2)]
+TWEEDIE_POWER = 'above 1 and below 2. For 1 use the loss "poisson", and for 2 "gamma"'
 
 
 class Payoff(Section):
@@ -48,7 +51,8 @@ class ModelSection(Section):
     model_config = ConfigDict(extra="allow")
 
     family: str = expecting('"auto" or the name of a model family', "auto")
-    loss: str | None = expecting("the name of a loss")
+    loss: str | None = expecting(LOSS)
+    tweedie_power: TweediePower | None = expecting(TWEEDIE_POWER)
     encoder: Text | None = expecting("the name of a model on Hugging Face, or a folder")
     utility: UtilityName | None = None
     threshold: float | None = expecting("a number")
@@ -117,7 +121,12 @@ class StudySpec(Section):
     @property
     def task(self) -> Task:
         """Its direction is set once the table has been read."""
-        return find_task(self.model.loss, has_classes=self.data.favourable is not None)
+        return find_task(
+            self.model.loss,
+            self.model.tweedie_power,
+            has_classes=self.data.favourable is not None,
+            has_exposure=bool(self.data.exposure),
+        )
 
     @property
     def limit(self) -> Limit:
@@ -163,6 +172,11 @@ class StudySpec(Section):
                     f"model.utility {self.utility} does not suit the {task.name} loss. "
                     f"Set model.loss, or use {utilities}."
                 )
+            if task.is_multiplicative and threshold is not None and threshold <= 0:
+                raise ValueError(
+                    f"model.threshold is {threshold:g}, but with the {task.name} loss every "
+                    "prediction is above 0. Use a number above 0."
+                )
         elif self.utility not in task.utilities:
             raise ValueError(
                 f"model.utility {self.utility} is for regression, and data.favourable makes this a "
@@ -173,9 +187,10 @@ class StudySpec(Section):
                 f"model.threshold is {threshold:g}, but scores are probabilities. "
                 "Use a number above 0 and below 1."
             )
-        if self.data.weight and not self.limit.kind.takes_weights:
+        weighted = "data.weight" if self.data.weight else self.data.exposure and "data.exposure"
+        if weighted and not self.limit.kind.takes_weights:
             raise ValueError(
-                f"fairness.metric {metric} has no weighted form. Remove data.weight, or use ks_gap."
+                f"fairness.metric {metric} has no weighted form. Remove {weighted}, or use ks_gap."
             )
         return self
 

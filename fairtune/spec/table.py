@@ -186,6 +186,7 @@ class DataSection(TableOptions, GroupColumns):
     split_by: Text | Literal[False] | None = expecting(SPLIT_BY)
     split_time: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
+    exposure: Text | None = expecting(A_COLUMN)
     incumbent: Text | None = expecting(A_COLUMN)
     incumbent_lower_is_favourable: bool = expecting("true or false", False)
     incumbent_out_of_sample: bool | None = expecting("true or false")
@@ -204,7 +205,7 @@ class DataSection(TableOptions, GroupColumns):
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that has a role other than feature."""
-        single = ("weight", "incumbent", "image", "split", "split_by", "split_time")
+        single = ("weight", "exposure", "incumbent", "image", "split", "split_by", "split_time")
         return [
             ("data.target", self.target),
             *((f"data.{key}", name) for key, name in self.group_roles(self.sensitive)),

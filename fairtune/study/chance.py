@@ -7,7 +7,7 @@ the test on the holdout, and it must still be better than a constant.
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from fairtune.data.checks import quick_model
 from fairtune.data.dataset import Dataset, Rows
@@ -56,7 +56,7 @@ def _quick_margins(dataset: Dataset) -> tuple[Rows, Floats | None]:
 
 
 def _scores(rule: DecisionRule, rows: Rows, margins: Floats) -> tuple[Floats, float]:
-    scores = expit(margins) if rows.task.is_classification else margins
+    scores = rows.task.scores(margins)
     return scores, rule.threshold_for(scores, rows.weights)
 
 

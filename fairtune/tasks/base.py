@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fairtune.types import Direction, Floats, TaskKind, UtilityName
+from fairtune.types import Bools, Direction, Floats, TaskKind, UtilityName
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,14 @@ class Task(ABC):
     classes: ClassVar[int] = 0
     #: Those that a study may maximise. The first is the default.
     utilities: ClassVar[tuple[UtilityName, ...]] = ("neg_mse",)
+    #: Whether the link is the logarithm. A model is then a product of factors, and is balanced.
+    is_multiplicative: ClassVar[bool] = False
+    #: The labels that ``refuses`` lets pass, in words.
+    domain: ClassVar[str] = "a number"
 
     direction: Direction = "higher"
+    #: What training divides the loss by, so that the unit of the labels plays no part.
+    dispersion: float = 1.0
 
     @abstractmethod
     def _losses(self, margins: Any, labels: Any, arrays: ModuleType) -> Any:
@@ -53,6 +59,18 @@ class Task(ABC):
     def standardisation(self, labels: Floats) -> tuple[float, float]:
         """Return the centre and the scale of the labels that a model is trained on."""
         return float(np.nanmean(labels)), float(np.nanstd(labels)) or 1.0
+
+    def refuses(self, labels: Floats) -> Bools:
+        """Mark the labels, in their own units, for which the loss is not defined."""
+        return np.zeros(len(labels), bool)
+
+    def suited_to(self, labels: Floats, weights: Floats) -> Self:
+        """Return the task with what it learns from the training labels, in their own units."""
+        return self
+
+    def _bounded(self, scores: Floats) -> Floats:
+        """Return a model's predictions within the range that the target can have."""
+        return scores
 
     def linear_model(self) -> Any:
         """Return scikit-learn's linear model with this loss and link."""
@@ -80,6 +98,10 @@ class Task(ABC):
         return replace(self, direction="higher")
 
     def scores(self, margins: Floats) -> Floats:
+        return self.sign * self._bounded(self._scores(self.sign * margins))
+
+    def fitted(self, margins: Floats) -> Floats:
+        """Return the labels, standardised as in training, that these margins fit exactly."""
         return self.sign * self._scores(self.sign * margins)
 
     def margins(self, scores: Floats) -> Floats:
@@ -92,8 +114,9 @@ class Task(ABC):
     def derivatives(
         self, margins: Floats, labels: Floats, weights: Floats
     ) -> tuple[Floats, Floats]:
-        """Return the gradient and the Hessian of the weighted sum of the losses."""
+        """Return the gradient and the Hessian of the weighted losses, over the dispersion."""
         gradient, hessian = self._derivatives(self.sign * margins, self.sign * labels)
+        weights = weights / self.dispersion
         return self.sign * gradient * weights, hessian * weights
 
     def best_constant(self, labels: Floats, weights: Floats) -> float:

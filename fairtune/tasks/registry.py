@@ -6,17 +6,30 @@ from fairtune.errors import suggest
 from fairtune.tasks.base import Task
 from fairtune.tasks.log_loss import LogLoss
 from fairtune.tasks.squared import Squared
+from fairtune.tasks.tweedie import Gamma, Poisson, Tweedie
 from fairtune.types import Direction, Json, TaskKind
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (LogLoss, Squared)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (LogLoss, Squared, Poisson, Gamma, Tweedie)
+}
 #: The task of a study that names no loss.
 USUAL: dict[TaskKind, Task] = {"classification": LogLoss(), "regression": Squared()}
 
 
-def find_task(loss: str | None, *, has_classes: bool) -> Task:
-    """Return the task for ``model.loss``, or raise ``ValueError`` if that does not suit."""
+def find_task(
+    loss: str | None, power: float | None = None, *, has_classes: bool, has_exposure: bool = False
+) -> Task:
+    """Return the task for ``model.loss`` and ``model.tweedie_power``, or raise ``ValueError``."""
+    if has_exposure and has_classes:
+        raise ValueError(
+            "data.exposure is for a count or an amount, and data.favourable makes this a "
+            "classification. Remove one."
+        )
+    if power is not None and loss != Tweedie.name:
+        raise ValueError('model.tweedie_power needs model.loss = "tweedie". Set it, or remove it.')
     if loss is None:
-        return USUAL["classification" if has_classes else "regression"]
+        usual = USUAL["classification" if has_classes else "regression"]
+        return Poisson() if has_exposure else usual
     if loss not in TASKS:
         raise ValueError(f"model.loss is {loss!r}, which is not known. {suggest(loss, TASKS)}")
     if TASKS[loss].classes and not has_classes:
@@ -26,7 +39,7 @@ def find_task(loss: str | None, *, has_classes: bool) -> Task:
             f"model.loss {loss} is for a regression, and data.favourable makes this a "
             "classification. Remove one."
         )
-    return TASKS[loss]()
+    return TASKS[loss]() if power is None else Tweedie(power=power)
 
 
 def task_to_json(task: Task) -> Json:

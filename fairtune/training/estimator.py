@@ -183,8 +183,16 @@ def train(
 ) -> SavedModel:
     """Train a baseline, and fine-tune it to the spec's λ as a study would."""
     (family, penalty), *_ = search_space.pairs_of(spec)
-    schema = with_direction(spec, schema)
-    rows = turned(rows, schema)
+    if (bad := schema.task.refuses(rows.labels)).any():
+        raise InputError(
+            f"y holds {rows.labels[bad][0]:g}, but the {schema.task.name} loss needs values that "
+            f"are {schema.task.domain}. Correct it, or choose another loss."
+        )
+    if schema.task.is_multiplicative and not rows.labels @ rows.row_weights():
+        raise InputError(f"y is 0 in every row, so the {schema.task.name} loss has no best model.")
+    task = schema.task.suited_to(rows.labels, rows.row_weights())
+    schema = with_direction(spec, replace(schema, task=task))
+    rows = turned(replace(rows, task=task), schema)
     rows = rows.take(np.ones(len(rows), bool) if rows.weights is None else rows.weights > 0)
     tiny = len(rows) < _TINY
     fitted, validation = (_as_counts(rows),) * 2 if tiny else _split(rows, seed)

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from fairtune.errors import DivergedError
+from fairtune.models.balance import in_balance, training_level, with_level
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Learner
 from fairtune.models.scorecard.shapes import Scorecard
@@ -38,7 +39,7 @@ class Round:
 
     strength: float
     validation: Floats
-    #: What is added to the learner's model to hold the baseline's directions.
+    #: What is added to the learner's model to hold the baseline's directions, and the balance.
     points: Scorecard | None
 
 
@@ -62,8 +63,10 @@ def fine_tune(
         last_strength: The λ at which to end, if the rounds are not to decide it.
     """
     rows, ends = len(problem.train), np.cumsum([len(problem.train), len(problem.validation)])
-    own, added = baseline.copy(), np.zeros(len(baseline))
-    distilled = problem.task.scores(baseline[:rows])
+    added = np.zeros(len(baseline))
+    level = training_level(problem, baseline[:rows])
+    own = baseline + level
+    distilled = problem.task.fitted(own[:rows])
     derivatives = partial(problem.task.derivatives, labels=distilled, weights=problem.train_weights)
 
     def measured(margins: Floats) -> tuple[float, Floats]:
@@ -71,9 +74,9 @@ def fine_tune(
             raise DivergedError("The model's scores are not finite. Lower the learning rate or λ.")
         return penalty(margins[:rows], margins[rows : ends[1]])
 
-    value, slopes = measured(baseline)
+    value, slopes = measured(own)
     first, doublings, done, strength = max(value, 1e-30), _DOUBLINGS, 0, 0.0
-    weight = _first_weight(value, slopes, derivatives(baseline[:rows])[1])
+    weight = _first_weight(value, slopes, derivatives(own[:rows])[1])
     is_settled = True
     while done < rounds and strength != last_strength:
         left = (max(value, 0.0) / first) ** (1 / penalty.order)
@@ -93,7 +96,7 @@ def fine_tune(
         margins = own + added
         train, push = margins[:rows], weight * rows * slopes
         gradient, hessian = derivatives(train)
-        gradient = gradient + push
+        gradient = in_balance(problem, train, gradient + push)
         hessian = hessian + np.abs(push) / (_REACH * train.std() + 1e-3)
         change = learner.propose(gradient, hessian)
         # P is taken to be a power of the distance to parity, which gives its curvature.
@@ -109,8 +112,11 @@ def fine_tune(
             assert holding.scorecard is not None
             parts = problem.train.features, problem.validation.features
             added[: ends[1]] = np.concatenate([holding.scorecard.margins(part) for part in parts])
+        shift = training_level(problem, (own + added)[:rows])
+        own, level = own + shift, level + shift
         value, slopes = measured(own + added)
-        yield Round(strength, (own + added)[rows : ends[1]], holding.scorecard)
+        points = with_level(problem.schema, holding.scorecard, level)
+        yield Round(strength, (own + added)[rows : ends[1]], points)
 
 
 def _first_weight(value: float, slopes: Floats, hessian: Floats) -> float:

@@ -6,6 +6,8 @@ It serves what a fine-tuning can't: a penalty on the hidden layer, and ``start =
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from fairtune.models.adjusted import adjusted
+from fairtune.models.balance import training_level, with_level
 from fairtune.models.incumbent import Corrected
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Checkpoints, Scorer, Snapshots, TrainConfig, Trainer
@@ -37,6 +39,9 @@ class Retraining:
             scorer = Corrected(problem.start, scorer) if problem.start else scorer
             self.holding.hold(scorer.margins(self.holding.probe.rows))
             points, rows = self.holding.scorecard, problem.validation.features
+            if problem.task.is_multiplicative:
+                margins = adjusted(scorer, points).margins(problem.train.features)
+                points = with_level(problem.schema, points, training_level(problem, margins))
             added = points.margins(rows) if points else 0.0
             yield Round(strength, scorer.margins(rows) + added, points)
 

@@ -10,8 +10,10 @@ import numpy as np
 from fairtune.data.dataset import Features
 from fairtune.errors import DivergedError, InputError
 from fairtune.models import registry as families
+from fairtune.models.adjusted import adjusted
+from fairtune.models.balance import training_level, with_level
 from fairtune.models.effects import PlainEffect, plain_effects
-from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of
+from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of, points_of
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Checkpoints, LearnerConfig, Scorer, TrainConfig, Trainer
@@ -103,8 +105,12 @@ class TrialTrainer:
             return self.fine_tuned(proposal, seed, start(), {})
         config = TrainConfig(params, seed, penalty, lambda: correction_of(start()), on_epoch)
         trained = self._trainer(name).fit(config)
-        scorer = Corrected(problem.start, trained.scorer) if problem.start else trained.scorer
-        validation = trained.validation_margins
+        scorer, validation = trained.scorer, trained.validation_margins
+        if problem.task.is_multiplicative:
+            margins = scorer.margins(problem.train.features) + problem.offsets[0]
+            level = with_level(problem.schema, None, training_level(problem, margins))
+            scorer, validation = adjusted(scorer, level), None
+        scorer = Corrected(problem.start, scorer) if problem.start else scorer
         if validation is None:
             validation = scorer.margins(problem.validation.features)
         if not np.isfinite(validation).all():
@@ -130,6 +136,8 @@ class TrialTrainer:
             return Run(params, retraining.rounds(proposal, baseline), retraining.checkpoints)
         watched = Features.joined([problem.validation.features, holding.probe.rows])
         margins = np.concatenate([self._margins(baseline), baseline.margins(holding.probe.rows)])
+        if level := points_of(baseline):  # each step of the path gets its own
+            margins = margins - level.offset
         offsets: Floats | float = 0.0
         if problem.start:
             offsets = np.concatenate([problem.offsets[0], problem.start.margins(watched)])
@@ -199,10 +207,16 @@ def _incumbent_start(spec: StudySpec, problem: Problem) -> IncumbentStart:
         )
     column = problem.schema.numeric.index(spec.data.incumbent)
     scores = problem.train.features.numbers[:, column]
+    if problem.task.is_multiplicative and np.nanmin(scores) <= 0:
+        raise InputError(
+            f"With the {problem.task.name} loss, model.start_from multiplies the score in "
+            f"{spec.data.incumbent!r}, so it must be above 0. Correct it, or leave such rows out."
+        )
     is_share = bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)
     plain = IncumbentStart(
         column=column,
         is_probability=is_share and spec.task.is_classification,
+        is_amount=problem.task.is_multiplicative,
         slope=1.0,
         intercept=0.0,
         typical=float(np.nanmedian(scores)),

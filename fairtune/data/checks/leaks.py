@@ -37,8 +37,11 @@ def leaks_of(spec: StudySpec, dataset: Dataset) -> list[Predictor]:
 def leak_refusal(dataset: Dataset) -> str | None:
     """Return why nothing should be trained on a refined table, if so."""
     labels = dataset.train.labels
-    rarer = min(np.count_nonzero(labels == side) for side in (0, 1))
-    is_sure = dataset.schema.task.is_classification and rarer >= _ENOUGH
+    zeros, others = np.count_nonzero(labels == 0), np.count_nonzero(np.abs(labels) > 0)
+    # Whether a policy has any claim is as hard to foretell as a class.
+    is_sure = (dataset.schema.task.is_classification or zeros > others) and min(
+        zeros, others
+    ) >= _ENOUGH
     leaks = [one for one in dataset.summary.leaks if is_sure or one.strength >= _RESTATES]
     if not leaks:
         return None

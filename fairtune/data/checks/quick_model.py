@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fairtune.data.dataset import Features, Rows
+from fairtune.metrics.outcomes import take_optional
 from fairtune.types import Bools, Floats
 
 #: With fewer rows, nothing can be learnt.
@@ -31,9 +32,7 @@ def out_of_fold(rows: Rows, folds: Sequence[Bools]) -> Floats:
     for fold in folds:
         taught = random.permutation(np.flatnonzero(~fold & ~np.isnan(rows.labels)))[:_MOST_TAUGHT]
         if len(taught) >= FEWEST_ROWS and fold.any():
-            binary = rows.task.is_classification
-            model = _fit(rows.features.take(taught), rows.labels[taught], binary=binary)
-            margins[fold] = model(rows.features.take(fold))
+            margins[fold] = _fit(rows.take(taught))(rows.features.take(fold))
         if np.isfinite(margins).sum() >= _ENOUGH:
             break
     return margins
@@ -66,21 +65,32 @@ def _encoder(known: Features) -> Callable[[Features], sparse.csr_array]:
     return encode
 
 
-def _fit(features: Features, target: Floats, *, binary: bool) -> Callable[[Features], Floats]:
-    """Return what gives new rows their expected ``target``, or its log-odds if it is ``binary``.
+def _fit(rows: Rows) -> Callable[[Features], Floats]:
+    """Return what gives new rows their margins. For any log link, the Poisson loss serves.
 
     A linear model suits few rows and boosted trees suit many, so trees are added to a linear model
     for as long as they help on a fifth of the rows.
     """
     import lightgbm
-    from sklearn.linear_model import LogisticRegression, Ridge
+    from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 
+    features, target, task = rows.features, rows.labels, rows.task
     if not np.ptp(target) or not features.numbers.shape[1] + features.codes.shape[1]:
         return lambda rows: np.zeros(len(rows))
     encode = _encoder(features)
-    linear = LogisticRegression(C=0.1, solver="newton-cg") if binary else Ridge(10)
-    linear.fit(encode(features), target)
-    line = linear.decision_function if binary else linear.predict
+    objective, linear, weights, sign, level = "l2", Ridge(10), None, 1, 0.0
+    if task.is_classification:
+        objective, linear = "binary", LogisticRegression(C=0.1, solver="newton-cg")
+    elif task.is_multiplicative:
+        weights, sign = rows.row_weights() / rows.row_weights().mean(), task.sign
+        level = task.best_constant(target, weights)
+        target = target / np.average(target, weights=weights)
+        ridge = 10 * np.average((target - 1) ** 2, weights=weights) / len(target)
+        objective, linear = "poisson", PoissonRegressor(alpha=ridge, max_iter=1000)
+    linear.fit(encode(features), target, weights)
+
+    def line(encoded: sparse.csr_array) -> Floats:
+        return np.asarray(encoded @ np.ravel(linear.coef_) + linear.intercept_)
 
     def matrix(rows: Features) -> Floats:
         return np.hstack([rows.numbers, np.where(rows.codes < 0, np.nan, rows.codes)])
@@ -90,11 +100,15 @@ def _fit(features: Features, target: Floats, *, binary: bool) -> Callable[[Featu
     aside = np.random.default_rng(0).permutation(len(target)) < len(target) // 5
     taught, watched = (
         lightgbm.Dataset(
-            table[rows], target[rows], init_score=start[rows], categorical_feature=categories
+            table[rows],
+            target[rows],
+            weight=take_optional(weights, rows),
+            init_score=start[rows],
+            categorical_feature=categories,
         )
         for rows in (~aside, aside)
     )
-    settings = {"objective": "binary" if binary else "l2", "num_leaves": 12, "max_bin": 63}
+    settings = {"objective": objective, "num_leaves": 12, "max_bin": 63}
     trees = lightgbm.train(
         settings | {"verbose": -1, "num_threads": 1, "deterministic": True, "force_row_wise": True},
         taught,
@@ -102,4 +116,6 @@ def _fit(features: Features, target: Floats, *, binary: bool) -> Callable[[Featu
         valid_sets=[watched],
         callbacks=[lightgbm.early_stopping(_PATIENCE, verbose=False)],
     )
-    return lambda rows: np.asarray(line(encode(rows)) + trees.predict(matrix(rows), raw_score=True))
+    return lambda new: np.asarray(
+        level + sign * (line(encode(new)) + trees.predict(matrix(new), raw_score=True))
+    )

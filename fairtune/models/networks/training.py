@@ -177,7 +177,7 @@ class Run:
     def _loss(self, rows: Tensor, strength: float) -> Tensor:
         margins, hidden = self._forward(rows)
         loss_inputs = self._trainer.loss_inputs.take(rows)
-        loss = task_loss(self._task, margins, loss_inputs)
+        loss = task_loss(self._task, margins, loss_inputs) / self._task.dispersion
         if self._term is None or not strength:
             return loss
         if self._aside is None:
@@ -200,7 +200,7 @@ class Run:
             network, self._trainer.validation_inputs, hidden=self._needs_hidden
         )
         margins = margins + self._trainer.validation_offsets
-        loss = task_loss(self._task, margins, loss_inputs)
+        loss = task_loss(self._task, margins, loss_inputs) / self._task.dispersion
         if self._term is not None and self._config.params["patience"] and loss.isfinite():
             parts = (
                 math.ceil(len(margins) / QUADRATIC_ROWS) if self._term.traits.needs_batches else 1

@@ -35,6 +35,9 @@ _SHOWN_METRICS = (
     "accuracy",
     "auc",
     "rmse",
+    "deviance_explained",
+    "gini",
+    "balance",
     "profit",
 )
 

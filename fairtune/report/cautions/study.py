@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fairtune.data.checks.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
+from fairtune.report.cautions.calibration import miscalibrated
 from fairtune.report.numbers import capital, listing, percent, plural, quoted
 from fairtune.report.strata import StrataView, strata_cautions
 from fairtune.report.study.directions import turned
@@ -34,6 +35,7 @@ def study_cautions(view: View) -> list[Caution]:
         *_of_first_release(view),
         *_reused(view),
         *_reversed(view),
+        *miscalibrated(view.selected.explanation if view.selected else None),
         *strata_cautions(StrataView.of(view.judgement.by_attribute, view.metric, view.limit)),
         *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
@@ -66,6 +68,7 @@ def _untested(view: View) -> tuple[str, bool]:
         return "", False
     causes = {
         "a weight": data.weight,
+        "an exposure": data.exposure,
         "a time": data.split.kind == "time",
         "their share of the holdout": data.split.kind == "column",
     }

@@ -63,6 +63,8 @@ class ExplanationView:
 
     @property
     def scale(self) -> str:
+        if self.result.multiplicative:
+            return "log of the prediction"
         return "prediction" if self.is_regression else "log-odds"
 
     @property
@@ -303,6 +305,23 @@ class ExplanationView:
                 )
         return chart
 
+    def lift_chart(self) -> Chart:
+        """Set each band's actual outcome beside the model's prediction, from low to high."""
+        row = self._calibrated["model"][0]
+        bands = list(range(1, len(row.bins_predicted) + 1))
+        x = Axis.linear("Band of predictions, from the lowest", bands)
+        y = Axis.linear("Mean outcome", [0, *row.bins_predicted, *row.bins_observed])
+        chart = Chart(f"Lift of the {self.names['model']}", x, y, "The bands have equal weight.")
+        for draw in (chart.line, chart.points):
+            draw(bands, row.bins_observed, Style("ink hollow d1"), "Actual")
+            draw(bands, row.bins_predicted, _STYLES["model"], "Predicted")
+        return chart
+
+    def _predicted(self, predicted: float | None, observed: float) -> Cell:
+        is_share = self.result.multiplicative and observed
+        share = f"{fixed(predicted / observed, 2)} of actual" if predicted and is_share else ""
+        return Cell(self._outcome(predicted), share)
+
     def calibration_table(self) -> Table:
         models = self._calibrated
         predicted = [{(r.attribute, r.group): r.predicted for r in one} for one in models.values()]
@@ -311,7 +330,10 @@ class ExplanationView:
                 [
                     _group(row),
                     self._outcome(row.observed),
-                    *(self._outcome(one.get((row.attribute, row.group))) for one in predicted),
+                    *(
+                        self._predicted(one.get((row.attribute, row.group)), row.observed)
+                        for one in predicted
+                    ),
                 ]
             )
             for row in models["model"]

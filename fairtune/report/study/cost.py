@@ -3,6 +3,7 @@
 from fairtune.report.numbers import (
     MONEY,
     capital,
+    fixed,
     level,
     listing,
     percent,
@@ -93,6 +94,20 @@ def against_incumbent(view: View) -> str:
         f"{view.unit.words(pair.first, view.limit)} for the delivered model.",
         _fairer(view, pair),
         _utilities(view, incumbent.delivered_against.utility, "today's model"),
+    )
+
+
+def pricing(view: View) -> str:
+    """Give the figures by which a model of counts or amounts is judged, and the baseline's."""
+    if not view.selected or view.data.memorised_start or "balance" not in view.selected.holdout:
+        return ""
+    ours, theirs = (
+        [percent(one["deviance_explained"]), fixed(one["gini"]), fixed(one["balance"])]
+        for one in (view.selected.holdout, view.baseline.holdout)
+    )
+    return (
+        f"The model explains {ours[0]} of the deviance, its Gini index is {ours[1]}, and its "
+        f"predictions come to {ours[2]} of the actual total. The baseline has {listing(theirs)}."
     )
 
 

@@ -50,6 +50,8 @@ class HoldoutSection:
         return sentences(
             f"Everything here is measured on the {count(view.rows)} {view.part} rows.",
             data.weight and f"Rates are weighted by {quoted(data.weight)}, and counts are not.",
+            data.exposure
+            and f"Rates and means are weighted by the exposure, {quoted(data.exposure)}.",
             "Rates and shares are weighted to describe the whole table, so they can differ a "
             "little from what the counts give." * view.is_reweighted,
             "Rows without an outcome count in the selection rates alone."

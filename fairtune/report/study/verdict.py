@@ -12,12 +12,18 @@ from fairtune.report.numbers import (
     significant,
 )
 from fairtune.report.study.advice import advice
-from fairtune.report.study.cost import against_baseline, against_incumbent, profits
+from fairtune.report.study.cost import against_baseline, against_incumbent, pricing, profits
 from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.testable import among_testable, partial_claim
 from fairtune.report.study.training_summary import chain, disagreement, recipe
 from fairtune.report.study.view import View
 from fairtune.report.verdict import FOUR_FIFTHS, Tile, VerdictWriter
+
+_MEANINGS = {
+    "neg_mse": "RMSE is the typical size of a prediction's error.",
+    "neg_deviance": "Deviance is the error of the predictions, as the model's loss measures it.",
+    "gini": "The Gini index is 0 if the predictions do not sort low outcomes from high ones.",
+}
 
 
 class StudyVerdict(VerdictWriter):
@@ -28,7 +34,7 @@ class StudyVerdict(VerdictWriter):
         self._view, self._result, self._data = view, view.result, view.data
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
-        self.profit = profits(view)
+        self.profit = profits(view) or pricing(view)
         flattered = self._data.memorised_start
         self.settings = sentences(
             chain(view), recipe(view), "" if flattered else disagreement(view)
@@ -100,7 +106,10 @@ class StudyVerdict(VerdictWriter):
         return sentences(
             f"The {self.metric.noun} is {self.meaning}.",
             self._selection(),
-            None if self._data.labels else "RMSE is the typical size of a prediction's error.",
+            _MEANINGS.get(self._result.utility),
+            self._data.exposure
+            and f"Predictions are per unit of {quoted(self._data.exposure)}, and each row counts "
+            "in proportion to it.",
             "The holdout is the rows that this study kept back for the test.",
             self._looks(),
             "Rows without an outcome count in the fairness test, and not in the "

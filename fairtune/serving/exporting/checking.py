@@ -17,6 +17,7 @@ from fairtune.serving.exporting.inputs import (
     spellings,
 )
 from fairtune.serving.split_points import split_points
+from fairtune.types import Floats
 
 _ROWS = 2000
 #: In units of the margin, so that it suits a regression on any scale.
@@ -60,7 +61,9 @@ def check_graph(model: SavedModel, content: bytes) -> None:
         read_as_predict(model.schema, {c: list(v) if v.ndim > 1 else v for c, v in rows.items()})
     )
     scores = model.shown(scores)  # turned back, to be held against the threshold
-    unit = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
+    unit: Floats | float = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
+    if model.schema.task.is_multiplicative:
+        unit *= np.abs(expected)
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
     if wrong := int((~close | (selected != (scores > model.threshold))).sum()):
         raise FairtuneError(

@@ -13,9 +13,11 @@ from fairtune.files import csv_text
 from fairtune.models.saved import SavedModel
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.serving.split_points import own_scorer, start_of
+from fairtune.tasks import Squared
 
 #: The usual scale: so many points at even odds, and so many more for each doubling of the odds.
 _EVEN_ODDS, _TO_DOUBLE = 600.0, 20.0
+_POWER = "power"
 _DAY_ZERO = np.datetime64("1899-12-30")
 
 
@@ -48,14 +50,15 @@ def _margins(model: SavedModel, card: Scorecard) -> Iterator[tuple[str, str, str
         yield from ((name, "special", code, margin) for code, margin in coded)
         missing = points[-1]
         if start and start.column == column:
-            yield name, "per log-odds" if start.is_probability else "per unit", "", start.slope
+            kind = "per log-odds" if start.is_probability else "per unit"
+            yield name, _POWER if start.is_amount else kind, "", start.slope
             blank = Features(np.full((1, column + 1), np.nan, np.float32), np.empty((1, 0), "i4"))
             missing += start.margins(blank)[0] - start.intercept
         yield name, "missing", "", missing
 
 
 def points_table(model: SavedModel) -> bytes:
-    """Return CSV. In a regression the points are in the target's own units."""
+    """Return CSV. A regression has points in the target's units, or with a log link, factors."""
     if not isinstance(card := own_scorer(model), Scorecard):
         raise InputError(
             f"Only a scorecard is a table of points, and this model's family is {model.family}. "
@@ -71,13 +74,20 @@ def points_table(model: SavedModel) -> bytes:
         *((*row[:3], factor * link.scale * row[3]) for row in _margins(model, card)),
         ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
     ]
+    heading, task = "points", model.schema.task
+    if task.is_multiplicative:
+        heading = "factor"
+        rows = [
+            (*row[:3], row[3] if row[1] in (_POWER, "cutoff") else np.exp(row[3])) for row in rows
+        ]
+    floor = " A total below 0 counts as 0." * (isinstance(task, Squared) and task.non_negative)
     notes = {
-        "base": f"Model {model.fingerprint}; verdict: {model.provenance.verdict}.",
+        "base": f"Model {model.fingerprint}; verdict: {model.provenance.verdict}.{floor}",
         "cutoff": " ".join(model.doubts),
     }
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(["feature", "kind", "value", "points", "note"])
+    writer.writerow(["feature", "kind", "value", heading, "note"])
     for name, kind, value, points in rows:
         writer.writerow([csv_text(name), kind, value, f"{points:.9g}", notes.get(kind, "")])
     return stream.getvalue().encode()

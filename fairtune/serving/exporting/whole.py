@@ -7,7 +7,7 @@ from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.models import registry as families
 from fairtune.models.graph import DOUBLE, ML, Encoded, Graph
-from fairtune.models.incumbent import LEAST_PROBABILITY, IncumbentStart, points_of
+from fairtune.models.incumbent import LEAST_AMOUNT, LEAST_PROBABILITY, IncumbentStart, points_of
 from fairtune.models.saved import SavedModel
 from fairtune.models.scorecard.exporting import scorecard_margin
 from fairtune.serving.exporting.inputs import encoded, input_names
@@ -24,6 +24,8 @@ def _starting_margin(graph: Graph, start: IncumbentStart, features: Encoded) -> 
     if start.is_probability:
         score = graph.op("Clip", score, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         score = graph.op("Log", graph.op("Div", score, graph.op("Sub", 1.0, score)))
+    elif start.is_amount:
+        score = graph.op("Log", graph.op("Max", score, LEAST_AMOUNT))
     return graph.line(score, start.slope, start.intercept)
 
 
@@ -47,6 +49,7 @@ def _metadata(model: SavedModel) -> dict[str, str]:
         "fingerprint": model.fingerprint,
         "family": model.family,
         "task": schema.task.kind,
+        "loss": schema.task.name,
         **{key: to_json(value, indent=None) for key, value in documents.items()},
     }
 
