@@ -12,7 +12,7 @@ from fairtune.metrics.cohorts import subsamples
 from fairtune.metrics.outcomes import Outcomes
 from fairtune.metrics.utilities import constant_outcomes, utility
 from fairtune.results.figures import Difference, PairedDifference
-from fairtune.types import Json, UtilityName
+from fairtune.types import UtilityName
 
 _SUBSAMPLES = 200
 #: A subsample is half of the rows, but no more than this many.
@@ -94,24 +94,3 @@ def against_constant(
     constant = constant_outcomes(utility_name, outcomes)
     figures: dict[str, Figure] = {utility_name: partial(utility, utility_name)}
     return _compare(outcomes, constant, figures, confidence, seed=0)[0]
-
-
-def paired_difference(
-    first: Outcomes,
-    second: Outcomes,
-    utility_name: UtilityName,
-    metric: str,
-    confidence: float = 0.95,
-    seed: int = 0,
-) -> Json:
-    """Return how two models differ on the same rows, as ``against_baseline`` in ``result.json``.
-
-    Args:
-        first: One model's outcomes.
-        second: The other's, for the same rows.
-        utility_name: The utility to compare.
-        metric: The fairness metric to compare.
-        confidence: Of the two-sided intervals.
-        seed: Of the subsamples behind them.
-    """
-    return compare_paired(first, second, utility_name, metric, confidence, seed).to_json()

@@ -5,25 +5,17 @@ Of the training rows it keeps the edges of bins and the share in each, and no ro
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from pydantic import Field
 
 from fairtune.data.groups.attributes import unknown_rows
-from fairtune.metrics import Sensitive, utility
+from fairtune.metrics import Sensitive
 from fairtune.results.record import Record
 from fairtune.types import Floats, Ints, Json
-
-if TYPE_CHECKING:
-    from fairtune.models.problem import Problem
-    from fairtune.models.saved import SavedModel
-    from fairtune.spec import StudySpec
 
 _BINS = 10
 #: Rarer categories than this share one bin.
 _RARE = 0.01
-_MOST_SCORED = 20_000
 
 
 class Histogram(Record):
@@ -105,26 +97,3 @@ class Profile(Record):
     utility: float | None
     #: The identifier that the study took for ``split_by``, if its settings name none.
     identifier: str | None = None
-
-
-def profile_of(
-    spec: StudySpec, problem: Problem, model: SavedModel, split_by: str | None = None
-) -> Profile:
-    """Return the profile of a study's model. Its rows were kept together by ``split_by``."""
-    train, weights = problem.train, problem.train.row_weights()
-    scored = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:_MOST_SCORED]
-    settings = spec.settings()
-    # `keep` chose the study's rows, not new ones, and may list people by their IDs.
-    del settings["data"]["keep"]
-    return Profile(
-        settings=settings,
-        attributes=list(map(KnownGroups.of, train.sensitive)),
-        rows=len(train),
-        features=[
-            *(Histogram.of_numbers(column, weights) for column in train.features.numbers.T),
-            *(Histogram.of_codes(column, weights) for column in train.features.codes.T),
-        ],
-        score=Histogram.of_numbers(model.scores(train.features.take(scored)), weights[scored]),
-        utility=utility(spec.utility, model.outcomes(problem.validation)),
-        identifier=None if spec.data.split_by else split_by,
-    )

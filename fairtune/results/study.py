@@ -30,8 +30,8 @@ class ModelOrigin(Record):
     params: Params
     #: If it lies on the trial's path, which of its models it is, counted from 0.
     step: int | None = None
-    #: Only in a stored result of release 0.2: how far the model lies from the baseline to the
-    #: trial's, and the share of its further penalty that was on the groups' rates.
+    #: For a model that is a blend: how far it lies from the baseline towards the trial's model, and
+    #: the share of its penalty that was on the groups' rates. See ``migrations.mixes``.
     mix: float | None = None
     rate_share: float | None = None
 

@@ -22,7 +22,7 @@ _NEAR, _OPTIMISM = 0.03, 2.0
 
 
 class BaselinePlan(Record):
-    """What is fixed when the stage opens. The first release stored none."""
+    """What is fixed when the stage opens."""
 
     constant_utility: float | None = None
     validation_rows: int = 1

@@ -10,7 +10,6 @@ from importlib.metadata import version
 from fairtune.data.groups.limits import target_of
 from fairtune.fairness.limit import Limit
 from fairtune.jobs import Conclusion
-from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance, SavedModel, fingerprint, zipped
 from fairtune.results.study import (
     Alternative,
@@ -30,6 +29,7 @@ from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, origin_of
 from fairtune.study.confirmation import Test
 from fairtune.study.holdout import Holdout
+from fairtune.study.profiling import profile_of
 from fairtune.study.sequence import Selection
 from fairtune.study.verdict import (
     NOT_TESTED,

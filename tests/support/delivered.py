@@ -9,8 +9,8 @@ import pytest
 
 from fairtune.cli import main
 from fairtune.folders import write_folder
-from fairtune.models.profile import profile_of
 from fairtune.models.saved import Provenance
+from fairtune.study.profiling import profile_of
 from tests.support import fairtune
 from tests.support.studies import MLP, TREES, Bench, table
 
