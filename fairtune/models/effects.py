@@ -15,7 +15,7 @@ _QUANTILES = np.linspace(0.02, 0.98, 13)
 _BUDGET, _ROWS = 15_000, (20, 200)
 #: An effect is plain if it spans this many standard deviations of the margins, and if this share of
 #: its movement goes one way.
-_PLAIN_SIZE, _ONE_WAY = 0.1, 0.75
+_PLAIN_SIZE, _ONE_WAY = 0.1, 2 / 3
 #: It has turned round if it runs the other way over this many, and over this share of its span.
 _TURNED_SIZE, _TURNED_SHARE = 0.05, 0.6
 #: Of more than two categories, those with this share of the rows are compared.
@@ -45,11 +45,15 @@ class Probe:
             else:
                 self.rows.codes[block, list(schema.categorical).index(name)] = np.repeat(own, size)
 
-    def means(self, margins: Floats) -> dict[str, Floats]:
-        """Return each feature's mean margin at each of its values, given those of ``rows``."""
+    def by_feature(self, margins: Floats) -> dict[str, Floats]:
+        """Return each feature's (values, sample) margins, given those of ``rows``."""
         ends = np.cumsum([len(own) for own in self._values.values()], dtype=int)
-        means = margins.reshape(-1, len(self.sample)).mean(axis=1)
-        return dict(zip(self._values, np.split(means, ends), strict=False))
+        blocks = np.split(margins.reshape(-1, len(self.sample)), ends)
+        return dict(zip(self._values, blocks, strict=False))
+
+    def means(self, margins: Floats) -> dict[str, Floats]:
+        """Return each feature's mean margin at each of its values."""
+        return {name: rows.mean(axis=1) for name, rows in self.by_feature(margins).items()}
 
     def effects(self, scorer: Scorer) -> dict[str, Floats]:
         return self.means(scorer.margins(self.rows)) if self._values else {}

@@ -61,12 +61,20 @@ class Holding:
     def hold(self, probed: Floats) -> bool:
         """Take in the margins of ``probe.rows``, less the points. Tell whether those changed."""
         has_changed = False
-        for name, margins in self.probe.means(probed).items():
-            points = self._points.get(name, 0.0)
-            excess = margins + points - _least(self._held[name], margins + points)
-            if np.diff(excess).min() < -1e-9:
-                self._points[name] = points + isotonic_regression(excess).x - excess
-                has_changed = True
+        for name, rows in self.probe.by_feature(probed).items():
+            points = self._points.get(name, np.zeros(len(rows)))
+            # A reader may average the scores in place of the margins. Rows then count by how much
+            # their score moves with their margin.
+            typical = (rows + points[:, None]).mean(axis=0)
+            slopes = np.abs(
+                self._problem.link.scores(typical + 0.1) - self._problem.link.scores(typical)
+            )
+            for weights in slopes + 1e-12, None:
+                margins = np.average(rows, axis=1, weights=weights) + points
+                excess = margins - _least(self._held[name], margins)
+                if np.diff(excess).min() < -1e-9:
+                    points = self._points[name] = points + isotonic_regression(excess).x - excess
+                    has_changed = True
         if has_changed:
             self.scorecard = self._as_scorecard()
         return has_changed
