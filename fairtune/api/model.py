@@ -19,6 +19,8 @@ from fairtune.data.dataset import Features
 from fairtune.data.features.encoding import encode_frame
 from fairtune.errors import InputError
 from fairtune.fairness.registry import find_metric
+from fairtune.family_names import is_own
+from fairtune.models.protocol import Family
 from fairtune.models.saved import SavedModel
 from fairtune.serving.blanks import NewBlanks
 from fairtune.serving.exporting import export_model
@@ -34,13 +36,15 @@ from fairtune.tables.table import find_name
 from fairtune.types import Floats, Json, TaskKind, Verdict
 
 
-def load(folder: str | os.PathLike[str]) -> Model:
+def load(folder: str | os.PathLike[str], family: object = None) -> Model:
     """Read a ``model`` folder, or the one inside a study's output folder. No code in it is run.
 
     Args:
         folder: Such as ``runs/NAME/model`` or ``runs/NAME``.
+        family: The object that the study had as its ``family``, or its ``"MODULE:NAME"``, if the
+            model needs your code.
     """
-    return Model(SavedModel.from_folder(Path(folder)), Path(folder))
+    return Model(SavedModel.from_folder(Path(folder), family), Path(folder))
 
 
 class Model:
@@ -184,7 +188,10 @@ class Model:
         return features
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_files, (self._saved.files(),)
+        return _from_files, (
+            self._saved.files(),
+            self._saved.kind if is_own(self._saved.family) else None,
+        )
 
     def __repr__(self) -> str:
         saved, about = self._saved, f"{len(self.features)} features"
@@ -220,8 +227,8 @@ def new_rows(table: Tabular | str | os.PathLike[str], reading: Json) -> NewRows:
     return NewRows(Path(cast(str, table)) if is_path else as_frame(cast(Tabular, table)), reading)
 
 
-def _from_files(files: dict[str, bytes]) -> Model:
-    return Model(SavedModel.from_files(files))
+def _from_files(files: dict[str, bytes], family: Family | None = None) -> Model:
+    return Model(SavedModel.from_files(files, family))
 
 
 def _cells(frame: pd.DataFrame, name: str) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """Working on submitted studies, watching them, and stopping them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ def finish(
     workers: int | None = None,
     device: str = "auto",
     on_progress: Callable[[JobStatus], None] | None = None,
+    options: Sequence[str] = (),
 ) -> None:
     """Work on a submitted job until it has finished, beside any other workers of the storage.
 
@@ -35,6 +36,7 @@ def finish(
             default is one for each GPU or core.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         on_progress: Called in this thread with the job's status.
+        options: More options of ``fairtune worker``, for the child processes.
     """
     if workers is not None and workers < 0:
         raise InputError(f"There can't be {workers} workers. Use 0 to watch, or 1 or more.")
@@ -60,7 +62,7 @@ def finish(
             if workers == 1:
                 _work_here(store, name, allowed, poll)
             else:
-                _supervise(LocalPool(store.environment(), name, workers, allowed), poll)
+                _supervise(LocalPool(store.environment(), name, workers, allowed, options), poll)
     if job.state == "cancelled":
         raise FairtuneError(f"The study {name!r} was cancelled. Run it again to resume it.")
     if job.state == "failed":

@@ -12,6 +12,7 @@ from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
 from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
+from fairtune.models.own.offers import offered
 from fairtune.models.saved import SavedModel, unzipped, with_cautions
 from fairtune.pool.store import JobStatus, Store
 from fairtune.report import render_report
@@ -40,6 +41,7 @@ class Result(Summarised):
         super().__init__(content, study_cautions(View(self._result)))
         self._model_files = with_cautions(model_files, self.cautions) if model_files else {}
         self._split_csv = split_csv
+        self._family = offered(self._result.selected.family) if self._result.selected else None
 
     @classmethod
     def fetch(cls, store: Store, name: str, choose: str | None = None) -> Result:
@@ -83,7 +85,11 @@ class Result(Summarised):
         """The delivered model, under every verdict; ``None`` if every trial collapsed."""
         from fairtune.api.model import Model
 
-        return Model(SavedModel.from_files(self._model_files)) if self._model_files else None
+        return (
+            Model(SavedModel.from_files(self._model_files, self._family))
+            if self._model_files
+            else None
+        )
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
         """Write the output folder, and return its path.

@@ -41,6 +41,10 @@ NoTest = Annotated[
     bool,
     typer.Option("--no-test", help="Search, report on validation, and leave the holdout unread."),
 ]
+OwnFamily = Annotated[
+    str | None,
+    typer.Option(metavar="MODULE:NAME", help="Your own model's object, if the model needs it."),
+]
 Device = Annotated[str, typer.Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
 Workers = Annotated[
     int | None,

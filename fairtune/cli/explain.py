@@ -31,20 +31,21 @@ def explain(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write explain.html and explain.json here.")
     ] = None,
+    family: common.OwnFamily = None,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
 ) -> None:
     """Show which features make a model's gap, and what each feature does to the score."""
     from fairtune.api.explaining import Explanation
-    from fairtune.api.model import new_rows, with_terms
+    from fairtune.api.model import load, new_rows, with_terms
     from fairtune.models.saved import SavedModel
     from fairtune.report.explanation.page import tables
     from fairtune.serving.explaining import Rivals, explain_table
 
-    other = SavedModel.from_folder(baseline) if baseline else None
+    other = SavedModel.from_folder(baseline, family) if baseline else None
     with flags.naming([*reading, "sensitive", "target", "baseline", "incumbent"]):
-        model, terms = with_terms(model_dir, sensitive or (), target)
+        model, terms = with_terms(load(model_dir, family), sensitive or (), target)
         rivals = Rivals(other, incumbent, incumbent_lower_is_favourable)
         result = explain_table(model, terms, new_rows(data, reading), rivals)
     for warning in result.warnings:

@@ -38,6 +38,7 @@ def monitor(
         Path | None, typer.Option(metavar="DIR", help="Write monitor.html and monitor.json here.")
     ] = None,
     strict: common.Strict = False,
+    family: common.OwnFamily = None,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
@@ -46,6 +47,7 @@ def monitor(
 
     Give the newest period or several, oldest first. The monitor remembers those that it has seen.
     """
+    from fairtune.api.model import load
     from fairtune.api.monitoring import Monitoring, monitor_tables
     from fairtune.report.monitoring.summary import MonitorSummary
 
@@ -53,7 +55,7 @@ def monitor(
         raise InputError("--record and --no-record contradict each other. Remove one.")
     with flags.naming([*reading, "period", "sensitive", "target", "split_by", "record"]):
         result, folder = monitor_tables(
-            model_dir,
+            load(model_dir, family),
             data,
             period=period,
             sensitive=sensitive or (),

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,6 +29,11 @@ def worker(
     exit_when_idle: Annotated[
         bool, typer.Option("--exit-when-idle", help="Exit when no study is left to finish.")
     ] = False,
+    family: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE:NAME", help="Also train this model of your own. Repeatable."),
+    ] = None,
+    family_folder: Annotated[Path, typer.Option(hidden=True)] = Path(),
     exit_with_parent: Annotated[bool, typer.Option("--exit-with-parent", hidden=True)] = False,
     concluding_threads: Annotated[int | None, typer.Option(hidden=True)] = None,
     storage: Storage = None,
@@ -37,7 +43,10 @@ def worker(
     threads = threads or threads_each(1)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))  # before NumPy loads
     from fairtune.api import pool
+    from fairtune.models.own import offers
 
+    for text in family or ():
+        offers.offer(offers.Reference(text, family_folder))
     pool.worker(
         storage,
         study=study,

@@ -60,6 +60,7 @@ def predict(
         bool,
         typer.Option("--refused-only", help="Give reasons only to rows that are not selected."),
     ] = False,
+    family: common.OwnFamily = None,
     *,
     reading: Reading,
     as_json: common.AsJson = False,
@@ -78,7 +79,7 @@ def predict(
     from fairtune.serving.wording import Wording
     from fairtune.tables.text import counted
 
-    model = SavedModel.from_folder(model_dir)
+    model = SavedModel.from_folder(model_dir, family)
     for doubt in model.doubts:
         common.warn(doubt)
     wording = Wording.read(reason_texts, model.schema)
@@ -119,6 +120,7 @@ def export(
     form: Annotated[
         str, typer.Option("--format", metavar="F", help="onnx, or points for a scorecard as CSV.")
     ] = "onnx",
+    family: common.OwnFamily = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Write a model as one file that scores raw rows without fairtune."""
@@ -126,7 +128,7 @@ def export(
     from fairtune.serving.exporting import export_model
     from fairtune.serving.predicting import refuse_model_file
 
-    model = SavedModel.from_folder(model_dir)
+    model = SavedModel.from_folder(model_dir, family)
     refuse_model_file(output, model_dir)
     warnings = model.doubts + export_model(model, output, form)
     for warning in warnings:

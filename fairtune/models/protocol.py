@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from fairtune.types import Floats, Params
+from fairtune.types import Floats, Ints, Params
 
 if TYPE_CHECKING:
+    import optuna
     from torch import nn
 
     from fairtune.data.dataset import Features
@@ -53,6 +54,11 @@ class PenaltyConfig:
     allowances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
 
+class BatchPenalty(Protocol):
+    def __call__(self, margins: Floats, rows: Ints) -> tuple[float, Floats]:
+        """Return λ · P, and its gradient for a batch of training rows at these margins."""
+
+
 @dataclass(frozen=True)
 class TrainConfig:
     """One model to train."""
@@ -64,6 +70,8 @@ class TrainConfig:
     baseline: Callable[[], Scorer] | None = None
     #: Told the epoch (from 1), the λ in force and the validation margins as training goes.
     on_epoch: Callable[[int, float, Floats], None] | None = None
+    #: What a family with its own loop adds to each batch's loss.
+    batch_penalty: BatchPenalty | None = None
 
 
 @dataclass(frozen=True)
@@ -146,6 +154,14 @@ class Trainer(Protocol):
     def learner(self, config: LearnerConfig) -> Learner: ...
 
 
+@runtime_checkable
+class CrossFitted(Protocol):
+    """A trainer whose baseline is corrected on the scores of models that did not see each row."""
+
+    def out_of_fold(self, params: Params, margins: Floats) -> Floats:
+        """Return those in place of the baseline's own ``margins`` of the training rows."""
+
+
 class Family(ABC):
     """A kind of model. A ``fairtune.families`` entry point refers to an instance."""
 
@@ -153,6 +169,14 @@ class Family(ABC):
     title: str | None = None
     #: Whether it is a network trained on batches, which has a hidden layer to penalise.
     is_network = False
+    #: Whether its trainer's ``fit`` takes a ``batch_penalty``, in place of having a learner.
+    has_own_loop = False
+    #: The extra of fairtune that it needs, and a module by which that is known to be installed.
+    extra: tuple[str, str] | None = None
+    #: How far an export's score may be from the model's, in units of the margin.
+    export_tolerance = 1e-6
+    #: Whether it can add to the incumbent's score.
+    takes_start = True
     takes_images = False
     takes_monotone = False
     #: The hyperparameters that shape a run which continues from the baseline, and no other.
@@ -164,6 +188,23 @@ class Family(ABC):
 
         They include ``correction_rounds`` and ``aside``, which a fine-tuning reads.
         """
+
+    def searchable(self) -> Params:
+        """Return more hyperparameters that ``model.space`` may name, with their present values."""
+        return {}
+
+    def suggest(
+        self, trial: optuna.Trial, problem: Callable[[], Problem], baseline: Params | None = None
+    ) -> Params:
+        """Return the hyperparameters that are known only by running the model's code.
+
+        A penalised model keeps those of its ``baseline`` that shape the model itself.
+        """
+        return {}
+
+    def rehearse(self, problem: Problem, params: Params) -> list[str]:
+        """Try a user's code out before a study. Raise ``InputError``, or return any warnings."""
+        return []
 
     def penalty_rows(self, params: Params, rows: int) -> int:
         """Return how many rows a penalty sees at a time in ``fit``, which sets the scale of ε."""
@@ -208,7 +249,8 @@ class Family(ABC):
 class NetworkFamily:
     """What the network and its training need of a ``TorchFamily``, which describes the fields."""
 
-    build: Callable[[Params, int], nn.Module]
+    build: Callable[[Params, Any], nn.Module]
     settings: Space | None = None
     takes_images: bool = False
     initialise: Callable[[nn.Module, Params], None] | None = None
+    inputs: Literal["encoded", "raw"] = "encoded"

@@ -1,18 +1,21 @@
 """The model families by name. Looking one up imports neither torch nor LightGBM."""
 
-from fairtune import plugins
+from fairtune import family_names, plugins
 from fairtune.errors import InputError, suggest
 from fairtune.models.networks.mlp import MLP
 from fairtune.models.networks.resnet import RESNET18
+from fairtune.models.own import offers
 from fairtune.models.protocol import Family
 from fairtune.models.scorecard import Scorecards
 from fairtune.models.transformer import Transformers
 from fairtune.models.trees import Trees
+from fairtune.models.xgboost import XGBoost
 
 BUILT_IN: dict[str, Family] = {
     "trees": Trees(),
     "scorecard": Scorecards(),
     "mlp": MLP,
+    "xgboost": XGBoost(),
     "resnet18": RESNET18,
     "transformer": Transformers(),
 }
@@ -25,6 +28,13 @@ def names() -> list[str]:
 def find(name: str) -> Family:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    if family := offers.offered(name):
+        return family
+    if family_names.is_own(name) or ":" in name:
+        raise InputError(
+            f"{family_names.label(name)} is your own family, and this process was not given it. "
+            "Run it as a study, with the object or its MODULE:NAME as the family."
+        )
     if name in plugins.offered("families"):
         return plugins.load("families", name, Family)  # type: ignore[type-abstract]
     raise InputError(
@@ -35,9 +45,10 @@ def find(name: str) -> Family:
 
 def title(name: str) -> str:
     """Return what a report calls a family, which need not be installed."""
-    return (name in BUILT_IN and BUILT_IN[name].title) or name
+    return (name in BUILT_IN and BUILT_IN[name].title) or family_names.label(name)
 
 
 def requirements(name: str) -> tuple[str, ...]:
-    """Return the plug-ins that a worker needs for this family."""
-    return () if name in BUILT_IN else (plugins.requirement("families", name),)
+    """Return the extras, plug-ins or user's code that a worker needs for this family."""
+    is_bundled = name in BUILT_IN and not BUILT_IN[name].extra
+    return () if is_bundled else (plugins.requirement("families", name),)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from fairtune import family_names
 from fairtune.data.dataset import Features, Rows
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
@@ -27,9 +28,11 @@ from fairtune.models.cautions import (
     read_cautions,
 )
 from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.own import offers
+from fairtune.models.own.loading import reader
 from fairtune.models.problem import Link
 from fairtune.models.profile import Profile
-from fairtune.models.protocol import Scorer
+from fairtune.models.protocol import Family, Scorer
 from fairtune.models.scorecard.shapes import Scorecard
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
@@ -85,8 +88,15 @@ class SavedModel:
     #: Only a delivered model has one, and none of format 1.
     profile: Profile | None = None
     cautions: tuple[ModelCaution, ...] = ()
+    #: The family that read it, which for a user's own need not be known to this process by name.
+    read_by: Family | None = field(default=None, repr=False, compare=False)
     #: A delivered model that was read is saved as these files, and so keeps its fingerprint.
     _stored: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def kind(self) -> Family:
+        own = self.read_by if family_names.is_own(self.family) else None
+        return own or registry.find(self.family)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -127,7 +137,9 @@ class SavedModel:
             return dict(self._stored)
         files, schema = self.scorer.files(), self.schema.to_json()
         manifest: Json = {
-            "format": FORMAT if POINTS in files else max(2, schema["format"]),
+            "format": FORMAT
+            if POINTS in files or family_names.is_own(self.family)
+            else max(2, schema["format"]),
             "written_by": __version__,
             "provenance": self.provenance.to_json(),
             "family": self.family,
@@ -145,12 +157,17 @@ class SavedModel:
         return {**files, CAUTIONS: cautions, MANIFEST: to_json(manifest).encode()}
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> SavedModel:
-        return cls._read(files.__getitem__, "The stored model")
+    def from_files(cls, files: Mapping[str, bytes], family: Family | None = None) -> SavedModel:
+        """Without a ``family``, a user's own is looked for among those that this process has."""
+        family = family or offers.offered(json.loads(files[MANIFEST])["family"])
+        return cls._read(files.__getitem__, "The stored model", family)
 
     @classmethod
-    def from_folder(cls, folder: Path) -> SavedModel:
-        """Read a ``model`` folder, or the one inside a study's output folder."""
+    def from_folder(cls, folder: Path, family: object = None) -> SavedModel:
+        """Read a ``model`` folder, or the one inside a study's output folder.
+
+        ``family`` is the user's object or its ``MODULE:NAME``, for a model that needs one.
+        """
         found = next((f for f in (folder, folder / "model") if (f / MANIFEST).is_file()), None)
         if found is None:
             raise InputError(
@@ -161,6 +178,7 @@ class SavedModel:
             cls._read,
             lambda name: (found / Path(name).name).read_bytes(),
             f"The model {found}",
+            None if family is None else offers.as_family(family),
             found.resolve().parent / "result.json",
         )
         try:
@@ -171,7 +189,11 @@ class SavedModel:
 
     @classmethod
     def _read(
-        cls, read: Callable[[str], bytes], subject: str, result: Path | None = None
+        cls,
+        read: Callable[[str], bytes],
+        subject: str,
+        given: Family | None,
+        result: Path | None = None,
     ) -> SavedModel:
         """A model from before cautions had a file takes those of its study's ``result``."""
         try:
@@ -189,7 +211,8 @@ class SavedModel:
                     raise ValueError(f"{name} does not match its checksum")
             family, params = manifest["family"], manifest["params"]
             schema = Schema.from_json(manifest["schema"])
-            scorer = registry.find(family).load(files, params, schema)
+            kind = reader(family, files, given)
+            scorer = kind.load(files, params, schema)
             if POINTS in files:
                 scorer = Adjusted(scorer, Scorecard.from_json(json.loads(files[POINTS]), schema))
             if start := manifest.get("start"):
@@ -208,7 +231,7 @@ class SavedModel:
                 files[CAUTIONS] = cautions_file(sealed, listed)
             cautions = read_cautions(sealed, files[CAUTIONS])
             model = cls(
-                family, params, schema, scorer, link, threshold, provenance, profile, cautions
+                family, params, schema, scorer, link, threshold, provenance, profile, cautions, kind
             )
             vars(model)["fingerprint"] = sealed
             if provenance.study:

@@ -30,6 +30,7 @@ class Setting:
         default: The value that is tried first.
         between: The range searched; whole numbers if both ends are ``int``.
         log: Search that range on a log scale.
+        step: The distance between the values searched in that range.
         choices: The values searched, in place of a range.
         valid: The type that a study file's value must have; by default that of ``default``.
 
@@ -42,6 +43,7 @@ class Setting:
     log: bool = False
     choices: Sequence[Any] | None = None
     valid: Any = None
+    step: float | None = None
 
     def suggest(self, trial: optuna.Trial, name: str) -> Any:
         """Let the trial's sampler choose a value."""
@@ -52,8 +54,8 @@ class Setting:
             return self.default
         low, high = self.between
         if isinstance(low, int) and isinstance(high, int):
-            return trial.suggest_int(name, low, high, log=self.log)
-        return trial.suggest_float(name, low, high, log=self.log)
+            return trial.suggest_int(name, low, high, step=int(self.step or 1), log=self.log)
+        return trial.suggest_float(name, low, high, step=self.step, log=self.log)
 
     def around(self, value: Any, reach: float) -> Setting:
         """Return this setting narrowed to ``reach`` of its range on each side of ``value``.
@@ -71,7 +73,7 @@ class Setting:
             ends = max(low, value - step), min(high, value + step)
         if isinstance(low, int) and isinstance(high, int):
             ends = round(ends[0]), round(ends[1])
-        return replace(self, default=value, between=ends)
+        return replace(self, default=value, between=ends, step=None)
 
     def overridden(self, key: str, written: Any) -> Setting:
         """Return this setting as the study file's ``[model]`` entry changes it."""
@@ -119,3 +121,34 @@ def with_overrides(space: Space, written: Mapping[str, Any]) -> Space:
         name: setting.overridden(name, written[name]) if name in written else setting
         for name, setting in space.items()
     }
+
+
+def searched_over(name: str, written: str | Mapping[str, Any], present: Any) -> Setting:
+    """Return an entry of ``model.space``. Its default is the ``present`` value, if that is in it.
+
+    ``written`` is a table from a study file, or one of Optuna's distributions as JSON.
+    """
+    try:
+        keys = dict(json.loads(written)["attributes"] if isinstance(written, str) else written)
+        if choices := keys.pop("choices", None):
+            present = list(present) if isinstance(present, tuple) else present
+            setting = Setting(present if present in choices else choices[0], choices=choices)
+        else:
+            low, high = (
+                keys.pop(a if a in keys else b) for a, b in (("low", "min"), ("high", "max"))
+            )
+            if not isinstance(low + high, int):
+                low, high = float(low), float(high)
+            log, step = keys.pop("log", False), keys.pop("step", None)
+            if low > high or (log and low <= 0):
+                raise ValueError
+            default = min(max(present, low), high) if isinstance(present, int | float) else high
+            setting = Setting(type(low)(default), (low, high), log, step=step)
+        if not keys:
+            return setting
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"model.space has no range for {name!r}. Give one of Optuna's distributions, "
+        "{ min = A, max = B, log = true } with numbers A ≤ B, or { choices = [A, B] }."
+    )

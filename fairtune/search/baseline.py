@@ -66,6 +66,7 @@ class Baseline(SearchStage):
             )
             for name, setting in space.items()
         }
+        params |= families.find(family).suggest(trial, lambda: self._workspace.trainer.problem)
         return Proposal(family=family, params=params)
 
     def train(self, slot: int, proposal: Proposal) -> TrialResult:

@@ -81,7 +81,13 @@ class Constrained(SearchStage):
         return Plan(opened.to_json(), note)
 
     def propose(self, slot: int, trial: optuna.Trial, peers: Sequence[TrialRecord]) -> Proposal:
-        return propose(self._spec, self._workspace.sweep, self._start, slot, trial)
+        proposal = propose(self._spec, self._workspace.sweep, self._start, slot, trial)
+        if not slot:
+            return proposal
+        family, workspace = families.find(proposal.family), self._workspace
+        return proposal.with_params(
+            family.suggest(trial, lambda: workspace.trainer.problem, proposal.params)
+        )
 
     def train(self, slot: int, proposal: Proposal) -> TrialResult:
         spec, workspace = self._limited, self._workspace

@@ -144,5 +144,6 @@ def propose(state: SweepState, slot: int, trial: optuna.Trial) -> Proposal:
 def _has_stalled(state: SweepState) -> bool:
     """Tell whether every path has fallen short that measured its penalty on training rows too."""
     gaps = [curve.least_gap for arm, curve in state.curves.items() if not arm.aside]
-    is_free = "aside" not in state.spec.model.hyperparameters
+    has_aside = all("aside" in start.params for start in state.plan.starts)
+    is_free = has_aside and "aside" not in state.spec.model.hyperparameters
     return is_free and bool(gaps) and min(gaps) > state.own_aim().safe_gap

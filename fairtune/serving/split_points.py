@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fairtune.models import registry as families
 from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of
 from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
@@ -20,7 +19,7 @@ def start_of(model: SavedModel) -> IncumbentStart | None:
 
 def split_points(model: SavedModel) -> list[Floats]:
     """Return for each number column some rising values, across the range in which it matters."""
-    found = families.find(model.family).split_points(own_scorer(model), model.schema)
+    found = model.kind.split_points(own_scorer(model), model.schema)
     for values, histogram in zip(
         found, model.profile.features if model.profile else (), strict=False
     ):
@@ -35,4 +34,4 @@ def never_blank(model: SavedModel) -> list[int]:
     columns = range(len(model.schema.numeric))
     if model.profile:
         return [column for column in columns if not model.profile.features[column].shares[-1]]
-    return families.find(model.family).never_blank(own_scorer(model), model.schema)
+    return model.kind.never_blank(own_scorer(model), model.schema)

@@ -18,7 +18,7 @@ from fairtune.training import search_space
 from fairtune.training.trials import Proposal
 
 #: The dependence assumed of a baseline that shows almost none.
-_LEAST_CVM = 0.002
+LEAST_CVM = 0.002
 #: A grid is placed in at most this many rounds, each of which learns from those before it.
 _ROUNDS = 4
 #: The share of the gap that the first λ aims to leave.
@@ -51,7 +51,7 @@ def strength_scale(
         return 1.0
     outcomes = problem.validation_outcomes(baseline.margins(problem.validation.features))
     dependence = cvm(outcomes, spec.limit.metric) or 0.0
-    return float(np.clip(max(dependence, _LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
+    return float(np.clip(max(dependence, LEAST_CVM) / (traits.order * penalty), 1e-4, 1e6))
 
 
 def strength_for(scale: float, order: float, share: float) -> float:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
+import numpy as np
 from pydantic import Field
 
+from fairtune.errors import InputError
 from fairtune.models.protocol import Family, NetworkFamily, Scorer, Trainer
 from fairtune.models.space import Count, CountOrZero, NotNegative, Positive, Setting, Share, Space
 from fairtune.types import Params
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from fairtune.models.problem import Problem
 
 BatchSize = Annotated[int, Field(ge=2)]
+_REHEARSED_ROWS = 64
 
 
 def _training_space(rows: int) -> Space:
@@ -69,14 +72,39 @@ class TorchFamily(NetworkFamily, Family):
         takes_images: The module gets images (n, 3, size, size) instead, and ``inputs`` is 3.
         initialise: ``initialise(module, params)`` sets a new module's weights before training,
             for example to pretrained ones.
+        inputs: With ``"raw"`` the module is called as ``module(numbers, codes)``: floats
+            (n, inputs.numbers) in their own units, with the median for a blank, and integers
+            (n, len(inputs.categories)). Each entry of ``inputs.categories`` is how many codes that
+            column has, and 0 stands for a blank or an unseen category.
     """
 
     is_network = True
     correction_keys = ("correction_rate",)
 
     def space(self, rows: int) -> Space:
-        encoding = {} if self.takes_images else _encoding_space(rows)
+        encoding = {} if self.takes_images or self.inputs == "raw" else _encoding_space(rows)
         return {**_training_space(rows), **encoding, **(self.settings or {})}
+
+    def __post_init__(self) -> None:
+        if self.inputs not in ("encoded", "raw"):
+            raise InputError(f'TorchFamily\'s inputs is {self.inputs!r}. Use "encoded" or "raw".')
+
+    def rehearse(self, problem: Problem, params: Params) -> list[str]:
+        from fairtune.models.networks.training import NetworkTrainer
+
+        few = replace(
+            problem, train=problem.train.take(np.arange(len(problem.train))[:_REHEARSED_ROWS])
+        )
+        try:
+            network = NetworkTrainer(self, few, "cpu").untrained(params)
+            network.margins(few.train.features)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The TorchFamily's module failed at once: {type(error).__name__}: {error}"
+            ) from error
+        return []
 
     def penalty_rows(self, params: Params, rows: int) -> int:
         return min(int(params["batch_size"]), rows)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,9 @@ from torch import Tensor, nn
 from fairtune.data.dataset import Features
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
+from fairtune.models.contributions import against_typical
 from fairtune.models.networks.encoding import ImageEncoder, Inputs, TableEncoder
+from fairtune.models.networks.raw import RawEncoder
 from fairtune.models.protocol import NetworkFamily
 from fairtune.types import Floats, Params
 
@@ -33,12 +34,13 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         levels = [len(categories) for categories in schema.categorical.values()]
-        self.encoder = ImageEncoder() if family.takes_images else TableEncoder(layout, levels)
-        self.own_numbers, self.vectors = (
-            len(schema.own_numbers),
-            list(schema.vector_places.values()),
+        kind = RawEncoder if family.inputs == "raw" else TableEncoder
+        self.encoder = ImageEncoder() if family.takes_images else kind(layout, levels)
+        self.vectors = list(schema.vector_places.values())
+        inputs = (
+            self.encoder.columns if isinstance(self.encoder, RawEncoder) else self.encoder.width
         )
-        self.body = family.build(params, self.encoder.width)
+        self.body = family.build(params, inputs)
 
     def head(self) -> nn.Linear | None:
         """Return the last linear layer, whose input is the hidden layer."""
@@ -47,7 +49,14 @@ class Network(nn.Module):
 
     def forward(self, inputs: Inputs) -> Tensor:
         """Return the margins, (n,)."""
-        margins: Tensor = self.body(self.encoder(inputs))
+        encoder = self.encoder
+        given = encoder.raw(inputs) if isinstance(encoder, RawEncoder) else [encoder(inputs)]
+        margins: Tensor = self.body(*given)
+        if margins.numel() != len(inputs):
+            raise InputError(
+                f"The module returned the shape {tuple(margins.shape)} for {len(inputs)} rows. "
+                "Return one number for each row, shaped (n,) or (n, 1)."
+            )
         return margins.reshape(len(inputs))
 
     def with_hidden(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
@@ -100,33 +109,13 @@ class NetworkScorer:
         return torch.cat(parts).cpu().numpy()
 
     def contributions(self, features: Features) -> Floats:
-        """Return the margin less its mean when one column takes typical training values instead.
-
-        A vector takes its components' medians, and that change is entered for the first of them.
-        """
         encoder = self.network.encoder
         if not isinstance(encoder, TableEncoder):
             raise InputError("An image model has no columns to give as reasons. Leave them out.")
-        margins, columns = self.margins(features), []
-        for kind, typical in (
-            ("numbers", encoder.typical_numbers[:, : self.network.own_numbers]),
-            ("codes", encoder.typical_codes),
-        ):
-            for column, values in enumerate(typical.T.cpu().numpy()):
-                changed = getattr(features, kind).copy()
-                expected = np.zeros(len(features))
-                for value, count in zip(*np.unique(values, return_counts=True), strict=True):
-                    changed[:, column] = value
-                    expected += count * self.margins(replace(features, **{kind: changed}))
-                columns.append(margins - expected / len(values))
-        of_vectors = np.zeros(features.numbers.shape[::-1])
-        medians = encoder.typical_numbers[len(encoder.typical_numbers) // 2].cpu().numpy()
-        for places in self.network.vectors:
-            numbers = features.numbers.copy()
-            numbers[:, places] = medians[places]
-            of_vectors[places.start] = margins - self.margins(replace(features, numbers=numbers))
-        own = self.network.own_numbers
-        return np.stack([*columns[:own], *of_vectors[own:], *columns[own:]], axis=1)
+        typical = Features(
+            encoder.typical_numbers.cpu().numpy(), encoder.typical_codes.cpu().numpy()
+        )
+        return against_typical(self.margins, features, typical, self.network.vectors)
 
     def files(self) -> dict[str, bytes]:
         state = self.network.state_dict()

@@ -60,6 +60,12 @@ class NetworkTrainer:
     def learner(self, config: LearnerConfig) -> Learner:
         return NetworkLearner(self.inputs, config)
 
+    def untrained(self, params: Params) -> NetworkScorer:
+        with torch.random.fork_rng(devices=[]):
+            return NetworkScorer(
+                Network(self.family, params, self.problem.schema, self._layout(params))
+            )
+
     def network(self, config: TrainConfig) -> Network:
         """Return the network that training starts from."""
         params = config.params
@@ -95,7 +101,7 @@ class NetworkTrainer:
     def _layout(self, params: Params) -> dict[str, Tensor]:
         if self.family.takes_images:
             return {}
-        key = params["numbers"], params["pieces"]
+        key = params.get("numbers", "standard"), params.get("pieces", 1)
         if key not in self._layouts:
             self._layouts[key] = fit_layout(
                 self.problem.train, *key, len(self.problem.schema.own_numbers)

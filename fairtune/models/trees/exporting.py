@@ -6,6 +6,7 @@ split into a multiple of one step, so coarse that float32 holds any sum of them,
 """
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,8 @@ def _tests(node: Json) -> list[tuple[str, float, bool]]:
     if "split_feature" not in node:
         return [("LEAF", 0.0, False)]
     if node["decision_type"] == "==":
-        return [("BRANCH_EQ", float(code), False) for code in str(node["threshold"]).split("||")]
+        codes, blank = str(node["threshold"]).split("||"), node.get("blank_is_listed", False)
+        return [("BRANCH_EQ", float(code), blank) for code in codes]
     knows_blanks = node["missing_type"] == "NaN"
     blank_goes_left = node["default_left"] if knows_blanks else node["threshold"] >= 0
     return [("BRANCH_LEQ", _rounded_down(node["threshold"]), blank_goes_left)]
@@ -67,11 +69,23 @@ def _add_tree(lists: dict[str, list[Any]], tree: int, root: Json) -> list[tuple[
 
 
 def forest_margin(graph: Graph, forest: Forest, features: Encoded) -> str:
+    pairs = zip(forest.weights, forest.boosters, strict=True)
+    weighted = [(weight, root) for weight, booster in pairs for root in roots(booster)]
+    return trees_margin(graph, weighted, forest.typical, forest.offset, features)
+
+
+def trees_margin(
+    graph: Graph,
+    weighted: Sequence[tuple[float, Json]],
+    typical: Mapping[int, float],
+    offset: float,
+    features: Encoded,
+) -> str:
+    """Return ``offset`` plus a weighted sum of trees, which are in LightGBM's form."""
     lists: dict[str, list[Any]] = defaultdict(list)
     leaves: list[tuple[int, int, float]] = []
-    weighted = zip(forest.weights, forest.boosters, strict=True)
     reach = 1e-9
-    for tree, (weight, root) in enumerate((w, root) for w, b in weighted for root in roots(b)):
+    for tree, (weight, root) in enumerate(weighted):
         own = _add_tree(lists, tree, root)
         leaves += [(tree, place, weight * value) for place, value in own]
         reach += max(abs(weight * value) for _, value in own)
@@ -82,7 +96,7 @@ def forest_margin(graph: Graph, forest: Forest, features: Encoded) -> str:
     codes = (graph.op("Cast", value, to=DOUBLE) for value in features.codes)
     codes = (graph.op("Where", graph.op("Less", value, 0.0), np.nan, value) for value in codes)
     filled = (
-        graph.filled(value, float(forest.typical[column])) if column in forest.typical else value
+        graph.filled(value, float(typical[column])) if column in typical else value
         for column, value in enumerate((*features.numbers, *codes))
     )
     columns = [graph.op("Cast", value, to=FLOAT) for value in filled]
@@ -99,4 +113,4 @@ def forest_margin(graph: Graph, forest: Forest, features: Encoded) -> str:
         **lists,
     )
     total = graph.op("MatMul", graph.op("Cast", parts, to=DOUBLE), np.ones((2, 1)))
-    return graph.op("Add", total, float(forest.offset))
+    return graph.op("Add", total, float(offset))

@@ -6,6 +6,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from fairtune.family_names import flag, is_own
 from fairtune.pool.store import worker_registry
 from fairtune.pool.store.job_storage import iso_time
 from fairtune.pool.store.schema import ACTIVE, Row, jobs, tasks
@@ -175,9 +176,11 @@ def _seconds_left(stages: Sequence[StageStatus], workers: int) -> float | None:
 def _why_waiting(job: Row, alive: Sequence[Row]) -> str:
     if reasons := sorted({w.declined[job.id] for w in alive if job.id in w.declined}):
         return f"No live worker can take it. {' '.join(reasons)}"
-    needs = f" where the plug-in {' and '.join(job.requires)} is installed" if job.requires else ""
+    own = [one.partition(":")[2] for one in job.requires if is_own(one)]
+    others = " and ".join(one for one in job.requires if not is_own(one))
+    needs = f" where {others} is installed" * bool(others)
     cause = "Every live worker is tied to another study" if alive else "No worker is running"
-    return f"{cause}. Start one with `fairtune worker`{needs}."
+    return f"{cause}. Start one with `{' '.join(['fairtune worker', *map(flag, own)])}`{needs}."
 
 
 def _worker_status(worker: Row, lease: Row | None) -> WorkerStatus:

@@ -88,14 +88,19 @@ def standing_by(count: int) -> Iterator[None]:
 class LocalPool:
     """``count`` workers for one job, dealt out over ``devices``. Use in ``with``.
 
-    ``storage`` is the environment that leads them to the job.
+    ``storage`` is the environment that leads them to the job, and ``options`` go to each command.
     """
 
     def __init__(
-        self, storage: dict[str, str], name: str, count: int, devices: Sequence[str]
+        self,
+        storage: dict[str, str],
+        name: str,
+        count: int,
+        devices: Sequence[str],
+        options: Sequence[str] = (),
     ) -> None:
         self._storage = storage
-        common = [f"--study={name}", "--exit-when-idle", "--exit-with-parent"]
+        common = [f"--study={name}", "--exit-when-idle", "--exit-with-parent", *options]
         common.append(f"--concluding-threads={min(count * threads_each(count), cores())}")
         self._plans = [[*common, f"--device={devices[i % len(devices)]}"] for i in range(count)]
         self._children: list[_Child] = []

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 
-from fairtune import plugins
 from fairtune.errors import DivergedError, FairtuneError
 from fairtune.files import to_json
 from fairtune.jobs import Job, TrialResult
+from fairtune.models.requirements import lack
 from fairtune.pool.store import StorageError, Store
 from fairtune.pool.store.outputs import Output, error_text
 from fairtune.pool.store.schema import JOB_FORMAT
@@ -103,9 +103,7 @@ class Worker:
                 f"It is a {active.kind!r} job from fairtune {active.written_by}, which a worker "
                 f"with fairtune {__version__} can't read. Upgrade the worker."
             )
-        if missing := [needed for needed in active.requires if not plugins.is_installed(needed)]:
-            return f"It needs the plug-in {' and '.join(missing)}. Install that for the worker."
-        return None
+        return " ".join(filter(None, map(lack, active.requires))) or None
 
     def _decline(self, active: ActiveJob, reason: str) -> None:
         self._leases.declined[active.id] = reason

@@ -1,0 +1,101 @@
+"""A fitted estimator, with the trees that correct it, as one model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.compose import ColumnTransformer
+
+from fairtune.data.dataset import Features
+from fairtune.data.schema import Schema
+from fairtune.errors import InputError
+from fairtune.models.incumbent import LEAST_PROBABILITY
+from fairtune.models.own.estimators import FILE
+from fairtune.models.own.framing import Framing
+from fairtune.models.own.storing import restored
+from fairtune.models.protocol import Checkpoints, Scorer
+from fairtune.models.trees.forest import Forest
+from fairtune.types import Floats
+
+
+def frame_for(estimator: Any, framing: Framing, features: Features) -> pd.DataFrame:
+    """Text becomes categories, unless the estimator may pick its columns by their type."""
+    frame, parts = framing.frame(features), (estimator, *estimator.get_params().values())
+    if any(isinstance(part, ColumnTransformer) for part in parts):
+        return frame
+    for name, levels in framing.schema.own_categories.items():
+        if frame[name].dtype == object or isinstance(frame[name].dtype, pd.StringDtype):
+            frame[name] = pd.Categorical(frame[name], sorted(levels))
+    return frame
+
+
+def margins_of(estimator: Any, framing: Framing, features: Features) -> Floats:
+    if not len(features):
+        return np.empty(0)
+    frame = frame_for(estimator, framing, features)
+    try:
+        if not framing.schema.task.is_classification:
+            outputs = estimator.predict(frame)
+        elif hasattr(estimator, "predict_proba"):
+            chances = np.asarray(estimator.predict_proba(frame), float)[:, 1]
+            outputs = logit(chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+        else:
+            outputs = estimator.decision_function(frame)
+        return framing.margins(np.asarray(outputs, float).reshape(len(frame)))
+    except ValueError as error:
+        raise InputError(f"The estimator can't score these rows: {error}") from error
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """See ``Scorer``."""
+
+    estimator: Any
+    #: The estimator as skops wrote it. It would not write the same bytes again.
+    content: bytes
+    framing: Framing
+    correction: Scorer | None = None
+
+    def margins(self, features: Features) -> Floats:
+        own = self.uncorrected(features)
+        return own + self.correction.margins(features) if self.correction else own
+
+    def uncorrected(self, features: Features) -> Floats:
+        return margins_of(self.estimator, self.framing, features)
+
+    def contributions(self, features: Features) -> Floats:
+        own = self.framing.contributions(self.uncorrected, features)
+        return own + self.correction.contributions(features) if self.correction else own
+
+    def files(self) -> dict[str, bytes]:
+        added = self.correction.files() if self.correction else {}
+        return {FILE: self.content, **self.framing.files(), **added}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], schema: Schema, given: Any) -> Fitted:
+        correction = Forest.from_files(files) if "trees.json" in files else None
+        estimator = restored(files[FILE], given)
+        return cls(estimator, files[FILE], Framing.from_files(files, schema), correction)
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """One estimator with each step of its correction. See ``Checkpoints``."""
+
+    fitted: Fitted
+    steps: Checkpoints
+
+    def at(self, step: int) -> Fitted:
+        return replace(self.fitted, correction=self.steps.at(step))
+
+    def margins(self, features: Features) -> Callable[[int], Floats]:
+        own, added = self.fitted.uncorrected(features), self.steps.margins(features)
+        return lambda step: own + added(step)
+
+    def files(self) -> dict[str, bytes]:
+        return self.fitted.files() | self.steps.files()

@@ -1,0 +1,71 @@
+"""A short hash of a user's model, by which a study, its workers and its reruns agree on it."""
+
+import dataclasses
+import hashlib
+import inspect
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+_PLAIN = (bool, int, float, str, tuple)
+
+
+def digest(model: object) -> str:
+    """Hash its settings, and the source of its functions and of what they use in their module."""
+    return hashlib.sha256(repr(_described(model)).encode()).hexdigest()[:8]
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, type):
+        return value.__qualname__
+    if hasattr(value, "get_params"):
+        return type(value).__qualname__, _described(value.get_params(deep=False))
+    if dataclasses.is_dataclass(value):
+        return type(value).__qualname__, _described(vars(value))
+    if isinstance(value, Mapping):
+        return sorted((str(key), _described(one)) for key, one in value.items())
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, list | tuple):
+        return list(map(_described, value))
+    if isinstance(value, partial):
+        return _described([value.func, value.args, value.keywords])
+    if inspect.isfunction(value):
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        settings = [one for one in (*enclosed, value.__defaults__) if isinstance(one, _PLAIN)]
+        return sorted(map(str, map(_source, _reached(value, set())))), _described(settings)
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    own = (
+        vars(value)
+        if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__")
+        else {}
+    )
+    settings = {key: one for key, one in own.items() if isinstance(one, _PLAIN)}
+    return re.sub(r" at 0x\w+", "", f"{value!r} {settings}")
+
+
+def _reached(function: Any, found: set[Any]) -> set[Any]:
+    """Add a function, and the functions and methods of its own module that it leads to."""
+    found.add(function)
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    for used in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
+        for one in vars(used).values() if isinstance(used, type) else [used]:
+            if (
+                inspect.isfunction(one)
+                and one not in found
+                and one.__module__ == function.__module__
+            ):
+                _reached(one, found)
+    return found
+
+
+def _source(function: Any) -> Any:
+    try:
+        return inspect.getsource(function)
+    except OSError:  # it was typed at a prompt
+        code = function.__code__
+        return code.co_code, code.co_names, [c for c in code.co_consts if isinstance(c, _PLAIN)]
