@@ -13,13 +13,15 @@ from fairtune.auditing.rows import Audited
 from fairtune.auditing.settings import Settings
 from fairtune.auditing.withholding import WITHHELD, Withheld, withhold
 from fairtune.data.groups.attributes import group_sizes, unknown_rows
+from fairtune.data.groups.limits import limit_on, summaries_of
 from fairtune.data.groups.targeting import aimed
 from fairtune.fairness.catalogue import measure, why_undefined
 from fairtune.fairness.limit import Limit
 from fairtune.inference.assessment import Assessment, assess, listed
+from fairtune.inference.joint import jointly
 from fairtune.inference.medians import assess_at_median, median
 from fairtune.metrics import Outcomes, Sensitive
-from fairtune.results.audit import CategoryFindings, Findings
+from fairtune.results.audit import AuditLimit, CategoryFindings, Findings
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.spec.rules import RULES
@@ -75,7 +77,7 @@ def _parts(
     return everyone, parts
 
 
-def severity(limit: Limit, found: Findings) -> tuple[bool, float]:
+def severity(limit: Limit, found: Judgement) -> tuple[bool, float]:
     """Order findings from the best to the worst."""
     missed = found.verdict == "not_met"
     figure = found.value if missed else found.bound
@@ -91,18 +93,27 @@ def _findings(
     among: int,
 ) -> Findings:
     """Judge some rows, which are one ``among`` so many categories."""
-    shown, judge = withheld.shown(outcomes), partial(assess, among=among)
+    joint, shown = limit_on(settings.fairness, outcomes.sensitive), withheld.shown(outcomes)
+    among *= len(joint.each)
+    judge = partial(assess, among=among)
     if audited.selection.kind == "median":
         judge = partial(assess_at_median, everyone=audited.outcomes, among=among)
-    test = _test(settings.limit, withheld.shown(outcomes, for_test=True), judge)
-    if test.bound is None and (too_small := _too_small(outcomes, withheld)):
-        test = replace(test, reason=too_small)
-    if test.passed and settings.has_limit:
-        reason = "Some rows are copies, so there is no valid test." if audited.copies else None
-        if withheld.rows.any() and not judge(settings.limit, outcomes).passed:
-            reason = "The verdict depends on the few people whose decisions are withheld."
-        if reason := reason or _hinges_on_unanswered(with_unanswered, settings):
-            test = replace(test, passed=False, bound=None, opposite=None, reason=reason)
+
+    def tested(limit: Limit) -> Assessment:
+        rows = limit.covering(outcomes)
+        test = _test(limit, withheld.shown(rows, for_test=True), judge)
+        if test.bound is None and (too_small := _too_small(rows, withheld)):
+            return replace(test, reason=too_small)
+        if test.passed and settings.has_limit:
+            reason = "Some rows are copies, so there is no valid test." if audited.copies else None
+            if withheld.rows.any() and not judge(limit, rows).passed:
+                reason = "The verdict depends on the few people whose decisions are withheld."
+            if reason := reason or _hinges_on_unanswered(limit, with_unanswered, settings):
+                return replace(test, passed=False, bound=None, opposite=None, reason=reason)
+        return test
+
+    each = list(map(tested, joint.each))
+    test, stated = jointly(joint, each), summaries_of(settings.fairness, outcomes.sensitive)
     unjudged = {} if settings.has_limit else {"verdict": None, "rows_needed": None}
     metrics = measure(shown, settings.limit.metric)
     return Findings(
@@ -118,6 +129,11 @@ def _findings(
         },
         groups=withheld.group_rows(outcomes, settings.limit.confidence),
         unknown={one.name: int(unknown_rows(one).sum()) for one in outcomes.sensitive},
+        limits=[
+            AuditLimit(**one.given(), **own.to_json())
+            for one, own in zip(stated, each, strict=True)
+            if settings.has_limit
+        ],
     )
 
 
@@ -128,11 +144,13 @@ def _too_small(outcomes: Outcomes, withheld: Withheld) -> str | None:
     return None
 
 
-def _hinges_on_unanswered(with_unanswered: Outcomes | None, settings: Settings) -> str | None:
+def _hinges_on_unanswered(
+    limit: Limit, with_unanswered: Outcomes | None, settings: Settings
+) -> str | None:
     """An empty cell often stands for a refusal, so a pass must not rest on leaving those out."""
     if with_unanswered is None:
         return None
-    if not _test(settings.limit, with_unanswered, assess).broken:
+    if not _test(limit, limit.covering(with_unanswered), assess).broken:
         return None
     what = "decision" if settings.question.decision else "score"
     return (

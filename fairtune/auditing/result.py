@@ -15,11 +15,18 @@ from fairtune.auditing.direction import refuse_guessed_direction
 from fairtune.auditing.findings import findings, scoring_groups, severity
 from fairtune.auditing.rows import Audited, audited_rows, with_study
 from fairtune.auditing.settings import Settings
+from fairtune.data.groups.limits import target_of
 from fairtune.data.groups.targeting import protected_groups
 from fairtune.data.locating import sha256_of
 from fairtune.errors import InputError
 from fairtune.metrics import utility
-from fairtune.results.audit import AuditProvenance, AuditResult, AuditTarget
+from fairtune.results.audit import (
+    AuditLimit,
+    AuditProvenance,
+    AuditResult,
+    AuditTarget,
+    CategoryFindings,
+)
 from fairtune.results.data import FileSummary
 from fairtune.results.judgement import Judgement
 from fairtune.spec import load_study
@@ -51,9 +58,10 @@ def audit_table(
     worst = max(categories, key=lambda found: severity(settings.limit, found), default=None)
     if (worst or everyone).verdict == "confirmed":
         refuse_guessed_direction(table, settings)
+    limits = _weakest(categories, settings) if categories else everyone.limits
     everybody = replace(audited.outcomes, selected=np.ones(everyone.rows, bool))
     return AuditResult(
-        **dict(everyone) | dict(Judgement(**dict(worst or everyone))),
+        **dict(everyone) | dict(Judgement(**dict(worst or everyone))) | {"limits": limits},
         format=FORMAT,
         target=_target(audited, settings),
         selection=audited.selection,
@@ -86,6 +94,15 @@ def audit_table(
     )
 
 
+def _weakest(categories: Sequence[CategoryFindings], settings: Settings) -> list[AuditLimit]:
+    """Return each limit as it stands in the category that does worst by it."""
+    found = []
+    for place, limit in enumerate(settings.limits if settings.has_limit else ()):
+        worst = max(categories, key=lambda one: severity(limit, one.limits[place]))
+        found.append(worst.limits[place].model_copy(update={"worst_category": worst.category}))
+    return found
+
+
 def _with_split_by(settings: Settings, name: str | Literal[False] | None, table: Table) -> Settings:
     """Take a study's ``split_by``, unless the audit has its own."""
     if settings.question.split_by is not None or settings.question.count:
@@ -104,8 +121,8 @@ def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings
     question = settings.question
     if not name or not table.find(name) or question.weight or question.count:
         return settings
-    if not settings.limit.kind.takes_weights:
-        table.source.warn(f"{settings.limit.metric} has no weighted form, so {name!r} is unused.")
+    for limit in (limit for limit in settings.limits if not limit.kind.takes_weights):
+        table.source.warn(f"{limit.metric} has no weighted form, so {name!r} is unused.")
         return settings
     return replace(settings, question=question.model_copy(update={"weight": name}))
 
@@ -113,8 +130,9 @@ def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings
 def _target(audited: Audited, settings: Settings) -> AuditTarget:
     """Return the target, with its groups named as the table has them."""
     fairness, sensitive = settings.fairness, audited.outcomes.sensitive
-    stated = fairness.model_dump(exclude={"trust_probabilities"}) | {
-        "limit": fairness.limit if settings.has_limit else None,
+    stated = fairness.model_dump(exclude={"trust_probabilities", "limits"}) | {
+        **target_of(fairness, sensitive).to_json(),
+        "limit": settings.limit.limit if settings.has_limit else None,
         "reference": {
             one.name: one.groups[one.reference] for one in sensitive if one.reference is not None
         },

@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from fairtune import size_limits
 from fairtune.errors import InputError, suggest
 from fairtune.fairness.limit import Limit
-from fairtune.fairness.registry import find_metric
 from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_section
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
@@ -27,6 +26,7 @@ _FAIRNESS = {
     "rule",
     "metric",
     "limit",
+    "limits",
     "confidence",
     "trust_probabilities",
 }
@@ -129,11 +129,11 @@ class Settings:
         if "sensitive" not in asked:
             raise InputError("Name the columns of the groups with `sensitive`, or give a `study`.")
         question = _parsed(Question, asked)
-        has_limit = "limit" in aimed
+        has_limit = "limit" in aimed or "limits" in aimed
         if rule := RULES.get(str(aimed.get("rule"))):
             has_limit |= rule.sets_limit
-        else:
-            aimed.setdefault("limit", _NO_LIMIT)
+        elif not has_limit:
+            aimed["limit"] = _NO_LIMIT
         fairness = _parsed(FairnessSection, _with_bins(aimed, question, study))
         _check_metric(fairness, question)
         return cls(question, _parsed(TableOptions, read), fairness, has_limit)
@@ -184,11 +184,16 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
         taken.add("trust_probabilities")
     if "rule" not in aimed:
         taken |= {"min_group_share", *["intersect"] * (len(names) > 1)}
-        if aimed.get("metric", fairness.metric) == fairness.metric:
+        if fairness.limits and not {"metric", "limit", "limits"} & set(aimed):
+            taken.add("limits")
+        elif fairness.limits and "limit" in aimed and "metric" not in aimed:
+            raise InputError("The study has several limits. Say which `metric` this `limit` is on.")
+        elif "limits" not in aimed and aimed.get("metric", fairness.metric) == fairness.metric:
             changed = {"limit", "min_group_share", "intersect"} & set(aimed)
             taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
     aimed = fairness.model_dump(include=taken, exclude_none=True) | aimed
-    if "metric" in taken and study.limit.kind.needs_labels and "target" not in asked:
+    needs_labels = any(limit.kind.needs_labels for limit in study.fairness.to_limits())
+    if taken & {"metric", "limits"} and needs_labels and "target" not in asked:
         asked |= {"target": data.target, "target_favourable": data.favourable}
     return asked, aimed
 
@@ -209,20 +214,22 @@ def _check_metric(fairness: FairnessSection, question: Question) -> None:
         fairness.check_groups(question.sensitive, question)
     except ValueError as error:
         raise _without_sections(error) from None
-    metric = find_metric(fairness.metric)
-    if metric.needs_labels and not question.target:
-        raise InputError(
-            f"{metric.name} compares errors, so it needs the true labels. Set `target`."
-        )
-    if question.weight and not metric.takes_weights:
-        raise InputError(f"{metric.name} has no weighted form. Remove `weight`, or use ks_gap.")
+    for metric in (limit.kind for limit in fairness.to_limits()):
+        if metric.needs_labels and not question.target:
+            raise InputError(
+                f"{metric.name} compares errors, so it needs the true labels. Set `target`."
+            )
+        if question.weight and not metric.takes_weights:
+            raise InputError(f"{metric.name} has no weighted form. Remove `weight`, or use ks_gap.")
     for name in fairness.continuous:
         if name_key(name) not in map(name_key, question.sensitive):
             raise InputError(
                 f"{name!r} is to be cut into ranges, but is not in `sensitive`. "
                 + suggest(name, question.sensitive)
             )
-        if fairness.bins_of(name) is None and (not metric.takes_continuous or fairness.intersect):
+        if fairness.bins_of(name) is None and (
+            not fairness.to_limit().kind.takes_continuous or fairness.intersect
+        ):
             raise InputError(
                 f"{name!r} is continuous, and this target compares groups. Cut it with `bins`, "
                 "or set `metric` to cvm without `intersect`."

@@ -57,6 +57,10 @@ def audit(
         ),
     ] = None,
     limit: Annotated[float | None, _option("X", "The limit, which gives a verdict.")] = None,
+    limits: Annotated[
+        list[str] | None,
+        _option(flags.LIMITS, "One of several limits that must all hold. Repeatable."),
+    ] = None,
     confidence: Annotated[float | None, _option("X", "[default: 0.95]")] = None,
     intersect: Annotated[
         bool, typer.Option("--intersect", help="Judge the combinations of groups too.")
@@ -133,6 +137,7 @@ def audit(
             group_probabilities or (), "--group-probabilities", _BY_GROUP
         )
         or None,
+        "limits": flags.limits(limits or ()),
         "payoff": flags.payoff(payoff or ()) or None,
         "intersect": intersect or None,
         "split_by": flags.split_by(split_by),

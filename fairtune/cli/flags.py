@@ -1,6 +1,7 @@
 """Flags that spell a study file's tables and lists, and messages that name flags and not keys."""
 
 import re
+import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from fairtune.errors import InputError
 
 #: The sign between a name and its value. That of "<=50K" is part of the value.
 _EQUALS = re.compile(r"(?<![<>])=")
+LIMITS = "METRIC=X[:COL]"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -91,6 +93,26 @@ def reference(written: Sequence[str], sensitive: Sequence[str]) -> dict[str, str
     for name in (name for name, groups in named.items() if len(groups) > 1):
         raise InputError(f"--reference names several groups of {name!r}. Keep one.")
     return {name: group for name, (group,) in named.items()}
+
+
+def limits(written: Sequence[str]) -> list[dict[str, Any]] | None:
+    """Return ``fairness.limits`` for ``METRIC=X``, ``METRIC=X:COL``, or a table as in a file."""
+    return list(map(_limit, written)) or None
+
+
+def _limit(written: str) -> dict[str, Any]:
+    if written.lstrip().startswith("{"):
+        try:
+            return dict(tomllib.loads(f"limit = {written}")["limit"])
+        except tomllib.TOMLDecodeError:
+            raise InputError(
+                f"--limits {written!r} is not a table such as "
+                '{ metric = "eo_gap", limit = 0.05, sensitive = "sex" }.'
+            ) from None
+    metric, rest = _halves(written, "--limits", LIMITS)
+    level, *columns = rest.split(":")
+    keys: dict[str, Any] = {"metric": metric, "limit": _number(level, "--limits")}
+    return keys | {"sensitive": columns} if columns else keys
 
 
 def payoff(written: Sequence[str]) -> dict[str, float | str]:

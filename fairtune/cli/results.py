@@ -71,7 +71,10 @@ def alternatives(
 def calibrate(
     name: common.StudyName,
     limit: Annotated[
-        float | None, typer.Option(metavar="X", help="A limit on the study's metric.")
+        list[float] | None,
+        typer.Option(
+            metavar="X", help="A limit on the study's metric. With several, one for each."
+        ),
     ] = None,
     rule: Annotated[str | None, typer.Option(metavar="R", help="A rule, instead.")] = None,
     storage: common.Storage = None,

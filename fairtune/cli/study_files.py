@@ -66,6 +66,12 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
     metric: Annotated[str | None, typer.Option(metavar="M", help="[default: dp_gap]")] = None,
     limit: Annotated[float | None, typer.Option(metavar="X", help="The limit to meet.")] = None,
+    limits: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar=flags.LIMITS, help="One of several limits that must all hold. Repeatable."
+        ),
+    ] = None,
     rule: Annotated[str | None, typer.Option(metavar="R", help="four-fifths or nyc-ll144.")] = None,
     missing: Annotated[
         list[str] | None,
@@ -132,6 +138,7 @@ def init(
             for name, codes in _by_name(special, "--special", "COL=CODE").items()
         },
         "known_beforehand": known_beforehand,
+        "limits": flags.limits(limits or ()),
         "missing": missing,
         "categorical": categorical,
         "text": text,

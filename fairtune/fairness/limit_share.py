@@ -19,8 +19,8 @@ LIMIT_SHARE = LimitShareMetric(
     title="Worst gap, as a share of what its limit allows",
     noun="worst share of a limit",
     short="share of limit",
-    meaning="the largest of the limits' gaps, each divided by the gap that its limit allows; at 1 "
-    "or less, all are met",
+    meaning="the largest of the limits' gaps, each divided by the gap that its limit allows; up to "
+    "100%, all are met",
     unit="decimal",
     of_decisions=False,
 )

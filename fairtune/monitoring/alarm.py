@@ -58,10 +58,13 @@ class PeriodTest:
     assessments: dict[str, Assessment]
     #: Why some of the target could not be tested.
     untested: list[str]
+    #: With several limits, the test of each, which has the ``assessments``.
+    parts: tuple["PeriodTest", ...] = ()
 
     @property
     def alarm(self) -> bool:
-        return any(one.broken for one in self.assessments.values())
+        tests = self.parts or [self]
+        return any(one.broken for test in tests for one in test.assessments.values())
 
 
 def hold(
@@ -78,11 +81,27 @@ def hold(
     """
     if withheld:
         outcomes = withheld.shown(outcomes, for_test=True)
-    attributes = [one for one in outcomes.sensitive if one.targeted]
-    counts = [comparisons(limit, one) for one in attributes]
+    each = [(one, one.covering(outcomes)) for one in limit.each]
+    counts = [
+        sum(comparisons(one, attribute) for attribute in rows.sensitive if attribute.targeted)
+        for one, rows in each
+    ]
     alpha = level_of(period, sum(counts), limit.confidence)
     if together:
         alpha = level_together(period, limit.confidence)
+    parts = tuple(
+        _hold_one(one, rows, alpha * (count / sum(counts) if count else 1), withheld)
+        for (one, rows), count in zip(each, counts, strict=True)
+    )
+    untested = list(dict.fromkeys(reason for part in parts for reason in part.untested))
+    return PeriodTest(alpha, {}, untested, parts) if limit.parts else parts[0]
+
+
+def _hold_one(
+    limit: Limit, outcomes: Outcomes, alpha: float, withheld: Withheld | None
+) -> PeriodTest:
+    attributes = [one for one in outcomes.sensitive if one.targeted]
+    counts = [comparisons(limit, one) for one in attributes]
     assessments, untested = {}, []
     for attribute, count in zip(attributes, counts, strict=True):
         present, absent = _present(attribute, outcomes)

@@ -45,8 +45,8 @@ def tally(limit: Limit, outcomes: Outcomes, identifiers: Mapping[str, Ints]) -> 
     """
     columns: dict[str, NDArray[Any] | None] = {
         "selected": outcomes.selected,
-        "scores": None if limit.kind.of_decisions else outcomes.scores,
-        "labels": outcomes.labels if limit.kind.needs_labels else None,
+        "scores": None if all(one.kind.of_decisions for one in limit.each) else outcomes.scores,
+        "labels": outcomes.labels if any(one.kind.needs_labels for one in limit.each) else None,
         "weights": outcomes.weights,
         **{_PERSON + name: people for name, people in identifiers.items()},
     }
@@ -72,7 +72,8 @@ def pooled(limit: Limit, tallies: Sequence[Tally], like: Outcomes) -> Outcomes:
     """Return the rows of some periods as one table, with the attributes of ``like``."""
     counts = np.concatenate([one["count"] for one in tallies])
     rows = np.repeat(np.arange(len(counts)), counts)
-    if limit.kind.is_cvm:  # it reads neighbouring rows, so equal ones must not stand together
+    # The CvM reads neighbouring rows, so equal ones must not stand together.
+    if any(one.kind.is_cvm for one in limit.each):
         rows = np.random.default_rng(0).permutation(rows)
 
     def column(name: str, blank: float = 0) -> NDArray[Any] | None:

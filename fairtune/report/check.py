@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from fairtune.fairness.limit import Limit
+from fairtune.fairness.registry import find_metric
+from fairtune.report.limits import limit_name, target_sentence
 from fairtune.results.data import Chance, CheckResult, DataSummary, Margin, PartSizes, by_value
+from fairtune.results.target import LimitSummary
 
 GROUP_COLUMNS = ("attribute", "group", "in the target", "rows", "share", "train/validation/holdout")
 #: A chance of beating a constant that is below this is worth a sentence.
@@ -114,13 +117,17 @@ def group_rows(data: DataSummary) -> list[tuple[str, ...]]:
     return rows
 
 
-def _margin_line(margins: Sequence[Margin], limit: Limit) -> str:
-    now, *larger = margins
+def _margin_line(margins: Sequence[Margin], stated: LimitSummary, *, named: bool) -> str:
+    (now, *larger), which = margins, f" on the {limit_name(stated)}" * named
     more = " and ".join(f"{one.margin:.2g} with {one.rows:,} in all" for one in larger)
-    outcome = "need an outcome" if limit.kind.needs_labels else "need no outcome (data.unlabelled)"
+    outcome = (
+        "need an outcome"
+        if find_metric(stated.metric).needs_labels
+        else "need no outcome (data.unlabelled)"
+    )
     return (
-        f"To be confirmed, a model must clear the limit by a margin of about {now.margin:.2g}. "
-        f"More rows would cut it: to {more}. They {outcome}."
+        f"To be confirmed, a model must clear the limit{which} by a margin of about "
+        f"{now.margin:.2g}. More rows would cut it: to {more}. They {outcome}."
     )
 
 
@@ -157,11 +164,12 @@ def outlook_lines(checked: CheckResult, limit: Limit) -> Iterator[str]:
         )
     else:
         doubt = " The holdout may not confirm it: see the warnings." * (not checked.confirmable)
-        yield (
-            f"\nThe target is {limit.metric} {limit.kind.at_most} {limit.limit:g}, "
-            f"{confidence}.{doubt}"
-        )
+        stated = f"The target is {limit.metric} {limit.kind.at_most} {limit.limit:g}, "
+        if limit.is_joint:
+            stated = f"{target_sentence(checked.limits)} All must hold, each "
+        yield f"\n{stated}{confidence}.{doubt}"
     if checked.chance:
         yield _chance_line(checked.chance)
-    if checked.margins:
-        yield _margin_line(checked.margins, limit)
+    for place, one in enumerate(checked.limits):
+        if margins := [margin for margin in checked.margins if margin.limit == place]:
+            yield _margin_line(margins, one, named=limit.is_joint)

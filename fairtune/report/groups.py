@@ -240,11 +240,6 @@ def attributes(
     remark: str = "",
 ) -> list[Attribute]:
     """Arrange the groups of each named model by attribute."""
-    limit, on_means = None, False
-    if target:
-        metric = find_metric(target.metric)
-        limit = target.limit if compares_selection_rates(metric) and metric.floor else None
-        on_means = metric is SMD
     found: dict[str, dict[str, dict[str, GroupRow]]] = {}
     for model, rows in models.items():
         for row in rows:
@@ -253,6 +248,17 @@ def attributes(
     for name, groups in found.items():
         filled = {g: rows for g, rows in groups.items() if any(r.rows for r in rows.values())}
         empty = empty_groups(name, [row for rows in models.values() for row in rows])
+        limits = [one for one in target.limits if name in one.sensitive] if target else []
+        stated = [(find_metric(one.metric), one.limit) for one in limits]
+        if target and not target.limits:
+            stated = [(find_metric(target.metric), target.limit or 0.0)]
+        floors = [
+            level for metric, level in stated if compares_selection_rates(metric) and metric.floor
+        ]
+        limit, on_means = (
+            max(floors, default=0.0) or None,
+            any(metric is SMD for metric, _ in stated),
+        )
         arranged.append(Attribute(name, filled, empty, limit, rate_title, scored, on_means, remark))
     return arranged
 

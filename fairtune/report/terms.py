@@ -4,14 +4,16 @@ import math
 from dataclasses import dataclass, replace
 
 from fairtune.fairness.base import FairnessMetric
+from fairtune.fairness.limit_share import LIMIT_SHARE
 from fairtune.report.numbers import DECIMAL, MONEY, PERCENT, POINTS, SMALL, Unit, capital
 
 VERDICTS = {"confirmed": "Confirmed", "unconfirmed": "Not confirmed", "not_met": "Not met"}
+_SHARE = replace(PERCENT, places=0)
 _UNITS = {"points": POINTS, "decimal": DECIMAL, "small": SMALL}
 
 
 def unit_of(metric: FairnessMetric) -> Unit:
-    return _UNITS[metric.unit]
+    return _SHARE if metric is LIMIT_SHARE else _UNITS[metric.unit]
 
 
 def compares_selection_rates(metric: FairnessMetric) -> bool:

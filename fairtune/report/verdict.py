@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 
 from fairtune.fairness.registry import find_metric
+from fairtune.report import limits as several
 from fairtune.report.cautions.rows import MANY_UNKNOWN
 from fairtune.report.coverage import Coverage, named
+from fairtune.report.html_table import Table
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, exact, fixed, level, listing, plural, quoted, sentences
 from fairtune.report.strata import StrataView, each_of
@@ -15,7 +17,7 @@ from fairtune.results.audit import AuditTarget
 from fairtune.results.cautions import Caution
 from fairtune.results.figures import GroupRow
 from fairtune.results.judgement import Judgement
-from fairtune.results.target import RuleSummary, TargetSummary
+from fairtune.results.target import LimitFinding, RuleSummary, TargetSummary
 from fairtune.spec.rules import Rule
 
 #: A large figure on the first screen: its name, the figure and its small print.
@@ -38,7 +40,10 @@ class VerdictWriter(ABC):
         target: TargetSummary | AuditTarget,
         cautions: list[Caution],
         coverage: Coverage,
+        findings: Sequence[LimitFinding] = (),
     ) -> None:
+        #: If there are several limits, each as it was stated and as it was found.
+        self.limits, self.findings = target.limits, findings if target.limits else ()
         self.test, self.limit, self.confidence = test, target.limit, target.confidence
         self.cautions, self.coverage = cautions, coverage
         self.metric = find_metric(target.metric)
@@ -74,6 +79,24 @@ class VerdictWriter(ABC):
         return sentences(*(one.account for one in self.strata))
 
     @property
+    def meanings(self) -> str:
+        """A sentence that defines each metric that is limited."""
+        return several.meanings(self.limits) or f"The {self.metric.noun} is {self.meaning}."
+
+    @property
+    def measures(self) -> str:
+        """Name what is limited, to follow "the"."""
+        return " and the ".join(map(several.limit_name, self.limits)) or self.metric.noun
+
+    @property
+    def limit_table(self) -> Table | None:
+        note = (
+            f"A confirmation needs every bound within its limit, each at {self.level} confidence. "
+            "A miss is declared only after allowing for the number of limits."
+        )
+        return several.limit_table(self.findings, note) if self.findings else None
+
+    @property
     def bound_tile(self) -> Tile:
         test, sure = self.test, f"the bound in a test at {self.level} confidence"
         side, bound = ("best", test.opposite) if self._missed else ("worst", test.bound)
@@ -94,6 +117,17 @@ class VerdictWriter(ABC):
         return self.unit.words(value, self.limit)
 
     def _claim(self) -> str:
+        claim = self._claim_of_all()
+        if self.limits and self.test.verdict == "confirmed":
+            return claim.replace("the fairness target", "each of the fairness limits")
+        if self.test.bound is None and self.test.verdict != "not_met":
+            return claim
+        doubted = listing(several.in_doubt(self.findings))
+        return (
+            claim.replace("fairness target", f"fairness target on {doubted}") if doubted else claim
+        )
+
+    def _claim_of_all(self) -> str:
         many = self.subject.endswith("s")
         meets, misses, seems = ("meet", "miss", "seem") if many else ("meets", "misses", "seems")
         if self.test.verdict != "unconfirmed":
@@ -106,6 +140,8 @@ class VerdictWriter(ABC):
 
     def _target(self, rule: RuleSummary | Rule | None, whose: str) -> str:
         """State the target. ``whose`` choice the limit is, is said if the rule sets none."""
+        if self.limits:
+            return several.target_sentence(self.limits)
         metric, coverage = self.metric, self.coverage
         figure = f"the {metric.noun}" if self.limit is None else "this figure"
         asks = f"{capital(rule.title)} asks for {figure} but sets no limit" if rule else ""
@@ -131,6 +167,8 @@ class VerdictWriter(ABC):
 
     def _estimate(self) -> str:
         """Give the figure and the groups that set it, to follow "the"."""
+        if self.findings:
+            return several.estimates(self.findings)
         value, attributes = self.test.value, self.test.by_attribute
         stated = f"{'pooled ' * bool(self.strata)}{self.metric.noun} is {self._figure(value)}"
         for name, one in attributes.items():
@@ -143,6 +181,9 @@ class VerdictWriter(ABC):
 
     def _certainty(self) -> str:
         test, floor = self.test, self.metric.floor
+        if self.findings:
+            risk = self._risk() * (test.verdict == "confirmed")
+            return sentences(several.certainties(self.findings), risk)
         if self._missed:
             return (
                 f"Even allowing for chance it is {'at most' if floor else 'at least'} "
@@ -177,14 +218,16 @@ class VerdictWriter(ABC):
             return ""
         another = self.subject if self.subject.endswith("s") else f"a {self.subject}"
         return (
-            f"{capital(another)} that truly broke the limit would be confirmed at most "
-            f"{level(1 - self.confidence)} of the time."
+            f"{capital(another)} that truly broke {'any' if self.limits else 'the'} limit would be "
+            f"confirmed at most {level(1 - self.confidence)} of the time."
         )
 
     def _low_ratio(self, ratios: Iterable[float | None]) -> str:
         """Say so if a confirmed gap in selection rates hides a ratio that the usual rule fails."""
         ratio = min((ratio for ratio in ratios if ratio is not None), default=1.0)
-        hidden = compares_selection_rates(self.metric) and not self.metric.floor
+        metrics = [find_metric(one.metric) for one in self.limits] or [self.metric]
+        of_rates = [metric for metric in metrics if compares_selection_rates(metric)]
+        hidden = of_rates and not any(metric.floor for metric in of_rates)
         if self.test.verdict != "confirmed" or not hidden or ratio >= FOUR_FIFTHS:
             return ""
         top = "reference's" if self.coverage.reference else "highest"

@@ -8,6 +8,7 @@ from fairtune.results.data import Copies, FileSummary
 from fairtune.results.figures import Figures, GroupRow
 from fairtune.results.judgement import Judgement
 from fairtune.results.record import Record
+from fairtune.results.target import LimitFinding, LimitSummary
 from fairtune.types import Json
 
 
@@ -22,6 +23,8 @@ class AuditTarget(Record):
     reference: dict[str, str] = Field(default_factory=dict)
     protected: dict[str, list[str]] = Field(default_factory=dict)
     trust_probabilities: bool = False
+    #: If there are several, ``metric`` is ``limit_share`` and its limit is 1.
+    limits: list[LimitSummary] = Field(default_factory=list)
 
 
 class ByDecision(Record):
@@ -50,6 +53,11 @@ class TrueLabels(Record):
     unknown_shares: dict[str, dict[str, float]] = Field(default_factory=dict)
 
 
+class AuditLimit(LimitFinding):
+    #: In an audit by categories, the one whose figures these are.
+    worst_category: str | None = None
+
+
 class Findings(Judgement):
     """The figures of all rows, or of one category's."""
 
@@ -64,6 +72,8 @@ class Findings(Judgement):
     groups: list[GroupRow]
     #: By attribute, the rows that are in none of its groups.
     unknown: dict[str, int]
+    #: Each limit with its own test, in the order that they were given.
+    limits: list[AuditLimit] = Field(default_factory=list)
 
 
 class Category(Record):

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from fairtune.results.record import Record
+from fairtune.results.target import LimitSummary
 from fairtune.types import TaskKind, UtilityName
 
 
@@ -175,6 +176,8 @@ class Margin(Record):
 
     rows: int
     margin: float
+    #: Which of the limits it is for, counted from 0.
+    limit: int = 0
 
 
 class Chance(Record):
@@ -201,6 +204,7 @@ class CheckResult(Record):
     #: If the study has this in place of a limit.
     max_utility_loss: float | None = None
     chance: Chance | None = None
+    limits: list[LimitSummary] = Field(default_factory=list)
 
 
 def by_value(columns: Mapping[str, str]) -> dict[str, list[str]]:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from fairtune.results.figures import GroupRow
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
@@ -31,6 +33,8 @@ class AlarmTest(Record):
     alarm: bool
     #: Why some of the target could not be tested.
     untested: list[str]
+    #: With several limits, the test of each. The figures above are then shares of a limit.
+    limits: list["AlarmTest"] = Field(default_factory=list)
 
 
 class Together(AlarmTest):

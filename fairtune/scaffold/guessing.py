@@ -56,7 +56,7 @@ _BINS = 4
 def draft_study(paths: Sequence[Path], keys: Json) -> tuple[Draft, list[str]]:
     """Return a study with guesses for what the flat ``keys`` leave open, and warnings of leaks."""
     draft = Draft(keys)
-    if "rule" not in keys:
+    if "rule" not in keys and "limits" not in keys:
         keys.setdefault("metric", DP_GAP.name)
         if "limit" not in keys and "max_utility_loss" not in keys:
             reason = "Only a starting point. Set the limit that you must meet."

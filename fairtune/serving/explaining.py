@@ -51,8 +51,9 @@ def explain_table(model: SavedModel, terms: Terms, data: NewRows, rivals: Rivals
     found = explain_rows(
         model, turned(rows, model.schema), baseline, baseline_features=theirs, budget=_BUDGET
     )
+    shown_only = {name for name, known in terms.known.items() if not any(known.in_target)}
     for name in terms.spec.data.sensitive:
-        if name not in found.attributes:
+        if name not in (*found.attributes, *shown_only):
             raise InputError(
                 f"{table.source.name} has fewer than two of the model's groups of {name!r}, so "
                 "there is no gap to explain. Check their spelling, or use other rows."

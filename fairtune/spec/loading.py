@@ -143,13 +143,20 @@ def with_keys(spec: StudySpec, keys: Mapping[str, Any]) -> StudySpec:
     study = spec.model_dump(by_alias=True, exclude_none=True)
     fairness = study["fairness"]
     changed = {key: value for (home, key), value in placed.items() if home == "fairness"}
+    if changed.get("limits") is not None:
+        for key in ("rule", "metric", "limit", "max_utility_loss"):
+            fairness.pop(key, None)
+    elif changed.get("rule") or (
+        changed.get("metric") and changed.keys() & {"limit", "max_utility_loss"}
+    ):
+        fairness.pop("limits", None)
     if changed.get("rule") or changed.get("limit") is not None:
         fairness.pop("max_utility_loss", None)
     if changed.get("max_utility_loss") is not None:
         fairness.pop("limit", None)
         fairness.pop("rule", None)
     if changed.get("rule"):
-        del fairness["metric"]
+        fairness.pop("metric", None)
         fairness.pop("limit", None)
         for key in ("intersect", "min_group_share"):
             if not fairness[key]:

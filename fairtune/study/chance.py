@@ -11,7 +11,8 @@ from scipy.special import ndtr, ndtri
 
 from fairtune.data.checks import quick_model
 from fairtune.data.dataset import Dataset, Rows
-from fairtune.fairness.limit import target_value
+from fairtune.data.groups.limits import limit_on
+from fairtune.fairness.limit import Limit
 from fairtune.inference.power import fair_chance, fair_margin
 from fairtune.models.problem import DecisionRule
 from fairtune.results.data import Chance
@@ -33,14 +34,15 @@ def chance_of_confirming(spec: StudySpec, dataset: Dataset) -> Chance:
     if margins is not None:
         rate = _fair_rate(spec, rule, rows, margins)
         rate = rate if 0 < rate < 1 else rule.selection_rate
-    fair, useful = 1.0, None
-    if spec.fairness.limit:  # any other limit is set to suit the model
-        ratio = len(dataset.holdout) / len(dataset.validation)
-        fair = fair_chance(spec.limit, dataset.holdout, ratio, rate)
+    fair, useful, ratio = 1.0, None, len(dataset.holdout) / len(dataset.validation)
+    limits = limit_on(spec.fairness, rows.sensitive).each
+    for limit in () if spec.fairness.max_utility_loss else limits:  # that one suits the model
+        holdout = limit.covering(dataset.holdout)
+        fair *= fair_chance(limit, holdout, ratio, rate)
+        if margins is not None:
+            room = fair_margin(limit, holdout, 1.0, rate) or 0.0
+            margins = _made_fair(limit, rule, limit.covering(rows), margins, room)
     if margins is not None:
-        if spec.fairness.limit:
-            room = fair_margin(spec.limit, dataset.holdout, 1.0, rate) or 0.0
-            margins = _made_fair(spec, rule, rows, margins, room)
         useful = _chance_of_a_gain(spec, rule, rows, margins, dataset.holdout)
     return Chance(overall=fair * (1.0 if useful is None else useful), fair=fair, useful=useful)
 
@@ -75,14 +77,14 @@ def _fair_rate(spec: StudySpec, rule: DecisionRule, rows: Rows, margins: Floats)
 
 
 def _made_fair(
-    spec: StudySpec, rule: DecisionRule, rows: Rows, margins: Floats, room: float
+    limit: Limit, rule: DecisionRule, rows: Rows, margins: Floats, room: float
 ) -> Floats:
     """Close as much of the gap as leaves ``room`` for the test, by the features alone.
 
     Each row's margin moves with how much it looks like each group, until the groups' means agree.
     """
-    limit, outcomes = spec.limit, rows.outcomes(*_scores(rule, rows, margins))
-    value, aim = target_value(limit.metric, outcomes), max(limit.allowed_gap - room, 0.0)
+    outcomes = rows.outcomes(*_scores(rule, rows, margins))
+    value, aim = limit.value(outcomes), max(limit.allowed_gap - room, 0.0)
     contrasts = []
     for cohort in limit.kind.cohorts(outcomes):
         codes = cohort.attribute.target_codes()

@@ -150,11 +150,12 @@ class StoredDataset:
     @cached_property
     def testable_problem(self) -> Problem:
         """The problem that the search solves: the same, less the groups that can't be tested."""
-        problem, excluded = self.problem, self.about.testability.excluded
+        problem, testability = self.problem, self.about.testability
         train, validation = (
-            without(rows, excluded) for rows in (problem.train, problem.validation)
+            without(rows, testability.excluded) for rows in (problem.train, problem.validation)
         )
-        return replace(problem, train=train, validation=validation)
+        limit = testability.applied_to(problem.limit)
+        return replace(problem, train=train, validation=validation, limit=limit)
 
     @property
     def people(self) -> People:

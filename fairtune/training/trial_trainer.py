@@ -24,8 +24,8 @@ from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
 from fairtune.training.fine_tuning import Round, fine_tune
 from fairtune.training.holding import Holding, in_detail
+from fairtune.training.joint_penalty import joint_penalty_of
 from fairtune.training.measurements import FittedModel
-from fairtune.training.penalty import penalty_of
 from fairtune.training.retraining import Retraining
 from fairtune.training.trials import Proposal
 from fairtune.types import Floats, Params
@@ -149,7 +149,7 @@ class TrialTrainer:
         rounds = fine_tune(
             problem,
             learner,
-            penalty_of(problem, penalty, aside=params["aside"]),
+            joint_penalty_of(problem, penalty, aside=params["aside"]),
             holding,
             margins,
             order=search_space.traits_of(self.spec, proposal.penalty, proposal.power).order,

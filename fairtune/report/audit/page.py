@@ -4,6 +4,7 @@ from fairtune.files import to_json
 from fairtune.report.audit.tables import category_table, group_tables, metric_table
 from fairtune.report.audit.verdict import AuditVerdict
 from fairtune.report.groups import attributes
+from fairtune.report.limits import limit_tile
 from fairtune.report.names import category_name
 from fairtune.report.numbers import capital, count, percent, plural
 from fairtune.report.page import Facts, file_facts, render_page
@@ -44,11 +45,15 @@ def _tiles(audit: AuditResult, verdict: AuditVerdict) -> list[Tile]:
         "against the reference" if audit.target.reference else "between the groups furthest apart"
     )
     where = "in the weakest category" if audit.categories else pair
+    rows = ("Rows", count(audit.rows), f"{percent(audit.metrics['selection_rate'])} selected")
+    if verdict.findings:
+        weakest = where * bool(audit.categories)
+        return [*(limit_tile(one, one.value, weakest) for one in verdict.findings), rows]
     return [
         (capital(metric.short), verdict.unit.defined(audit.value, limit), where),
         verdict.bound_tile,
         *([] if limit is None else [("Limit", verdict.unit.chosen(limit), metric.at_most)]),
-        ("Rows", count(audit.rows), f"{percent(audit.metrics['selection_rate'])} selected"),
+        rows,
     ]
 
 

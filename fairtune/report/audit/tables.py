@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from fairtune.fairness.catalogue import METRICS
 from fairtune.fairness.registry import find_metric
+from fairtune.metrics.outcomes import JOIN
 from fairtune.report.groups import SMALL_NOTE, Attribute, attributes, is_small, ratio_range
 from fairtune.report.html_table import Row, Table
+from fairtune.report.limits import figures_of
 from fairtune.report.names import category_name
 from fairtune.report.numbers import (
     DECIMAL,
@@ -56,9 +58,16 @@ def category_table(audit: AuditResult) -> Table:
         figures = [unit_of(metric).defined(figure, limit) for figure in (part.value, part.bound)]
         verdict = [VERDICTS[part.verdict]] if part.verdict else []
         cells = [category_name(part.category), count(part.rows), *figures, *verdict]
-        rows.append(Row(cells, remark=part.reason or ""))
+        each = (
+            audit.target.limits
+            and f"The {figures_of(part.limits, [one.value for one in part.limits])}."
+        )
+        rows.append(Row(cells, remark=sentences(each or None, part.reason)))
     columns = [str(audit.by), "Rows", metric.short.capitalize(), "Bound"]
-    return Table("Each category on its own", columns + ["Verdict"] * (limit is not None), rows)
+    note = f"The {metric.short} is {metric.meaning}." * bool(audit.target.limits)
+    return Table(
+        "Each category on its own", columns + ["Verdict"] * (limit is not None), rows, note
+    )
 
 
 def metric_table(audit: AuditResult) -> Table:
@@ -116,7 +125,11 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
         ]
         notes.append(f"{listing(sized)}: {reason}")
     if not attribute.judged:
-        notes.append("Combinations are shown, and judged only with --intersect.")
+        notes.append(
+            "Combinations are shown, and judged only with --intersect."
+            if JOIN in attribute.name
+            else "No limit covers these groups."
+        )
     elif not all(row.in_target for row in filled):
         notes.append("* Not in the target, so not judged.")
     if any(row.in_target and is_small(row) for row in filled):

@@ -16,7 +16,9 @@ class AuditVerdict(VerdictWriter):
     sample = "sample"
 
     def __init__(self, audit: AuditResult) -> None:
-        super().__init__(audit, audit.target, audit_cautions(audit), Coverage.of_audit(audit))
+        super().__init__(
+            audit, audit.target, audit_cautions(audit), Coverage.of_audit(audit), audit.limits
+        )
         self.subject = "decisions" if isinstance(audit.selection, ByDecision) else "scores"
         self.rule = RULES.get(audit.target.rule or "")
         self._audit, self._categories = audit, audit.categories or []
@@ -63,6 +65,8 @@ class AuditVerdict(VerdictWriter):
         """The figure, and how sure it is."""
         worst = quoted(category_name(self._audit.worst_category))
         where = f"In {worst}, the weakest category, the" if self._categories else "The"
+        if self.findings and self._categories:
+            where = "Each in its weakest category, the"
         return sentences(f"{where} {self._estimate()}.", self._certainty())
 
     @property

@@ -33,15 +33,29 @@ def audit_cautions(audit: AuditResult) -> list[Caution]:
         *rows.estimated([*audit.groups, *unrecorded], audit.cut_probabilities, vouched=vouched),
         *groups.excluded(Coverage.of_audit(audit), audit.groups, target.rule, claim),
         *groups.empty(deciding.groups, deciding.by_attribute, where),
-        *groups.small(deciding.groups, deciding, find_metric(target.metric)),
+        *_small(audit),
         *rows.unlabelled(*without_outcome(audit)),
         *rows.unknown(audit.unknown_by_column, audit.rows),
     ]
 
 
+def _small(audit: AuditResult) -> Iterator[Caution]:
+    if not audit.target.limits:
+        deciding = audit.deciding
+        yield from groups.small(deciding.groups, deciding, find_metric(audit.target.metric))
+        return
+    by_category = {part.category: part.groups for part in audit.categories or ()}
+    for one in audit.limits:
+        own = by_category.get(one.worst_category, audit.groups)
+        yield from groups.small(own, one, find_metric(one.metric))
+
+
 def without_outcome(audit: AuditResult) -> tuple[str, bool]:
-    metric, labels = find_metric(audit.target.metric), audit.labels
-    if not (labels and metric.needs_labels):
+    metrics = [find_metric(one.metric) for one in audit.limits] or [
+        find_metric(audit.target.metric)
+    ]
+    metric, labels = next((one for one in metrics if one.needs_labels), None), audit.labels
+    if not (labels and metric):
         return "", False
     shares = {
         (attribute, group): share

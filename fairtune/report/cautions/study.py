@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fairtune.data.checks.memorised import memorised_warning
 from fairtune.report.cautions import groups, rows
 from fairtune.report.cautions.calibration import miscalibrated
-from fairtune.report.numbers import capital, listing, percent, plural, quoted
+from fairtune.report.numbers import capital, listing, percent, plural, quoted, sentences
 from fairtune.report.strata import StrataView, strata_cautions
 from fairtune.report.study.directions import turned
 from fairtune.report.study.view import View
@@ -40,7 +40,11 @@ def study_cautions(view: View) -> list[Caution]:
         *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
         *groups.empty(tested, data.targeted, f"in the {view.sample}"),
-        *groups.small(tested, view.judgement, view.metric, f"{view.part} row"),
+        *(
+            caution
+            for test, metric in zip(view.findings or [view.judgement], view.metrics, strict=False)
+            for caution in groups.small(tested, test, metric, f"{view.part} row")
+        ),
         *rows.unlabelled(*without_outcome(view)),
         *rows.unknown({name: data.unknown[name] for name in data.sensitive}, data.rows),
     ]
@@ -48,8 +52,12 @@ def study_cautions(view: View) -> list[Caution]:
 
 def without_outcome(view: View) -> tuple[str, bool]:
     data = view.data
-    if not view.metric.needs_labels:
+    if not (metric := next((one for one in view.metrics if one.needs_labels), None)):
         return _untested(view)
+    if data.rows_unlabelled:  # they serve another limit, and this one can't use them
+        lacking = data.rows_unlabelled + data.dropped.get(_NO_OUTCOME, 0)
+        told, _ = rows.without_outcome(metric, lacking, {})
+        return sentences(told, _untested(view)[0]), lacking >= rows.MANY_UNLABELLED * data.rows
     # Bins that were cut with the dropped rows have other names, and no known size.
     shares = {
         (attribute, group): lacking / (data.groups[attribute][group] + lacking)
@@ -58,7 +66,7 @@ def without_outcome(view: View) -> tuple[str, bool]:
         if lacking and group in data.groups[attribute]
     }
     dropped = data.dropped.get(_NO_OUTCOME, 0)
-    told, many = rows.without_outcome(view.metric, dropped, shares)
+    told, many = rows.without_outcome(metric, dropped, shares)
     return told, many or dropped >= rows.MANY_UNLABELLED * (data.rows + dropped)
 
 

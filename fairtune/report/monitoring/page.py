@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fairtune.report.axes import Axis
 from fairtune.report.charts import TRIAL, Chart, Style, series
 from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.limits import limit_tile
 from fairtune.report.monitoring.summary import MonitorSummary
 from fairtune.report.names import group_name
 from fairtune.report.numbers import MISSING, PERCENT, capital, count, fixed, percent, plural
@@ -30,7 +31,7 @@ def render_monitor(result: MonitorResult) -> str:
         result=result,
         summary=summary,
         tiles=_tiles(summary),
-        target_chart=_target_chart(summary),
+        limits=[(_target_chart(one), one.period_table()) for one in summary.each],
         rate_charts=[_rate_chart(periods, name) for name in result.attributes],
         group_tables=[_group_table(periods, name) for name in result.attributes],
         drift_chart=_drift_chart(periods) if summary.has_drift else None,
@@ -45,11 +46,15 @@ def _tiles(summary: MonitorSummary) -> list[Tile]:
     last, limit = result.periods[-1], result.target.limit
     rows = (result.latest.together or result.latest).rows
     alarms = {period.number for period in (*summary.alarms, *summary.rung_together)}
+    rung = ("Alarms", count(len(alarms)), f"in {plural(len(result.periods), 'period')}")
+    if result.target.limits:
+        each = zip(result.target.limits, last.limits, strict=True)
+        return [*(limit_tile(one, own.value, f"in {last.period}") for one, own in each), rung]
     return [
         (capital(metric.short), unit.defined(last.value, limit), f"in {last.period}"),
         ("Limit", unit.chosen(limit), metric.at_most),
         ("Over all periods", unit.defined(result.pooled, limit), f"on {plural(rows, 'row')}"),
-        ("Alarms", count(len(alarms)), f"in {plural(len(result.periods), 'period')}"),
+        rung,
     ]
 
 
@@ -75,7 +80,7 @@ def _target_chart(summary: MonitorSummary) -> Chart:
     so_far = [period.together.value if period.together else None for period in periods]
     ends = limit, summary.metric.gap(0)
     chart = Chart(
-        f"The {summary.metric.noun} over time",
+        f"The {summary.name} over time",
         _time(periods),
         Axis.linear(axis_title(summary.metric), [*values, *bounds, *so_far, *ends], unit.tick),
         "The thin line under or over each figure reaches as near to parity as chance allows. The "

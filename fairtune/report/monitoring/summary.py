@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fairtune.fairness.base import FairnessMetric
 from fairtune.fairness.registry import find_metric
 from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.limits import limit_claim, limit_name
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import (
     MISSING,
@@ -20,11 +21,32 @@ from fairtune.report.numbers import (
 )
 from fairtune.report.terms import UTILITY_TERMS, unit_of
 from fairtune.results.monitoring import AlarmTest, MonitorResult, Period
+from fairtune.results.target import LimitSummary, TargetSummary
 
 
 @dataclass(frozen=True)
 class MonitorSummary:
     result: MonitorResult
+    #: If the result is the part of another that concerns one of its several limits, that limit.
+    stated: LimitSummary | None = None
+
+    @property
+    def each(self) -> "list[MonitorSummary]":
+        """A summary for each limit."""
+        limits = enumerate(self.result.target.limits)
+        return [MonitorSummary(_of_limit(self.result, place), one) for place, one in limits] or [
+            self
+        ]
+
+    @property
+    def name(self) -> str:
+        """What follows "the"."""
+        return limit_name(self.stated) if self.stated else self.metric.noun
+
+    @property
+    def leads(self) -> list[str]:
+        """A paragraph for each limit, which states it and gives its figures."""
+        return [f"{one.target} {one.evidence}" for one in self.each]
 
     @property
     def metric(self) -> FairnessMetric:
@@ -64,17 +86,27 @@ class MonitorSummary:
 
     @property
     def finding(self) -> str:
-        if self.alarms:
-            names = listing([period.period for period in self.alarms], 3)
-            return f"the model broke its fairness limit in {names}"
-        if self.rung_together:
-            return "the model broke its fairness limit over all periods together"
+        broken = [
+            f"its {f'limit on the {one.name}' if one.stated else 'fairness limit'} "
+            + (
+                f"in {listing([period.period for period in one.alarms], 3)}"
+                if one.alarms
+                else "over all periods together"
+            )
+            for one in self.each
+            if one.alarms or one.rung_together
+        ]
+        if broken:
+            return f"the model broke {', and '.join(broken)}"
         if not self.is_whole:
             return "there is no alarm, but some of the target could not be tested"
-        return "no period shows that the model broke its fairness limit"
+        which = "any of its fairness limits" if self.result.target.limits else "its fairness limit"
+        return f"no period shows that the model broke {which}"
 
     @property
     def target(self) -> str:
+        if self.stated:
+            return f"One limit is that the {limit_claim(self.stated)}."
         attributes = [
             quoted(name) + (f" against {quoted(reference)}" if reference else "")
             for name, reference in self.result.attributes.items()
@@ -139,7 +171,7 @@ class MonitorSummary:
         return [
             f"{self.status}: {self.finding}.",
             *(f"Caution: {caution.message}" for caution in self.result.cautions),
-            f"{self.target} {self.evidence}",
+            *self.leads,
             self.assurance,
         ]
 
@@ -156,7 +188,8 @@ class MonitorSummary:
         ]
         note = "“At best” allows for chance: the alarm rings when even that is outside the limit."
         note += " “All so far” tests the periods up to each one together." * self.has_together
-        return Table(plural(len(rows), "period").capitalize(), columns, rows, note)
+        title = plural(len(rows), "period").capitalize() + f": the {self.name}" * bool(self.stated)
+        return Table(title, columns, rows, note)
 
     def _cells(self, period: Period, *, has_outcomes: bool) -> list[Cell | str]:
         limit = self.result.target.limit
@@ -184,3 +217,20 @@ class MonitorSummary:
             below = f"of {plural(period.rows_labelled, 'row')}" if partly else ""
             cells.append(Cell(figure if period.rows_labelled else MISSING, below))
         return cells
+
+
+def _of_limit(result: MonitorResult, place: int) -> MonitorResult:
+    """Return the result with one limit's figures in place of those that join them all."""
+
+    def own(period: Period) -> Period:
+        together = period.together
+        together = together and together.model_copy(update=dict(together.limits[place]))
+        return period.model_copy(update=dict(period.limits[place]) | {"together": together})
+
+    stated = result.target.limits[place]
+    target = TargetSummary(
+        metric=stated.metric, limit=stated.limit, confidence=result.target.confidence
+    )
+    latest, periods = own(result.latest), list(map(own, result.periods))
+    pooled = (latest.together or latest).value
+    return result.model_copy(update={"target": target, "periods": periods, "pooled": pooled})

@@ -1,6 +1,7 @@
 """What to do about a study that confirmed nothing."""
 
 from fairtune.report.numbers import count, sentences
+from fairtune.report.study.conflict import conflict
 from fairtune.report.study.directions import if_free
 from fairtune.report.study.testable import for_small_groups
 from fairtune.report.study.view import View
@@ -21,6 +22,8 @@ def advice(view: View, *, useless: bool) -> str:
         return f"{'Raise' if rate else 'Lower'} model.threshold, or set model.selection_rate."
     if model.bound is None and any(row.estimated and row.in_target for row in model.groups):
         return ""  # the reason for the missing test gives the remedy
+    if told := conflict(view):
+        return sentences(told, if_free(view), for_small_groups(model) * bool(model.among_testable))
     if model.among_testable:
         return sentences(_for_the_others(view, model, useless=useless), for_small_groups(model))
     if reversal := if_free(view):
@@ -100,7 +103,8 @@ def _more_rows(view: View, model: SelectedModel) -> str:
     return sentences(
         f"If the estimate held, a holdout of about {count(model.rows_needed)} rows, in place of "
         f"{count(view.data.parts.holdout)}, would confirm the target.",
-        "They need no outcome (data.unlabelled)." * (not view.metric.needs_labels),
+        "They need no outcome (data.unlabelled)."
+        * (not any(one.needs_labels for one in view.metrics)),
     )
 
 

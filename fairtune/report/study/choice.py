@@ -124,6 +124,8 @@ def alternative_table(view: View, listed: Sequence[Alternative]) -> Table:
     note = (
         "Figures are on the validation rows. A model is confirmed only if it passed in the study's "
         "own test. “fairtune report NAME --choose MODEL” delivers another."
+        + f" The {view.metric.short} is {view.metric.meaning}."
+        * bool(view.limits)
     )
     return Table("The alternatives", columns, rows, note)
 

@@ -1,5 +1,6 @@
 """The delivered model beside the baseline and beside today's model, in sentences."""
 
+from fairtune.report.limits import figures_of
 from fairtune.report.numbers import (
     MONEY,
     capital,
@@ -35,6 +36,10 @@ def against_baseline(view: View) -> str:
             f"{view.utility.name} is {view.utility.text(selected.holdout[view.result.utility])}."
         )
     theirs = selected.against_baseline.metric.second
+    if view.findings:
+        before = figures_of(view.findings, [one.baseline for one in view.findings])
+        cost = _utilities(view, selected.against_baseline.utility, baseline)
+        return sentences(cost, _split(view, selected), f"For the baseline, the {before}.")
     within = theirs is not None and view.metric.allows(theirs, view.limit)
     return sentences(
         _utilities(view, selected.against_baseline.utility, baseline),
@@ -90,6 +95,9 @@ def against_incumbent(view: View) -> str:
         else f"{theirs} of the same rows, which is as near to the delivered model's {ours} as its "
         "tied scores allow.",
         f"It has no score for {plural(unscored, 'row')}, left out here." if unscored else None,
+        f"Its {figures_of(view.findings, [one.incumbent for one in view.findings])}."
+        if view.findings
+        else None,
         f"Its {view.metric.noun} is {view.unit.words(pair.second, view.limit)}, against "
         f"{view.unit.words(pair.first, view.limit)} for the delivered model.",
         _fairer(view, pair),

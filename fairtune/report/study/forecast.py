@@ -1,7 +1,8 @@
 """What the trials say of a limit, in words: for ``calibrate`` and for the report's slider."""
 
 from fairtune.fairness.registry import find_metric
-from fairtune.report.numbers import capital, exact, interval, level, significant
+from fairtune.report.limits import figures_of, in_words, limit_name, target_sentence
+from fairtune.report.numbers import capital, exact, interval, level, sentences, significant
 from fairtune.report.study.view import method
 from fairtune.report.terms import UTILITY_TERMS, unit_of
 from fairtune.results.calibration import CalibratedLimit, Calibration
@@ -15,10 +16,14 @@ def calibration_summary(calibration: Calibration) -> list[str]:
         f"Limit: the {metric.noun} is {metric.at_most} {unit.chosen(limit, long=True)} "
         f"({metric.name} {metric.sign} {exact(limit)})."
     )
+    asked = target_sentence(calibration.limits) if calibration.limits else asked
     if not calibration.covered:
         further = "A study with this limit, or with more sweep trials, may get further."
         return [asked, *forecast(calibration, coverage), further]
-    steps = [("Aim on validation", unit.text(calibration.aim, limit), ""), *estimates(calibration)]
+    aim = (
+        [] if calibration.limits else [("Aim on validation", unit.text(calibration.aim, limit), "")]
+    )
+    steps = [*aim, *estimates(calibration)]
     lines = [
         f"  {name:<19}{figure:<10}{span and f'({coverage} interval: {span})'}".rstrip()
         for name, figure, span in steps
@@ -82,4 +87,22 @@ def forecast(row: CalibratedLimit, coverage: str) -> list[str]:
         "The holdout is too small to confirm this limit: its test needs a margin of "
         f"{unit.words(row.margin)}, which is more than the limit leaves."
     )
-    return [told] if row.confirmable else [told, too_small]
+    each = (
+        row.limits and f"There the {figures_of(row.limits, [one.predicted for one in row.limits])}."
+    )
+    return list(
+        filter(
+            None, [told, sentences(each or None, binding(row)), too_small * (not row.confirmable)]
+        )
+    )
+
+
+def binding(row: CalibratedLimit) -> str:
+    """Name the one of several limits that sets λ."""
+    if row.binding is None or row.strength == 0:
+        return ""
+    limit = row.limits[row.binding]
+    return (
+        f"The limit that binds is that on the {limit_name(limit)}, which aims at "
+        f"{in_words(limit, limit.aim)}."
+    )

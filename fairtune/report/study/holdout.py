@@ -1,17 +1,22 @@
 """What the baseline, the delivered model and the incumbent do on the holdout."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fairtune.fairness.base import FairnessMetric
 from fairtune.fairness.catalogue import METRICS
 from fairtune.fairness.registry import FAIRNESS_METRICS
+from fairtune.report.axes import Axis
 from fairtune.report.charts import Chart, Dot, DotPlot
 from fairtune.report.groups import Attribute, attributes, density_chart, model_style
 from fairtune.report.html_table import Cell, Row, Table
+from fairtune.report.limits import limit_name
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, count, level, listing, percent, quoted, raw, sentences
 from fairtune.report.study.view import View
-from fairtune.report.terms import unit_of
-from fairtune.results.study import HoldoutFigures, ModelFigures, SelectedModel
+from fairtune.report.terms import axis_title, unit_of
+from fairtune.results.judgement import Judgement
+from fairtune.results.study import HoldoutFigures, ModelFigures
 
 _DIRECTIONS = {True: "higher is better", False: "lower is better", None: ""}
 
@@ -67,33 +72,56 @@ class HoldoutSection:
         )
 
     @property
-    def gauge(self) -> DotPlot | None:
-        """The first screen's chart: each model's figure beside the limit."""
-        view, dots = self._view, {}
-        for name, model in self._models.items():
-            ends = None
-            if isinstance(model, SelectedModel) and model.bound is not None:
-                ends = [model.opposite_bound, model.bound]
-            if (value := model.holdout.get(view.metric.name)) is not None:
-                dots[name] = Dot(value, ends, model_style(name), view.figure(value))
+    def gauges(self) -> list[DotPlot]:
+        """The first screen's charts: each model's figure beside each limit."""
+        view = self._view
+        if not view.selected or not view.findings:
+            values = {name: one.holdout.get(view.metric.name) for name, one in self._models.items()}
+            return self._gauge(view.metric.noun, view.metric, view.limit, values, view.judgement)
+        gauges = []
+        for one, metric in zip(view.findings, view.metrics, strict=True):
+            every = {
+                "In use today": one.incumbent,
+                "Baseline": one.baseline,
+                "Delivered": one.value,
+            }
+            values = {name: every[name] for name in self._models}
+            gauges += self._gauge(limit_name(one), metric, one.limit, values, one)
+        return gauges
+
+    def _gauge(
+        self,
+        title: str,
+        metric: FairnessMetric,
+        limit: float,
+        values: Mapping[str, float | None],
+        test: Judgement,
+    ) -> list[DotPlot]:
+        unit, dots = unit_of(metric), {}
+        for name, value in values.items():
+            is_bounded = name == "Delivered" and test.bound is not None
+            ends = [test.opposite, test.bound] if is_bounded else None
+            if value is not None:
+                dots[name] = Dot(value, ends, model_style(name), unit.text(value, limit))
         if not dots:
-            return None
+            return []
         reach = [end for dot in dots.values() for end in (dot.value, *(dot.ends or ()))]
         barred = "The bar is the range that chance allows. " * any(d.ends for d in dots.values())
-        side = "Right" if view.metric.floor else "Left"
-        return DotPlot(
-            f"{capital(view.metric.noun)} on the {view.sample}",
-            view.metric_axis([view.limit, *reach]),
+        side = "Right" if metric.floor else "Left"
+        gauge = DotPlot(
+            f"{capital(title)} on the {self._view.sample}",
+            Axis.linear(axis_title(metric), [metric.gap(0.0), limit, *reach], unit.tick),
             [(name, [dot]) for name, dot in dots.items()],
             sentences(f"{barred}{side} of the line is within the limit.", self._moved),
-            (view.limit, f"Limit {view.limit_text}"),
+            (limit, f"Limit {unit.chosen(limit)}"),
         )
+        return [gauge]
 
     @property
     def by_attribute(self) -> Table | None:
         """The delivered model's figure and bound for each attribute, if there are several."""
         view, rows = self._view, []
-        if not view.selected or len(view.selected.by_attribute) < 2:
+        if not view.selected or view.limits or len(view.selected.by_attribute) < 2:
             return None
         for name, test in view.selected.by_attribute.items():
             pair = listing([quoted_group(name, group) for group in test.worst_pair or ()])
@@ -122,6 +150,8 @@ class HoldoutSection:
             rows.append(Row([capital(metric.noun), *cells], chosen))
         columns = ["Measure", *models, *["Change"] * (len(models) == 2)]
         note = "The marked row is the target. For the others, a small change may be chance."
+        if view.limits:
+            note = "Each is the worst over all the attributes, whichever limits cover them."
         return Table(f"Other measures of fairness, on the {view.sample}", columns, rows, note)
 
     @property

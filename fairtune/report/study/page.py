@@ -2,6 +2,7 @@
 
 from fairtune.migrations.results import explanation_of
 from fairtune.report.explanation.view import ExplanationView
+from fairtune.report.limits import limit_tile
 from fairtune.report.numbers import capital
 from fairtune.report.page import render_page
 from fairtune.report.study.calibration import CalibrationSection
@@ -56,6 +57,7 @@ def _tiles(view: View, verdict: StudyVerdict) -> list[Tile]:
     metric, utility, useful = view.metric, view.utility, view.selected.against_baseline.utility
     limit = f"the target is {metric.at_most} {view.limit_text}"
     tiles = [(capital(metric.short), view.figure(verdict.test.value), limit), verdict.bound_tile]
+    tiles = [limit_tile(one, one.value) for one in view.findings] or tiles
     if useful.first is None or useful.second is None or view.data.memorised_start:
         return tiles
     cost = utility.cost(useful.first, useful.second)

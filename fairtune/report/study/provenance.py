@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from fairtune.report.limits import limit_claim
 from fairtune.report.names import quoted_group
 from fairtune.report.numbers import capital, count, exact, level, listing, quoted
 from fairtune.report.page import Facts, file_facts
@@ -26,6 +27,7 @@ def provenance(view: View) -> dict[str, Facts]:
 def _target(view: View) -> Facts:
     result, target = view.result, view.result.target
     rule, stated = target.rule, f"{view.metric.name} {view.metric.at_most} {exact(view.limit)}"
+    stated = "; ".join(map(limit_claim, view.limits)) or stated
     elsewhere = "Looks from other storages, or from other processes without one, can't be known."
     own, read = result.record.settings["fairness"]["confidence"], result.holdout_read
     stricter = f", raised from {level(own)} for the earlier looks" * (target.confidence != own)
@@ -34,7 +36,10 @@ def _target(view: View) -> Facts:
     return [
         ("Target", f"{stated}, at {level(target.confidence)} confidence{stricter}"),
         ("Rule", f"{rule.name}: {rule.source}" if rule else ""),
-        ("Compared", capital(view.coverage.pairs) if view.coverage.reference else ""),
+        (
+            "Compared",
+            capital(view.coverage.pairs) if view.coverage.reference and not view.limits else "",
+        ),
         ("Declared", f"{moment(result.record.submitted_at)}, before any trial was run{found}"),
         ("Tested", moment(result.record.finished_at) if read else "No: the holdout was not read"),
         (

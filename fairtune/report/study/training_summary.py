@@ -4,6 +4,7 @@ import math
 
 from fairtune.report.numbers import listing, percent, quoted, sentences, significant
 from fairtune.report.study.directions import held
+from fairtune.report.study.forecast import binding
 from fairtune.report.study.view import View, method
 from fairtune.results.study import SelectedModel
 
@@ -13,7 +14,11 @@ _APART = 0.1
 
 
 def chain(view: View) -> str:
-    """Give γ and λ."""
+    """Give γ and λ, and the limit that sets them if there are several."""
+    return sentences(_chain(view), binding(view.result.calibration))
+
+
+def _chain(view: View) -> str:
     calibration = view.result.calibration
     gamma = f"γ = {significant(calibration.gamma)}"
     weight = f"a penalty weight of λ = {significant(calibration.strength)}"
@@ -24,8 +29,8 @@ def chain(view: View) -> str:
     if calibration.strength == 0:
         return "On the validation rows the limit calls for no penalty (λ = 0)."
     return (
-        f"The limit translates to a cutoff of {gamma} on CvM, a measure of how much scores "
-        f"depend on group, and to {weight}."
+        f"The {'limits translate' if view.limits else 'limit translates'} to a cutoff of {gamma} "
+        f"on CvM, a measure of how much scores depend on group, and to {weight}."
     )
 
 

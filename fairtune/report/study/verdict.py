@@ -30,7 +30,8 @@ class StudyVerdict(VerdictWriter):
     subject, sample = "model", "holdout"
 
     def __init__(self, view: View) -> None:
-        super().__init__(view.judgement, view.result.target, study_cautions(view), view.coverage)
+        cautions = study_cautions(view)
+        super().__init__(view.judgement, view.result.target, cautions, view.coverage, view.findings)
         self._view, self._result, self._data = view, view.result, view.data
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
@@ -67,6 +68,7 @@ class StudyVerdict(VerdictWriter):
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
         untested = "no model that was tried came within the fairness limit"
+        untested += "s together" * bool(self.limits)
         if self._best_reached() is None:
             untested = f"the {self.metric.noun} could not be measured for any model"
         judged = model.tested or self._result.chosen_by_user
@@ -74,7 +76,11 @@ class StudyVerdict(VerdictWriter):
         if self._data.memorised_start and self.test.verdict == "unconfirmed":
             return "the model starts from a score that seems to have seen these rows."
         if model.beats_constant is False:
-            link = "but it" if self._within and claim.endswith("target") else "and the model"
+            link = (
+                "but it"
+                if self._within and claim.endswith(("target", "limits"))
+                else "and the model"
+            )
             claim += f", {link} predicts no better than giving everyone the same answer"
         return f"{claim}."
 
@@ -104,7 +110,7 @@ class StudyVerdict(VerdictWriter):
         """The first screen's small print."""
         weight = self._data.weight
         return sentences(
-            f"The {self.metric.noun} is {self.meaning}.",
+            self.meanings,
             self._selection(),
             _MEANINGS.get(self._result.utility),
             self._data.exposure
@@ -130,6 +136,8 @@ class StudyVerdict(VerdictWriter):
         nobody = "The model selects nobody." * (model.holdout["selection_rate"] == 0)
         if model.tested or self._result.chosen_by_user:
             whole = sentences(f"{on}, the model's {self._estimate()}.", self._certainty(), nobody)
+            if self.findings:
+                return whole
             if model.among_testable and not self._missed:
                 return sentences(
                     f"{on},",
@@ -144,7 +152,7 @@ class StudyVerdict(VerdictWriter):
             f"On the validation rows the {self.metric.noun} was undefined for every model."
             if best is None
             else "The best that a usable model reached on the validation rows was "
-            f"{self._figure(best)}.",
+            f"{self._figure(best)}{' of the gap that its worst limit allows' * bool(self.limits)}.",
             f"{on}, the delivered model's {self._estimate()}.",
             model.reason
             if self.test.value is None

@@ -69,6 +69,10 @@ class View:
         self.sample = "holdout" if result.holdout_read else "validation rows"
         self.metric, self.utility = find_metric(result.target.metric), UTILITY_TERMS[result.utility]
         self.unit, self.parity = unit_of(self.metric), self.metric.gap(0.0)
+        #: If there are several limits, each as it was stated, and the delivered model's test of it.
+        self.limits = result.target.limits
+        self.findings = result.selected.limits if result.selected and self.limits else []
+        self.metrics = [find_metric(one.metric) for one in self.limits] or [self.metric]
         #: The limit as it was given.
         self.limit_text = self.unit.chosen(self.limit)
         least_share = result.record.settings["fairness"]["min_group_share"]
