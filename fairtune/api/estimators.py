@@ -142,6 +142,8 @@ class _FairEstimator(BaseEstimator):  # type: ignore[misc]
             target="y",
             favourable=1 if self._kind == "classification" else None,
             lower_is_favourable=getattr(self, "lower_is_favourable", None),
+            loss=getattr(self, "loss", None),
+            tweedie_power=getattr(self, "tweedie_power", None),
             special=self.special,
             sensitive="sensitive_features",
             continuous="sensitive_features" if self.continuous else None,
@@ -270,7 +272,7 @@ class FairClassifier(ClassifierMixin, _FairEstimator):  # type: ignore[misc]
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
-    """A regressor whose loss is the squared error plus ``strength`` times a fairness penalty.
+    """A regressor that minimises its ``loss`` plus ``strength`` times a fairness penalty.
 
     It takes the arguments of :class:`FairClassifier`, except ``pos_label``. ``dp_gap`` and
     ``impact_ratio`` compare the groups' shares on the favourable side of ``threshold``, by default
@@ -279,11 +281,16 @@ class FairRegressor(RegressorMixin, _FairEstimator):  # type: ignore[misc]
     Args:
         lower_is_favourable: Whether a person wants a low prediction, as of a price. It is required
             with ``impact_ratio`` or a ``selection_rate``.
+        loss: ``"squared"``, ``"poisson"``, ``"gamma"`` or ``"tweedie"``. With an exposure, fit the
+            total over the exposure, and give the exposure as ``sample_weight``.
+        tweedie_power: Of the Tweedie loss: above 1 and below 2, and by default 1.5.
     """
 
     _kind = "regression"
 
     lower_is_favourable: bool | None = None
+    loss: str = "squared"
+    tweedie_power: float | None = None
 
     def predict(self, X: Tabular) -> Floats:
         """Return (n,) values for the rows of ``X``, in the units of ``y``."""

@@ -29,6 +29,16 @@ Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Output folder. [default: runs/NAME]")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Exposure = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="The time at risk, over which the target is a total."),
+]
+Loss = Annotated[
+    str | None, typer.Option(metavar="L", help="For a number: squared, poisson, gamma or tweedie.")
+]
+TweediePower = Annotated[
+    float | None, typer.Option(metavar="X", help="Above 1 and below 2.  [default: 1.5]")
+]
 SplitBy = Annotated[
     str | None,
     typer.Option(

@@ -36,8 +36,8 @@ def _can_take_part(spec: StudySpec, table: Table, attributes: list[Sensitive]) -
     if all(one.kind.needs_labels for one in spec.fairness.to_limits()):
         return np.zeros(len(table), bool)
     useful = ~np.logical_and.reduce(list(map(unknown_rows, attributes)))
-    if spec.data.weight:
-        useful &= ~np.isnan(parse_numbers(table.column(spec.data.weight), spec.data.decimal))
+    for name in filter(None, (spec.data.weight, spec.data.exposure)):
+        useful &= ~np.isnan(parse_numbers(table.column(name), spec.data.decimal))
     return np.asarray(useful)
 
 
