@@ -6,10 +6,12 @@ slot means; the scheduler sees that every slot is run exactly once, by whichever
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from fairtune.files import plain
 from fairtune.types import Json, Verdict
 
 if TYPE_CHECKING:
@@ -24,6 +26,31 @@ class Stage:
     budget: int
     #: The most slots that may be under way at once, for a stage that learns from its own trials.
     window: int | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What must be equal for two jobs of one name to be the same job."""
+
+    settings: Json
+    digest: str
+
+    def changes(self, new: Identity) -> list[str]:
+        """Return a phrase for each setting that differs in ``new``."""
+        return list(_differences(self.settings, plain(new.settings)))
+
+
+def _differences(old: object, new: object, path: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+    elif old != new:
+        yield f"{path} was {_brief(old)} and is now {_brief(new)}"
+
+
+def _brief(value: object) -> str:
+    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else f"{text[:59]}…"
 
 
 @dataclass(frozen=True)
@@ -44,12 +71,9 @@ class Submission:
     origin: Json = field(default_factory=dict)
     #: Plug-ins that a worker must have, as ``fairtune.plugins.requirement`` names them.
     requires: tuple[str, ...] = ()
-    #: Works out the ``settings`` and ``digest`` that the first release gave the same study file.
-    as_first_released: Callable[[], tuple[Json, str]] | None = None
-    #: Tells whether a job that an earlier release stored holds this table, however it split it.
-    holds_table: Callable[[JobStorage], bool] | None = None
-    #: By section, the earlier defaults of the keys that were left unset. A stored job keeps them.
-    earlier_defaults: Json = field(default_factory=dict)
+    #: Given this job's identity, and the identity, format and storage of a stored job of its name,
+    #: returns the identity to compare with that one. See ``fairtune.migrations.submissions``.
+    identity_beside: Callable[[Identity, Identity, int, JobStorage], Identity] | None = None
     #: False leaves the holdout unread. Submitting the job again with True concludes it anew.
     test: bool = True
     #: Why the job may not be started. One that is stored already keeps its work and its result.

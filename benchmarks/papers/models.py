@@ -12,10 +12,10 @@ from fairtune.data.refining import refined
 from fairtune.errors import DivergedError
 from fairtune.fairness.catalogue import measure
 from fairtune.fairness.limit import signed_gaps
+from fairtune.migrations.defaults import with_first_defaults
 from fairtune.models.problem import Problem
 from fairtune.spec import load_study, with_keys
 from fairtune.training import lambda_search, search_space
-from fairtune.training.first_release import with_first_defaults
 from fairtune.training.trial_trainer import TrialTrainer, seed_for
 
 

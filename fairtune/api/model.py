@@ -54,8 +54,8 @@ class Model:
     model's cautions, and if its verdict is not ``confirmed``. They all take:
 
     - ``frame``: a DataFrame whose columns may be in any order; extra ones are ignored.
-    - ``**reading``: what the cells leave open: ``decimal`` and ``date_order`` as in a study file,
-      and ``folder``, to which image paths are relative.
+    - ``**reading``: ``decimal`` and ``date_order``, which say how to read cells of text as in a
+      study file, and ``folder``, to which image paths are relative.
     """
 
     def __init__(self, saved: SavedModel, folder: Path | None = None) -> None:
@@ -63,6 +63,7 @@ class Model:
 
     @property
     def task(self) -> TaskKind:
+        """``classification`` or ``regression``."""
         return self._saved.schema.task.kind
 
     @property
@@ -77,6 +78,7 @@ class Model:
 
     @property
     def verdict(self) -> Verdict | None:
+        """The verdict of the model's study: ``confirmed``, ``unconfirmed`` or ``not_met``."""
         return self._saved.provenance.verdict
 
     @property
@@ -108,15 +110,30 @@ class Model:
         return spelt if self._saved.provenance.text_labels else _typed(spelt)
 
     def predict(self, frame: Tabular, **reading: Any) -> NDArray[Any]:
-        """Return (n,) labels of the training data's own type, or the regression values."""
+        """Return (n,) labels of the training data's own type, or the regression values.
+
+        Args:
+            frame: A table of n rows with the model's ``features``, in any order.
+            **reading: ``decimal``, ``date_order`` and ``folder``, as the class describes them.
+        """
         return self._predictions(self._saved.scores(self._encode(frame, reading)))
 
     def scores(self, frame: Tabular, **reading: Any) -> Floats:
-        """Return (n,) probabilities of the favourable label, or the regression values."""
+        """Return (n,) probabilities of the favourable label, or the regression values.
+
+        Args:
+            frame: A table of n rows with the model's ``features``, in any order.
+            **reading: ``decimal``, ``date_order`` and ``folder``, as the class describes them.
+        """
         return self._saved.shown(self._saved.scores(self._encode(frame, reading)))
 
     def predict_proba(self, frame: Tabular, **reading: Any) -> Floats:
-        """Return (n, 2) probabilities: of the other label, then of the favourable one."""
+        """Return (n, 2) probabilities: of the other label, then of the favourable one.
+
+        Args:
+            frame: A table of n rows with the model's ``features``, in any order.
+            **reading: ``decimal``, ``date_order`` and ``folder``, as the class describes them.
+        """
         if self.task == "regression":
             raise InputError("A regression model gives no probabilities. Use predict.")
         scores = self._saved.scores(self._encode(frame, reading))

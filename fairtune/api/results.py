@@ -45,6 +45,7 @@ class Result(Summarised):
 
     @classmethod
     def fetch(cls, store: Store, name: str, choose: str | None = None) -> Result:
+        """Read the study ``name`` from ``store``, with its model or the alternative ``choose``."""
         _study_status(store, name)
         content, job_storage = store.result(name), store.job_storage(name)
         if choose is None:
@@ -56,10 +57,12 @@ class Result(Summarised):
 
     @property
     def name(self) -> str:
+        """The name under which the storage holds the study."""
         return self._result.study
 
     @property
     def verdict(self) -> Verdict:
+        """``confirmed``, ``unconfirmed`` or ``not_met``."""
         return self._result.verdict
 
     @property

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,14 +25,14 @@ from fairtune.data.refining import refined
 from fairtune.files import temporary_folder
 from fairtune.folders import write_folder
 from fairtune.jobs import Submission
+from fairtune.migrations.submissions import EarlierIdentity
 from fairtune.pool.store import JobStatus, Store
 from fairtune.pool.workers import devices
 from fairtune.spec import load_study, study_from_keywords, to_toml
 from fairtune.spec.study import StudySpec
 from fairtune.study.feasibility import check_study
 from fairtune.study.submission import submission
-from fairtune.training import first_release, search_space
-from fairtune.training.earlier_table import holds_table
+from fairtune.training import search_space
 
 if TYPE_CHECKING:
     from fairtune.tables.frames import Tabular
@@ -60,7 +60,7 @@ class Study:
         search_space.pairs_of(spec)
         command = f"fairtune run {shlex.quote(Path(path).name)}"
         read = partial(load_dataset, base=Path(path).parent)
-        return cls.of(spec, read(spec), command)._known_as_first_released(spec, read)
+        return cls.of(spec, read(spec), command, read=read)
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
@@ -71,8 +71,7 @@ class Study:
         spec = study_from_keywords(**keys)
         more = None if more is None else as_frame(more)
         read = partial(dataset_from_frame, frame=frame, unlabelled=more)
-        study = cls.of(spec, read(spec), text_labels=holds_text(frame, spec.data.target))
-        return study._known_as_first_released(spec, read)
+        return cls.of(spec, read(spec), read=read, text_labels=holds_text(frame, spec.data.target))
 
     @classmethod
     def of(
@@ -81,9 +80,13 @@ class Study:
         dataset: Dataset,
         command: str | None = None,
         *,
+        read: Callable[..., Dataset] | None = None,
         text_labels: bool = False,
     ) -> Study:
-        """``text_labels`` says that a label such as "1" is a string, and is to stay one."""
+        """Check and pack a study. ``read`` reads its table again, for other settings.
+
+        ``text_labels`` says that a label such as "1" is a string, and is to stay one.
+        """
         dataset = refined(spec, dataset)
         doubts = check_study(spec.deciding(dataset.summary.default_decision), dataset)
         screening = screen(dataset, spec.data.known_beforehand)
@@ -91,12 +94,8 @@ class Study:
         origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
         refusal = dataset.refusal or direction_refusal(spec) or leak_refusal(dataset)
         job = submission(spec, dataset, notes, origin)
-        job = replace(job, refusal=refusal, holds_table=partial(holds_table, dataset))
+        job = replace(job, refusal=refusal, identity_beside=EarlierIdentity(spec, dataset, read))
         return cls(job, [] if refusal else notes)
-
-    def _known_as_first_released(self, spec: StudySpec, read: Callable[..., Dataset]) -> Study:
-        identity = cache(partial(first_release.identity, spec, partial(read, plain=True)))
-        return replace(self, job=replace(self.job, as_first_released=identity))
 
     def testing(self, test: bool) -> Study:
         """Return the study, which leaves its holdout unread unless it is to ``test``."""

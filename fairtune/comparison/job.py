@@ -20,7 +20,7 @@ from fairtune.data.dataset import Dataset
 from fairtune.errors import DivergedError
 from fairtune.files import to_json
 from fairtune.jobs import Conclusion, JobStorage, Plan, Submission, TrialRecord, TrialResult
-from fairtune.migrations.defaults import with_earlier_defaults
+from fairtune.migrations.defaults import comparison_settings
 from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
 from fairtune.results.comparison import ModelKey
@@ -37,7 +37,7 @@ def submission(
     """Pack a comparison, under a name that changes with whatever would change its result."""
     blobs, digest = pack_splits(datasets, about)
     # The design is text, since the order of its varied keys matters and a database may change it.
-    study = with_earlier_defaults(spec)
+    study = comparison_settings(spec)
     settings = {"format": FORMAT, "study": study, "design": to_json(asdict(design))}
     fingerprint = about.summary.fingerprint
     identity = json.dumps([settings, digest, fingerprint], sort_keys=True)

@@ -19,10 +19,10 @@ from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.refining import refined
 from fairtune.errors import InputError
 from fairtune.jobs import Submission
+from fairtune.migrations.defaults import with_first_defaults
 from fairtune.results.comparison import ComparisonResult, spelt
 from fairtune.spec import load_study, study_from_keywords, to_toml, with_keys
 from fairtune.tables.frames import Tabular, with_columns
-from fairtune.training.first_release import with_first_defaults
 from fairtune.training.search_space import check_hyperparameters
 from fairtune.training.stored_dataset import About
 from fairtune.types import Params
@@ -45,8 +45,8 @@ class PreparedComparison:
     ) -> "PreparedComparison":
         """``keys`` are those of the study file, and ``options`` those of ``design_of``.
 
-        The splits are plain ones, as in the papers. The name is a hash of the settings, so the
-        first release's defaults let a comparison that it stored be found again.
+        The splits are plain ones, as in the papers. A comparison is named by a hash of its
+        settings, so its defaults are fixed in ``migrations``.
         """
         if isinstance(source, str | os.PathLike):
             spec = with_keys(with_first_defaults(load_study(Path(source))), keys or {})

@@ -124,9 +124,12 @@ def dependence(cohort: Cohort, *, ranked: bool = True) -> float | None:
 def chatterjee_xi(sensitive: ArrayLike, scores: ArrayLike) -> float | None:
     """Return ξ(sensitive, scores): near 0 if independent, near 1 if ``sensitive`` fixes the score.
 
-    Both are (n,). ``sensitive`` may hold numbers, text or anything else that sorts; its ties are
-    averaged exactly, and without ties this equals ``scipy.stats.chatterjeexi``. Rows where it is
-    missing take no part. Constant scores give ``None``.
+    Without ties this equals ``scipy.stats.chatterjeexi``. Constant scores give ``None``.
+
+    Args:
+        sensitive: (n,) numbers, text or anything else that sorts. The result is averaged exactly
+            over every order of its ties, and rows where it is missing take no part.
+        scores: (n,) numbers, none of them NaN.
     """
     attribute, values = np.asarray(sensitive), np.asarray(scores, dtype=np.float64)
     if attribute.ndim != 1 or attribute.shape != values.shape:

@@ -36,6 +36,7 @@ def _join(parts: Sequence[NDArray[Scalar] | None]) -> NDArray[Scalar] | None:
 class Sensitive:
     """One sensitive column, or the combination of all of them, for some rows."""
 
+    #: The column's name, and the names of its k groups.
     name: str
     groups: tuple[str, ...]
     #: (n,) index into ``groups``; -1 where the value is unknown.
@@ -46,7 +47,7 @@ class Sensitive:
     #: (n,) for a continuous attribute that is used directly, NaN where unknown. Its ``groups``
     #: are then ranges that serve the report's tables alone.
     values: Floats | None = None
-    #: Index into ``groups`` of a group in the target. Each other is then compared with it alone.
+    #: Index into ``groups`` of a group in the target. The others are compared only with it.
     reference: int | None = None
     #: (n, k) for estimated groups; what a row lacks of 1 is some other group, and a row of NaN is
     #: unknown. ``codes`` is then one draw from them, which no figure rests on.
@@ -84,6 +85,7 @@ class Sensitive:
 
     @property
     def estimated(self) -> bool:
+        """Whether the groups are given as probabilities."""
         return self.probabilities is not None
 
     def as_drawn(self) -> Sensitive:
@@ -99,6 +101,7 @@ class Sensitive:
 
     @property
     def has_recorded(self) -> bool:
+        """Whether any row has its true group beside the probabilities."""
         return self.recorded is not None and bool(self.is_recorded.any())
 
     def as_recorded(self) -> Sensitive:
@@ -146,6 +149,7 @@ class Sensitive:
         return np.asarray(totals / (weights[known].sum() or 1.0))
 
     def take(self, rows: Ints | Bools) -> Sensitive:
+        """Return the attribute for some ``rows``, given as positions or as an (n,) mask."""
         return replace(
             self,
             codes=self.codes[rows],
@@ -162,10 +166,13 @@ class Outcomes:
 
     #: Higher is more favourable. A probability, a regression output, or the decision as 0 or 1.
     scores: Floats
+    #: Whether each row gets the favourable decision.
     selected: Bools
+    #: The rows' groups, in each attribute.
     sensitive: tuple[Sensitive, ...]
     #: 1 for favourable and 0 otherwise, or the regression target. An audit may have none, or NaN.
     labels: Floats | None = None
+    #: What the scores predict, and which way is favourable.
     task: Task = field(default_factory=LogLoss)
     #: What each row stands for. With ``strata``, these come from ``Strata.standing_for``.
     weights: Floats | None = None
@@ -180,6 +187,7 @@ class Outcomes:
     mirror: float = 0.0
 
     def take(self, rows: Ints | Bools) -> Outcomes:
+        """Return the outcomes of some ``rows``, given as positions or as an (n,) mask."""
         return Outcomes(
             self.scores[rows],
             self.selected[rows],
@@ -195,7 +203,7 @@ class Outcomes:
 
     @property
     def sign(self) -> int:
-        """What turns the scores into their own units."""
+        """1 where a higher value is favourable, and -1 where a lower one is."""
         return self.task.sign
 
     def in_own_units(self, values: Floats) -> Floats:

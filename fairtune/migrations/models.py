@@ -64,3 +64,12 @@ def profile_from_result(folder: Path, fingerprint: str) -> tuple[Json, list[Json
                 attributes.append({"name": name, "groups": list(groups), "in_target": in_target})
             return result.record.settings, attributes
     return None
+
+
+def cautions_in_result(fingerprint: str, path: Path) -> list[Json]:
+    """Return the cautions of a model of release 0.2, from a ``result.json`` that is about it."""
+    try:
+        result = json.loads(path.read_bytes())
+        return list(result["cautions"]) if result["selected"]["fingerprint"] == fingerprint else []
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

@@ -7,7 +7,6 @@ checksum of their own, and new wording does not change a model's fingerprint.
 import hashlib
 import json
 from collections.abc import Iterable
-from pathlib import Path
 
 from fairtune.files import to_json
 from fairtune.results.record import Record
@@ -37,12 +36,3 @@ def read_cautions(fingerprint: str, content: bytes) -> tuple[ModelCaution, ...]:
     if document["checksum"] != _checksum(fingerprint, document["cautions"]):
         raise ValueError(f"{CAUTIONS} was changed after it was written, or is another model's")
     return tuple(map(ModelCaution.from_json, document["cautions"]))
-
-
-def cautions_in_result(fingerprint: str, path: Path) -> list[Json]:
-    """Return the cautions in a ``result.json``, if there is one and it is about this model."""
-    try:
-        result = json.loads(path.read_bytes())
-        return list(result["cautions"]) if result["selected"]["fingerprint"] == fingerprint else []
-    except (OSError, ValueError, KeyError, TypeError):
-        return []

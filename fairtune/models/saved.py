@@ -18,13 +18,13 @@ from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.folders import locked
 from fairtune.metrics import Outcomes
+from fairtune.migrations.models import cautions_in_result
 from fairtune.models import registry
 from fairtune.models.adjusted import POINTS, Adjusted
 from fairtune.models.cautions import (
     CAUTIONS,
     ModelCaution,
     cautions_file,
-    cautions_in_result,
     read_cautions,
 )
 from fairtune.models.incumbent import Corrected, IncumbentStart
@@ -85,7 +85,7 @@ class SavedModel:
     #: A row is selected when its score is above this. Both are negated if lower is favourable.
     threshold: float
     provenance: Provenance = field(default_factory=Provenance)
-    #: Only a delivered model has one, and none of format 1.
+    #: Only a delivered model can have one.
     profile: Profile | None = None
     cautions: tuple[ModelCaution, ...] = ()
     #: The family that read it, which for a user's own need not be known to this process by name.
@@ -195,7 +195,7 @@ class SavedModel:
         given: Family | None,
         result: Path | None = None,
     ) -> SavedModel:
-        """A model from before cautions had a file takes those of its study's ``result``."""
+        """Read a model's files. If it has no file of cautions, they come from the ``result``."""
         try:
             manifest = json.loads(written := read(MANIFEST))
             if manifest["format"] > FORMAT:

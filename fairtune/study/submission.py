@@ -2,7 +2,6 @@
 
 from fairtune.data.dataset import Dataset
 from fairtune.jobs import Stage, Submission
-from fairtune.migrations.defaults import earlier_defaults
 from fairtune.models import registry as families
 from fairtune.penalties import registry as penalties
 from fairtune.search import sweep
@@ -34,5 +33,4 @@ def submission(spec: StudySpec, dataset: Dataset, warnings: list[str], origin: J
         blobs=blobs,
         origin=origin,
         requires=tuple(sorted(needed)),
-        earlier_defaults=earlier_defaults(spec),
     )

@@ -82,11 +82,11 @@ class Store:
         If the same job is there already it is kept, and queued again if it had failed or was
         cancelled. Another job of that name is an ``InputError``.
         """
-        from fairtune.pool.store.submitting import submit, with_earlier_split
+        from fairtune.pool.store.submitting import as_stored, submit
 
         for job in self._rows(sa.select(jobs).where(jobs.c.name == submission.name)):
             storage = DatabaseJobStorage(self._database, job)
-            submission = with_earlier_split(job, storage, submission)
+            submission = as_stored(job, storage, submission)
         job_id = uuid.uuid4().hex
         return self._writable().write(lambda c: submit(c, job_id, submission), locked=False)
 

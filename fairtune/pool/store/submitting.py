@@ -1,28 +1,21 @@
 """Adding a job, or recognising one that is there already."""
 
-import json
 import shlex
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
 
 from fairtune.errors import InputError
-from fairtune.files import plain
-from fairtune.jobs import JobStorage, Submission
-from fairtune.migrations.defaults import as_stored
+from fairtune.jobs import Identity, JobStorage, Submission
 from fairtune.pool.store import blobs, transitions
 from fairtune.pool.store.database import NOW, lock
 from fairtune.pool.store.job_storage import is_to_be_tested
 from fairtune.pool.store.optuna_sync import StageStudy
 from fairtune.pool.store.schema import JOB_FORMAT, Row, chunks, jobs, looks
-from fairtune.types import Json
 from fairtune.version import __version__
 
 _LONGEST_NAME = 200
 _MOST_SHOWN = 4
-#: The first format of job in which a person keeps their part.
-_SPLIT_BY_LOTS = 3
 
 
 def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
@@ -33,11 +26,9 @@ def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bo
             f"{name!r} can't be a study's name. Use 1 to {_LONGEST_NAME} printable characters."
         )
     named = sa.select(jobs).where(jobs.c.name == name)
-    if (job := connection.execute(named).first()) is not None:
-        submission = _as_stored(job, submission)  # slow, so before the lock
-    elif submission.refusal:
-        raise InputError(submission.refusal)
-    else:
+    if connection.execute(named).first() is None:
+        if submission.refusal:
+            raise InputError(submission.refusal)
         blobs.write(connection, job_id, submission.blobs)  # slow, so before the lock
         lock(connection)
         if connection.execute(named).first() is None:
@@ -89,46 +80,20 @@ def _add(connection: sa.Connection, job_id: str, submission: Submission) -> None
     )
 
 
-def with_earlier_split(job: Row, storage: JobStorage, submission: Submission) -> Submission:
-    """Return the submission with a job's digest, if an earlier release made that of its table."""
-    if (
-        job.format >= _SPLIT_BY_LOTS
-        or job.kind != submission.kind
-        or job.digest == submission.digest
-    ):
+def as_stored(job: Row, storage: JobStorage, submission: Submission) -> Submission:
+    """Return the submission with the identity that is to be compared with the stored ``job``'s."""
+    if submission.identity_beside is None or job.kind != submission.kind:
         return submission
-    if not (submission.holds_table and submission.holds_table(storage)):
-        return submission
-    first = submission.as_first_released
-    return replace(
-        submission,
-        digest=job.digest,
-        as_first_released=first and (lambda: (first()[0], job.digest)),
-    )
+    found = submission.identity_beside(_identity(submission), _identity(job), job.format, storage)
+    return replace(submission, settings=found.settings, digest=found.digest)
 
 
-def _as_stored(job: Row, submission: Submission) -> Submission:
-    """Return the submission with the first release's defaults, if the job is nearer to those."""
-
-    def distance(one: Submission) -> tuple[int, bool]:
-        return len(list(_differences(job.settings, plain(one.settings)))), job.digest != one.digest
-
-    def with_defaults(settings: Json) -> Json:
-        return as_stored(settings, submission.earlier_defaults, job.settings)
-
-    submission = replace(submission, settings=with_defaults(submission.settings))
-    if submission.as_first_released is None or not any(distance(submission)):
-        return submission
-    try:
-        settings, digest = submission.as_first_released()
-    except InputError:  # so that release could not have stored it
-        return submission
-    first = replace(submission, settings=with_defaults(settings), digest=digest)
-    return min(submission, first, key=distance)
+def _identity(job: Row | Submission) -> Identity:
+    return Identity(job.settings, job.digest)
 
 
 def _require_same(job: Row, submission: Submission) -> None:
-    changes = list(_differences(job.settings, plain(submission.settings)))
+    changes = _identity(job).changes(_identity(submission))
     if len(changes) > _MOST_SHOWN:
         changes[_MOST_SHOWN:] = [f"and {len(changes) - _MOST_SHOWN} more"]
     if job.kind != submission.kind:
@@ -143,16 +108,3 @@ def _require_same(job: Row, submission: Submission) -> None:
         f"The storage already holds {job.name!r}, {what}. Give this study another name, or remove "
         f"the old one with `fairtune delete {shlex.quote(job.name)}`."
     )
-
-
-def _differences(old: object, new: object, path: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
-    elif old != new:
-        yield f"{path} was {_brief(old)} and is now {_brief(new)}"
-
-
-def _brief(value: object) -> str:
-    text = "not set" if value is None else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 60 else f"{text[:59]}…"
