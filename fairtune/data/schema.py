@@ -54,6 +54,10 @@ class Encoder:
     name: str
     #: Its commit there, or "sha256:" and a hash of the folder's files.
     revision: str
+    #: The most tokens that are read of a text, if the model can take so many.
+    length: int
+    #: Whether a text's vector is that of its first token, or the mean of all.
+    pooling: Literal["first", "mean"]
     #: Whether a model fine-tunes it, and so needs each text's tokens too.
     is_tuned: bool = False
 

@@ -34,7 +34,7 @@ def encode_text(encoder: Encoder, column: Column) -> tuple[NDArray[np.float32], 
     """Return the vector and the tokens of each of a column's values. A blank has neither."""
     from fairtune.data.features.pretrained import load_encoder
 
-    loaded, filled = load_encoder(encoder.name, encoder.revision), ~column.blank
+    loaded, filled = load_encoder(encoder), ~column.blank
     tokens = np.full((len(filled), loaded.length), -1, np.int32)
     tokens[filled] = loaded.tokens(column.spellings(filled))
     if (tokens[:, -1] >= 0).any():

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -46,19 +47,25 @@ def choose_encoder(name: str | None, base: Path, *, is_tuned: bool) -> tuple[Enc
     if (folder := base / Path(name).expanduser()).is_dir():
         name, revision = str(folder.resolve()), _digest(folder)
     else:
-        revision = _download(name, None).name
-    return Encoder(name, revision, is_tuned), load_encoder(name, revision).size
+        folder = _download(name, None)
+        revision = folder.name
+    length = min(_setting(folder / _SENTENCES, "max_seq_length") or _LONGEST, _LONGEST)
+    is_first = _setting(folder / _POOLING, "pooling_mode_cls_token")
+    encoder = Encoder(name, revision, length, "first" if is_first else "mean", is_tuned)
+    return encoder, load_encoder(encoder).size
 
 
-def load_encoder(name: str, revision: str, device: str | None = None) -> Pretrained:
+def load_encoder(encoder: Encoder, device: str | None = None) -> Pretrained:
     """Return an encoder on ``device``, which by default is the GPU if there is one."""
-    return _load(name, revision, device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    return _load(replace(encoder, is_tuned=False), device)
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, revision: str, device: str) -> Pretrained:
+def _load(encoder: Encoder, device: str) -> Pretrained:
     _require_extra()
-    if Encoder(name, revision).is_folder:
+    name, revision = encoder.name, encoder.revision
+    if encoder.is_folder:
         folder = Path(os.environ.get(_MOVED) or name)
         if not folder.is_dir() or _digest(folder) != revision:
             raise InputError(
@@ -68,7 +75,7 @@ def _load(name: str, revision: str, device: str) -> Pretrained:
     else:
         folder = _download(name, revision)
     try:
-        return Pretrained(folder, device)
+        return Pretrained(folder, encoder, device)
     except Exception as error:  # transformers and its tokenizers raise errors of many kinds
         raise InputError(
             f"The encoder {name!r} can't be used: {_cause(error)}. Choose a text encoder that has "
@@ -99,7 +106,8 @@ def _download(name: str, revision: str | None) -> Path:
 
     try:
         with suppress(LocalEntryNotFoundError):
-            if any((cached := fetch(offline=True)).glob("*.safetensors")):
+            # A model that was fetched once scores without a connection.
+            if revision and any((cached := fetch(offline=True)).glob("*.safetensors")):
                 return cached
         return fetch(offline=False)
     except Exception as error:  # the hub's HTTP library has errors of its own
@@ -120,13 +128,16 @@ def _digest(folder: Path) -> str:
 
 
 def _setting(path: Path, key: str) -> Any:
-    return json.loads(path.read_bytes()).get(key) if path.is_file() else None
+    try:
+        return json.loads(path.read_bytes()).get(key) if path.is_file() else None
+    except ValueError as error:
+        raise InputError(f"The encoder's file {path} is damaged. Copy it again.") from error
 
 
 class Pretrained:
     """Turns a text into one vector of length 1. Its weights never change."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, encoder: Encoder, device: str) -> None:
         from transformers import AutoModel, AutoTokenizer
         from transformers.utils import logging
 
@@ -144,12 +155,11 @@ class Pretrained:
         self.lock = threading.RLock()
         #: The most tokens that are read of a text.
         self.length: int = min(
-            _setting(folder / _SENTENCES, "max_seq_length") or _LONGEST,
+            encoder.length,
             getattr(self.model.config, "max_position_embeddings", _LONGEST),
             self._tokenizer.model_max_length,
-            _LONGEST,
         )
-        self._pools_first = bool(_setting(folder / _POOLING, "pooling_mode_cls_token"))
+        self._pools_first = encoder.pooling == "first"
         self.size: int = self.encoded(self.tokens(["A first text."])).shape[1]
         self._known: dict[bytes, NDArray[np.float32]] = {}
 

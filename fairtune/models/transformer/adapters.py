@@ -27,7 +27,7 @@ _REMEMBERED = 2**30
 
 @lru_cache(maxsize=1)
 def tunable(encoder: Encoder, layers: int, device: str | None = None) -> Tunable:
-    pretrained = load_encoder(encoder.name, encoder.revision, device)
+    pretrained = load_encoder(encoder, device)
     try:
         return Tunable(pretrained, layers)
     except (AttributeError, IndexError, RuntimeError, StopIteration, TypeError) as error:

@@ -56,6 +56,7 @@ def study(family):
     return fairtune.tune(frame, **KEYS, **SMALL, **more, text="notes", family=family)
 
 
+@cache
 def downloaded():
     read(people(100), text="notes")
     return snapshot_download(pretrained.DEFAULT, allow_patterns="*.json", local_files_only=True)
@@ -78,7 +79,7 @@ def test_vectors_are_those_of_the_encoder_s_own_recipe():
 
 def test_each_distinct_text_is_encoded_once():
     schema, seen = read(people(100), text="notes").schema, []
-    model = pretrained.load_encoder(schema.encoder.name, schema.encoder.revision).model
+    model = pretrained.load_encoder(schema.encoder).model
     frame = pd.DataFrame({"notes": ["one new text", "and another new text"] * 50, "years": 0})
     with model.register_forward_hook(lambda _, given, made: seen.append(len(made[0]))):
         encode_frame(schema, frame)
@@ -94,7 +95,7 @@ def test_free_text_is_recognised_and_never_left_out_in_silence(tmp_path):
     assert dataset.summary.ignored["notes"] == "free text that data.text does not list"
     assert any("'notes' looks like free text, and is left out" in one for one in dataset.warnings)
     frame.drop(columns="years").to_csv(tmp_path / "t.csv", index=False)
-    written = init(tmp_path / "t.csv", target="hired", favourable="yes", sensitive="sex")
+    written = init(tmp_path / "t.csv", output=tmp_path / "t.toml", **KEYS)
     assert (written.spec.data.text, written.spec.data.drop) == (["notes"], ["address"])
 
 
@@ -126,6 +127,15 @@ def test_a_folder_s_code_and_pickles_are_never_run(tmp_path):
     with pytest.raises(InputError, match="needs no code of its own"):
         read(people(100), text="notes", encoder=str(folder))
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_encoder_s_own_pooling_and_length_are_recorded(tmp_path):
+    folder = shutil.copytree(downloaded(), tmp_path / "own")
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 5}')
+    dataset = read(people(100), text="notes", encoder=str(folder))
+    assert (dataset.schema.encoder.pooling, dataset.schema.encoder.length) == ("first", 5)
+    assert any("longer than the 5 tokens" in one for one in dataset.warnings)
 
 
 def test_a_folder_is_known_by_its_files(tmp_path, monkeypatch):
