@@ -12,18 +12,19 @@ from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
 from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
+from fairtune.migrations.results import alternatives_of
 from fairtune.models.own.offers import offered
 from fairtune.models.saved import SavedModel, unzipped, with_cautions
 from fairtune.pool.store import JobStatus, Store
 from fairtune.report import render_report
-from fairtune.report.cautions.study import study_cautions
+from fairtune.report.study.cautions import study_cautions
 from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.study.untested import verdict_of
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
 from fairtune.search.calibration import Calibrator
 from fairtune.spec.rules import RULES
-from fairtune.study.alternatives import alternatives_of, chosen
+from fairtune.study.alternatives import chosen
 from fairtune.study.result import MODEL
 from fairtune.training.stored_dataset import StoredDataset
 from fairtune.types import Json, Verdict
@@ -181,7 +182,7 @@ def calibrate(
                 f"not aim at. Give --limit for {spec.limit.metric}, or run a study with that rule."
             )
         limit = preset.limit
-    # A finished study keeps its own answer, whichever release fitted its curves.
+    # For its own limit, a finished study gives the answer that is in its result.
     if stored.get("limit") == limit:
         return stored
     return calibrator.calibration(limit).to_json()

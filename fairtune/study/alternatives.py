@@ -2,8 +2,9 @@
 
 from fairtune.errors import InputError, suggest
 from fairtune.jobs import JobStorage
+from fairtune.migrations.results import alternatives_of
 from fairtune.models.saved import fingerprint
-from fairtune.results.study import Alternative, ModelFigures, ModelOrigin, StudyResult
+from fairtune.results.study import Alternative, ModelOrigin, StudyResult
 from fairtune.search.sweep_state import SweepPlan
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, candidate_of
@@ -16,26 +17,6 @@ _NOT_PASSED = (
     "This model was chosen after the study's test, which it did not pass or was not part of. "
     "Only new rows can confirm it."
 )
-
-
-def alternatives_of(result: StudyResult) -> list[Alternative]:
-    """Return a study's stored models. The first release kept the baseline and the delivered one."""
-    if result.alternatives or result.selected is None:
-        return result.alternatives
-
-    def listed(model: ModelFigures) -> Alternative:
-        delivered = (model.stage, model.trial) == (selected.stage, selected.trial)
-        figures = {"utility": result.utility, "metric": result.target.metric}
-        return Alternative(
-            **_origin(model).given(),
-            id=f"{model.stage}-{model.trial}",
-            validation={key: model.validation[name] for key, name in figures.items()},
-            confirmed=delivered and result.verdict == "confirmed",
-            delivered=delivered,
-        )
-
-    selected = result.selected
-    return list({one.id: one for one in map(listed, (result.baseline, selected))}.values())
 
 
 def chosen(

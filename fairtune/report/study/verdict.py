@@ -1,6 +1,5 @@
 """A study in plain sentences, for the terminal, a notebook and the report's first screen."""
 
-from fairtune.report.cautions.study import study_cautions, without_outcome
 from fairtune.report.numbers import (
     capital,
     count,
@@ -12,6 +11,7 @@ from fairtune.report.numbers import (
     significant,
 )
 from fairtune.report.study.advice import advice
+from fairtune.report.study.cautions import study_cautions, without_outcome
 from fairtune.report.study.cost import against_baseline, against_incumbent, pricing, profits
 from fairtune.report.study.notes import share_selected, traded
 from fairtune.report.study.testable import among_testable, partial_claim

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fairtune.data.checks.memorised import memorised_warning
+from fairtune.migrations.results import cautions_in_warnings, dropped_without_outcome
 from fairtune.report.cautions import groups, rows
 from fairtune.report.cautions.calibration import miscalibrated
 from fairtune.report.numbers import capital, listing, percent, plural, quoted, sentences
@@ -10,16 +11,11 @@ from fairtune.report.strata import StrataView, strata_cautions
 from fairtune.report.study.directions import turned
 from fairtune.report.study.view import View
 from fairtune.report.terms import UTILITY_TERMS
-from fairtune.results.cautions import Caution, CautionKind
+from fairtune.results.cautions import Caution
 
 #: A model that keeps less of what the baseline gains over a constant is of little use.
 _LITTLE = 1 / 3
 _NO_OUTCOME = "missing target"
-#: The first release kept these facts only as warnings, which hold these words.
-_WARNED: dict[CautionKind, str] = {
-    "leak": "alone gives away the target",
-    "copied_rows": "are exact copies of training rows",
-}
 
 
 def study_cautions(view: View) -> list[Caution]:
@@ -32,7 +28,8 @@ def study_cautions(view: View) -> list[Caution]:
         *_useless(view),
         *_leaks(view),
         *rows.copied(data.copies),
-        *_of_first_release(view),
+        *cautions_in_warnings(view.result),
+        *_dropped(view),
         *_reused(view),
         *_reversed(view),
         *miscalibrated(view.selected.explanation if view.selected else None),
@@ -129,15 +126,8 @@ def _leaks(view: View) -> Iterator[Caution]:
         )
 
 
-def _of_first_release(view: View) -> Iterator[Caution]:
-    data = view.data
-    if data.group_shares:
-        return
-    for kind, words in _WARNED.items():
-        for warning in view.result.warnings:
-            if words in warning:
-                yield Caution(kind=kind, message=warning)
-    lacking = data.dropped.get(_NO_OUTCOME, 0)
+def _dropped(view: View) -> Iterator[Caution]:
+    data, lacking = view.data, dropped_without_outcome(view.result)
     if lacking >= rows.MANY_UNLABELLED * (data.rows + lacking):
         told = f"The study left out {plural(lacking, 'row')} without an outcome."
         yield from rows.unlabelled(told, many=True)
