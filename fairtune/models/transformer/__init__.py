@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 class Transformers(Family):
+    extra = ("text", "transformers")
     takes_monotone = True
     correction_keys = ("correction_rate", "correction_ridge")
 
