@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtr
 from scipy.stats import binom
 
 from fairtune.data.groups.within import with_table_sizes
@@ -24,7 +25,7 @@ from fairtune.metrics.within import Within
 from fairtune.tasks import Squared
 from fairtune.types import Floats, Ints
 
-#: The truth is measured on about so many rows.
+#: Where it is not known exactly, the truth is measured on about so many rows.
 _POPULATION = 2_000_000
 
 
@@ -85,9 +86,21 @@ class Jobs:
         pay = pay[people] * random.lognormal(0, 0.1, len(people))
         return replace(outcomes.take(people), scores=pay, selected=pay > self.cut, clusters=people)
 
+    def _pooled_rates(self) -> Floats:
+        """Return the exact ones. A job of n rows is expected to weigh (n − 1) · p · (1 − p)."""
+        sizes = np.repeat(list(self.sizes), list(self.sizes.values()))
+        shares = self.share * (1 - self._levels / 2)
+        factors = np.where(sizes < 10, self.factor_in_small or self.factor, self.factor)
+        logs = self._levels / 2 + np.log([factors, np.ones(len(sizes))]) - np.log(self.cut)
+        weights = (sizes - 1) * shares * (1 - shares)
+        return np.asarray(np.average(ndtr(logs / float(self.noise)), axis=1, weights=weights))
+
     def truth(self, metric: str) -> float:
         if metric == "mean_ratio":
             return self.factor
+        if metric in ("dp_gap", "impact_ratio") and not self.weighted and self.repeats == 1:
+            low, high = self._pooled_rates()
+            return float(high - low if metric == "dp_gap" else low / high)
         copies = _POPULATION // sum(rows * count for rows, count in self.sizes.items())
         kind = find_metric(metric)
         value = kind.value(kind.cohorts(self.table(np.random.default_rng(10**6), copies)))

@@ -73,8 +73,14 @@ class Model:
 
     @property
     def threshold(self) -> float:
-        """A row is selected when its score is above this."""
+        """A row is selected when its score is above this, unless it has one of ``thresholds``."""
         return self._saved.shown_threshold
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """With ``select_within``, the threshold of each value that has its own."""
+        own = self._saved.own_thresholds
+        return own.shown(self._saved.schema) if own else {}
 
     @property
     def verdict(self) -> Verdict | None:
@@ -116,7 +122,8 @@ class Model:
             frame: A table of n rows with the model's ``features``, in any order.
             **reading: ``decimal``, ``date_order`` and ``folder``, as the class describes them.
         """
-        return self._predictions(self._saved.scores(self._encode(frame, reading)))
+        features = self._encode(frame, reading)
+        return self._predictions(features, self._saved.scores(features))
 
     def scores(self, frame: Tabular, **reading: Any) -> Floats:
         """Return (n,) probabilities of the favourable label, or the regression values.
@@ -164,10 +171,12 @@ class Model:
         why = Reasons(self._saved, reasons, reason_values, wording, refused_only)
         features = self._encode(rows, reading, *wording.warnings(schema))
         scores = self._saved.scores(features)
-        columns = {"prediction": self._predictions(scores)}
+        columns = {"prediction": self._predictions(features, scores)}
         if self.task == "classification":
             columns["score"] = scores
-        columns |= why.columns(features, scores > self._saved.threshold, partial(_cells, rows))
+        columns |= why.columns(
+            features, self._saved.selected(features, scores), partial(_cells, rows)
+        )
         return pd.DataFrame(columns, frame.index if isinstance(frame, pd.DataFrame) else None)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
@@ -188,10 +197,10 @@ class Model:
             warnings.warn(warning, stacklevel=2)
         return Path(path)
 
-    def _predictions(self, scores: Floats) -> NDArray[Any]:
+    def _predictions(self, features: Features, scores: Floats) -> NDArray[Any]:
         if self.task == "regression":
             return self._saved.shown(scores)
-        return np.take(self._classes, (scores > self.threshold).astype(int))
+        return np.take(self._classes, self._saved.selected(features, scores).astype(int))
 
     def _encode(self, rows: Tabular, reading: Json, *more: str) -> Features:
         """Call this straight from a public method, so that warnings point at the user's line."""
@@ -213,7 +222,10 @@ class Model:
     def __repr__(self) -> str:
         saved, about = self._saved, f"{len(self.features)} features"
         if labels := saved.schema.labels:
-            about += f", {labels[0]!r} above a score of {self.threshold:.4g}"
+            above = f"a score of {self.threshold:.4g}"
+            if own := saved.own_thresholds:
+                above = f"a threshold by {own.column(saved.schema)!r}"
+            about += f", {labels[0]!r} above {above}"
         if target := self.target:
             sign = find_metric(target["metric"]).sign
             about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"

@@ -12,6 +12,7 @@ from fairtune import size_limits
 from fairtune.auditing.settings import Question, Settings
 from fairtune.data.checks.copies import copies_in
 from fairtune.data.groups.attributes import cut_probabilities, group_sizes
+from fairtune.data.groups.within import refuse_unmixed
 from fairtune.data.labels import Labels, looks_like_labels, match_labels
 from fairtune.data.population import PopulationReader
 from fairtune.errors import InputError
@@ -95,7 +96,8 @@ def audited_rows(table: Table, settings: Settings) -> Audited:
         people = _people_counted(table, question.count)
         table, answers = table.take(people), answers.take(people)
     else:
-        reader = reader.with_identifiers([table], [name for _, name in question.roles()])
+        taken = [*(name for _, name in question.roles()), *settings.fairness.strata_columns]
+        reader = reader.with_identifiers([table], taken)
     what, usable = "decision" if question.decision else "score", np.isfinite(answers.values)
     if not usable.any():
         raise InputError(
@@ -191,6 +193,7 @@ def _audited(
     question = settings.question
     truth, labels = _truth(table, settings, reader)
     people = reader.read([table], truth)
+    refuse_unmixed(people.sensitive, settings.fairness)
     selected, selection = _selection(answers, question, people.weights)
     mirror = None
     if question.lower_is_favourable:  # the chance of a bad outcome becomes that of a good one

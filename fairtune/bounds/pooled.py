@@ -88,8 +88,8 @@ class PooledEstimator:
             unseen_clusters=unseen,
             unseen_shares=self._cohort.unseen_shares[groups],
         )
-        # The two groups share a continuity correction of half a row.
-        return replace(found, slack=found.slack + found.stray / 4)
+        # Yates's continuity correction: half a row of each group.
+        return replace(found, slack=found.slack + found.stray / 2)
 
 
 @dataclass(frozen=True)

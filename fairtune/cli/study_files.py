@@ -114,6 +114,13 @@ def init(
     selection_rate: Annotated[
         float | None, typer.Option(metavar="X", help="The share of rows to select.")
     ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Compare groups only within its values. Repeatable."),
+    ] = None,
+    select_within: Annotated[
+        str | None, typer.Option(metavar="COL", help="Select that share within each of its values.")
+    ] = None,
     utility: Annotated[
         str | None, typer.Option(metavar="U", help="What to maximise, such as auc or profit.")
     ] = None,
@@ -151,6 +158,8 @@ def init(
         "min_group_share": min_group_share,
         "trust_probabilities": trust_probabilities or None,
         "selection_rate": selection_rate,
+        "within": within,
+        "select_within": select_within,
         "utility": utility,
         "exposure": exposure,
         "loss": loss,

@@ -139,6 +139,11 @@ def design_of(
     landscape: bool = False,
 ) -> tuple[Design, list[str]]:
     """Return the design, and a note on each thing that it has to leave out."""
+    if spec.fairness.strata_columns or spec.model.select_within:
+        raise InputError(
+            "The methods of a comparison know no strata. Remove fairness.within and "
+            "model.select_within, or use `fairtune run`."
+        )
     varied = _varied(vary or {})
     if "lambda" in varied:
         if lambdas is not None:

@@ -85,7 +85,7 @@ class Rows:
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def outcomes(self, scores: Floats, threshold: float) -> Outcomes:
+    def outcomes(self, scores: Floats, threshold: Floats | float) -> Outcomes:
         """Return what selecting these rows above ``threshold`` does."""
         return Outcomes(
             scores,

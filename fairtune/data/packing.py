@@ -2,6 +2,7 @@
 
 Format 2 adds strata, cluster sizes, a reference group, estimated groups, payoffs and missing
 labels. Rows that have none of these are written as format 1, so that their digest stays the same.
+Format 3 adds the strata of ``within``, and only rows that have them are written in it.
 Negated labels need no format of their own, since their schema has one.
 """
 
@@ -18,10 +19,11 @@ from fairtune.errors import FairtuneError
 from fairtune.metrics.cluster_sizes import ClusterSizes
 from fairtune.metrics.outcomes import Sensitive
 from fairtune.metrics.strata import Strata
+from fairtune.metrics.within import Within
 from fairtune.tasks.registry import task_from_json, task_to_json
 from fairtune.types import Json
 
-FORMAT = 2
+FORMAT = 3
 Arrays = dict[str, Any]
 
 
@@ -49,12 +51,18 @@ def _described(one: Sensitive) -> Json:
 def pack_rows(rows: Rows) -> bytes:
     """Return ``rows`` as a safetensors file. Equal rows give equal bytes."""
     description: Json = {
-        "format": 1 if _is_first_format(rows) else FORMAT,
+        "format": 1 if _is_first_format(rows) else 2,
         **task_to_json(rows.task),
         "sensitive": list(map(_described, rows.sensitive)),
     }
     if rows.task.sign < 0:
         description["negated"] = True
+    if stratifications := rows.sensitive[0].stratifications:
+        description |= {
+            "format": FORMAT,
+            "stratifications": [[one.columns, one.names] for one in stratifications],
+            "within": rows.sensitive[0].within_columns,
+        }
     arrays: Arrays = {
         "numbers": rows.features.numbers,
         "codes": rows.features.codes,
@@ -68,6 +76,8 @@ def pack_rows(rows: Rows) -> bytes:
     }
     for index, attribute in enumerate(rows.sensitive):
         arrays |= _under(f"sensitive.{index}", vars(attribute))
+        for number, within in enumerate(attribute.stratifications):
+            arrays |= _under(f"within.{index}.{number}", vars(within))
         if attribute.cluster_sizes is not None:
             arrays |= _under(f"cluster_sizes.{index}", vars(attribute.cluster_sizes))
     if rows.strata is not None:
@@ -77,7 +87,8 @@ def pack_rows(rows: Rows) -> bytes:
     return save({key: np.ascontiguousarray(a) for key, a in arrays.items() if a is not None})
 
 
-def _attribute(about: Json, index: int, arrays: Arrays) -> Sensitive:
+def _attribute(description: Json, index: int, arrays: Arrays) -> Sensitive:
+    about = description["sensitive"][index]
     sizes = _within(f"cluster_sizes.{index}", arrays)
     return Sensitive(
         name=about["name"],
@@ -85,6 +96,11 @@ def _attribute(about: Json, index: int, arrays: Arrays) -> Sensitive:
         in_target=tuple(about["in_target"]),
         reference=about.get("reference"),
         cluster_sizes=ClusterSizes(**sizes) if sizes else None,
+        stratifications=tuple(
+            Within(tuple(columns), tuple(names), **_within(f"within.{index}.{number}", arrays))
+            for number, (columns, names) in enumerate(description.get("stratifications", ()))
+        ),
+        within_columns=tuple(description.get("within", ())),
         **_within(f"sensitive.{index}", arrays),
     )
 
@@ -103,7 +119,7 @@ def unpack_rows(content: bytes) -> Rows:
                 arrays["numbers"], arrays["codes"], arrays.get("images"), arrays.get("tokens")
             ),
             arrays["labels"],
-            tuple(_attribute(one, i, arrays) for i, one in enumerate(description["sensitive"])),
+            tuple(_attribute(description, i, arrays) for i in range(len(description["sensitive"]))),
             arrays.get("weights"),
             arrays.get("clusters"),
             arrays.get("incumbent"),

@@ -17,6 +17,7 @@ from fairtune.data.checks.placeholders import unexplained_placeholder
 from fairtune.data.dataset import Features, Rows
 from fairtune.data.exposure import exposure_of, rates_of
 from fairtune.data.groups.attributes import sensitive_attributes
+from fairtune.data.groups.within import with_strata
 from fairtune.data.labels import Labels, match_labels, regression_labels
 from fairtune.data.payoffs import payoffs_of
 from fairtune.errors import InputError
@@ -149,7 +150,7 @@ class PopulationReader:
         return Population(
             self.task,
             labels,
-            self.groups(tables, weights, fit),
+            with_strata(self.groups(tables, weights, fit), tables, self.grouping),
             weights,
             self.clusters(tables),
             None if labels is None else self._payoffs(tables, labels),

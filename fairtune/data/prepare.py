@@ -24,6 +24,7 @@ from fairtune.data.features.types import (
 )
 from fairtune.data.fingerprint import Fingerprint
 from fairtune.data.groups import attributes
+from fairtune.data.groups.within import refuse_unmixed, with_table_sizes
 from fairtune.data.labels import describe_labels
 from fairtune.data.locating import describe_files, locate, locate_unlabelled
 from fairtune.data.payoffs import incumbent_of
@@ -107,6 +108,10 @@ def _features(spec: StudySpec, table: Table) -> tuple[list[str], dict[str, str]]
     barred |= {table.require(name, "model.payoff"): "in model.payoff" for name in payoffs}
     ignored |= {name: barred[name] for name in offered if name in barred}
     offered = [name for name in offered if name not in barred]
+    if spec.model.select_within:  # the model must read it, to find a row's threshold
+        column = table.require(spec.model.select_within, "model.select_within")
+        offered += [column] * (column not in offered)
+        ignored.pop(column, None)
     if spec.model.start_from and spec.data.incumbent:
         offered.append(table.require(spec.data.incumbent, "data.incumbent"))
     return offered, ignored
@@ -239,9 +244,13 @@ def prepare(
     data, payoff = spec.data, spec.model.payoff
     named = [*(name for _, name in data.roles()), *spec.model.directions, *(data.text or ())]
     table = table.spelt_as(named)
+    decided_by = [spec.model.select_within] if spec.model.select_within else []
+    if decided_by:
+        categorical = {"categorical": [*table.options.categorical, *decided_by]}
+        table = replace(table, options=table.options.model_copy(update=categorical))
     offered, ignored = _features(spec, table)
     if unlabelled is not None:
-        needed = _needed_without_a_label(data, offered)
+        needed = _needed_without_a_label(data, [*offered, *spec.fairness.strata_columns])
         table = with_unlabelled(table, unlabelled, data.target, needed)
     usable = usable_rows(spec, table, labelled_only=plain)
     table, labels = usable.table, usable.labels
@@ -254,13 +263,14 @@ def prepare(
         )
     reader = PopulationReader.of_study(spec)
     reader = reader.with_identifiers(
-        [table], [n for key, n in data.roles() if key != "data.split_by"]
+        [table], [n for key, n in data.roles() if key != "data.split_by"] + decided_by
     )
     incumbent = incumbent_of(spec, table, labels.values)
     stratified = data.is_split_at_random and spec.target.kind.takes_weights
     stratified &= not (plain or data.group_probabilities)
     planned = stratified and data.split_shares == "auto"
     split, people = _split(spec, usable, reader, planned=planned, plain=plain)
+    refuse_unmixed(people.sensitive, spec.fairness)
     train = split.marks("train")
     columns = {name: table.column(name) for name in offered}
     identifiers = _identifiers(spec, table, reader, offered)
@@ -280,6 +290,9 @@ def prepare(
         columns[data.image] = table.column(data.image)
     rows = people.rows(encode_columns(schema, table, columns)[0], incumbent)
     rows = rows if plain else with_cluster_sizes(rows)
+    if data.is_split_at_random:
+        sized = with_table_sizes(rows.sensitive, rows.labels, rows.row_weights())
+        rows = replace(rows, sensitive=sized)
     strata = strata_of(rows, split) if stratified else None
     parts = cut(rows, split, strata)
     few_repeats = rows.clusters is not None and strata is not None

@@ -23,7 +23,7 @@ class Scored:
 
     @property
     def selected(self) -> Bools:
-        return self.scores > self.model.threshold
+        return self.model.selected(self.features, self.scores)
 
     @cached_property
     def log_odds(self) -> Floats:

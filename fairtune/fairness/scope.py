@@ -18,6 +18,8 @@ class Scope:
     excluded: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: By attribute and group, the share of the limit that its test needs as a margin.
     allowances: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    #: The columns within whose values it compares the groups.
+    within: tuple[str, ...] = ()
 
     def narrowed(self, attribute: Sensitive) -> Sensitive:
         """Return an attribute with just this scope's groups in the target."""
@@ -31,4 +33,4 @@ class Scope:
             for group, is_large in zip(groups, attribute.in_target, strict=True)
         )
         place = groups.index(reference) if reference in groups and any(covered) else None
-        return replace(attribute, in_target=covered, reference=place)
+        return replace(attribute, in_target=covered, reference=place, within_columns=self.within)

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from fairtune.bounds.protocol import GapBounds
 from fairtune.fairness.limit import Limit
+from fairtune.inference.by_stratum import pooled_comparison
 from fairtune.inference.recorded import not_a_random_part, unvouched, worst_case_bounds
 from fairtune.inference.unknown_rows import hinges_on_unknown
 from fairtune.metrics.cohorts import Cohort, defined, worst
@@ -30,6 +31,7 @@ class AttributeFigures(TypedDict):
     bound: float | None
     worst_pair: list[str] | None
     bound_pair: list[str] | None
+    within: NotRequired[Json]
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,21 @@ def _incomparable(cohort: Cohort) -> str | None:
         return f"There are no {cohort.described} for {listed(absent)} in {name!r}."
     if not cohort.comparable:
         return f"Fewer than two groups of {name!r} have {cohort.described}."
+    if cohort.within and not any(cohort.pooled.values()):
+        return unshared(cohort)
     if isinstance(cohort.members, EstimatedMembership) and not cohort.members.separable:
         return f"The probabilities of {name!r} vary too little to tell its groups apart."
+    return None
+
+
+def unshared(cohort: Cohort) -> str | None:
+    """Return why a pass would not cover every pair, if two groups hardly share a stratum."""
+    for groups, pair in cohort.pooled.items():
+        if pair is None:
+            return (
+                f"Too few {cohort.described} of {listed([cohort.names[one] for one in groups])} in "
+                f"{cohort.attribute.name!r} share a stratum for the two to be compared."
+            )
     return None
 
 
@@ -125,7 +140,11 @@ def _compared_rows(cohort: Cohort) -> Ints:
     """Return the rows of the target's groups, whatever their true label."""
     if cohort.attribute.estimated:
         return cohort.rows
-    return np.flatnonzero((cohort.attribute.target_codes() >= 0) & cohort.outcomes.having(None))
+    compared = (cohort.attribute.target_codes() >= 0) & cohort.outcomes.having(None)
+    shared = [pair.strata for pair in cohort.pooled.values() if pair]
+    if shared and (within := cohort.attribute.within):
+        compared &= np.isin(within.codes, np.concatenate(shared))
+    return np.flatnonzero(compared)
 
 
 def _undecided(cohort: Cohort) -> str | None:
@@ -238,9 +257,23 @@ def _judge(limit: Limit, findings: list[_Finding], among: int, *, decided: bool)
     objections = [] if passed or broken else [finding.doubt for finding in findings]
     if passed and decided:
         objections = [_undecided(one.cohort) or shut_out(one.cohort) for one in findings]
+    if passed:
+        objections += [unshared(one.cohort) for one in findings]
     if barred := next(filter(None, objections), None):
         return Assessment(value, None, None, False, False, by_attribute, barred)
     return Assessment(value, bound, defined(opposite), passed, broken, by_attribute)
+
+
+def _with_strata(limit: Limit, found: Assessment, findings: list[_Finding]) -> Assessment:
+    """Add the strata of each attribute's worst pair, where its groups are compared within some."""
+    by_attribute = dict(found.by_attribute)
+    for one in findings:
+        figures = by_attribute[name := one.cohort.attribute.name]
+        is_worst = limit.kind.from_gap(one.gap) == figures["value"]
+        if is_worst and one.cohort.within and one.bounds and (pair := one.bounds.worst_pair):
+            within = pooled_comparison(limit, one.cohort, pair).to_json()
+            by_attribute[name] = {**figures, "within": within}
+    return replace(found, by_attribute=by_attribute)
 
 
 def assess_known(limit: Limit, outcomes: Outcomes, *, decided: bool = True) -> Assessment:
@@ -265,13 +298,14 @@ def assess(
     Args:
         limit: The limit to test.
         outcomes: Rows that played no part in choosing the model.
-        planning: Whether to work out ``rows_needed``, which takes most of the time.
+        planning: Whether to work out ``rows_needed`` and each stratum, which take most of the time.
         among: How many such tests are made, if a breach in any one of them would count.
         decided: Whether ``outcomes.selected`` holds real decisions. If not, they play no part in
             the test of a metric that compares all scores.
     """
     findings = [_find(limit, cohort) for cohort in limit.kind.cohorts(outcomes)]
     found = _judge(limit, findings, among, decided=decided or limit.kind.of_decisions)
+    found = _with_strata(limit, found, findings) if planning else found
     test = partial(assess_known, decided=decided)
     if found.passed and (reason := hinges_on_unknown(limit, outcomes, test)):
         return Assessment(found.value, None, None, False, False, found.by_attribute, reason)

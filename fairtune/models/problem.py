@@ -11,6 +11,7 @@ import numpy as np
 
 from fairtune.data.groups.limits import limit_on
 from fairtune.errors import InputError
+from fairtune.models.thresholds import OwnThresholds, Segments, fewest_rows, of_rows
 from fairtune.tasks import Task
 from fairtune.types import Floats, Ints
 
@@ -102,14 +103,24 @@ class Problem:
     monotone: dict[str, int] = field(default_factory=dict)
     #: Where every model's margin starts, if it corrects the incumbent's score.
     start: IncumbentStart | None = None
+    #: The values that have a threshold of their own.
+    segments: Segments | None = None
 
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
         stated = spec.model.directions.items()  # of the prediction, in the target's own units
         monotone = {name: sign * schema.sign for name, sign in stated if sign}
-        rule = DecisionRule.of(spec, train)
+        rule, segments = DecisionRule.of(spec, train), None
+        if column := spec.model.select_within:
+            segments = Segments.of(schema, column, validation, rule.selection_rate)
         return cls(
-            schema, train, validation, limit_on(spec.fairness, train.sensitive), rule, monotone
+            schema,
+            train,
+            validation,
+            limit_on(spec.fairness, train.sensitive),
+            rule,
+            monotone,
+            segments=segments,
         )
 
     @property
@@ -170,11 +181,33 @@ class Problem:
         return [self.monotone.get(name, held.get(name, 0)) for name in names]
 
     def threshold_for(self, validation: Floats) -> float:
-        """Return the threshold of a model whose margins on the validation rows are these."""
-        return self.rule.threshold_for(self.link.scores(validation), self.validation.weights)
+        """Return the threshold of a model whose margins on the validation rows are these.
+
+        Where some values have their own, it is set on the other rows if those are enough.
+        """
+        scores, weights = self.link.scores(validation), self.validation.weights
+        if self.segments:
+            rows, weights = self._validation_segments[-1], self.validation.row_weights()
+            if np.count_nonzero(weights[rows]) >= fewest_rows(self.rule.selection_rate):
+                scores, weights = scores[rows], weights[rows]
+        return self.rule.threshold_for(scores, weights)
+
+    def own_thresholds(self, scores: Floats) -> OwnThresholds | None:
+        """Return those of a model whose scores on the validation rows are these."""
+        if self.segments is None:
+            return None
+        weights, parts = self.validation.row_weights(), self._validation_segments[:-1]
+        own = (self.rule.threshold_for(scores[rows], weights[rows]) for rows in parts)
+        return OwnThresholds(self.segments, tuple(own))
 
     def validation_outcomes(self, margins: Floats) -> Outcomes:
-        return self.validation.outcomes(self.link.scores(margins), self.threshold_for(margins))
+        scores, common = self.link.scores(margins), self.threshold_for(margins)
+        own = self.own_thresholds(scores)
+        return self.validation.outcomes(scores, of_rows(self.validation.features, common, own))
+
+    @cached_property
+    def _validation_segments(self) -> list[Ints]:
+        return self.segments.rows(self.validation.features) if self.segments else []
 
     def cut(self, margins: Floats, weights: Floats | None) -> float:
         """Return the margin above which a row is selected."""

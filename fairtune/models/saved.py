@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -34,10 +34,11 @@ from fairtune.models.problem import Link
 from fairtune.models.profile import Profile
 from fairtune.models.protocol import Family, Scorer
 from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.models.thresholds import OwnThresholds, of_rows
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary
 from fairtune.tasks import Task
-from fairtune.types import Floats, Json, Params, Verdict
+from fairtune.types import Bools, Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
 #: A model is written in format 2, unless its schema or its points need a later one.
@@ -90,6 +91,8 @@ class SavedModel:
     cautions: tuple[ModelCaution, ...] = ()
     #: The family that read it, which for a user's own need not be known to this process by name.
     read_by: Family | None = field(default=None, repr=False, compare=False)
+    #: Those of the values that do not have ``threshold``.
+    own_thresholds: OwnThresholds | None = None
     #: A delivered model that was read is saved as these files, and so keeps its fingerprint.
     _stored: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -115,6 +118,9 @@ class SavedModel:
     def scores(self, features: Features) -> Floats:
         return self.link.scores(self.scorer.margins(features))
 
+    def selected(self, features: Features, scores: Floats) -> Bools:
+        return scores > of_rows(features, self.threshold, self.own_thresholds)
+
     def shown(self, scores: Floats) -> Floats:
         """Return scores as a user sees them: in a regression, in the target's own units."""
         return scores * self.schema.sign
@@ -129,7 +135,8 @@ class SavedModel:
         return _signed(self.link, self.link.task.upright)
 
     def outcomes(self, rows: Rows) -> Outcomes:
-        return rows.outcomes(self.scores(rows.features), self.threshold)
+        thresholds = of_rows(rows.features, self.threshold, self.own_thresholds)
+        return rows.outcomes(self.scores(rows.features), thresholds)
 
     def files(self) -> dict[str, bytes]:
         """Return the model folder's content, by file name."""
@@ -152,6 +159,8 @@ class SavedModel:
             "cautions": CAUTIONS,
             "files": {name: _sha256(content) for name, content in files.items()},
         }
+        if own := self.own_thresholds:
+            manifest |= {"format": FORMAT, "select_within": own.to_json(self.schema)}
         manifest["fingerprint"] = _seal(json.loads(to_json(manifest)))
         cautions = cautions_file(manifest["fingerprint"], (one.to_json() for one in self.cautions))
         return {**files, CAUTIONS: cautions, MANIFEST: to_json(manifest).encode()}
@@ -233,6 +242,8 @@ class SavedModel:
             model = cls(
                 family, params, schema, scorer, link, threshold, provenance, profile, cautions, kind
             )
+            if own := manifest.get("select_within"):
+                model = replace(model, own_thresholds=OwnThresholds.from_json(own, schema))
             vars(model)["fingerprint"] = sealed
             if provenance.study:
                 model._stored.update(files | {MANIFEST: written})

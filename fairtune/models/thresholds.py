@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fairtune.data.dataset import Features, Rows
 from fairtune.data.schema import Schema
+from fairtune.errors import InputError
+from fairtune.spec.section import name_key
 from fairtune.types import Floats, Ints, Json
 
 #: A threshold must rest on at least so many validation rows on either side of it.
@@ -26,13 +27,25 @@ class Segments:
 
     @classmethod
     def of(cls, schema: Schema, name: str, validation: Rows, selection_rate: float) -> Segments:
-        column = list(schema.categorical).index(name)
-        codes = validation.features.codes[validation.row_weights() > 0, column]
-        own = np.flatnonzero(np.bincount(codes + 1)[1:] >= fewest_rows(selection_rate))
+        keys, fewest = list(map(name_key, schema.categorical)), fewest_rows(selection_rate)
+        column, own = -1, np.empty(0, np.intp)
+        if name_key(name) in keys:
+            column = keys.index(name_key(name))
+            codes = validation.features.codes[validation.row_weights() > 0, column]
+            own = np.flatnonzero(np.bincount(codes + 1)[1:] >= fewest)
+        if not len(own):
+            raise InputError(
+                f"model.select_within needs a column with several values, and no value of {name!r} "
+                f"has the {fewest} validation rows that a threshold needs, and training rows too. "
+                "Merge values with data.recode, or name another column."
+            )
         return cls(column, tuple(own.tolist()))
 
-    def __len__(self) -> int:
-        return len(self.codes) + 1
+    def rows(self, features: Features) -> list[Ints]:
+        """Return the rows of each segment."""
+        numbers = self.numbers(features)
+        ends = np.cumsum(np.bincount(numbers, minlength=len(self.codes) + 1))
+        return list(np.split(np.argsort(numbers, kind="stable"), ends[:-1]))
 
     def numbers(self, features: Features) -> Ints:
         """Return each row's segment."""
@@ -48,44 +61,35 @@ def fewest_rows(selection_rate: float) -> int:
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """A row is selected when its score is above its threshold."""
+class OwnThresholds:
+    """The thresholds of some values. A rare, missing or unseen value has the model's common one."""
 
-    #: For every row or, with ``segments``, for those of a rare, missing or unseen value.
-    common: float
-    segments: Segments | None = None
-    #: For each of ``segments.codes``.
-    own: tuple[float, ...] = ()
+    segments: Segments
+    #: For each of ``segments.codes``. They are negated if lower is favourable.
+    values: tuple[float, ...]
 
-    def of_rows(self, features: Features) -> Floats | float:
-        if self.segments is None:
-            return self.common
-        return np.asarray(np.array([*self.own, self.common])[self.segments.numbers(features)])
+    def column(self, schema: Schema) -> str:
+        return list(schema.categorical)[self.segments.column]
 
-    def mapped(self, change: Callable[[float], float]) -> Thresholds:
-        return replace(self, common=change(self.common), own=tuple(map(change, self.own)))
-
-    def column(self, schema: Schema) -> str | None:
-        return None if self.segments is None else list(schema.categorical)[self.segments.column]
-
-    def by_value(self, schema: Schema) -> dict[str, float]:
-        if self.segments is None:
-            return {}
-        values = list(schema.categorical.values())[self.segments.column]
-        return {values[code]: one for code, one in zip(self.segments.codes, self.own, strict=True)}
+    def shown(self, schema: Schema) -> dict[str, float]:
+        """Return each value's threshold, in the scores' own units."""
+        names = schema.categorical[self.column(schema)]
+        pairs = zip(self.segments.codes, self.values, strict=True)
+        return {names[code]: threshold * schema.sign for code, threshold in pairs}
 
     def to_json(self, schema: Schema) -> Json:
-        """Return the keys of a model's manifest."""
-        if self.segments is None:
-            return {"threshold": self.common}
-        within = {"select_within": self.column(schema), "thresholds": self.by_value(schema)}
-        return {"threshold": self.common, **within}
+        return {"column": self.column(schema), "thresholds": self.shown(schema)}
 
     @classmethod
-    def from_json(cls, manifest: Json, schema: Schema) -> Thresholds:
-        if (name := manifest.get("select_within")) is None:
-            return cls(float(manifest["threshold"]))
-        own: Mapping[str, float] = manifest["thresholds"]
+    def from_json(cls, content: Json, schema: Schema) -> OwnThresholds:
+        name, own = content["column"], content["thresholds"]
         codes = tuple(map(schema.categorical[name].index, own))
         segments = Segments(list(schema.categorical).index(name), codes)
-        return cls(float(manifest["threshold"]), segments, tuple(map(float, own.values())))
+        return cls(segments, tuple(float(one) * schema.sign for one in own.values()))
+
+
+def of_rows(features: Features, common: float, own: OwnThresholds | None) -> Floats | float:
+    """Return each row's threshold, or the one that they share."""
+    if own is None:
+        return common
+    return np.asarray(np.array([*own.values, common])[own.segments.numbers(features)])

@@ -152,18 +152,19 @@ def _scored(
     drift: Drift | None,
 ) -> tuple[Outcomes, Hashes, PredictionCounts]:
     counts, parts, weights = PredictionCounts(model), [], people.row_weights()
-    hashes = []
+    hashes, chosen = [], []
     for features, notes in (chunk for rows in data for chunk in rows.features(model.schema)):
         parts.append(scores := model.scores(features))
         hashes.append(hash_features(features))
         if drift:
             rows = slice(counts.rows, counts.rows + len(features))
             drift.add(features, scores, periods.codes[rows], weights[rows])
-        counts.add(features, int((scores > model.threshold).sum()), notes)
+        chosen.append(selected := model.selected(features, scores))
+        counts.add(features, int(selected.sum()), notes)
     scores = np.concatenate(parts)
     assert len(scores) == len(weights)
     people = turned(people, model.schema)
-    outcomes = replace(people, scores=scores, selected=scores > model.threshold)
+    outcomes = replace(people, scores=scores, selected=np.concatenate(chosen))
     return outcomes, np.concatenate(hashes), counts
 
 

@@ -5,6 +5,7 @@ not import torch.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -56,3 +57,13 @@ def _contrasts(products: Floats) -> Floats:
 
 
 DIVERGENCES: dict[str, Divergence] = {"cs": cauchy_schwarz, "cvm": cramer_von_mises}
+
+
+def has_pairs(penalty: str, options: Options) -> bool:
+    """Tell whether a penalty has a form by pairs under these options."""
+    plain = replace(Options(), epsilon=options.epsilon, power=options.power, seed=options.seed)
+    return (
+        penalty in DIVERGENCES
+        and options.bandwidth != "median"
+        and replace(options, bandwidth=plain.bandwidth, soft_rank="auto") == plain
+    )

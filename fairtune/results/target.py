@@ -35,6 +35,8 @@ class LimitSummary(Record):
 class LimitFinding(Judgement, LimitSummary):
     """One limit and its test. The last base's fields come first in the JSON."""
 
+    within: list[str] | None = None
+
 
 class TargetSummary(Record):
     """With several ``limits``, the metric is ``limit_share`` and its limit is 1."""

@@ -25,7 +25,16 @@ from fairtune.types import Bools, Floats
 def columns_read(terms: Terms) -> list[str]:
     data, payoff = terms.spec.data, terms.spec.model.payoff
     roles = [name for _, name in data.roles()] + ([terms.identifier] if terms.identifier else [])
-    return list(dict.fromkeys([*roles, *data.sensitive, *(payoff.columns if payoff else ())]))
+    return list(
+        dict.fromkeys(
+            [
+                *roles,
+                *data.sensitive,
+                *terms.spec.fairness.strata_columns,
+                *(payoff.columns if payoff else ()),
+            ]
+        )
+    )
 
 
 def people_of(tables: Sequence[Table], terms: Terms, schema: Schema) -> Outcomes:

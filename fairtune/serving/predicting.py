@@ -116,7 +116,7 @@ def _answers(
 ) -> tuple[dict[str, Arrow], int]:
     """Return the model's columns as text, and how many rows it selects."""
     scores = model.scores(features)
-    selected = scores > model.threshold
+    selected = model.selected(features, scores)
     # This is the shortest text that reads back exactly.
     digits = pa.array(model.shown(scores)).cast(pa.string())
     if labels := model.schema.labels:

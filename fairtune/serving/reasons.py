@@ -92,6 +92,12 @@ class Reasons:
         if self.count and len(rows):
             pushes = self.model.scorer.contributions(features.take(rows))
             pushes = self.model.schema.by_feature(pushes)
+            if own := self.model.own_thresholds:  # such a row competes only with its like
+                column, segments = (
+                    len(self.model.schema.numeric) + own.segments.column,
+                    own.segments,
+                )
+                pushes[segments.numbers(features)[rows] < len(segments.codes), column] = 0
             order = np.argsort(pushes, axis=1, kind="stable")[:, : self.count]
             named[rows] = np.where(np.take_along_axis(pushes, order, 1) > -_NO_PUSH, -1, order)
         return named

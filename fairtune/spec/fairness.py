@@ -51,6 +51,7 @@ _LIMIT = (
 )
 _REFERENCE = 'a group by attribute, such as { race = "White" }'
 _PROTECTED = 'groups by attribute, such as { race = ["Black", "Hispanic"] }'
+_WITHIN = "the columns within whose values groups are compared"
 
 
 class LimitKeys(Section):
@@ -61,6 +62,7 @@ class LimitKeys(Section):
     sensitive: Annotated[Texts, Field(min_length=1)] | None = expecting(COLUMNS)
     reference: dict[str, Value] | None = expecting(_REFERENCE)
     protected: dict[str, SomeValues] | None = expecting(_PROTECTED)
+    within: Texts | None = expecting(_WITHIN)
 
 
 class GroupOptions(Section):
@@ -74,6 +76,7 @@ class GroupOptions(Section):
     )
     reference: dict[str, Value] | None = expecting(_REFERENCE)
     protected: dict[str, SomeValues] | None = expecting(_PROTECTED)
+    within: Texts | None = expecting(_WITHIN)
 
     def reference_of(self, attribute: str) -> Value | None:
         return by_name(self.reference, attribute)
@@ -85,6 +88,11 @@ class GroupOptions(Section):
     def each(self) -> "Sequence[GroupOptions]":
         """The options as each limit has them."""
         return [self]
+
+    @property
+    def strata_columns(self) -> list[str]:
+        """The columns that any limit has in ``within``."""
+        return list(dict.fromkeys(name for one in self.each for name in one.within or ()))
 
     def covers(self, attribute: str) -> bool:
         return True
@@ -198,6 +206,17 @@ class FairnessSection(GroupOptions):
             _check_limits(self, sensitive, columns)
             return
         kind, estimated = FAIRNESS_METRICS[self.metric], list(filter(self.covers, estimated))
+        if self.within and not kind.takes_strata:
+            able = (name for name, one in FAIRNESS_METRICS.items() if one.takes_strata)
+            raise ValueError(
+                f"fairness.metric {self.metric} can't be pooled over strata. Remove "
+                f"fairness.within, or use one of {', '.join(able)}."
+            )
+        if self.within and estimated:
+            raise ValueError(
+                f"fairness.within needs recorded groups, and those of {estimated[0]!r} are "
+                "estimated. Remove it, or data.group_probabilities."
+            )
         if self.reference and not kind.takes_reference:
             raise ValueError(
                 f"fairness.metric {self.metric} does not compare pairs of groups. Remove "
@@ -300,7 +319,7 @@ def _with_a_lone_limit(keys: dict[str, Any]) -> dict[str, Any]:
             "give each limit its own metric and limit."
         )
     lone = limits[0] if isinstance(limits, list) and len(limits) == 1 else None
-    if not isinstance(lone, dict) or lone.keys() != {"metric", "limit"}:
+    if not isinstance(lone, dict) or lone.keys() - {"within"} != {"metric", "limit"}:
         return keys
     return {key: value for key, value in keys.items() if key != "limits"} | lone
 
@@ -318,7 +337,8 @@ def _check_limits(
         for name in filter(one.covers, sensitive):
             groups = (one.reference_of(name), *one.protected_of(name))
             spelt = [name_key(str(group)) for group in groups]
-            comparison = repr((one.metric, name, spelt[0], sorted(set(spelt[1:]))))
+            strata = sorted(map(name_key, one.within or ()))
+            comparison = repr((one.metric, name, spelt[0], sorted(set(spelt[1:])), strata))
             if (earlier := seen.setdefault(comparison, number)) != number:
                 raise ValueError(
                     f"fairness.limits lists a limit twice: limits {earlier} and {number} are both "

@@ -59,6 +59,7 @@ class ModelSection(Section):
     selection_rate: Annotated[float, Field(gt=0, lt=1)] | None = expecting(
         "a share above 0 and below 1"
     )
+    select_within: Text | None = expecting("the column whose values each get a threshold")
     monotone: dict[str, Annotated[int, Field(ge=-1, le=1)]] | Literal["auto", "free"] = expecting(
         '"free", "auto", or 1, -1 or 0 by feature, such as { income = 1, debt = -1 }', {}
     )
@@ -87,6 +88,11 @@ class ModelSection(Section):
         if self.threshold is not None and self.selection_rate is not None:
             raise ValueError(
                 "model.threshold and model.selection_rate both set the decision. Remove one."
+            )
+        if self.select_within and self.selection_rate is None:
+            raise ValueError(
+                "model.select_within selects the same share of each value's rows. Give that share "
+                "in model.selection_rate."
             )
         for key, value in self.hyperparameters.items():
             try:
@@ -219,6 +225,25 @@ class StudySpec(Section):
         if payoff:
             refuse_shared(payoff.columns, "model.payoff", data.features or [], "data.features")
             refuse_shared(payoff.columns, "model.payoff", data.text or [], "data.text")
+        return self
+
+    @model_validator(mode="after")
+    def _has_strata_that_a_decision_may_use(self) -> Self:
+        data, column = self.data, self.model.select_within
+        strata = self.fairness.strata_columns
+        refuse_shared(strata, "fairness.within", [data.target], "data.target")
+        if not column:
+            return self
+        if name_key(column) in (name_key(name) for _, name in data.group_roles(data.sensitive)):
+            raise ValueError(
+                f"model.select_within would give each group of {column!r} its own threshold, and "
+                "no model may read a sensitive column. Name a column such as the job."
+            )
+        taken = [*data.roles(), *(("data.numeric", name) for name in data.numeric)]
+        for key, name in taken:
+            refuse_shared([column], "model.select_within", [name], key)
+        if data.image:
+            raise ValueError("model.select_within can't be used with data.image. Remove one.")
         return self
 
     @model_validator(mode="after")

@@ -20,6 +20,7 @@ from fairtune.models.problem import Link
 from fairtune.models.protocol import Scorer
 from fairtune.models.recalibration import recalibrated
 from fairtune.models.saved import SavedModel, unzipped
+from fairtune.models.thresholds import OwnThresholds, of_rows
 from fairtune.search.constrained import Found
 from fairtune.search.sweep_state import SweepPlan
 from fairtune.study.candidates import Candidate, candidate_of, path_of
@@ -50,17 +51,24 @@ class CandidateModels:
     def model(self, candidate: Candidate) -> SavedModel:
         """Return the candidate as one ordinary model."""
         stored: SavedModel = self._stored(candidate.model)
-        link, threshold = self._decision(candidate)
-        return replace(stored, scorer=self._scorer(candidate), link=link, threshold=threshold)
+        link, threshold, own = self._decision(candidate)
+        return replace(
+            stored,
+            scorer=self._scorer(candidate),
+            link=link,
+            threshold=threshold,
+            own_thresholds=own,
+        )
 
     def outcomes(self, candidate: Candidate, part: Part) -> Outcomes:
         """Return what it does among the groups that can be tested. Asking for the holdout reads it.
 
         The scores may differ from ``model``'s by rounding.
         """
-        link, threshold = self._decision(candidate)
+        link, threshold, own = self._decision(candidate)
         rows = without(self._rows(part), self.dataset.about.testability.excluded)
-        return rows.outcomes(link.scores(self._margins(candidate, part)), threshold)
+        scores = link.scores(self._margins(candidate, part))
+        return rows.outcomes(scores, of_rows(rows.features, threshold, own))
 
     def path_of(self, found: Found) -> list[Candidate]:
         """Return the best trial's models, from its family's baseline if that is not the study's.
@@ -99,13 +107,13 @@ class CandidateModels:
         baseline = self._stored(self._sweep.baselines[stored.family].model)
         return mixed(baseline.scorer, stored.scorer, origin.mix)
 
-    def _decision(self, candidate: Candidate) -> tuple[Link, float]:
-        """Return the link and the threshold, both of which validation fixes."""
+    def _decision(self, candidate: Candidate) -> tuple[Link, float, OwnThresholds | None]:
+        """Return the link and the thresholds, which validation fixes."""
         problem, margins = self.dataset.problem, self._margins(candidate, "validation")
-        threshold = problem.threshold_for(margins)
+        link, threshold = problem.link, problem.threshold_for(margins)
         if self.dataset.spec.model.calibrate:
-            return recalibrated(problem, margins, threshold)
-        return problem.link, threshold
+            link, threshold = recalibrated(problem, margins, threshold)
+        return link, threshold, problem.own_thresholds(link.scores(margins))
 
     def _margins(self, candidate: Candidate, part: Part) -> Floats:
         if (key := (candidate.id, part)) not in self._scored:

@@ -11,6 +11,7 @@ from fairtune.fairness.limit import Limit
 from fairtune.inference.assessment import listed
 from fairtune.inference.power import fair_margin, size_warnings
 from fairtune.models.problem import DecisionRule
+from fairtune.models.thresholds import Segments, fewest_rows
 from fairtune.results.data import Margin
 from fairtune.spec.study import StudySpec
 from fairtune.training.search_space import check_hyperparameters
@@ -53,10 +54,25 @@ def check_study(spec: StudySpec, dataset: Dataset) -> list[str]:
     doubts = []
     for one in () if spec.fairness.max_utility_loss else _limit(spec, dataset).each:
         doubts += size_warnings(one, one.covering(dataset.holdout), 1.0, rate)
+    doubts += _rare_values(spec, dataset)
     if copies := dataset.summary.copies:
         doubts.append(copies_warning(copies))
     is_dealt_evenly = spec.data.is_split_at_random and dataset.holdout.clusters is None
     return doubts if is_dealt_evenly else [*doubts, *dict.fromkeys(_unseen_groups(spec, dataset))]
+
+
+def _rare_values(spec: StudySpec, dataset: Dataset) -> Iterator[str]:
+    """Yield a warning if some rows will not have a threshold for their own value."""
+    column, rate, rows = spec.model.select_within, spec.model.selection_rate, dataset.train
+    if column and rate:
+        segments = Segments.of(dataset.schema, column, dataset.validation, rate)
+        if len(others := segments.rows(rows.features)[-1]):
+            yield (
+                f"{len(segments.codes):,} values of {column!r} have the {fewest_rows(rate)} "
+                f"validation rows that a threshold needs. The others, with "
+                f"{len(others) / len(rows):.1%} of the rows, share one threshold, so more or fewer "
+                "of each may be selected. data.recode can merge values that are alike."
+            )
 
 
 def _unseen_groups(spec: StudySpec, dataset: Dataset) -> Iterator[str]:

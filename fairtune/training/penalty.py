@@ -7,33 +7,26 @@ norm gives nearly all the pressure to the worst pairs. Other penalties, and cont
 have no form by pairs and are taken as ``fairtune.penalties`` defines them.
 """
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit
 
 from fairtune.data.dataset import Rows
 from fairtune.metrics import Sensitive
+from fairtune.metrics.cohorts import Cohort
+from fairtune.metrics.pairs import Pair
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import PenaltyConfig
-from fairtune.penalties.pairs import DIVERGENCES, NODES
-from fairtune.penalties.protocol import Options
+from fairtune.penalties.pairs import DIVERGENCES, NODES, has_pairs
+from fairtune.training.squashing import squashing_of
 from fairtune.types import Floats, Ints
 
 #: The norm's p. D is already the square of a distance.
 NORM = 2
-#: Margins are squashed by a sigmoid this many of their standard deviations wide.
-_WIDTH = 0.3
 #: However much room its test needs, a pair aims at no less than this share of the limit.
 LEAST_AIM = 0.2
-#: The most rows from which the threshold of a selection rate is taken.
-_SORTED_ROWS = 8192
-#: The largest amount starts at this share of the scores' range. The groups then lie so close that
-#: their divergence is mostly the distance between their means.
-_LARGEST_AMOUNT = 0.125
 
 
 class MeasuredPenalty(Protocol):
@@ -46,15 +39,8 @@ class MeasuredPenalty(Protocol):
 
 def penalty_of(problem: Problem, config: PenaltyConfig, *, aside: bool) -> MeasuredPenalty:
     """With ``aside`` the groups are measured on validation alone, which no model can memorise."""
-    options = config.options
-    plain = replace(Options(), epsilon=options.epsilon, power=options.power, seed=options.seed)
-    has_pairs = (
-        config.name in DIVERGENCES
-        and options.bandwidth != "median"
-        and replace(options, bandwidth=plain.bandwidth, soft_rank="auto") == plain
-        and all(one.values is None for one in problem.train.sensitive if one.targeted)
-    )
-    if has_pairs:
+    has_groups = all(one.values is None for one in problem.train.sensitive if one.targeted)
+    if has_groups and has_pairs(config.name, config.options):
         return PairPenalty(problem, config, aside=aside)
     from fairtune.models.objective import WholePenalty
 
@@ -85,6 +71,18 @@ class _Members:
         count = len(attribute.groups)
         return cls(rows, groups, shares / np.bincount(groups, shares, count)[groups], count)
 
+    @classmethod
+    def by_pair(cls, part: Rows, attribute: Sensitive, label: int | None) -> dict[Pair, "_Members"]:
+        """Return each two groups that share strata, weighted as in their pooled comparison."""
+        cohort = Cohort.of(part.outcomes(np.zeros(len(part)), 0.0), attribute, label)
+        return {
+            (cohort.groups[first], cohort.groups[second]): cls(
+                cohort.rows[pair.rows], pair.sides, pair.shares, 2
+            )
+            for (first, second), pair in cohort.pooled.items()
+            if pair
+        }
+
     def histograms(self, places: Floats) -> Floats:
         """Return (k, nodes). A score is shared between the two nodes around its place."""
         cells, beyond = self.cells(places), places[self.rows] % 1 * self.shares
@@ -101,27 +99,46 @@ class _Members:
 class _Cohort:
     """The pairs of one attribute, among the rows of one true label or of all."""
 
-    def __init__(
-        self,
+    @classmethod
+    def all_of(
+        cls,
         problem: Problem,
         index: int,
         label: int | None,
         validation_share: float,
         allowances: Mapping[str, float],
+    ) -> Iterator["_Cohort"]:
+        """Within strata each pair weighs the rows in its own way, and so is a cohort by itself."""
+        attribute, parts = problem.train.sensitive[index], (problem.train, problem.validation)
+        room = np.array([allowances.get(group, 0.0) for group in attribute.groups])
+        if attribute.within is None:
+            train, validation = (_Members.of(one, one.sensitive[index], label) for one in parts)
+            yield cls(train, validation, validation_share, attribute.reference, room)
+            return
+        trained, measured = (_Members.by_pair(one, one.sensitive[index], label) for one in parts)
+        nobody = _Members(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0), 2)
+        reference = None if attribute.reference is None else 1
+        for two, train in trained.items():
+            yield cls(
+                train, measured.get(two, nobody), validation_share, reference, room[list(two)]
+            )
+
+    def __init__(
+        self,
+        train: _Members,
+        validation: _Members,
+        validation_share: float,
+        reference: int | None,
+        room: Floats,
     ) -> None:
-        attribute = problem.train.sensitive[index]
-        self.train, self._validation = (
-            _Members.of(part, part.sensitive[index], label)
-            for part in (problem.train, problem.validation)
-        )
+        self.train, self._validation = train, validation
         trained, measured = (
             np.bincount(one.groups, minlength=one.count) > 0
             for one in (self.train, self._validation)
         )
         self._share = (validation_share * measured)[:, None]
-        self._reference = attribute.reference
+        self._reference = reference
         self._pairs = np.outer(trained, trained) & ~np.eye(len(trained), dtype=bool)
-        room = np.array([allowances.get(group, 0.0) for group in attribute.groups])
         self.aims = np.maximum(1 - np.hypot(room[:, None], room), LEAST_AIM)
 
     def histograms(self, train: Floats, validation: Floats) -> Floats:
@@ -146,56 +163,25 @@ class PairPenalty:
 
     def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
         self._problem, self._config = problem, config
+        self._squash, share = squashing_of(problem), 1.0 if aside else 0.5
         self._cohorts = [
-            _Cohort(
-                problem, index, label, 1.0 if aside else 0.5, config.allowances.get(one.name, {})
-            )
+            cohort
             for index, one in enumerate(problem.train.sensitive)
             if one.targeted
             for label in problem.metric.labels
+            for cohort in _Cohort.all_of(
+                problem, index, label, share, config.allowances.get(one.name, {})
+            )
         ]
-        self._mean_score: float | None = None
+        #: It is -1 if the lower of the squashed scores are favourable.
+        self._sign = problem.schema.sign if problem.metric.of_amounts else 1
 
     def __call__(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
-        problem, weights = self._problem, self._problem.train_weights
-        if problem.metric.of_amounts:
-            return self._of_amounts(train, validation)
-        centred = train - weights @ train / len(train)
-        # The width follows the spread, so that shrinking the margins gains nothing.
-        width = _WIDTH * math.sqrt(weights @ centred**2 / len(train) + 1e-6)
-        centre, stride = float(train[0] - centred[0]), 1 + len(train) // _SORTED_ROWS
-        if problem.metric.of_decisions:
-            centre = problem.cut(train[::stride], weights[::stride])
-        scores = [expit((margins - centre) / width) for margins in (train, validation)]
-        value, by_score = self._of_scores(*scores)
-        slopes = scores[0] * (1 - scores[0])
-        gradient = by_score * slopes / width
-        # The centre and the width move with the margins too.
-        if not problem.metric.of_decisions:
-            gradient -= gradient.sum() * weights / weights.sum()
-        elif problem.rule.threshold is None:
-            gradient -= gradient.sum() * weights * slopes / (weights @ slopes)
-        gradient -= gradient @ (train - centre) * weights * centred / (weights @ centred**2 + 1e-9)
-        return value, gradient
+        scores = self._squash(train, validation)
+        value, by_score = self._of_scores(scores.train, scores.validation)
+        return value, scores.backward(by_score)
 
-    def _of_amounts(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
-        """Compare predictions as multiples of their mean. Shrinking them to it closes a ratio."""
-        problem, shares = self._problem, self._problem.train_weights / len(train)
-
-        def amounts(margins: Floats) -> Floats:
-            return np.maximum(problem.link.scores(margins) * problem.schema.sign, 0)
-
-        mean = float(shares @ amounts(train)) + 1e-100
-        if self._mean_score is None:
-            self._mean_score = _LARGEST_AMOUNT * mean / (amounts(train).max() + 1e-100)
-        factor = self._mean_score / mean
-        scores = [np.minimum(amounts(margins) * factor, 1) for margins in (train, validation)]
-        value, by_score = self._of_scores(*scores, sign=problem.schema.sign)
-        by_amount = by_score * factor - by_score @ scores[0] * shares / mean
-        return value, by_amount * (amounts(train + 1e-4) - amounts(train - 1e-4)) / 2e-4
-
-    def _of_scores(self, train: Floats, validation: Floats, sign: int = 1) -> tuple[float, Floats]:
-        """``sign`` is -1 if the lower of these scores are favourable."""
+    def _of_scores(self, train: Floats, validation: Floats) -> tuple[float, Floats]:
         steps, config = len(NODES) - 1 - 1e-9, self._config
         places, found = (train * steps, validation * steps), []
         for cohort in self._cohorts:
@@ -205,9 +191,9 @@ class PairPenalty:
             # Lowering every score would close a difference, but not a ratio.
             sums = np.maximum(means[:, None] + means, 1e-6)
             units = cohort.aims * (sums if self._problem.metric.floor else 1)
-            factors = cohort.compared(sign * means) / units**2
+            factors = cohort.compared(self._sign * means) / units**2
             found.append((divergences * factors, factors, sums, gradient))
-        largest = max(float(terms.max()) for terms, *_ in found)
+        largest = max((float(terms.max()) for terms, *_ in found), default=0.0)
         by_score = np.zeros(len(train))
         if largest <= 0:
             return 0.0, by_score

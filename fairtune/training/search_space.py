@@ -9,6 +9,7 @@ from fairtune.models import registry as families
 from fairtune.models.protocol import PenaltyConfig
 from fairtune.models.space import Setting, Space, defaults, with_overrides
 from fairtune.penalties import registry as penalties
+from fairtune.penalties.pairs import has_pairs
 from fairtune.penalties.protocol import Options, Traits
 from fairtune.spec.keys import is_misspelt, unknown_key
 from fairtune.spec.study import ModelSection, Range, StudySpec
@@ -61,6 +62,12 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
         return (
             f"Several limits are pressed on all the scores at once, and {penalty!r} with these "
             "settings trains in batches. Remove fairness.penalty, fairness.on and model.start."
+        )
+    by_strata = fairness.strata_columns or spec.model.select_within
+    if by_strata and not has_pairs(penalty, options_of(spec)):
+        return (
+            f"As it is set, the penalty {penalty!r} can't allow for fairness.within or "
+            'model.select_within. Use "cs" or "cvm", with their default options.'
         )
     if traits.needs_hidden and not family.is_network:
         return (

@@ -173,11 +173,10 @@ class TrialTrainer:
     ) -> FittedModel:
         """Return a scorer as a model, given its margins of the validation rows."""
         problem, threshold = self.problem, self.problem.threshold_for(validation)
-        return FittedModel(
-            SavedModel(family, params, problem.schema, scorer, problem.link, threshold),
-            problem.validation.outcomes(problem.link.scores(validation), threshold),
-            settled,
-        )
+        model = SavedModel(family, params, problem.schema, scorer, problem.link, threshold)
+        outcomes = problem.validation_outcomes(validation)
+        own = problem.own_thresholds(outcomes.scores)
+        return FittedModel(replace(model, own_thresholds=own), outcomes, settled)
 
     def _trainer(self, family: str) -> Trainer:
         if family not in self._trainers:

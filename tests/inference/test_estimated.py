@@ -56,7 +56,8 @@ def test_certain_probabilities_are_recorded_groups(metric):
 
 def test_no_figure_rests_on_the_draw():
     outcomes = drawn((800, 200), (0.6, 0.4))
-    outcomes = replace(outcomes, labels=outcomes.selected[::-1] * 1.0)
+    labels = outcomes.selected[::-1] * 1.0
+    outcomes = replace(outcomes, scores=np.exp(outcomes.scores), labels=labels)
     redrawn = changed(outcomes, codes=outcomes.sensitive[0].codes[::-1])
     assert measure(outcomes) == measure(redrawn)
     assert group_table(outcomes) == group_table(redrawn)

@@ -33,7 +33,7 @@ def summaries_of(fairness: FairnessSection, sensitive: Sequence[Sensitive]) -> l
             reference=dict(scope.reference),
             protected={name: list(groups) for name, groups in protected if one.protected_of(name)},
         )
-        summaries.append(summary)
+        summaries.append(summary.model_copy(update={"within": one.within} if one.within else {}))
     return summaries
 
 
@@ -66,4 +66,4 @@ def _scope(options: FairnessSection, sensitive: Sequence[Sensitive]) -> Scope:
             protected[last.name] = list(map(JOIN.join, product(*each)))
         if len(reference) == len(singles) and JOIN.join(reference.values()) in last.groups:
             reference[last.name] = JOIN.join(reference.values())
-    return Scope(tuple(attributes), reference, protected)
+    return Scope(tuple(attributes), reference, protected, within=tuple(options.within or ()))

@@ -1,14 +1,16 @@
 """Reading the strata within which a limit compares its groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from fairtune.errors import InputError
 from fairtune.metrics.cohorts import Cohort
-from fairtune.metrics.outcomes import JOIN, Sensitive
+from fairtune.metrics.outcomes import JOIN, Outcomes, Sensitive
 from fairtune.metrics.within import Within
+from fairtune.spec.fairness import GroupOptions
 from fairtune.tables import text
 from fairtune.tables.column import levels_of
 from fairtune.tables.table import Table
@@ -37,7 +39,7 @@ def _values(tables: Sequence[Table], name: str) -> tuple[list[str], Ints]:
     return names, np.concatenate(parts)
 
 
-def read_strata(tables: Sequence[Table], columns: Sequence[str]) -> Within:
+def _read(tables: Sequence[Table], columns: Sequence[str]) -> Within:
     """Return the combinations of some columns' values that the tables have."""
     read = [_values(tables, name) for name in columns]
     codes = np.zeros(len(read[0][1]), np.int64)
@@ -47,6 +49,15 @@ def read_strata(tables: Sequence[Table], columns: Sequence[str]) -> Within:
     parts = (np.array(names, object)[own[first]] for names, own in read)
     strata = tuple(map(JOIN.join, zip(*parts, strict=True)))
     return Within(tuple(columns), strata, codes.astype(np.int32))
+
+
+def with_strata(
+    sensitive: Sequence[Sensitive], tables: Sequence[Table], options: GroupOptions
+) -> tuple[Sensitive, ...]:
+    """Give each attribute the strata of every limit."""
+    wanted = dict.fromkeys(tuple(one.within) for one in options.each if one.within)
+    read, shared = tuple(_read(tables, columns) for columns in wanted), tuple(options.within or ())
+    return tuple(replace(one, stratifications=read, within_columns=shared) for one in sensitive)
 
 
 def with_table_sizes(
@@ -61,12 +72,17 @@ def with_table_sizes(
     return tuple(map(sized, sensitive))
 
 
-def refuse_unmixed(compared: Iterable[Cohort]) -> None:
-    """Raise ``InputError`` if an attribute's strata leave nobody to compare."""
-    for cohort in compared:
-        if cohort.within and cohort.comparable and not any(cohort.pooled.values()):
+def refuse_unmixed(sensitive: Sequence[Sensitive], options: GroupOptions) -> None:
+    """Raise ``InputError`` if a limit's strata leave nobody to compare."""
+    blank = np.zeros(len(sensitive[0].codes))
+    for limit, one in product(options.each, sensitive):
+        if not (limit.within and one.targeted and limit.covers(one.name)):
+            continue
+        attribute = replace(one, within_columns=tuple(limit.within))
+        cohort = Cohort.of(Outcomes(blank, blank > 0, (attribute,)), attribute, None)
+        if cohort.comparable and not any(cohort.pooled.values()):
             raise InputError(
-                f"Each stratum of {text.listing(cohort.within.columns)} holds one group of "
-                f"{cohort.attribute.name!r}, or nearly so, and `within` leaves nobody to compare. "
-                "Name a column with fewer values, merge some with `recode`, or remove `within`."
+                f"Each stratum of {text.listing(limit.within)} holds only one group of "
+                f"{one.name!r}, or nearly so, and `within` leaves nobody to compare. Name a column "
+                "with fewer values, merge some with `recode`, or remove `within`."
             )

@@ -57,15 +57,16 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     )
     # Unseen counts as blank. Left in, it would stop `predict` from reading 1 as yes in its column.
     rows |= {c: np.where(rows[c] == _UNSEEN, "", rows[c]) for c in model.schema.own_categories}
-    expected = model.scores(
-        read_as_predict(model.schema, {c: list(v) if v.ndim > 1 else v for c, v in rows.items()})
+    features = read_as_predict(
+        model.schema, {c: list(v) if v.ndim > 1 else v for c, v in rows.items()}
     )
+    expected = model.scores(features)
     scores = model.shown(scores)  # turned back, to be held against the threshold
     unit: Floats | float = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
     if model.schema.task.is_multiplicative:
         unit *= np.abs(expected)
     close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
-    if wrong := int((~close | (selected != (scores > model.threshold))).sum()):
+    if wrong := int((~close | (selected != model.selected(features, scores))).sum()):
         raise FairtuneError(
             f"In ONNX Runtime {onnxruntime.__version__}, the export differs from the model in "
             f"{wrong:,} of {_ROWS:,} test rows, so it was not written. Try another version of "

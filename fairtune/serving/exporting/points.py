@@ -64,15 +64,20 @@ def points_table(model: SavedModel) -> bytes:
             f"Only a scorecard is a table of points, and this model's family is {model.family}. "
             'Export it as onnx, or train one with family = "scorecard".'
         )
-    zero, factor, cutoff = 0.0, 1.0, model.shown_threshold
+    zero, factor, side = 0.0, 1.0, "below" * (model.schema.sign < 0)
+    cutoffs = [("", side, model.shown_threshold)]
+    if own := model.own_thresholds:
+        column, by_value = own.column(model.schema), own.shown(model.schema).items()
+        cutoffs += [(column, csv_text(f"{value} {side}".strip()), one) for value, one in by_value]
     if model.schema.task.is_classification:
-        zero, factor, cutoff = _EVEN_ODDS, _TO_DOUBLE / np.log(2), logit(model.threshold)
+        zero, factor = _EVEN_ODDS, _TO_DOUBLE / np.log(2)
+        cutoffs = [(name, value, logit(one)) for name, value, one in cutoffs]
     link, start = model.shown_link, start_of(model)
     offset = card.offset + (start.intercept if start else 0)
     rows = [
         ("", "base", "", zero + factor * (link.scale * offset + link.centre)),
         *((*row[:3], factor * link.scale * row[3]) for row in _margins(model, card)),
-        ("", "cutoff", "below" * (model.schema.sign < 0), zero + factor * cutoff),
+        *((name, "cutoff", value, zero + factor * one) for name, value, one in cutoffs),
     ]
     heading, task = "points", model.schema.task
     if task.is_multiplicative:

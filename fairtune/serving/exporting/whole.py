@@ -29,6 +29,16 @@ def _starting_margin(graph: Graph, start: IncumbentStart, features: Encoded) -> 
     return graph.line(score, start.slope, start.intercept)
 
 
+def _threshold(graph: Graph, model: SavedModel, features: Encoded) -> str | float:
+    if not (own := model.own_thresholds):
+        return float(model.shown_threshold)
+    values = model.schema.categorical[own.column(model.schema)]
+    table = np.full(len(values) + 1, model.threshold)  # the last is for a missing or unseen value
+    table[list(own.segments.codes)] = own.values
+    found = graph.looked_up(model.shown(table), features.codes[own.segments.column])
+    return graph.op("Squeeze", found, np.array([1]))
+
+
 def _metadata(model: SavedModel) -> dict[str, str]:
     """Names are plain text, and the rest is JSON."""
     provenance, schema, profile = model.provenance, model.schema, model.profile
@@ -37,6 +47,7 @@ def _metadata(model: SavedModel) -> dict[str, str]:
         "groups": [one.to_json() for one in profile.attributes] if profile else None,
         "cautions": [caution.to_json() for caution in model.cautions],
         "threshold": model.shown_threshold,
+        "select_within": model.own_thresholds and model.own_thresholds.to_json(schema),
         "lower_is_favourable": None if schema.task.direction == "unknown" else schema.sign < 0,
         "special": {name: one.codes for name, one in schema.special.items()},
         "labels": schema.labels,
@@ -71,7 +82,7 @@ def onnx_file(model: SavedModel) -> bytes:
     score = schema.task.exported(graph, score)
     graph.op("Squeeze", score, np.array([1]), output="score")
     beyond = "Greater" if schema.sign > 0 else "Less"
-    graph.op(beyond, "score", float(model.shown_threshold), output="selected")
+    graph.op(beyond, "score", _threshold(graph, model, features), output="selected")
 
     inputs = [
         helper.make_tensor_value_info(
