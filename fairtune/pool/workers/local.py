@@ -66,7 +66,7 @@ _standing_by: list[_Child] = []
 
 def _environment(count: int) -> dict[str, str]:
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads_each(count)))
-    home = str(Path(__file__).parents[2])
+    home = str(Path(__file__).parents[3])
     if not home.endswith("-packages"):  # run from a checkout, perhaps without installing it
         paths = filter(None, [os.environ.get("PYTHONPATH"), home])
         environment["PYTHONPATH"] = os.pathsep.join(paths)
