@@ -10,9 +10,10 @@ from fairtune.data.dataset import Features
 from fairtune.data.schema import Schema
 from fairtune.files import to_json
 from fairtune.models.adjusted import adjusted
-from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.incumbent import Corrected
 from fairtune.models.protocol import Checkpoints, Family, Scorer
 from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.models.start import IncumbentStart
 from fairtune.types import Floats, Params
 
 #: A path's files lie beside those of the model that its trial stands at, under this prefix.

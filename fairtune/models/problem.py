@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fairtune.fairness.base import FairnessMetric
     from fairtune.fairness.limit import Limit
     from fairtune.metrics import Outcomes
-    from fairtune.models.incumbent import IncumbentStart
+    from fairtune.models.start import IncumbentStart
     from fairtune.spec.study import StudySpec
 
 

@@ -1,10 +1,13 @@
 """The model families by name. Looking one up imports neither torch nor LightGBM."""
 
+from collections.abc import Mapping
+
 from fairtune import family_names, plugins
 from fairtune.errors import InputError, suggest
 from fairtune.models.networks.mlp import MLP
 from fairtune.models.networks.resnet import RESNET18
-from fairtune.models.own import offers
+from fairtune.models.own import ESTIMATOR_FILE, offers
+from fairtune.models.own.estimators import Estimators
 from fairtune.models.protocol import Family
 from fairtune.models.scorecard import Scorecards
 from fairtune.models.transformer import Transformers
@@ -41,6 +44,21 @@ def find(name: str) -> Family:
         f"There is no model family {name!r}. {suggest(name, ['auto', *names()])} "
         "If it is a plug-in, install its package."
     )
+
+
+def reader(name: str, files: Mapping[str, bytes], given: Family | None) -> Family:
+    """Return the family that reads a saved model. ``given`` is the user's own object, if any."""
+    if not family_names.is_own(name):
+        return find(name)
+    if ESTIMATOR_FILE in files:
+        return given if isinstance(given, Estimators) else Estimators()
+    if given is None or isinstance(given, Estimators):
+        raise InputError(
+            f"This model needs the code of {family_names.label(name)}, which fairtune never "
+            "imports by itself. Give the object that its study had: "
+            f"fairtune.load(folder, family=...), or {family_names.flag(name)}."
+        )
+    return given
 
 
 def title(name: str) -> str:

@@ -27,13 +27,14 @@ from fairtune.models.cautions import (
     cautions_file,
     read_cautions,
 )
-from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.incumbent import Corrected
 from fairtune.models.own import offers
-from fairtune.models.own.loading import reader
 from fairtune.models.problem import Link
 from fairtune.models.profile import Profile
 from fairtune.models.protocol import Family, Scorer
+from fairtune.models.registry import reader
 from fairtune.models.scorecard.shapes import Scorecard
+from fairtune.models.start import IncumbentStart
 from fairtune.models.thresholds import OwnThresholds, of_rows
 from fairtune.results.record import Record
 from fairtune.results.target import TargetSummary

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of
+from fairtune.models.incumbent import Corrected, correction_of
 from fairtune.models.protocol import Scorer
 from fairtune.models.saved import SavedModel
+from fairtune.models.start import IncumbentStart
 from fairtune.types import Floats
 
 

@@ -13,13 +13,14 @@ from fairtune.models import registry as families
 from fairtune.models.adjusted import adjusted
 from fairtune.models.balance import training_level, with_level
 from fairtune.models.effects import PlainEffect, plain_effects
-from fairtune.models.incumbent import Corrected, IncumbentStart, correction_of, points_of
+from fairtune.models.incumbent import Corrected, correction_of, points_of
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Checkpoints, LearnerConfig, Scorer, TrainConfig, Trainer
 from fairtune.models.recalibration import fit_line
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
+from fairtune.models.start import IncumbentStart
 from fairtune.spec.study import StudySpec
 from fairtune.training import search_space
 from fairtune.training.fine_tuning import Round, fine_tune

@@ -18,9 +18,10 @@ from fairtune.data.schema import Schema
 from fairtune.explanation.result import explain_rows
 from fairtune.metrics import Sensitive
 from fairtune.models.effects import plain_effects
-from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.incumbent import Corrected
 from fairtune.models.problem import Link
 from fairtune.models.saved import SavedModel
+from fairtune.models.start import IncumbentStart
 from fairtune.tasks import LogLoss, Squared
 from tests.support import ROOT
 from tests.support.browser import page  # noqa: F401

@@ -9,8 +9,9 @@ import pytest
 
 import fairtune
 from fairtune import FairtuneError, InputError, Model
-from fairtune.models.incumbent import Corrected, IncumbentStart
+from fairtune.models.incumbent import Corrected
 from fairtune.models.problem import Link
+from fairtune.models.start import IncumbentStart
 from fairtune.models.trees import exporting as trees
 from tests.support import ROOT
 from tests.support.delivered import cli, lending, train, write_model  # noqa: F401

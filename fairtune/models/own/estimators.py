@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from fairtune.data.schema import Schema
     from fairtune.models.problem import Problem
 
-FILE = "estimator.skops"
-
 
 @dataclass(frozen=True, eq=False)
 class Estimators(Family):

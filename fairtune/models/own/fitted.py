@@ -14,11 +14,11 @@ from sklearn.compose import ColumnTransformer
 from fairtune.data.dataset import Features
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
-from fairtune.models.incumbent import LEAST_PROBABILITY
-from fairtune.models.own.estimators import FILE
+from fairtune.models.own import ESTIMATOR_FILE
 from fairtune.models.own.framing import Framing
 from fairtune.models.own.storing import restored
 from fairtune.models.protocol import Checkpoints, Scorer
+from fairtune.models.start import LEAST_PROBABILITY
 from fairtune.models.trees.forest import Forest
 from fairtune.types import Floats
 
@@ -74,13 +74,13 @@ class Fitted:
 
     def files(self) -> dict[str, bytes]:
         added = self.correction.files() if self.correction else {}
-        return {FILE: self.content, **self.framing.files(), **added}
+        return {ESTIMATOR_FILE: self.content, **self.framing.files(), **added}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], schema: Schema, given: Any) -> Fitted:
         correction = Forest.from_files(files) if "trees.json" in files else None
-        estimator = restored(files[FILE], given)
-        return cls(estimator, files[FILE], Framing.from_files(files, schema), correction)
+        estimator = restored(files[ESTIMATOR_FILE], given)
+        return cls(estimator, files[ESTIMATOR_FILE], Framing.from_files(files, schema), correction)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.models import registry as families
 from fairtune.models.graph import DOUBLE, ML, Encoded, Graph
-from fairtune.models.incumbent import LEAST_AMOUNT, LEAST_PROBABILITY, IncumbentStart, points_of
+from fairtune.models.incumbent import points_of
 from fairtune.models.saved import SavedModel
 from fairtune.models.scorecard.exporting import scorecard_margin
+from fairtune.models.start import LEAST_AMOUNT, LEAST_PROBABILITY, IncumbentStart
 from fairtune.serving.exporting.inputs import encoded, input_names
 from fairtune.serving.split_points import own_scorer, start_of
 from fairtune.tables import text
