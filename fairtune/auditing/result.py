@@ -53,6 +53,7 @@ def audit_table(
         settings = _with_split_by(settings, spec.data.split_by, table)
         table = with_study(table, spec.data)
         settings = _with_weight(settings, spec.data.weight, table)
+        settings = _with_exposure(settings, spec.data.exposure, table)
     audited, question = audited_rows(table, settings), settings.question
     everyone, categories = findings(audited, settings)
     worst = max(categories, key=lambda found: severity(settings.limit, found), default=None)
@@ -82,12 +83,14 @@ def audit_table(
             files=files,
             dropped=audited.dropped,
             weight=question.weight,
+            exposure=question.exposure,
             split_by=audited.split_by,
             count=question.count,
             settings=table.options.model_dump(by_alias=True, exclude_defaults=True)
             | settings.fairness.model_dump(include={"continuous", "bins"}, exclude_defaults=True)
             | question.model_dump(
-                include={*GroupColumns.model_fields, "payoff"}, exclude_none=True
+                include={*GroupColumns.model_fields, "payoff", "loss", "tweedie_power"},
+                exclude_none=True,
             ),
         ),
         warnings=table.source.warnings,
@@ -114,6 +117,21 @@ def _with_split_by(settings: Settings, name: str | Literal[False] | None, table:
             "another person, set `split_by` to false."
         )
     return replace(settings, question=settings.question.model_copy(update={"split_by": name}))
+
+
+def _with_exposure(settings: Settings, name: str | None, table: Table) -> Settings:
+    """Take a study's exposure for scores of amounts, unless the audit has its own."""
+    question = settings.question
+    if not name or question.exposure or question.favourable or question.target_favourable:
+        return settings
+    if not question.target and not table.find(name):
+        table.source.warn(f"{table.source.name} lacks the exposure {name!r}, so rows count alike.")
+        return settings
+    if not settings.limit.kind.takes_weights:
+        raise InputError(
+            f"The study has the exposure {name!r}, which this metric can't use. Use ks_gap."
+        )
+    return replace(settings, question=question.model_copy(update={"exposure": name}))
 
 
 def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings:

@@ -149,6 +149,8 @@ def _reader(settings: Settings) -> PopulationReader:
         question.weight,
         question.split_by,
         question.payoff,
+        question.task,
+        question.exposure,
     )
 
 
@@ -267,7 +269,7 @@ def _truth(
         return None, None
     column = table.column(question.target)
     if favourable is None:
-        stated = column.name in table.numeric
+        stated = column.name in table.numeric or reader.names_amounts
         needs_labels = any(one.kind.needs_labels for one in settings.limits)
         if needs_labels or (not stated and looks_like_labels(column, options)):
             raise InputError(

@@ -16,8 +16,10 @@ from fairtune.spec import RULES, GroupOptions, StudySpec, TableOptions, parse_se
 from fairtune.spec.fairness import FairnessSection
 from fairtune.spec.loading import SectionT
 from fairtune.spec.section import A_COLUMN, Section, Text, Texts, expecting, listed, name_key
-from fairtune.spec.study import Payoff
+from fairtune.spec.study import LOSS, TWEEDIE_POWER, Payoff, TweediePower
 from fairtune.spec.table import SPLIT_BY, GroupColumns, SomeValues, ValueRange
+from fairtune.tasks import Task
+from fairtune.tasks.registry import find_task
 from fairtune.types import Json
 
 _LABELS = "a label, a list of labels, or a range such as { min = 21 }"
@@ -51,6 +53,9 @@ class Question(GroupColumns):
     target_favourable: SomeValues | ValueRange | None = expecting(_LABELS)
     by: Text | None = expecting(A_COLUMN)
     weight: Text | None = expecting(A_COLUMN)
+    exposure: Text | None = expecting(A_COLUMN)
+    loss: str | None = expecting(LOSS)
+    tweedie_power: TweediePower | None = expecting(TWEEDIE_POWER)
     count: Text | None = expecting(A_COLUMN)
     split_by: Text | Literal[False] | None = expecting(SPLIT_BY)
     payoff: Payoff | None = expecting(
@@ -61,11 +66,28 @@ class Question(GroupColumns):
 
     def roles(self) -> list[tuple[str, str]]:
         """Return the key and the column for each column that is read."""
-        single = ("decision", "score", "target", "by", "weight", "count", "split_by")
+        single = ("decision", "score", "target", "by", "weight", "exposure", "count", "split_by")
         return [
             *self.group_roles(self.sensitive),
             *((key, getattr(self, key)) for key in single if getattr(self, key)),
         ]
+
+    @property
+    def task(self) -> Task | None:
+        """The task that ``loss`` and ``exposure`` name, if there are true outcomes."""
+        if not (self.loss or self.tweedie_power or self.exposure):
+            return None
+        has_classes = bool(self.target and (self.target_favourable or self.favourable))
+        task = find_task(
+            self.loss, self.tweedie_power, has_classes=has_classes, has_exposure=bool(self.exposure)
+        )
+        return task if self.target else None
+
+    @model_validator(mode="after")
+    def _has_amounts_for_its_loss(self) -> Self:
+        if self.task and self.decision:
+            raise ValueError("`loss` and `exposure` compare `target` with a `score`. Give one.")
+        return self
 
     @model_validator(mode="after")
     def _says_who_is_selected(self) -> Self:
@@ -156,7 +178,7 @@ def _parsed(section: type[SectionT], keys: Json) -> SectionT:
 
 
 def _without_sections(error: Exception) -> InputError:
-    message = re.sub(r"\b(?:fairness|data)\.([a-z_]+)", r"`\1`", str(error))
+    message = re.sub(r"\b(?:fairness|data|model)\.([a-z_]+)", r"`\1`", str(error))
     return InputError(re.sub(r"^([a-z_]+) ", r"`\1` ", message.removeprefix("Audit: ")))
 
 
@@ -177,6 +199,9 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
     asked = of_these(data, *GroupColumns.model_fields) | asked
     if "score" in asked and data.lower_is_favourable is not None:
         asked = {"lower_is_favourable": data.lower_is_favourable} | asked
+    is_amount = not {"favourable", "target_favourable"} & asked.keys()
+    if "score" in asked and is_amount and "loss" not in asked and data.favourable is None:
+        asked = study.model.model_dump(include={"loss", "tweedie_power"}, exclude_none=True) | asked
     if "reference" not in aimed and "rule" not in aimed:
         aimed = of_these(fairness, "reference", "protected") | aimed
     taken = {"confidence"}
@@ -219,8 +244,11 @@ def _check_metric(fairness: FairnessSection, question: Question) -> None:
             raise InputError(
                 f"{metric.name} compares errors, so it needs the true labels. Set `target`."
             )
-        if question.weight and not metric.takes_weights:
-            raise InputError(f"{metric.name} has no weighted form. Remove `weight`, or use ks_gap.")
+        weighted = "weight" if question.weight else question.exposure and "exposure"
+        if weighted and not metric.takes_weights:
+            raise InputError(
+                f"{metric.name} has no weighted form. Remove `{weighted}`, or use ks_gap."
+            )
     for name in fairness.continuous:
         if name_key(name) not in map(name_key, question.sensitive):
             raise InputError(

@@ -90,6 +90,9 @@ def audit(
     by: Annotated[str | None, _option("COL", "Judge each category, such as a job, apart.")] = None,
     weight: Annotated[str | None, _option("COL", "Sampling weights.")] = None,
     count: Annotated[str | None, _option("COL", "How many people each row stands for.")] = None,
+    exposure: common.Exposure = None,
+    loss: common.Loss = None,
+    tweedie_power: common.TweediePower = None,
     split_by: common.SplitBy = None,
     continuous: Annotated[
         list[str] | None, _option("COL", "A sensitive column that is a measure. Repeatable.")
@@ -127,7 +130,7 @@ def audit(
     from fairtune.auditing.result import audit_table
     from fairtune.report.audit.tables import for_terminal
 
-    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight, count))
+    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight, exposure, count))
     keys |= {
         "sensitive": sensitive or None,
         "reference": flags.reference(reference or (), sensitive or ()) or None,

@@ -239,11 +239,11 @@ def group_rows(outcomes: Outcomes, confidence: float) -> list[GroupRow]:
     return rows
 
 
-def _edges(scores: Floats, bins: int) -> Floats:
+def _edges(scores: Floats, bins: int, *, may_be_chances: bool) -> Floats:
     low, high = (float(scores.min()), float(scores.max())) if len(scores) else (0.0, 1.0)
     if high - low < bins and np.array_equal(scores, np.round(scores)):
         return np.arange(low - 0.5, high + 1)  # a bin for each decile or decision
-    if low >= 0 and high <= 1:
+    if may_be_chances and low >= 0 and high <= 1:
         return np.linspace(0, 1, bins + 1)
     return np.histogram_bin_edges(scores, bins)
 
@@ -259,7 +259,11 @@ def densities_of(outcomes: Outcomes, bins: int = 40) -> Densities:
     outcomes = replace(
         outcomes, scores=outcomes.in_own_units(outcomes.scores), task=outcomes.task.upright
     )
-    edges = _edges(np.asarray(outcomes.scores, dtype=np.float64), bins)
+    edges = _edges(
+        np.asarray(outcomes.scores, dtype=np.float64),
+        bins,
+        may_be_chances=outcomes.task.is_classification,
+    )
     groups: list[GroupDensity] = []
     for attribute in outcomes.sensitive:
         everyone, favourable = (

@@ -93,6 +93,7 @@ class AuditProvenance(Record):
     #: The rows left out, by reason.
     dropped: dict[str, int]
     weight: str | None
+    exposure: str | None = None
     #: The column whose rows count as one person, whether it was named or recognised.
     split_by: str | None = None
     #: The column that says how many people each row of the table stands for.

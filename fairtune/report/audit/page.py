@@ -67,6 +67,7 @@ def _provenance(audit: AuditResult, verdict: AuditVerdict) -> Facts:
         *file_facts(record.files),
         *(("Left out", f"{plural(n, 'row')}: {reason}") for reason, n in record.dropped.items()),
         ("Weights", record.weight or ""),
+        ("Exposure", record.exposure or ""),
         ("People counted by", record.count or ""),
         ("Rows of one person share", record.split_by or ""),
         *((f"Setting: {key}", to_json(one, indent=None)) for key, one in record.settings.items()),

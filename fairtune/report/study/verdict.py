@@ -35,7 +35,7 @@ class StudyVerdict(VerdictWriter):
         self._view, self._result, self._data = view, view.result, view.data
         self._holdout = view.selected.holdout if view.selected else {}
         self.cost, self.incumbent = against_baseline(view), against_incumbent(view)
-        self.profit = profits(view) or pricing(view)
+        self.profit, self.pricing = profits(view), pricing(view)
         flattered = self._data.memorised_start
         self.settings = sentences(
             chain(view), recipe(view), "" if flattered else disagreement(view)
@@ -56,6 +56,7 @@ class StudyVerdict(VerdictWriter):
             self.pairs,
             self.cost,
             self.profit,
+            self.pricing,
             self.incumbent,
             self.settings,
             *self.notes,
