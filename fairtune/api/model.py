@@ -99,7 +99,10 @@ class Model:
 
     @property
     def target(self) -> Json | None:
-        """The ``metric``, ``limit`` and ``confidence`` that the verdict is about."""
+        """The ``metric``, ``limit`` and ``confidence`` that the verdict is about.
+
+        With several ``limits`` it lists each, and the metric is the worst share of one.
+        """
         target = self._saved.provenance.target
         return target.to_json() if target else None
 
@@ -227,8 +230,12 @@ class Model:
                 above = f"a threshold by {own.column(saved.schema)!r}"
             about += f", {labels[0]!r} above {above}"
         if target := self.target:
-            sign = find_metric(target["metric"]).sign
-            about += f"; {target['metric']} {sign} {target['limit']:g}: {self.verdict}"
+            stated = (
+                f"{one['metric']} {find_metric(one['metric']).sign} {one['limit']:g}"
+                + (f" by {', '.join(one['sensitive'])}" if "sensitive" in one else "")
+                for one in target.get("limits", [target])
+            )
+            about += f"; {' and '.join(stated)}: {self.verdict}"
         return f"<Model of {saved.provenance.study!r}: {saved.family}, {about}>"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
 from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
+from fairtune.jobs import JobStorage
 from fairtune.migrations.results import alternatives_of
 from fairtune.models.own.offers import offered
 from fairtune.models.saved import SavedModel, unzipped, with_cautions
@@ -23,7 +25,9 @@ from fairtune.report.study.untested import verdict_of
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
 from fairtune.search.calibration import Calibrator
+from fairtune.search.other_levels import calibrator_at
 from fairtune.spec.rules import RULES
+from fairtune.spec.study import StudySpec
 from fairtune.study.alternatives import chosen
 from fairtune.study.result import MODEL
 from fairtune.training.stored_dataset import StoredDataset
@@ -31,6 +35,8 @@ from fairtune.types import Json, Verdict
 
 if TYPE_CHECKING:
     from fairtune.api.model import Model
+
+_LIMIT_OR_RULE = "Give either a limit or a rule, such as --limit 0.05."
 
 
 class Result(Summarised):
@@ -144,7 +150,11 @@ def report(name: str, *, storage: str | None = None, choose: str | None = None) 
 
 
 def calibrate(
-    name: str, *, limit: float | None = None, rule: str | None = None, storage: str | None = None
+    name: str,
+    *,
+    limit: float | Sequence[float] | None = None,
+    rule: str | None = None,
+    storage: str | None = None,
 ) -> Json:
     """Return γ, λ and the expected utility for a limit or a rule, from the sweep already run.
 
@@ -152,16 +162,18 @@ def calibrate(
 
     Args:
         name: The study's name.
-        limit: A limit on the study's metric.
+        limit: A limit on the study's metric. A study of several limits takes one for each, in
+            their order, and by default its own.
         rule: A rule whose limit to take, in place of ``limit``.
         storage: As for ``report``.
     """
-    if (limit is None) == (rule is None):
-        raise InputError("Give either a limit or a rule, such as --limit 0.05.")
+    levels = [] if limit is None else list(limit) if isinstance(limit, Sequence) else [limit]
+    if levels and rule is not None:
+        raise InputError(_LIMIT_OR_RULE)
     if rule is not None and rule not in RULES:
         raise InputError(f"There is no rule {rule!r}. {suggest(rule, RULES)}")
-    if limit is not None and not 0 < limit < 1:
-        raise InputError(f"The limit {limit:g} is impossible. Use one above 0 and below 1.")
+    for level in (level for level in levels if not 0 < level < 1):
+        raise InputError(f"The limit {level:g} is impossible. Use one above 0 and below 1.")
     with Store.open(storage, create=False) as store:
         job = _study_status(store, name)
         sweep = job.stages["sweep"]
@@ -171,8 +183,13 @@ def calibrate(
                 "trials. Run the study further, then calibrate."
             )
         trials = store.job_storage(name)
-        spec, calibrator = StoredDataset(trials).spec, Calibrator.read(trials)
+        spec = StoredDataset(trials).spec
         stored: Json = store.result(name)["calibration"] if job.state == "finished" else {}
+        if spec.limit.is_joint:
+            return _of_several(trials, spec, levels, rule, stored)
+        calibrator = Calibrator.read(trials)
+    if len(levels) + (rule is not None) != 1:
+        raise InputError(_LIMIT_OR_RULE)
     if rule is not None:
         preset = RULES[rule]
         if preset.metric != spec.limit.metric or preset.intersect > spec.fairness.intersect:
@@ -181,8 +198,23 @@ def calibrate(
                 f"The rule {rule!r} limits {preset.metric}{also}, which the trials of {name!r} did "
                 f"not aim at. Give --limit for {spec.limit.metric}, or run a study with that rule."
             )
-        limit = preset.limit
+        levels = [preset.limit]
     # For its own limit, a finished study gives the answer that is in its result.
-    if stored.get("limit") == limit:
+    if stored.get("limit") == levels[0]:
         return stored
-    return calibrator.calibration(limit).to_json()
+    return calibrator.calibration(levels[0]).to_json()
+
+
+def _of_several(
+    trials: JobStorage, spec: StudySpec, levels: list[float], rule: str | None, stored: Json
+) -> Json:
+    own = [one.limit for one in spec.limits]
+    if rule is not None or len(levels) not in (0, len(own)):
+        metrics = ", ".join(one.metric for one in spec.limits)
+        raise InputError(
+            f"The study {spec.name!r} has limits on {metrics}. Give one for each, in that order, "
+            f"as in {' '.join(f'--limit {one:g}' for one in own)}."
+        )
+    if levels in ([], own):
+        return stored or Calibrator.read(trials).calibration().to_json()
+    return calibrator_at(trials, levels).calibration().to_json()

@@ -74,8 +74,11 @@ def monitor(
             common.tell(f"Caution: {caution.message}")
         common.say_json(found.to_json())
     else:
-        table = MonitorSummary(result).period_table()
-        common.say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
+        for one in MonitorSummary(result).each:
+            table = one.period_table()
+            if one.stated:
+                common.say(table.title)
+            common.say_table(table.columns, [list(map(str, row.cells)) for row in table.rows])
         common.say(f"{table.note}\n\n{found.summary()}")
     if folder:
         common.tell(f"The record of the periods is in {folder}.")

@@ -53,10 +53,10 @@ class PreparedComparison:
         else:
             source, keys = with_columns(source, keys or {})
             spec = with_first_defaults(study_from_keywords(**keys))
-        if spec.fairness.max_utility_loss:
+        if spec.fairness.max_utility_loss or spec.fairness.limits:
             raise InputError(
                 "A comparison holds every penalty to one limit. Set fairness.limit in place of "
-                "fairness.max_utility_loss."
+                f"fairness.{'limits' if spec.fairness.limits else 'max_utility_loss'}."
             )
         design, notes = design_of(spec, _names(penalties), **options)
         specs, command = split_specs(spec, design.splits), None

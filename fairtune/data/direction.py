@@ -35,7 +35,7 @@ def direction_refusal(spec: StudySpec) -> str | None:
     """
     if spec.task.is_classification or spec.data.lower_is_favourable is not None:
         return None
-    kinds = [limit.kind for limit in spec.fairness.to_limits()]
+    kinds = [limit.kind for limit in spec.limits]
     depends = {
         "fairness.reference": any(one.reference for one in spec.fairness.each),
         **{f"the metric {kind.name}": kind.floor and kind.of_decisions for kind in kinds},

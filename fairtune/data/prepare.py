@@ -256,7 +256,7 @@ def prepare(
     table, labels = usable.table, usable.labels
     remedy = "Check data.favourable and data.keep, or choose another target."
     _refuse_one_outcome(spec, labels.values, table.source.name, remedy)
-    if spec.target.kind.of_amounts and (negative := labels.values < 0).any():
+    if any(one.kind.of_amounts for one in spec.limits) and (negative := labels.values < 0).any():
         raise InputError(
             f"{labels.column.at(negative)}, and a ratio of means needs a target that is never "
             "negative. Correct it, or set fairness.metric to smd."
@@ -266,7 +266,7 @@ def prepare(
         [table], [n for key, n in data.roles() if key != "data.split_by"] + decided_by
     )
     incumbent = incumbent_of(spec, table, labels.values)
-    stratified = data.is_split_at_random and spec.target.kind.takes_weights
+    stratified = data.is_split_at_random and all(one.kind.takes_weights for one in spec.limits)
     stratified &= not (plain or data.group_probabilities)
     planned = stratified and data.split_shares == "auto"
     split, people = _split(spec, usable, reader, planned=planned, plain=plain)

@@ -48,7 +48,7 @@ def untested(
     spec: StudySpec, usable: Usable, rows: Rows, split: Split
 ) -> dict[str, dict[str, int]]:
     """Count the rows without an outcome that escape a test for which they need none."""
-    if all(one.kind.needs_labels for one in spec.fairness.to_limits()):
+    if all(one.kind.needs_labels for one in spec.limits):
         return {}
     counts = {name: Counter(dropped) for name, dropped in usable.unlabelled_dropped.items()}
     for one in rows.sensitive:

@@ -33,7 +33,7 @@ class Usable:
 
 def _can_take_part(spec: StudySpec, table: Table, attributes: list[Sensitive]) -> Bools:
     """Mark the rows that are of use without an outcome: those with a group, and a weight."""
-    if all(one.kind.needs_labels for one in spec.fairness.to_limits()):
+    if all(one.kind.needs_labels for one in spec.limits):
         return np.zeros(len(table), bool)
     useful = ~np.logical_and.reduce(list(map(unknown_rows, attributes)))
     for name in filter(None, (spec.data.weight, spec.data.exposure)):

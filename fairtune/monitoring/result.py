@@ -12,6 +12,7 @@ import numpy as np
 
 from fairtune.auditing.withholding import withhold
 from fairtune.data.direction import turned
+from fairtune.data.groups.limits import limit_on
 from fairtune.errors import InputError
 from fairtune.fairness.limit import Limit
 from fairtune.metrics import Outcomes, utility
@@ -23,7 +24,7 @@ from fairtune.monitoring.periods import Periods, by_column, by_table
 from fairtune.monitoring.pooling import hashed_people, pooled, tally
 from fairtune.monitoring.record import Record
 from fairtune.monitoring.repeats import Arrival, Hashes, hash_features
-from fairtune.results.monitoring import MonitorCaution, MonitorResult, Period, Together
+from fairtune.results.monitoring import AlarmTest, MonitorCaution, MonitorResult, Period, Together
 from fairtune.serving.new_population import columns_read, identified_people
 from fairtune.serving.new_rows import NewRows
 from fairtune.serving.predicting import PredictionCounts
@@ -51,7 +52,7 @@ def monitor_rows(
 
     The periods are added to the ``record``. ``earlier`` ones came before, even if it lacks them.
     """
-    _check(model, data, earlier)
+    _check(model, terms, data, earlier)
     assert model.provenance.target
     spec, schema = terms.spec, model.schema
     wanted = [*columns_read(terms), *filter(None, [period])]
@@ -64,14 +65,15 @@ def monitor_rows(
     outcomes, hashes, counts = _scored(model, data, people, periods, drift)
     persons = {name_key(name): hashed_people(tables, name) for name in identifiers}
 
+    limit = limit_on(spec.fairness, outcomes.sensitive)
     found, before = [], len(record.entries)
     ends = np.cumsum(np.bincount(periods.codes))[:-1]
     for index, rows in enumerate(np.split(np.argsort(periods.codes, kind="stable"), ends)):
         name, part = periods.names[index], outcomes.take(rows)
-        counted = tally(spec.limit, part, {key: one[rows] for key, one in persons.items()})
+        counted = tally(limit, part, {key: one[rows] for key, one in persons.items()})
         arrival = Arrival(hashes[rows])
         number = record.enter(name, arrival, counted, is_dated=bool(period), earlier=earlier).number
-        together = _together(spec.limit, record, number, part)
+        together = _together(limit, record, number, part)
         found.append(_period(model, terms, part, name, index, number, drift, together))
     alarm = any(one.alarm or (one.together and one.together.alarm) for one in found)
     latest = max(found, key=lambda one: one.number)
@@ -79,7 +81,7 @@ def monitor_rows(
     notes = [*cautions.of_periods(found), *cautions.of_groups(outcomes, terms)]
     if periods.disorder:
         notes.append(MonitorCaution(kind="order", message=periods.disorder))
-    if latest.together and not alarm and _is_tested_miss(spec.limit, latest.together):
+    if latest.together and not alarm and _is_tested_miss(limit, latest.together):
         notes.append(MonitorCaution(kind="pooled_miss", message=_POOLED_MISS))
     warnings = [warning for table in tables for warning in table.source.warnings]
     warnings += [*cautions.of_replaced(record, before), *_unknown(outcomes, terms)]
@@ -107,9 +109,14 @@ def monitor_rows(
     )
 
 
-def _check(model: SavedModel, data: Sequence[NewRows], earlier: int) -> None:
+def _check(model: SavedModel, terms: Terms, data: Sequence[NewRows], earlier: int) -> None:
     if model.provenance.target is None:
         raise InputError("This model has no target to be held to. Use one that a study delivered.")
+    if terms.differs and terms.spec.limit.is_joint:
+        raise InputError(
+            "Each of this model's limits is on its own columns, so `sensitive` can't name others. "
+            "Remove it, or audit the model's predictions."
+        )
     if not data:
         raise InputError("There are no rows to monitor. Give a table, or a list of them.")
     if not isinstance(earlier, int | np.integer) or earlier < 0:
@@ -127,10 +134,14 @@ def _check_rows(people: Outcomes, periods: Periods, terms: Terms, *, is_first: b
     if not (totals := np.bincount(periods.codes, people.row_weights())).all():
         name = periods.names[int(totals.argmin())]
         raise InputError(f"Every row of {name!r} has weight 0 in {spec.data.weight!r}. Correct it.")
-    if spec.limit.kind.needs_labels and people.labels is not None and np.isnan(people.labels).all():
+    if (
+        all(limit.kind.needs_labels for limit in spec.limits)
+        and people.labels is not None
+        and np.isnan(people.labels).all()
+    ):
         raise InputError(
-            f"The model's metric, {spec.limit.metric}, needs true outcomes, and no row has one. "
-            "Add them when they arrive, or name their column with `target`."
+            f"The model's metric, {spec.limits[0].metric}, needs true outcomes, and no row has "
+            "one. Add them when they arrive, or name their column with `target`."
         )
 
 
@@ -173,12 +184,34 @@ def _worst(limit: Limit, figures: dict[str, float | None]) -> str | None:
     return max(gaps, key=gaps.__getitem__, default=None)
 
 
-def _figures(limit: Limit, test: PeriodTest) -> Json:
+def _joined(limit: Limit, test: PeriodTest, rows: int) -> Json:
+    """Return ``_figures`` for several limits: those of the worst that could be measured."""
+    each = [
+        AlarmTest(**_figures(one, own, rows))
+        for one, own in zip(limit.parts, test.parts, strict=True)
+    ]
+    pairs = list(zip(limit.parts, each, strict=True))
+    values = {share: own for one, own in pairs if (share := one.share(own.value)) is not None}
+    bounds = [share for one, own in pairs if (share := one.share(own.opposite)) is not None]
+    return dict(values[max(values)] if values else each[0]) | {
+        "value": max(values, default=None),
+        "opposite": max(bounds, default=None),
+        "alpha": test.alpha,
+        "alarm": test.alarm,
+        "untested": test.untested,
+        "limits": each,
+    }
+
+
+def _figures(limit: Limit, test: PeriodTest, rows: int) -> Json:
     """Return the fields that a period shares with the test of all periods together."""
+    if limit.parts:
+        return _joined(limit, test, rows)
     found = test.assessments
     widest = _worst(limit, {key: one.value for key, one in found.items()})
     surest = _worst(limit, {key: one.opposite for key, one in found.items()})
     return {
+        "rows": rows,
         "value": found[widest].value if widest else None,
         "attribute": widest,
         "worst_pair": found[widest].by_attribute[widest]["worst_pair"] if widest else None,
@@ -195,7 +228,7 @@ def _together(limit: Limit, record: Record, number: int, like: Outcomes) -> Toge
         return None
     outcomes = pooled(limit, [entry.tally for entry in entries], like)
     test = hold(limit, outcomes, number, together=True, withheld=withhold(outcomes)[0])
-    return Together(periods=len(entries), rows=len(outcomes.scores), **_figures(limit, test))
+    return Together(periods=len(entries), **_figures(limit, test, len(outcomes.scores)))
 
 
 def _is_tested_miss(limit: Limit, together: Together) -> bool:
@@ -212,7 +245,7 @@ def _period(
     drift: Drift | None,
     together: Together | None,
 ) -> Period:
-    limit, rows = terms.spec.limit, len(outcomes.scores)
+    limit, rows = limit_on(terms.spec.fairness, outcomes.sensitive), len(outcomes.scores)
     (withheld,) = withhold(outcomes)
     test, shown = hold(limit, outcomes, number, withheld=withheld), withheld.shown(outcomes)
     is_shown = shown.row_weights().any()
@@ -227,9 +260,8 @@ def _period(
     return Period(
         period=name,
         number=number,
-        rows=rows,
         selection_rate=np.average(shown.selected, weights=shown.weights) if is_shown else None,
-        **_figures(limit, test),
+        **_figures(limit, test, rows),
         groups=withheld.group_rows(outcomes, limit.confidence),
         drift=dict(zip(columns, map(float, of_features), strict=False)),
         score_drift=float(indices[-1]) if drift else None,

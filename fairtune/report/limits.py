@@ -14,7 +14,8 @@ from fairtune.results.target import LimitFinding, LimitSummary
 
 
 def _whom(limit: LimitSummary) -> str:
-    return f"by {listing([quoted(name) for name in limit.sensitive])}"
+    within = f" within {listing([quoted(name) for name in limit.within])}" if limit.within else ""
+    return f"by {listing([quoted(name) for name in limit.sensitive])}{within}"
 
 
 def limit_name(limit: LimitSummary) -> str:

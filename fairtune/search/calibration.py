@@ -114,7 +114,7 @@ class Calibrator:
         at, parts, pressure = strengths[-1] if strength is None else strength, [], []
         figures = np.array([one.values for one in points], float).T
         for stated, limit, aim, own in zip(
-            state.plan.limits, state.spec.fairness.to_limits(), aims, figures, strict=True
+            state.plan.limits, state.spec.limits, aims, figures, strict=True
         ):
             value, level = float(np.interp(at, strengths, own)), round(limit.gap(aim.limit), 10)
             given = stated.given() | {"limit": level}

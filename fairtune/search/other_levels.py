@@ -20,7 +20,7 @@ def calibrator_at(storage: JobStorage, levels: Sequence[float]) -> Calibrator:
     # The study file's γ and α were meant for its own limits alone.
     search = spec.search.model_copy(update={"gamma": None, "alpha": None})
     spec = spec.model_copy(update=changes | {"search": search})
-    limit = replace(spec.limit, parts=spec.fairness.to_limits())
+    limit = replace(spec.limit, parts=spec.limits)
 
     def moved(trial: StudyTrial) -> StudyTrial:
         return trial.model_copy(update={"details": trial.measured.against(limit)})

@@ -151,15 +151,13 @@ class SweepState:
                 share * limit.allowed_gap,
                 *np.median([(m.margin, m.spread) for m in own], 0).tolist(),
             )
-            for limit, *own in zip(
-                self.spec.fairness.to_limits(), *filter(None, measured), strict=True
-            )
+            for limit, *own in zip(self.spec.limits, *filter(None, measured), strict=True)
             if own
         ]
 
     def _joint_aim(self, share: float, aims: Sequence[Aim]) -> Aim:
         """Return the share of a limit at which a path brings the last of them to its own aim."""
-        limits, found = self.spec.fairness.to_limits(), []
+        limits, found = self.spec.limits, []
         for trial in self.trials or [self.plan.baseline]:
             points = [one for one in trial.measured.steps or [trial.point] if one.value is not None]
             gaps = np.array(

@@ -173,6 +173,11 @@ class FairnessSection(GroupOptions):
     def to_limits(self) -> tuple[Limit, ...]:
         return tuple(one.to_limit() for one in self.each)
 
+    def needing_groups(self, attribute: str) -> str | None:
+        """Return a metric that limits this attribute and can't judge it as a number."""
+        metrics = (one.metric for one in self.each if one.covers(attribute))
+        return next((one for one in metrics if not FAIRNESS_METRICS[one].takes_continuous), None)
+
     def options(self) -> Options:
         """Return the penalties' variants, with the default smoothing."""
         return Options(
@@ -266,8 +271,6 @@ class FairnessSection(GroupOptions):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.limits:
-            raise ValueError("fairness.limits is not supported yet. Set one metric and one limit.")
         if self.limit is None and self.max_utility_loss is None and not self.limits:
             raise ValueError(NO_TARGET)
         if self.limit is not None and self.max_utility_loss is not None:

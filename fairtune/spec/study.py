@@ -136,11 +136,12 @@ class StudySpec(Section):
 
     @property
     def limit(self) -> Limit:
+        """The one figure that the search follows. ``limit_on`` adds whom several limits cover."""
         return self.fairness.to_limit()
 
     @property
-    def target(self) -> Limit:
-        return self.limit
+    def limits(self) -> tuple[Limit, ...]:
+        return self.fairness.to_limits()
 
     @property
     def utility(self) -> UtilityName:
@@ -148,6 +149,8 @@ class StudySpec(Section):
 
     def with_limit(self, limit: float) -> Self:
         """Return the study with the limit that ``max_utility_loss`` has come to."""
+        if self.fairness.limits:
+            return self
         fairness = self.fairness.model_copy(update={"limit": limit, "max_utility_loss": None})
         return self.model_copy(update={"fairness": fairness})
 
@@ -163,12 +166,12 @@ class StudySpec(Section):
 
     @model_validator(mode="after")
     def _suits_the_task(self) -> Self:
-        metric, threshold = self.fairness.metric, self.model.threshold
+        kinds, threshold = [limit.kind for limit in self.limits], self.model.threshold
         task, utilities = self.task, ", ".join(self.task.utilities)
         if not task.is_classification:
             remedy = "Without data.favourable the task is regression: set that, or"
-            if self.target.kind.needs_labels:
-                raise ValueError(f"fairness.metric {metric} needs labels. {remedy} use dp_gap.")
+            for kind in (kind for kind in kinds if kind.needs_labels):
+                raise ValueError(f"fairness.metric {kind.name} needs labels. {remedy} use dp_gap.")
             if self.utility in USUAL["classification"].utilities:
                 raise ValueError(
                     f"model.utility {self.utility} needs labels. {remedy} use {task.utilities[0]}."
@@ -194,9 +197,10 @@ class StudySpec(Section):
                 "Use a number above 0 and below 1."
             )
         weighted = "data.weight" if self.data.weight else self.data.exposure and "data.exposure"
-        if weighted and not self.limit.kind.takes_weights:
+        for kind in (kind for kind in kinds if weighted and not kind.takes_weights):
             raise ValueError(
-                f"fairness.metric {metric} has no weighted form. Remove {weighted}, or use ks_gap."
+                f"fairness.metric {kind.name} has no weighted form. Remove {weighted}, or use "
+                "ks_gap."
             )
         return self
 
@@ -260,9 +264,9 @@ class StudySpec(Section):
                 )
             if fairness.bins_of(name) is not None:
                 continue
-            if not self.limit.kind.takes_continuous:
+            if metric := fairness.needing_groups(name):
                 raise ValueError(
-                    f"{fairness.metric} compares groups, and {name!r} is continuous. Cut it into "
+                    f"{metric} compares groups, and {name!r} is continuous. Cut it into "
                     'groups with fairness.bins, or use metric = "cvm".'
                 )
             if fairness.intersect and len(sensitive) > 1:

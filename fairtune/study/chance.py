@@ -70,9 +70,9 @@ def _fair_rate(spec: StudySpec, rule: DecisionRule, rows: Rows, margins: Floats)
     """
     outcomes = rows.outcomes(*_scores(rule, rows, margins))
     rates = [float(np.average(outcomes.selected, weights=rows.weights))]
-    if spec.target.kind.floor and rule.threshold is not None:
-        cohorts = spec.target.kind.cohorts(outcomes)
-        rates += [float(cohort.rates.max()) for cohort in cohorts if cohort.comparable]
+    for limit in limit_on(spec.fairness, rows.sensitive).each:
+        if limit.kind.floor and rule.threshold is not None:
+            rates += [float(one.rates.max()) for one in limit.cohorts(outcomes) if one.comparable]
     return max(rates)
 
 

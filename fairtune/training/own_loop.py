@@ -64,7 +64,7 @@ class OwnLoop:
             max(self._gap(self.baseline[len(self.problem.train) :]), 1e-9),
         )
         aims = list(_SHARES)
-        if self.spec.fairness.limit:
+        if not self.spec.fairness.max_utility_loss:
             aims = [aim * min(limit.allowed_gap / start, 1) for aim in _AIMS]
         left: dict[float, float] = {}
         for turn, aim in enumerate([*aims, *aims[1 : 1 + _EXTRA]]):

@@ -54,7 +54,7 @@ class AuditVerdict(VerdictWriter):
         )
         if verdict == "unconfirmed":
             return f"{self.coverage.scope}the rows can't settle the fairness target in {where}."
-        return f"{self.coverage.scope}{self._claim()} in {where}."
+        return f"{self.coverage.scope}{self._claim_of_all()} in {where}."
 
     @property
     def target(self) -> str:
