@@ -217,7 +217,7 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
             changed = {"limit", "min_group_share", "intersect"} & set(aimed)
             taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
     aimed = fairness.model_dump(include=taken, exclude_none=True) | aimed
-    needs_labels = any(limit.kind.needs_labels for limit in study.fairness.to_limits())
+    needs_labels = any(limit.kind.needs_labels for limit in study.limits)
     if taken & {"metric", "limits"} and needs_labels and "target" not in asked:
         asked |= {"target": data.target, "target_favourable": data.favourable}
     return asked, aimed
@@ -255,9 +255,7 @@ def _check_metric(fairness: FairnessSection, question: Question) -> None:
                 f"{name!r} is to be cut into ranges, but is not in `sensitive`. "
                 + suggest(name, question.sensitive)
             )
-        if fairness.bins_of(name) is None and (
-            not fairness.to_limit().kind.takes_continuous or fairness.intersect
-        ):
+        if fairness.bins_of(name) is None and (fairness.needing_groups(name) or fairness.intersect):
             raise InputError(
                 f"{name!r} is continuous, and this target compares groups. Cut it with `bins`, "
                 "or set `metric` to cvm without `intersect`."

@@ -42,7 +42,7 @@ from fairtune.tasks import Task
 from fairtune.types import Bools, Floats, Json, Params, Verdict
 from fairtune.version import __version__
 
-#: A model is written in format 2, unless its schema or its points need a later one.
+#: A model is written in format 2, unless its schema, its points or its limits need a later one.
 FORMAT = 3
 MANIFEST = "model.json"
 _DOUBTS = {
@@ -144,9 +144,10 @@ class SavedModel:
         if self._stored:
             return dict(self._stored)
         files, schema = self.scorer.files(), self.schema.to_json()
+        several = self.provenance.target and self.provenance.target.limits
         manifest: Json = {
             "format": FORMAT
-            if POINTS in files or family_names.is_own(self.family)
+            if POINTS in files or several or family_names.is_own(self.family)
             else max(2, schema["format"]),
             "written_by": __version__,
             "provenance": self.provenance.to_json(),
