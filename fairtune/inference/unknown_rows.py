@@ -2,9 +2,13 @@
 
 Such rows take no part in a test. That is harmless if they are treated much like the others, or are
 too few to matter. But if refused women withhold their sex, the women who remain look well treated.
+
+Two things are tried. Unknown rows that are plainly unlike the rest are all placed in the group
+where they do most harm. Of those that differ less, only the *excess* is placed there: the fewest
+rows without which the unknown rows would be selected as often as the known ones.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
@@ -15,7 +19,7 @@ from fairtune.bounds.proportions import z_score
 from fairtune.fairness.limit import Limit, target_value
 from fairtune.metrics.cohorts import Cohort
 from fairtune.metrics.outcomes import Outcomes, Sensitive
-from fairtune.types import Bools
+from fairtune.types import Bools, Ints
 
 #: A difference is plain from Cohen's medium effect: half a standard deviation of the scores or,
 #: which is about the same (Chinn, 2000), this ratio of the odds of being selected. It does not
@@ -42,8 +46,8 @@ def hinges_on_unknown(
 ) -> str | None:
     """Return why the rows of unknown group bar a pass, if they do.
 
-    They do if they are treated plainly differently from the rows of known group, and the test
-    would not pass with all of them in one of the groups.
+    They do if they are treated differently from the rows of known group, and that difference could
+    turn the verdict.
 
     Args:
         limit: The limit that is tested.
@@ -53,18 +57,83 @@ def hinges_on_unknown(
     """
     for attribute in (one for one in outcomes.sensitive if one.targeted):
         unknown = _unknown(attribute) & outcomes.having(None)
-        if not unknown.any() or not _differ_plainly(limit, outcomes, attribute, unknown, test):
+        if not unknown.any():
             continue
-        group, placed = _worst_placing(limit, outcomes, attribute, unknown)
-        found = test(limit, placed)
-        if found.broken if alarm else not found.passed:
-            return (
-                f"The {int(unknown.sum()):,} rows whose {attribute.name!r} is unknown are treated "
-                f"plainly differently from the rest, and if they are {attribute.groups[group]!r} "
-                "the limit may be broken. Record their groups or, if the limit is not meant for "
-                "them, leave them out with `keep`."
-            )
+        for moved, is_strict in _suspects(limit, outcomes, attribute, unknown, test):
+            group, placed = _worst_placing(limit, outcomes, attribute, moved)
+            found = test(limit, placed)
+            holds = found.passed if is_strict else limit.allows(found.value)
+            if found.broken if alarm else not holds:
+                is_all = moved is unknown
+                return (
+                    f"The {int(unknown.sum()):,} rows whose {attribute.name!r} is unknown are "
+                    f"treated {'plainly ' * is_all}differently from the rest, and if "
+                    f"{'they' if is_all else f'just {int(moved.sum()):,} of them'} are "
+                    f"{attribute.groups[group]!r} the limit may be broken. Record their groups "
+                    "or, if the limit is not meant for them, leave them out with `keep`."
+                )
     return None
+
+
+def _suspects(
+    limit: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
+) -> Iterator[tuple[Bools, bool]]:
+    """Yield the rows to place in one group, and whether the bound must hold then or only the value.
+
+    Where the true labels differ too, the unknown rows are other people, whom a fair model would
+    also treat differently. They then get the benefit of the doubt, in the size of their excess and
+    in the test.
+    """
+    sides = Sensitive(attribute.name, ("known", "unknown"), unknown.astype(np.int32), (True, True))
+    outcomes, alpha = replace(outcomes, sensitive=(sides,), strata=None), 1 - limit.confidence
+    if _differ_plainly(limit, outcomes, test):
+        yield unknown, True
+    is_strict = not _labels_differ(outcomes, alpha)
+    if not limit.kind.of_decisions:
+        is_high = outcomes.scores > np.average(outcomes.scores, weights=outcomes.weights)
+        outcomes = replace(outcomes, selected=is_high)
+    excess = np.zeros_like(unknown)
+    for cohort in limit.kind.cohorts(outcomes):
+        excess[_excess(cohort, alpha, whole=is_strict)] = True
+    if excess.any():
+        yield excess, is_strict
+
+
+def _difference(cohort: Cohort, hits: Bools, alpha: float) -> tuple[float, float]:
+    """Return the unknown rows' share of ``hits`` less the known rows', and what chance can make."""
+    if not cohort.comparable:
+        return 0.0, 0.0
+    found = Rates.of(cohort, hits, alpha)
+    pooled = np.average(found.rates, weights=found.sizes)
+    error = np.sqrt(pooled * (1 - pooled) * (1 / found.sizes).sum())
+    return float(found.rates[1] - found.rates[0]), float(z_score(alpha / 2) * error)
+
+
+def _labels_differ(outcomes: Outcomes, alpha: float) -> bool:
+    if outcomes.labels is None or np.isnan(outcomes.labels).all():
+        return False
+    labelled = outcomes.take(~np.isnan(outcomes.labels))
+    assert labelled.labels is not None
+    cohort = Cohort.of(labelled, labelled.sensitive[0], None)
+    is_high = labelled.labels > labelled.labels.mean()
+    difference, chance = _difference(cohort, is_high[cohort.rows], alpha)
+    return abs(difference) > chance
+
+
+def _excess(cohort: Cohort, alpha: float, *, whole: bool) -> Ints:
+    """Return the rows of an excess that is beyond chance: ``whole``, or less what chance can make."""
+    difference, chance = _difference(cohort, cohort.selected, alpha)
+    if abs(difference) <= chance:
+        return cohort.rows[:0]
+    side = cohort.selected == (difference > 0)
+    known, unknown = cohort.members.means(side)
+    usual = known if whole else known + chance
+    share = (unknown - usual) / (unknown * (1 - usual))
+    # That share of the side's rows is taken at even steps through their scores.
+    places = np.flatnonzero(side & (cohort.members.codes == 1))
+    places = places[np.argsort(cohort.scores[places], kind="stable")]
+    is_taken = np.diff(np.round(share * np.arange(len(places) + 1))) > 0
+    return cohort.rows[places[is_taken]]
 
 
 def _unknown(attribute: Sensitive) -> Bools:
@@ -73,11 +142,8 @@ def _unknown(attribute: Sensitive) -> Bools:
     return np.isnan(attribute.memberships()[:, 0])
 
 
-def _differ_plainly(
-    limit: Limit, outcomes: Outcomes, attribute: Sensitive, unknown: Bools, test: Test
-) -> bool:
-    sides = Sensitive(attribute.name, ("known", "unknown"), unknown.astype(np.int32), (True, True))
-    outcomes = replace(outcomes, sensitive=(sides,), strata=None)
+def _differ_plainly(limit: Limit, outcomes: Outcomes, test: Test) -> bool:
+    """The two groups of ``outcomes`` are the known rows and the unknown ones."""
     if any(_odds_differ(one, 1 - limit.confidence) for one in limit.kind.cohorts(outcomes)):
         return True
     if limit.kind.of_decisions:

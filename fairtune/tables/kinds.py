@@ -13,6 +13,10 @@ Kind = Literal["number", "date", "category"]
 
 #: A column with more distinct numbers than this is hardly a scale such as "1", "2", "3 or more".
 _FEW = 10
+#: Digits with letters, such as V57.1 or 0001F. So many different ones are no slips.
+_CODE, _CODES = r"^([A-Za-z]{1,3}-?\d[\dA-Za-z.]*|\d+[A-Z][\dA-Z]*)$", 3
+#: What looks so, and is a number with a unit or a currency, or with the letter O for a zero.
+_AMOUNT = r"^(\d{1,3}[KMB]|[\dO]+|\d+[A-Z]{2,}|(USD|EUR|GBP|CHF|Rs)[\d.]+)$"
 
 
 def _is_mainly(column: Column, fits: Bools) -> bool:
@@ -26,11 +30,23 @@ def _is_mainly(column: Column, fits: Bools) -> bool:
     return bool(fits.sum() > _FEW and strays.sum() <= min(5, fits.sum() / _FEW))
 
 
+def _has_lettered_codes(column: Column, fits: Bools) -> bool:
+    """Tell whether the values that are no numbers are codes, as V57 and E909 are beside 428.
+
+    A slip of the keyboard has letters and digits too, but it does not recur in several forms.
+    """
+    if not (strays := ~fits & ~column.blank).any():
+        return False
+    coded = strays & text.matches(column.texts, _CODE) & ~text.matches(column.texts, _AMOUNT)
+    is_most = 2 * column.counts[coded].sum() > column.counts[strays].sum()
+    return bool(is_most and (coded.sum() >= _CODES or column.counts[coded].sum() >= _FEW))
+
+
 def kind_of(column: Column, options: TableOptions) -> Kind:
     """Return what most of a column is. Parsing it as that then refuses the strays."""
     for decimal in {options.decimal, None}:
-        if _is_mainly(column, read_numbers(column, decimal).fits):
-            return "number"
+        if _is_mainly(column, fits := read_numbers(column, decimal).fits):
+            return "category" if _has_lettered_codes(column, fits) else "number"
     if _is_mainly(column, read_dates(column.values)[0].fits):
         return "date"
     return "category"

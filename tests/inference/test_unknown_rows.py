@@ -37,15 +37,35 @@ def test_selections_without_a_group_bar_it_too():
 
 
 @pytest.mark.parametrize(
-    "unknown", [(40, 0.0), (50_000, 0.48), (50_000, 0.45)], ids=["few", "alike", "nearly alike"]
+    "unknown", [(40, 0.0), (50_000, 0.48), (3000, 0.45)], ids=["few", "alike", "nearly alike"]
 )
 def test_unknown_rows_that_are_few_or_alike_leave_it(unknown):
     assert assess(FOUR_FIFTHS, decided((6000, 0.46), (9000, 0.5), unknown)).passed
 
 
-def test_a_tight_limit_does_not_make_a_small_difference_plain():
-    rows = decided((40_000, 0.7), (40_000, 0.7), (60_000, 0.78))
-    assert assess(Limit("dp_gap", 0.02), rows).passed
+@pytest.mark.parametrize("target", [FOUR_FIFTHS, Limit("dp_gap", 0.1), Limit("smd", 0.2)])
+def test_refusals_hidden_among_rows_unknown_at_random_bar_a_pass(target):
+    """The rates are 0.37 and 0.5. A fifth of the refused in 'a' are unknown, and 15% of all."""
+    known = (14_858, 0.4233), (25_500, 0.5)
+    assert assess(target, decided(*known, (7124, 0.472))).passed
+    found = assess(target, decided(*known, (9642, 0.3485)))
+    assert found.verdict == "unconfirmed"
+    assert "of them are 'a'" in found.reason
+
+
+def test_an_excess_of_selections_is_placed_in_the_best_treated_group():
+    found = assess(Limit("dp_gap", 0.02), decided((40_000, 0.7), (40_000, 0.705), (60_000, 0.78)))
+    assert "of them are 'b'" in found.reason
+
+
+def test_unknown_rows_whose_labels_differ_too_get_the_benefit_of_the_doubt():
+    def passes(unknown_rate, *, labelled):
+        rows = decided((3000, 0.42), (9000, 0.5), (3000, unknown_rate))
+        labels = rows.selected * 1.0 if labelled else None
+        return assess(Limit("impact_ratio", 0.795), replace(rows, labels=labels)).passed
+
+    assert passes(0.52, labelled=True) and not passes(0.52, labelled=False)
+    assert not passes(0.38, labelled=True)
 
 
 def test_rare_selections_are_compared_by_their_odds():

@@ -19,6 +19,7 @@ def unknown_among(*cells):
         *("Unknown/Invalid", "Information not provided by applicant in mail application", "?"),
         *("Did not self-identify", "I don't wish to answer", "Undisclosed", "N/A", "NA", "XNA"),
         *("Not stated", "No response", "keine Angabe", "(missing)", "Decline to state"),
+        *("TBD", "To be confirmed", "Pending", "-9", "-1", "999"),
     ],
 )
 def test_an_answer_that_withholds_the_group_is_unknown(answer):
@@ -46,6 +47,13 @@ def test_an_abbreviation_is_read_among_the_others():
     assert unknown_among("W", "B", "AS", "NA") == []
     assert unknown_among("F", "M", "NA", "U") == ["NA", "U"]
     assert unknown_among("R", "S", "U") == []
+
+
+def test_a_number_is_unknown_where_it_stands_apart_from_the_codes_of_groups():
+    assert unknown_among(1, 2, -9, 99) == ["-9", "99"]
+    assert unknown_among(0.0, 1.0, -9.0) == ["-9"]
+    for groups in ([-1, 1], [-2, -1, 0, 1, 2], [1, 2, 8, 9], [20, 60, 97, 99]):
+        assert unknown_among(*groups) == []
 
 
 def test_a_study_leaves_them_out_unless_they_are_renamed():
