@@ -1,4 +1,4 @@
-"""Keeping the decision of one or two people out of the figures of an audit or a monitor.
+"""Keeping the decision of one or two people out of the figures of an audit, a monitor or a study.
 
 Such a group gets no figures of its own. That is not enough where a total less the other groups
 gives it away. Then a few combinations outside the target are withheld with it or, failing that, its

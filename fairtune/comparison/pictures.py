@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fairtune.auditing.withholding import withhold
 from fairtune.comparison.state import ComparisonState, PictureTask, key_of
 from fairtune.data.dataset import Rows
-from fairtune.inference.by_group import densities_of, group_rows
+from fairtune.inference.by_group import densities_of
 from fairtune.jobs import TrialResult
 from fairtune.models.networks.network import NetworkScorer
 from fairtune.models.objective import validation_penalty
@@ -43,12 +44,13 @@ def draw(state: ComparisonState, task: PictureTask) -> TrialResult:
             landscape = _landscape(model.scorer, problem, penalty)
     holdout = model.outcomes(dataset.holdout)
     bins = min(max(math.isqrt(len(dataset.holdout)) // 2, _BINS[0]), _BINS[1])
+    (withheld,) = withhold(holdout)
     picture = Picture(
         **dict(key),
         epochs=trial.measured.epochs or None,
         threshold=model.shown_threshold,
-        densities=densities_of(holdout, bins),
-        groups=group_rows(holdout, spec.limit.confidence),
+        densities=densities_of(withheld.shown(holdout), bins),
+        groups=withheld.group_rows(holdout, spec.limit.confidence),
         tsne=tsne,
         landscape=landscape,
     )

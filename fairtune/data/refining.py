@@ -12,7 +12,7 @@ from itertools import compress
 
 import numpy as np
 
-from fairtune.data.checks.leaks import leaks_of
+from fairtune.data.checks.leaks import leak_refusal, leaks_of, partial_leak_refusal
 from fairtune.data.dataset import Dataset, Features
 from fairtune.data.decision import default_decision
 from fairtune.data.direction import turned, with_direction
@@ -168,7 +168,7 @@ def refined(spec: StudySpec, dataset: Dataset) -> Dataset:
         turned(replace(rows, task=task, features=refinement.applied(rows.features)), schema)
         for rows in (dataset.train, dataset.validation, dataset.holdout)
     )
-    return Dataset(
+    found = Dataset(
         schema,
         train,
         validation,
@@ -179,3 +179,6 @@ def refined(spec: StudySpec, dataset: Dataset) -> Dataset:
         refusal=dataset.refusal,
         as_read=dataset,
     )
+    if found.refusal or leak_refusal(found):
+        return found
+    return replace(found, refusal=partial_leak_refusal(spec, dataset))

@@ -121,7 +121,7 @@ def _labels_differ(outcomes: Outcomes, alpha: float) -> bool:
 
 
 def _excess(cohort: Cohort, alpha: float, *, whole: bool) -> Ints:
-    """Return the rows of an excess that is beyond chance: ``whole``, or less what chance can make."""
+    """Return the rows of an excess beyond chance: the ``whole``, or less what chance can make."""
     difference, chance = _difference(cohort, cohort.selected, alpha)
     if abs(difference) <= chance:
         return cohort.rows[:0]

@@ -18,6 +18,14 @@ _BINS = 10
 _RARE = 0.01
 
 
+def _span(values: Floats) -> list[float]:
+    """Round the ends outwards to one digit, so that neither is a person's own value."""
+    ends = np.array([-values.min(), values.max()], np.float64)
+    units = 10 ** np.floor(np.log10(np.where(ends, np.abs(ends), 1)))
+    low, high = np.ceil(ends / units) * units
+    return [float(-low), float(high)]
+
+
 class Histogram(Record):
     """The training rows' share in each bin. The last bin is for missing and unseen values."""
 
@@ -26,6 +34,8 @@ class Histogram(Record):
     #: For categories: the codes that have a bin of their own. The next bin holds the others.
     codes: list[int] | None = None
     shares: list[float] = Field(default_factory=list)
+    #: For numbers: round figures between which they all lay.
+    span: list[float] | None = None
 
     @classmethod
     def of_numbers(cls, values: Floats, weights: Floats) -> Histogram:
@@ -38,7 +48,8 @@ class Histogram(Record):
             )
             # The second value starts a bin, so that a mass of zeros has one to itself.
             edges = np.unique([*found, *edges[1:2][: int(found[0] == found[1])]])
-        return cls(edges=edges[1:].tolist())._filled(values, weights)
+        span = _span(values[known]) if known.any() else None
+        return cls(edges=edges[1:].tolist(), span=span)._filled(values, weights)
 
     @classmethod
     def of_codes(cls, codes: Ints, weights: Floats) -> Histogram:

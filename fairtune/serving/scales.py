@@ -8,6 +8,7 @@ import numpy as np
 from fairtune.data.dataset import Features
 from fairtune.errors import InputError
 from fairtune.models.saved import SavedModel
+from fairtune.serving.new_codes import NewCodes
 from fairtune.types import Bools
 
 #: A column is off its scale when this share of at least so many rows lies in one outermost bin
@@ -16,10 +17,14 @@ _NEARLY_ALL, _ENOUGH, _SELDOM = 0.98, 50, 0.25
 
 
 class OutermostBins:
-    """Counts each number's rows in its lowest and in its highest bin. Dates move on by nature."""
+    """Counts each number's rows in its lowest and in its highest bin. Dates move on by nature.
+
+    Single values beyond those bins may be new special codes, and are counted too.
+    """
 
     def __init__(self, model: SavedModel) -> None:
         self._names = model.schema.own_numbers
+        self._codes = NewCodes(model)
         self._ends = np.repeat([[-np.inf], [np.inf]], len(self._names), axis=1)
         self._counts, self._known = np.zeros(self._ends.shape), np.zeros(len(self._names))
         #: One value for all rows is somebody asking what if.
@@ -33,6 +38,7 @@ class OutermostBins:
 
     def add(self, features: Features) -> None:
         numbers, (low, high) = features.numbers[:, : len(self._names)], self._ends
+        self._codes.add(features)
         self._counts += [(numbers < low).sum(axis=0), (numbers >= high).sum(axis=0)]
         self._known += (~np.isnan(numbers)).sum(axis=0)
         self._varies |= (np.abs(numbers - numbers[:1]) > 0).any(axis=0)
@@ -52,7 +58,7 @@ class OutermostBins:
                 )
 
     def warnings(self) -> list[str]:
-        return [
+        return self._codes.warnings() + [
             f"Nearly every value of {self._names[column]!r} is "
             f"{'at least' if side else 'below'} {self._ends[side, column]:g}, which few were in "
             "training. Check that its unit or scale is the same."

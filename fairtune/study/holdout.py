@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairtune.auditing.withholding import withhold
+from fairtune.data.dataset import Rows
 from fairtune.data.groups.limits import summaries_of
 from fairtune.explanation.result import explain_rows
 from fairtune.inference.assessment import Assessment, assess
-from fairtune.inference.by_group import densities_of, group_rows
+from fairtune.inference.by_group import densities_of
 from fairtune.inference.joint import measure_under
 from fairtune.inference.medians import median
 from fairtune.inference.paired import compare_paired
@@ -75,7 +77,7 @@ class Holdout:
             **self._by_group(outcomes).given(),
             threshold=model.shown_threshold,
             validation=measure_under(validation, self._models.limit),
-            densities=densities_of(outcomes),
+            densities=densities_of(withhold(outcomes)[0].shown(outcomes)),
         )
 
     def selected(
@@ -124,7 +126,7 @@ class Holdout:
             limits=self._limits(delivered, finding, baseline, has_missed=has_missed),
             explanation=None
             if model.schema.image
-            else explain_rows(model, self._rows, plain, probed=probed),
+            else explain_rows(model, self._shown_rows(outcomes), plain, probed=probed),
         )
 
     def _limits(
@@ -206,16 +208,32 @@ class Holdout:
             delivered_against=self._difference(ours, theirs),
         )
 
+    def _shown_rows(self, outcomes: Outcomes) -> Rows:
+        """Return the holdout without the groups of one or two, which are withheld."""
+        (withheld,) = withhold(outcomes)
+        if not withheld.anything or withheld.rows.all():
+            return self._rows
+        return replace(
+            self._rows.take(~withheld.rows), sensitive=withheld.shown(outcomes).sensitive
+        )
+
     def _by_group(self, outcomes: Outcomes) -> HoldoutFigures:
         limit, rule = self._limit, self._spec.fairness.rule
-        groups = group_rows(outcomes, limit.confidence)
-        figures = HoldoutFigures(holdout=measure_under(outcomes, limit), groups=groups)
+        (withheld,) = withhold(outcomes)
+        groups, measured = (
+            withheld.group_rows(outcomes, limit.confidence),
+            measure_under(outcomes, limit),
+        )
+        if withheld.rows.any() and not withheld.rows.all():  # less the groups, it would tell
+            shown = withheld.shown(outcomes)
+            measured["selection_rate"] = float(np.average(shown.selected, weights=shown.weights))
+        figures = HoldoutFigures(holdout=measured, groups=groups)
         if not (rule and RULES[rule].scoring_rates):
             return figures
         above_median = replace(
             outcomes, selected=outcomes.scores > median(outcomes.scores, outcomes.weights)
         )
-        scoring_groups = group_rows(above_median, limit.confidence)
+        scoring_groups = withheld.group_rows(above_median, limit.confidence)
         return figures.model_copy(update={"scoring_groups": scoring_groups})
 
     def _difference(self, first: Outcomes, second: Outcomes) -> PairedDifference:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fairtune.data.checks.screening import GIVES_AWAY, predictors_of, unexplained
-from fairtune.data.dataset import Dataset
+from fairtune.data.checks.fitted_scores import fitted_score
+from fairtune.data.checks.one_sided import one_sided
+from fairtune.data.checks.screening import GIVES_AWAY, predictors_of, sample_of, unexplained
+from fairtune.data.dataset import Dataset, Rows
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import Predictor
 from fairtune.spec import StudySpec
@@ -15,6 +17,10 @@ from fairtune.tables import text
 _RESTATES = 0.99
 #: The rows of the rarer label that rule out such chance.
 _ENOUGH = 50
+_REMEDY = (
+    "A column that is filled in after the decision leaks the outcome: list it in data.drop. List "
+    "one that really is known when the decision is made in data.known_beforehand."
+)
 
 
 def leaks_of(spec: StudySpec, dataset: Dataset) -> list[Predictor]:
@@ -49,7 +55,40 @@ def leak_refusal(dataset: Dataset) -> str | None:
     return (
         f"{text.listing(names, 30)} {'each' if several else 'alone'} gives away the target "
         f"{dataset.summary.target!r} ({strongest.measure} {'up to ' * several}"
-        f"{strongest.strength:.2f}), so nothing is trained. A column that is filled in after the "
-        "decision leaks the outcome: list it in data.drop. List one that really is known when the "
-        "decision is made in data.known_beforehand."
+        f"{strongest.strength:.2f}), so nothing is trained. {_REMEDY}"
     )
+
+
+def partial_leak_refusal(spec: StudySpec, dataset: Dataset) -> str | None:
+    """Return why nothing should be trained on a table as it was read, if a feature leaks in part.
+
+    An incumbent that the model starts from has a check of its own.
+    """
+    schema, summary = dataset.schema, dataset.summary
+    known = {
+        name_key(name) for name in (*(spec.data.known_beforehand or ()), summary.start_from or "")
+    }
+    rows = _labelled(dataset.train)
+    if shares := {n: s for n, s in one_sided(schema, rows).items() if name_key(n) not in known}:
+        return (
+            f"Some values of {text.listing(list(shares), 30)} give away the target "
+            f"{summary.target!r}: {'up to ' * (len(shares) > 1)}{max(shares.values()):.0%} of the "
+            f"rows with one outcome have them, and next to none of the others. So nothing is "
+            f"trained. {_REMEDY}"
+        )
+    # In a split by time or by hand, a score may rightly have seen the training rows.
+    rows = rows if summary.split.kind == "random" else _labelled(dataset.validation)
+    strongest = [one.feature for one in predictors_of(dataset)]
+    name = fitted_score(schema, rows, [one for one in strongest if name_key(one) not in known])
+    if name is None:
+        return None
+    return (
+        f"{name!r} seems to be a score that was fitted to these rows, so a model that uses it "
+        "would look better than it is. Nothing is trained. List it in data.drop, or use scores "
+        "that were made before the outcomes were known. If it was made without these rows' "
+        "outcomes, list it in data.known_beforehand."
+    )
+
+
+def _labelled(rows: Rows) -> Rows:
+    return sample_of(rows.take(~np.isnan(rows.labels)))

@@ -35,7 +35,6 @@ def memorised(spec: StudySpec, schema: Schema, rows: Rows, split: Split) -> Memo
     rows = replace(rows, features=inputs).take(usable)
     rows = turned(rows, with_direction(spec, schema))  # as the incumbent's scores are
     assert rows.incumbent is not None
-    units = np.arange(len(rows)) if rows.clusters is None else rows.clusters
     # In a split by time or by hand, the incumbent may rightly have seen the training rows.
     is_random = split.summary.kind == "random"
     folds = quick_model.folds_of(rows) if is_random else [split.marks("validation")[usable]]
@@ -43,9 +42,9 @@ def memorised(spec: StudySpec, schema: Schema, rows: Rows, split: Split) -> Memo
     both = ~np.isnan(fresh) & ~np.isnan(rows.incumbent)
     if both.sum() < quick_model.FEWEST_ROWS or not np.ptp(rows.labels[both]):
         return None
-    theirs, ours = (_agreement(one[both], rows.labels[both]) for one in (rows.incumbent, fresh))
-    lead = float(np.mean(theirs - ours))
-    if lead <= max(_BEYOND_CHANCE * _error(theirs - ours, units[both]), _FAR * (1 - ours.mean())):
+    theirs, ours = (agreement(one[both], rows.labels[both]) for one in (rows.incumbent, fresh))
+    lead, clusters = theirs - ours, rows.take(both).clusters
+    if standard_errors(lead, clusters) <= _BEYOND_CHANCE or lead.mean() <= _FAR * (1 - ours.mean()):
         return None
     figures = np.array([theirs.mean(), ours.mean()])
     is_binary = rows.task.is_classification
@@ -62,19 +61,22 @@ def memorised_warning(found: Memorised, *, is_start: bool) -> str:
         else "So it can't be compared with the delivered model."
     )
     return (
-        f"The incumbent {found.column!r} seems to have been fitted to these rows: its "
-        f"{found.measure} is {found.incumbent:.2f}, where a fresh model reaches {found.fresh:.2f}. "
-        f"{harm} Use scores that were made before the outcomes were known. If these were, and the "
-        "incumbent is just that much better, set data.incumbent_out_of_sample = true."
+        f"The incumbent {found.column!r} seems to have been fitted to these rows, or else it uses "
+        f"inputs that this model lacks: its {found.measure} is {found.incumbent:.2f}, where a "
+        f"fresh model reaches {found.fresh:.2f}. {harm} If its scores were made before these "
+        "outcomes were known, set data.incumbent_out_of_sample = true and run again. If they were "
+        "not, use scores that were."
     )
 
 
-def _agreement(scores: Floats, labels: Floats) -> Floats:
+def agreement(scores: Floats, labels: Floats) -> Floats:
     """Return each row's term of a rank correlation, whose mean for two classes is 2 · AUC − 1."""
     ranks, truth = (rankdata(one) - (len(one) + 1) / 2 for one in (scores, labels))
     return np.asarray(ranks * truth / np.mean(truth**2))
 
 
-def _error(terms: Floats, units: Ints) -> float:
-    """Return the standard error of a mean, where the rows of one unit are not independent."""
-    return float(np.linalg.norm(np.bincount(units, terms - terms.mean())) / len(terms))
+def standard_errors(terms: Floats, clusters: Ints | None) -> float:
+    """Return how many standard errors a mean lies above 0. A cluster's rows count as one."""
+    deviations = terms - terms.mean()
+    spread = np.linalg.norm(deviations if clusters is None else np.bincount(clusters, deviations))
+    return float(terms.sum() / spread) if spread else 0.0

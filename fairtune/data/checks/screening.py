@@ -141,13 +141,13 @@ def _proxies(features: dict[str, Values], attribute: Sensitive) -> list[Proxy]:
     return sorted(found, key=lambda one: (-one.auc, one.feature))[:_LISTED]
 
 
-def _sample(rows: Rows) -> Rows:
+def sample_of(rows: Rows) -> Rows:
     return rows.take(np.random.default_rng(0).permutation(len(rows))[:_ROWS])
 
 
 def predictors_of(dataset: Dataset) -> list[Predictor]:
     """Return the features that say most about the target, the strongest first."""
-    rows = _sample(dataset.train.take(~np.isnan(dataset.train.labels)))
+    rows = sample_of(dataset.train.take(~np.isnan(dataset.train.labels)))
     return _predictors(dict(_features(dataset, rows)), rows)
 
 
@@ -160,7 +160,7 @@ def unexplained(predictors: list[Predictor], known: Sequence[str] | None) -> lis
 def screen(dataset: Dataset, known: Sequence[str] | None = None) -> Screening:
     """Return the features that say most about the target, and about each sensitive column."""
     dataset = dataset.as_read or dataset
-    rows = _sample(dataset.train)
+    rows = sample_of(dataset.train)
     features = dict(_features(dataset, rows))
     singles = [one for one in rows.sensitive if one.name in dataset.summary.sensitive]
     proxies = [proxy for attribute in singles for proxy in _proxies(features, attribute)]

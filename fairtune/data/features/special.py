@@ -4,6 +4,7 @@ A code is a whole number other than 0, and is known by how it stands apart from 
 """
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,6 +34,25 @@ def special_codes(values: Floats) -> list[float]:
     while found := _next_codes(distinct[left], counts[left]):
         left &= ~np.isin(distinct, found)
     return [float(code) for code in distinct[~left]]
+
+
+def unseen_codes(
+    values: Floats, low: float, high: float, *, known: Sequence[float] = ()
+) -> list[float]:
+    """Return the likely codes among new values, where training's amounts lay from low to high.
+
+    One row is enough. They are whole numbers outside that span: negative where no amount was,
+    written in nines, or next to a ``known`` code.
+    """
+    outside = np.unique(values[(values < low) | (values > high)]).tolist()
+    return [
+        value
+        for value in outside
+        if value and not value % 1
+        if value < 0 <= low
+        or (abs(value) > _MOST and _is_nines(value))
+        or any(abs(value - code) <= _MOST and (code < low) == (value < low) for code in known)
+    ]
 
 
 def _next_codes(values: Floats, counts: Ints) -> list[float]:
