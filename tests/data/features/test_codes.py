@@ -31,4 +31,4 @@ def test_init_keeps_the_codes_with_letters(tmp_path):
     keys = {"target": "approved", "favourable": "yes", "sensitive": "sex"}
     written = init(path, output=tmp_path / "stays.toml", **keys)
     assert "diagnosis" not in written.spec.data.numeric
-    assert check(written.path).data.features["diagnosis"] == "categorical"
+    assert check(written.path).data["features"]["diagnosis"] == "categorical"
