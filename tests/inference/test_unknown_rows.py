@@ -64,7 +64,8 @@ def test_unknown_rows_whose_labels_differ_too_get_the_benefit_of_the_doubt():
         labels = rows.selected * 1.0 if labelled else None
         return assess(Limit("impact_ratio", 0.795), replace(rows, labels=labels)).passed
 
-    assert passes(0.52, labelled=True) and not passes(0.52, labelled=False)
+    assert passes(0.52, labelled=True)
+    assert not passes(0.52, labelled=False)
     assert not passes(0.38, labelled=True)
 
 
