@@ -62,11 +62,17 @@ class PooledEstimator:
         highest, lowest = np.full((2, len(cohort.within.names)), -np.inf)
         np.maximum.at(highest, cohort.within.codes, values)
         np.maximum.at(lowest, cohort.within.codes, -values)
-        self._spread = float(values.std())
-        self._widest = max(float((highest + lowest).max()), 2 * self._spread)
+        self._ranges, self._spread = highest + lowest, float(values.std())
         self._ends = np.array([[values.min()], [values.max()]])
 
     def means(self, pair: PooledPair) -> Means:
+        return self._means(pair, max(float(self._ranges.max()), 2 * self._spread))
+
+    def means_of_one(self, pair: PooledPair) -> Means:
+        """Return the means within a single stratum, whose stray row is like its own rows."""
+        return self._means(pair, float(self._ranges[pair.strata[0]]) or 2 * self._spread)
+
+    def _means(self, pair: PooledPair, widest: float) -> Means:
         means, groups = pair.means(self._values), list(pair.groups)
         present, units = np.unique(self._units[pair.rows], return_inverse=True)
         errors, twice = _couples(pair, self._values[pair.rows] - means[pair.sides], units)
@@ -83,7 +89,7 @@ class PooledEstimator:
             Errors(covariances, (errors**2).T @ errors),
             sizes=pair.effective_sizes,
             units=counts,
-            furthest=np.minimum(np.abs(self._ends - means).max(axis=0), self._widest),
+            furthest=np.minimum(np.abs(self._ends - means).max(axis=0), widest),
             spread=self._spread,
             unseen_clusters=unseen,
             unseen_shares=self._cohort.unseen_shares[groups],

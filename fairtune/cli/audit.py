@@ -88,6 +88,10 @@ def audit(
         _option("good=X|bad=X", "What selecting a row earns: a number or a column. Give both."),
     ] = None,
     by: Annotated[str | None, _option("COL", "Judge each category, such as a job, apart.")] = None,
+    within: Annotated[
+        list[str] | None,
+        _option("COL", "Compare groups only within its values, and pool them. Repeatable."),
+    ] = None,
     weight: Annotated[str | None, _option("COL", "Sampling weights.")] = None,
     count: Annotated[str | None, _option("COL", "How many people each row stands for.")] = None,
     exposure: common.Exposure = None,
@@ -130,7 +134,10 @@ def audit(
     from fairtune.auditing.result import audit_table
     from fairtune.report.audit.tables import for_terminal
 
-    used = filter(None, (*(sensitive or ()), decision, score, target, by, weight, exposure, count))
+    used = filter(
+        None,
+        (*(sensitive or ()), *(within or ()), decision, score, target, by, weight, exposure, count),
+    )
     keys |= {
         "sensitive": sensitive or None,
         "reference": flags.reference(reference or (), sensitive or ()) or None,
@@ -142,6 +149,7 @@ def audit(
         or None,
         "limits": flags.limits(limits or ()),
         "payoff": flags.payoff(payoff or ()) or None,
+        "within": within or None,
         "intersect": intersect or None,
         "split_by": flags.split_by(split_by),
         "trust_probabilities": trust_probabilities or None,

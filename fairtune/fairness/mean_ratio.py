@@ -10,7 +10,7 @@ from fairtune.metrics.outcomes import Outcomes
 from fairtune.types import Floats
 
 #: What is assumed of a model that does not exist yet: its scores' standard deviation over their
-#: mean.
+#: mean, unless its target varies less.
 _VARIATION = 0.5
 NEGATIVE = "Some scores are negative, so a ratio of their means says nothing."
 
@@ -62,7 +62,10 @@ class MeanRatioMetric(FairnessMetric):
     def bounds_at_parity(
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> MeanBounds:
-        means = Means.alike(1.0, _VARIATION, sizes, cohort.members.correlations)
+        variation = _VARIATION
+        if (moments := cohort.target_moments()) and moments[0] > 0:
+            variation = min(moments[2] / moments[0], _VARIATION)
+        means = Means.alike(1.0, variation, sizes, cohort.members.correlations)
         return self.bounds_of_means([means], cohort, alpha)
 
 

@@ -46,7 +46,9 @@ class SmdMetric(FairnessMetric):
     def bounds_at_parity(
         self, cohort: Cohort, sizes: Floats, rate: float, alpha: float
     ) -> MeanBounds:
-        means = Means.alike(0.0, 1.0, sizes, cohort.members.correlations)
+        moments = cohort.target_moments() if cohort.within else None
+        spread = min(moments[2] / moments[1], 1.0) if moments else 1.0
+        means = Means.alike(0.0, spread, sizes, cohort.members.correlations)
         return MeanBounds([means], cohort.pairs, alpha)
 
 

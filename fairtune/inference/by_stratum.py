@@ -68,7 +68,7 @@ def pooled_comparison(limit: Limit, cohort: Cohort, groups: Pair) -> PooledCompa
         return kind.from_gap(defined(gap))
 
     parts = [pair.only(place) for place in places]
-    estimates = [estimator.means(part) for part in parts]
+    estimates = [estimator.means_of_one(part) for part in parts]
     shown = [
         StratumRow(
             name=cohort.within.names[pair.strata[place]],

@@ -161,6 +161,24 @@ class Cohort:
             return {}
         return pooled_pairs(self.members, self.pairs, self.within, self.groups, self.label)
 
+    def target_moments(self) -> tuple[float, float, float] | None:
+        """Return a regression target's mean, and its standard deviation overall and within strata.
+
+        They tell how a model's predictions will vary, before there is one.
+        """
+        outcomes = self.outcomes
+        if outcomes.labels is None or outcomes.task.is_classification:
+            return None
+        labels = outcomes.in_own_units(outcomes.labels[self.rows])
+        known = ~np.isnan(labels)
+        strata = self.within.codes[known] if self.within else np.zeros(known.sum(), np.intp)
+        labels, sizes = labels[known], np.bincount(strata)
+        if (freedom := len(labels) - np.count_nonzero(sizes)) < 1 or not np.ptp(labels):
+            return None
+        residuals = labels - (np.bincount(strata, labels) / sizes.clip(1))[strata]
+        inside = np.sqrt(residuals @ residuals / freedom)
+        return float(labels.mean()), float(labels.std(ddof=1)), float(inside)
+
     @property
     def comparable(self) -> bool:
         return len(self.pairs) > 0

@@ -1,9 +1,10 @@
 """The words and the table of a comparison that is pooled over strata."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fairtune.fairness.base import FairnessMetric
+from fairtune.fairness.registry import find_metric
 from fairtune.inference.by_stratum import FEWEST_SHOWN
 from fairtune.report.html_table import Cell, Row, Table
 from fairtune.report.numbers import (
@@ -22,6 +23,7 @@ from fairtune.report.terms import unit_of
 from fairtune.results.cautions import Caution
 from fairtune.results.figures import AttributeTest
 from fairtune.results.strata import PooledComparison, StratumRow
+from fairtune.results.target import LimitFinding
 
 #: Below this p-value, the strata are said to disagree.
 _LEVEL = 0.05
@@ -42,17 +44,29 @@ def strata_cautions(views: Iterable["StrataView"]) -> list[Caution]:
 
 @dataclass(frozen=True)
 class StrataView:
-    attribute: str
     pooled: PooledComparison
     metric: FairnessMetric
     limit: float | None
 
     @classmethod
     def of(
-        cls, tests: Mapping[str, AttributeTest], metric: FairnessMetric, limit: float | None
+        cls,
+        tests: Mapping[str, AttributeTest],
+        metric: FairnessMetric,
+        limit: float | None,
+        several: Sequence[LimitFinding] = (),
     ) -> list["StrataView"]:
-        """Return a view for each attribute whose groups were compared within strata."""
-        return [cls(name, one.within, metric, limit) for name, one in tests.items() if one.within]
+        """Return a view for each attribute whose groups were compared within strata.
+
+        If there are ``several`` limits, the views are those of each.
+        """
+        each = [(one.by_attribute, find_metric(one.metric), one.limit) for one in several]
+        return [
+            cls(test.within, kind, level)
+            for own, kind, level in each or [(tests, metric, limit)]
+            for test in own.values()
+            if test.within
+        ]
 
     @property
     def title(self) -> str:

@@ -71,7 +71,7 @@ class VerdictWriter(ABC):
 
     @property
     def strata(self) -> list[StrataView]:
-        return StrataView.of(self.test.by_attribute, self.metric, self.limit)
+        return StrataView.of(self.test.by_attribute, self.metric, self.limit, self.findings)
 
     @property
     def pooling(self) -> str:

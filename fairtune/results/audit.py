@@ -23,6 +23,8 @@ class AuditTarget(Record):
     reference: dict[str, str] = Field(default_factory=dict)
     protected: dict[str, list[str]] = Field(default_factory=dict)
     trust_probabilities: bool = False
+    #: The columns within whose values groups are compared.
+    within: list[str] | None = None
     #: If there are several, ``metric`` is ``limit_share`` and its limit is 1.
     limits: list[LimitSummary] = Field(default_factory=list)
 

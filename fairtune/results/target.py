@@ -30,12 +30,12 @@ class LimitSummary(Record):
     #: By attribute: the group that each other is compared with, and the only ones that are.
     reference: dict[str, str] = Field(default_factory=dict)
     protected: Groups = Field(default_factory=dict)
+    #: The columns within whose values it compares the groups.
+    within: list[str] | None = None
 
 
 class LimitFinding(Judgement, LimitSummary):
     """One limit and its test. The last base's fields come first in the JSON."""
-
-    within: list[str] | None = None
 
 
 class TargetSummary(Record):

@@ -98,7 +98,8 @@ def for_terminal(audit: AuditResult) -> Iterator[Table | str]:
         yield f"{METRICS[name].title + ' (' + name + ')':<56} {figure}"
     yield ""
     metric = find_metric(audit.target.metric)
-    for view in StrataView.of(audit.by_attribute, metric, audit.target.limit):
+    several = audit.limits if audit.target.limits else ()
+    for view in StrataView.of(audit.by_attribute, metric, audit.target.limit, several):
         yield view.table(_LISTED_STRATA)
         yield ""
     if audit.categories:

@@ -23,12 +23,13 @@ def audit_cautions(audit: AuditResult) -> list[Caution]:
     unrecorded = [
         row for one in audit.categories or () for row in one.groups if row.recorded is None
     ]
+    several = audit.limits if target.limits else ()
     vouched = target.trust_probabilities
     return [
         *rows.copied(audit.copies),
         *_pooled(audit),
         *strata_cautions(
-            StrataView.of(audit.by_attribute, find_metric(target.metric), target.limit)
+            StrataView.of(audit.by_attribute, find_metric(target.metric), target.limit, several)
         ),
         *rows.estimated([*audit.groups, *unrecorded], audit.cut_probabilities, vouched=vouched),
         *groups.excluded(Coverage.of_audit(audit), audit.groups, target.rule, claim),

@@ -33,7 +33,9 @@ def study_cautions(view: View) -> list[Caution]:
         *_reused(view),
         *_reversed(view),
         *miscalibrated(view.selected.explanation if view.selected else None),
-        *strata_cautions(StrataView.of(view.judgement.by_attribute, view.metric, view.limit)),
+        *strata_cautions(
+            StrataView.of(view.judgement.by_attribute, view.metric, view.limit, view.findings)
+        ),
         *rows.estimated(tested, data.cut_probabilities, vouched=vouched),
         *groups.excluded(view.coverage, tested, rule.name if rule else None),
         *groups.empty(tested, data.targeted, f"in the {view.sample}"),
