@@ -1,6 +1,8 @@
 """Selecting the top fifth of each of the 20 largest occupations, with parity within them.
 
-``python -m benchmarks.jobs [--samples N]``. Each model is judged on rows that its study never had.
+``python -m benchmarks.jobs [--samples N] [--small]``
+
+Each model is judged on rows that its study never had.
 """
 
 import argparse
@@ -24,6 +26,7 @@ STUDY = {
     "selection_rate": 0.2,
     "select_within": "OCCP",
 }
+SMALL = {"family": "trees", "baseline_trials": 1, "sweep_trials": 2, "constrained_trials": 1}
 
 
 def workers() -> pd.DataFrame:
@@ -43,13 +46,16 @@ def pooled_ratio(rows: pd.DataFrame, selected: pd.Series) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=3)
+    parser.add_argument("--small", action="store_true", help="trees alone, and four trials")
+    options = parser.parse_args()
+    study = STUDY | SMALL if options.small else STUDY
     warnings.simplefilter("ignore")
     print("| sample | verdict | baseline | bound | pooled ratio | precision | selected | seconds |")
     print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     everyone = workers()
-    for seed in range(parser.parse_args().samples):
+    for seed in range(options.samples):
         table, start = everyone.sample(frac=1, random_state=seed), time.process_time()
-        result, other = fairtune.tune(table[:ROWS], **STUDY, workers=1), table[ROWS:]
+        result, other = fairtune.tune(table[:ROWS], **study, workers=1), table[ROWS:]
         seconds = time.process_time() - start
         selected = pd.Series(result.model.predict(other), other.index).astype(int) == 1
         rates = selected.groupby(other.OCCP).mean()

@@ -148,7 +148,8 @@ def _with_weight(settings: Settings, name: str | None, table: Table) -> Settings
 def _target(audited: Audited, settings: Settings) -> AuditTarget:
     """Return the target, with its groups named as the table has them."""
     fairness, sensitive = settings.fairness, audited.outcomes.sensitive
-    stated = fairness.model_dump(exclude={"trust_probabilities", "limits"}) | {
+    unstated = {"trust_probabilities", "limits", *["within"] * (not fairness.within)}
+    stated = fairness.model_dump(exclude=unstated) | {
         **target_of(fairness, sensitive).to_json(),
         "limit": settings.limit.limit if settings.has_limit else None,
         "reference": {

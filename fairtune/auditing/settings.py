@@ -204,7 +204,7 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
         asked = study.model.model_dump(include={"loss", "tweedie_power"}, exclude_none=True) | asked
     if "reference" not in aimed and "rule" not in aimed:
         aimed = of_these(fairness, "reference", "protected") | aimed
-    taken = {"confidence"}
+    taken = {"confidence", "within"}
     if asked.get("group_probabilities") == data.group_probabilities:
         taken.add("trust_probabilities")
     if "rule" not in aimed:
@@ -248,6 +248,13 @@ def _check_metric(fairness: FairnessSection, question: Question) -> None:
         if weighted and not metric.takes_weights:
             raise InputError(
                 f"{metric.name} has no weighted form. Remove `{weighted}`, or use ks_gap."
+            )
+    for key, name in question.roles():
+        if key in ("decision", "score") and name_key(name) in map(
+            name_key, fairness.strata_columns
+        ):
+            raise InputError(
+                f"{name!r} is both `{key}` and `within`, so no gap can show. Remove one."
             )
     for name in fairness.continuous:
         if name_key(name) not in map(name_key, question.sensitive):

@@ -13,7 +13,7 @@ from fairtune.explanation.performance import calibration_of, swaps_of
 from fairtune.explanation.scored import Scored
 from fairtune.explanation.shares import gap_shares
 from fairtune.models.incumbent import Corrected
-from fairtune.models.problem import DecisionRule
+from fairtune.models.matching import matching_thresholds
 from fairtune.models.saved import SavedModel
 from fairtune.results.explanation import AttributeGap, ExplanationResult, ModelRole, SwapRow
 from fairtune.types import Ints
@@ -51,8 +51,7 @@ def explain_rows(
         swaps["baseline"] = swaps_of(rows, selected, models["baseline"].selected)
     if rows.incumbent is not None and (known := ~np.isnan(rows.incumbent)).any():
         some, theirs = rows.take(known), rows.incumbent[known]
-        rule = DecisionRule(selection_rate=float(np.average(selected[known], weights=some.weights)))
-        earlier = theirs > rule.threshold_for(theirs, some.weights)
+        earlier = theirs > matching_thresholds(some, theirs, selected[known], model.own_thresholds)
         swaps["incumbent"] = swaps_of(some, selected[known], earlier)
         if rows.task.is_classification and theirs.min() >= 0 and theirs.max() <= 1:
             scores["incumbent"] = rows.incumbent

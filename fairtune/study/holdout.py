@@ -16,7 +16,7 @@ from fairtune.inference.medians import median
 from fairtune.inference.paired import compare_paired
 from fairtune.metrics import Outcomes, constant_utility, utility
 from fairtune.models.effects import plain_effects, reversed_effects
-from fairtune.models.problem import DecisionRule
+from fairtune.models.matching import matching_thresholds
 from fairtune.models.saved import SavedModel
 from fairtune.results.figures import LimitTest, PairedDifference
 from fairtune.results.study import (
@@ -189,9 +189,8 @@ class Holdout:
             return None
         rows, scores = self._rows.take(scored), scores[scored]
         ours = self.outcomes(delivered).take(np.flatnonzero(scored))
-        rate = float(np.average(ours.selected, weights=rows.weights))
-        threshold = DecisionRule(selection_rate=rate).threshold_for(scores, rows.weights)
-        return ours, rows.outcomes(scores, threshold)
+        own = self.scored(delivered)[0].own_thresholds
+        return ours, rows.outcomes(scores, matching_thresholds(rows, scores, ours.selected, own))
 
     def incumbent(self, delivered: Candidate) -> Incumbent | None:
         if not (column := self._spec.data.incumbent) or not (
