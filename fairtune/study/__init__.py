@@ -1,1 +1,1 @@
-"""The stages, calibration and confirmation. It knows nothing of SQL or HTML."""
+"""A study from its stages to its verdict. It knows nothing of SQL or HTML."""
