@@ -14,8 +14,7 @@ from fairtune.results.target import LimitFinding, LimitSummary
 
 
 def _whom(limit: LimitSummary) -> str:
-    strata = getattr(limit, "within", None) or ()
-    within = f" within {listing([quoted(name) for name in strata])}" if strata else ""
+    within = f" within {listing([quoted(name) for name in limit.within])}" if limit.within else ""
     return f"by {listing([quoted(name) for name in limit.sensitive])}{within}"
 
 
