@@ -1,7 +1,7 @@
 """How useful the scores and decisions are, whoever they fall on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Labelled:
     labels: Floats
     weights: Floats
     payoffs: Floats | None = None
-    task: Task | None = None
+    task: Task | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, outcomes: Outcomes) -> "Labelled | None":
@@ -46,9 +46,12 @@ class Labelled:
             )
         )
         payoffs = None if outcomes.payoffs is None else outcomes.payoffs[rows]
-        if outcomes.task.is_multiplicative:
-            scores, labels = map(outcomes.in_own_units, (scores, labels))
-        return cls(scores, selected, labels, weights, payoffs, outcomes.task.upright)
+        own = cls(scores, selected, labels, weights, payoffs, task=outcomes.task.upright)
+        if not outcomes.task.is_multiplicative:
+            return own
+        return replace(
+            own, scores=outcomes.in_own_units(scores), labels=outcomes.in_own_units(labels)
+        )
 
     def best_constant(self, name: UtilityName) -> "Labelled | None":
         """Return these rows with the one answer for everybody that has the most utility."""
