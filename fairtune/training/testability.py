@@ -19,7 +19,8 @@ _FEWEST_ROWS = 30
 
 
 class Testability(Record):
-    #: The groups for which not even a perfectly fair model could be confirmed.
+    #: The groups for which not even a perfectly fair model could be confirmed. If the test leaves
+    #: out only the tiniest of them, it is those alone.
     untestable: Groups = Field(default_factory=dict)
     #: The groups that the penalty and the sequence of tests leave out for that reason.
     excluded: Groups = Field(default_factory=dict)
@@ -52,10 +53,15 @@ class Testability(Record):
             name: [group for group in groups if found[name].rows[group] < _FEWEST_ROWS]
             for name, groups in untestable.items()
         }
-        options = (_with_lone_groups(holdout, one) for one in (untestable, tiny))
+        excluded: Groups = {}
+        for small in untestable, {name: groups for name, groups in tiny.items() if groups}:
+            left_out = _with_lone_groups(holdout, small)
+            if left_out and _covered(without(holdout, left_out)):
+                untestable, excluded = small, left_out
+                break
         return cls(
             untestable=untestable,
-            excluded=next((one for one in options if _covered(without(holdout, one))), {}),
+            excluded=excluded,
             allowances={
                 name: {
                     group: round(margin / limit.allowed_gap, 3)

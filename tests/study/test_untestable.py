@@ -1,8 +1,12 @@
 """Groups that are too small to test neither spoil the model nor pass for confirmed."""
 
+import numpy as np
 import pytest
 
 from fairtune.api import report
+from fairtune.report.study.choice import why
+from fairtune.report.study.view import View
+from fairtune.results.study import StudyResult
 from tests.report.results import Reader
 from tests.support.studies import CARD, SHORT, run_study, table
 
@@ -64,3 +68,46 @@ def test_an_alternative_that_did_not_pass_is_confirmed_among_nobody(result, stor
     other = report("loans", storage=storage, choose=result["alternatives"][0]["id"])
     assert other["selected"]["confirmed_groups"] == {}
     assert "meets the fairness target" not in other.summary()
+
+
+def by_region(shares, **keys):
+    """Study a table whose regions have these shares, and have nothing to do with the outcome."""
+    frame = table(3000)
+    frame["region"] = np.random.default_rng(0).choice(list("abcdef")[: len(shares)], 3000, p=shares)
+    budget = SHORT | {"sweep_trials": 1}
+    return run_study(frame, model=CARD, **{"sensitive": ["region"]} | budget | keys)
+
+
+def test_the_headline_names_an_attribute_that_was_not_tested_at_all():
+    keys = {"sensitive": ["sex", "region"], "reference": {"region": "c"}, "limit": 0.18}
+    result = by_region([0.5, 0.495, 0.005], **keys)
+    assert list(result["selected"]["confirmed_groups"]) == ["sex"]
+    assert "target by “sex”, but was not tested by “region”" in result.summary()
+
+
+def test_a_group_that_stays_in_the_test_is_not_called_too_small_for_it():
+    result = by_region([0.33, 0.33, 0.33, 0.01], limit=0.03)
+    assert result["selected"]["untestable_groups"] == {"region": ["d"]}
+    assert "too small to confirm this limit" in result.summary()
+
+
+def test_the_advice_names_the_groups_where_none_can_be_tested():
+    result = by_region([0.2] * 5, limit=0.03)
+    assert result["selected"]["among_testable"] is None
+    assert "on so few rows. Add rows, merge groups" in result.summary()
+
+
+def test_the_advice_is_not_to_leave_out_a_group_whose_breach_is_proved():
+    frame = table()
+    frame.loc[frame["credit_score"].nsmallest(100).index, "sex"] = "other"
+    result = run_study(frame, model=CARD, split_shares=[0.5, 0.2, 0.3], **SHORT)
+    assert result.verdict == "not_met"
+    assert "did nothing about their gap" in result.summary()
+    assert "min_group_share" not in result.summary()
+
+
+def test_a_candidate_that_was_barred_is_not_said_to_have_failed():
+    frame = table(3000)
+    frame["approved"] = np.random.default_rng(0).permutation(frame["approved"])
+    result = run_study(frame, model=CARD, selection_rate=0.5, limit=0.3, **SHORT)
+    assert "giving everyone the same answer" in why(View(StudyResult.from_json(result._content)))

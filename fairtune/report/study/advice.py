@@ -7,6 +7,8 @@ from fairtune.report.study.testable import for_small_groups
 from fairtune.report.study.view import View
 from fairtune.results.study import SelectedModel
 
+_TOO_SMALL = "A holdout of this size is too small to confirm this limit."
+
 
 def advice(view: View, *, useless: bool) -> str:
     """More rows are advised only where they would confirm a model that is worth having."""
@@ -26,6 +28,9 @@ def advice(view: View, *, useless: bool) -> str:
         return sentences(told, if_free(view), for_small_groups(model) * bool(model.among_testable))
     if model.among_testable:
         return sentences(_for_the_others(view, model, useless=useless), for_small_groups(model))
+    closer = _closer(view) * (result.verdict == "not_met")
+    if any(len(groups) > 1 for groups in model.untestable_groups.values()):
+        return sentences(for_small_groups(model), closer, _looser(view, model))
     if reversal := if_free(view):
         return sentences(reversal, _looser(view, model))
     if useless:
@@ -39,9 +44,7 @@ def advice(view: View, *, useless: bool) -> str:
     if model.tested and view.metric.allows(value, view.limit):
         return sentences(_more_rows(view, model) or _near_miss(view), _looser(view, model))
     if not result.calibration.confirmable:
-        too_small = "A holdout of this size is too small to confirm this limit."
-        closer = _closer(view) * (result.verdict == "not_met")
-        return sentences(too_small, closer, _looser(view, model))
+        return sentences(_TOO_SMALL, closer, _looser(view, model))
     return sentences(_near_miss(view) or _closer(view), _looser(view, model))
 
 
@@ -49,6 +52,8 @@ def _for_the_others(view: View, model: SelectedModel, *, useless: bool) -> str:
     """Say what would help among the groups that can be tested, unless they are confirmed."""
     if model.confirmed_groups:
         return ""
+    if not view.result.calibration.confirmable:
+        return _TOO_SMALL
     if reversal := if_free(view):
         return reversal
     if useless:

@@ -36,6 +36,8 @@ def why(view: View) -> str:
         return "Nothing could be confirmed on copied rows, whatever a candidate's bound."
     tests = [one.holdout for one in candidates if one.holdout]
     passed = sum(test.passed for test in tests)
+    if not passed and (barred := [one.reason for one in tests if one.bound is None and one.reason]):
+        return sentences("A candidate was barred, whatever its bound, and none passed.", barred[0])
     if not passed:
         return sentences(
             "No candidate that was tested passed, and trying another would void the guarantee.",
@@ -91,6 +93,8 @@ def candidate_table(view: View) -> Table | None:
 def _candidate(view: View, order: int, candidate: CandidateRow, shares_risk: bool) -> Row:
     test = candidate.holdout
     outcome = "Not reached" if not test else "Passed" if test.passed else "Did not pass"
+    if test and test.bound is None:
+        outcome = "Barred"
     if test and view.data.copies:
         outcome = "Not valid"
     cells = [

@@ -1,7 +1,7 @@
 """What a study found where some of its groups are too small to test."""
 
 from fairtune.report.names import quoted_group
-from fairtune.report.numbers import listing, sentences
+from fairtune.report.numbers import listing, quoted, sentences
 from fairtune.report.study.view import View
 from fairtune.results.study import SelectedModel
 from fairtune.types import Groups
@@ -23,6 +23,13 @@ def partial_claim(view: View) -> str:
     model = view.selected
     if not model or not model.among_testable or view.result.verdict != "unconfirmed":
         return ""
+    tested = model.among_testable.by_attribute
+    dropped = [quoted(name) for name in model.untestable_groups if name not in tested]
+    if model.confirmed_groups and dropped:
+        return (
+            f"the model meets the fairness target by {listing([quoted(one) for one in tested])}, "
+            f"but was not tested by {listing(dropped)}, where {_too_small(model)}"
+        )
     if model.confirmed_groups:
         return (
             f"the model meets the fairness target among the larger groups, but {_too_small(model)}"
@@ -47,9 +54,21 @@ def among_testable(view: View, model: SelectedModel) -> str:
 
 
 def for_small_groups(model: SelectedModel) -> str:
-    """Advise on the groups that the test left out."""
+    """Advise on the groups that are too small. A breach that is proved is not to be left out."""
+    if not model.untestable_groups:
+        return ""
+    cause = f"No model could be confirmed for {_named(model.untestable_groups)} on so few rows."
+    if model.confirmed_groups and model.opposite_bound is not None:
+        return (
+            f"{cause} The search therefore left them out, and did nothing about their gap. Add "
+            "rows for them, or merge them with other groups (data.recode)."
+        )
+    if not model.among_testable:
+        return (
+            f"{cause} Add rows, merge groups (data.recode), or loosen the limit. `fairtune check` "
+            "says which limit a table of this size can confirm."
+        )
     return (
-        f"No model could be confirmed for {_named(model.untestable_groups)} on so few rows. Add "
-        "rows for them, merge them with other groups (data.recode), or leave them out of the "
-        "target (fairness.min_group_share)."
+        f"{cause} Add rows for them, merge them with other groups (data.recode), or leave them out "
+        "of the target (fairness.min_group_share)."
     )

@@ -22,16 +22,34 @@ def _chain(view: View) -> str:
     calibration = view.result.calibration
     gamma = f"γ = {significant(calibration.gamma)}"
     weight = f"a penalty weight of λ = {significant(calibration.strength)}"
+    is_written = "gamma" in view.result.record.settings["search"]
+    if is_written and not calibration.covered:
+        return (
+            f"The study sets the cutoff on CvM to {gamma}. No trial of the sweep reached both that "
+            "and the limit, with room for its test."
+        )
     if not calibration.covered:
         return "No trial of the sweep went far enough to turn this limit into γ and λ."
-    if "gamma" in view.result.record.settings["search"]:
+    if is_written:
         return f"The study sets the cutoff on CvM to {gamma}, which translates to {weight}."
     if calibration.strength == 0:
-        return "On the validation rows the limit calls for no penalty (λ = 0)."
+        return sentences(
+            "On the validation rows the limit calls for no penalty (λ = 0).", _why_penalised(view)
+        )
     return (
         f"The {'limits translate' if view.limits else 'limit translates'} to a cutoff of {gamma} "
         f"on CvM, a measure of how much scores depend on group, and to {weight}."
     )
+
+
+def _why_penalised(view: View) -> str:
+    """Say why a model has a penalty that the calibration did not call for."""
+    if not view.selected or not view.selected.strength or view.result.chosen_by_user:
+        return ""
+    if view.allowed_loss:
+        return "The study asks for the fairest model within its loss all the same."
+    tests = [one.holdout for one in view.result.candidates if one.holdout and not one.strength]
+    return "But the model without one did not pass the test." * any(not t.passed for t in tests)
 
 
 def recipe(view: View) -> str:
