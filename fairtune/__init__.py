@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fairtune.api.results import Result, calibrate
     from fairtune.api.studies import tune
     from fairtune.models.networks.family import TorchFamily
+    from fairtune.models.own.torch_model import TorchModel
     from fairtune.models.space import Setting
 else:
     __getattr__ = lazy_exports(
@@ -33,6 +34,7 @@ else:
             "Result": "api.results",
             "Setting": "models.space",
             "TorchFamily": "models.networks.family",
+            "TorchModel": "models.own.torch_model",
             "audit": "api.auditing",
             "calibrate": "api.results",
             "compare": "api.comparing",
@@ -55,6 +57,7 @@ __all__ = [
     "Result",
     "Setting",
     "TorchFamily",
+    "TorchModel",
     "__version__",
     "audit",
     "calibrate",

@@ -13,6 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtune.api import process_looks
+from fairtune.api.families import (
+    own_family,
+    plain_keys,
+    rehearsed,
+    with_dtypes,
+    with_family,
+    worker_plan,
+)
 from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
 from fairtune.api.results import Result
@@ -55,12 +63,13 @@ class Study:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Study:
-        spec = load_study(Path(path))
+        written = load_study(Path(path))
+        spec = with_family(written, Path(path).parent)
         # A wrong family or penalty is refused before a large table is read.
         search_space.pairs_of(spec)
         command = f"fairtune run {shlex.quote(Path(path).name)}"
         read = partial(load_dataset, base=Path(path).parent)
-        return cls.of(spec, read(spec), command, read=read)
+        return cls.of(spec, read(spec), command, read=read, written=written)
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
@@ -68,10 +77,11 @@ class Study:
 
         frame, keys = with_columns(table, keys)
         more = None if _names_files(keys.get("unlabelled", [])) else keys.pop("unlabelled")
-        spec = study_from_keywords(**keys)
+        spec = with_family(study_from_keywords(**plain_keys(keys)))
         more = None if more is None else as_frame(more)
         read = partial(dataset_from_frame, frame=frame, unlabelled=more)
-        return cls.of(spec, read(spec), read=read, text_labels=holds_text(frame, spec.data.target))
+        dataset = with_dtypes(spec, read(spec), frame)
+        return cls.of(spec, dataset, read=read, text_labels=holds_text(frame, spec.data.target))
 
     @classmethod
     def of(
@@ -82,16 +92,23 @@ class Study:
         *,
         read: Callable[..., Dataset] | None = None,
         text_labels: bool = False,
+        written: StudySpec | None = None,
     ) -> Study:
         """Check and pack a study. ``read`` reads its table again, for other settings.
 
-        ``text_labels`` says that a label such as "1" is a string, and is to stay one.
+        ``text_labels`` says that a label such as "1" is a string, and is to stay one. ``written``
+        is the study as its file has it, if that names an object to import.
         """
         dataset = refined(spec, dataset)
-        doubts = check_study(spec.deciding(dataset.summary.default_decision), dataset)
+        decided = spec.deciding(dataset.summary.default_decision)
+        doubts = check_study(decided, dataset) + rehearsed(decided, dataset)
         screening = screen(dataset, spec.data.known_beforehand)
         notes = [*dataset.warnings, *screening.warnings(), *doubts]
-        origin = {"command": command, "study_file": to_toml(spec), "text_labels": text_labels}
+        origin = {
+            "command": command,
+            "study_file": to_toml(written or spec),
+            "text_labels": text_labels,
+        }
         refusal = dataset.refusal or direction_refusal(spec) or leak_refusal(dataset)
         job = submission(spec, dataset, notes, origin)
         job = replace(job, refusal=refusal, identity_beside=EarlierIdentity(spec, dataset, read))
@@ -133,9 +150,17 @@ def finished(
 ) -> Iterator[Store]:
     """Submit or resume a job, work on it to its end, and yield the storage that holds it."""
     devices.candidates(device)  # a missing GPU is refused before anything is stored
+    workers, options = worker_plan(job, workers)
     with Store.open(storage) as store:
         store.submit(job)
-        finish(store, job.name, workers=workers, device=device, on_progress=on_progress)
+        finish(
+            store,
+            job.name,
+            workers=workers,
+            device=device,
+            on_progress=on_progress,
+            options=options,
+        )
         yield store
 
 
@@ -156,7 +181,9 @@ def counting_looks(
     """Yield ``storage``, or without one a scratch storage that knows this process's looks."""
     with storage_or_scratch(storage) as url:
         # Several workers finish their trials in any order, so a repeat may find another model.
-        counted = process_looks.counted(job, url, looks, repeatable=workers == 1)
+        # So may a user's own code.
+        is_repeatable = workers == 1 and not own_family(job)
+        counted = process_looks.counted(job, url, looks, repeatable=is_repeatable)
         with counted if storage is None else nullcontext():
             yield url
 
@@ -186,7 +213,8 @@ def tune(
         **keys: Any key of the study file, such as ``target``, ``favourable``, ``sensitive``,
             ``metric`` and ``limit``. Write ``lambda_`` for ``lambda``. An array may stand in
             place of a column's name, as in ``target=y, sensitive=s``, and ``unlabelled`` may be a
-            DataFrame.
+            DataFrame. ``family`` may be a scikit-learn estimator, a ``TorchFamily`` or a
+            ``TorchModel``, and ``space`` may map hyperparameters to Optuna's distributions.
     """
     study = Study.from_frame(frame, **keys).testing(test)
     for note in study.warnings:

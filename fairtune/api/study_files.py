@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fairtune.api.families import with_family
 from fairtune.data.checks.leaks import leak_refusal
 from fairtune.data.checks.screening import screen
 from fairtune.data.direction import direction_refusal
@@ -56,6 +57,7 @@ def check_table(spec: StudySpec, base: Path) -> CheckResult:
     from fairtune.study.chance import chance_of_confirming
     from fairtune.study.feasibility import check_study, margins_of
 
+    spec = with_family(spec, base)
     dataset = refined(spec, load_dataset(spec, base))
     spec = spec.deciding(dataset.summary.default_decision)
     if refusal := dataset.refusal or direction_refusal(spec):

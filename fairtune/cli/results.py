@@ -40,10 +40,14 @@ def report(
         str | None,
         typer.Option(metavar="ID", help="Deliver this one of the alternatives, in runs/NAME-ID."),
     ] = None,
+    family: common.OwnFamily = None,
 ) -> None:
     """Write the output folder of a finished study."""
     from fairtune.api import results
+    from fairtune.models.own import offers
 
+    if family:
+        offers.offer(offers.Reference(family))
     deliver(results.report(name, storage=storage, choose=choose), out, as_json, strict=strict)
 
 

@@ -25,7 +25,7 @@ from fairtune.types import Json
 FORMAT = 3
 #: The fields that are written only where they are not these.
 _DEFAULTS: Json = {"first_years": {}, "special": {}, "pooled": [], "direction": "higher"}
-_DEFAULTS |= {"vectors": {}, "text": [], "encoder": None}
+_DEFAULTS |= {"vectors": {}, "text": [], "encoder": None, "dtypes": []}
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,8 @@ class Schema:
     #: Those of the vectors that ``encoder`` makes from free text.
     text: tuple[str, ...] = ()
     encoder: Encoder | None = None
+    #: For a user's own model: the features in the order of the study's DataFrame, with their types.
+    dtypes: tuple[tuple[str, str], ...] = ()
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -105,6 +105,8 @@ class Problem:
     start: IncumbentStart | None = None
     #: The values that have a threshold of their own.
     segments: Segments | None = None
+    #: Whether the rows have weights of the user's, and not only those that the split gave them.
+    is_weighted: bool = False
 
     @classmethod
     def of(cls, spec: StudySpec, schema: Schema, train: Rows, validation: Rows) -> Problem:
@@ -113,6 +115,7 @@ class Problem:
         rule, segments = DecisionRule.of(spec, train), None
         if column := spec.model.select_within:
             segments = Segments.of(schema, column, validation, rule.selection_rate)
+        is_weighted = bool(spec.data.weight or spec.data.exposure)
         return cls(
             schema,
             train,
@@ -121,6 +124,7 @@ class Problem:
             rule,
             monotone,
             segments=segments,
+            is_weighted=is_weighted,
         )
 
     @property

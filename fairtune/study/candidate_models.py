@@ -12,7 +12,6 @@ from fairtune.fairness.limit import Limit
 from fairtune.inference.forecasts import forecast
 from fairtune.metrics import Outcomes
 from fairtune.migrations.mixes import mixed
-from fairtune.models import registry as families
 from fairtune.models.effects import reversed_effects
 from fairtune.models.incumbent import Corrected
 from fairtune.models.paths import ModelPath
@@ -130,8 +129,7 @@ class CandidateModels:
         stored: SavedModel = self._stored(model)
         files = unzipped(self.dataset.storage.model(model.stage, model.trial))
         start = stored.scorer.start if isinstance(stored.scorer, Corrected) else None
-        family = families.find(stored.family)
-        return ModelPath.from_files(files, family, stored.params, stored.schema, start)
+        return ModelPath.from_files(files, stored.kind, stored.params, stored.schema, start)
 
     def _rows(self, part: Part) -> Rows:
         return self.dataset.holdout if part == "holdout" else self.dataset.problem.validation

@@ -28,8 +28,8 @@ class WindowPenalty:
         train = problem.train
         self._problem, self._config, self._order = problem, config, order
         self._margins = baseline.copy()
-        blank = Features(train.features.numbers[:, :0], train.features.codes[:, :0])
-        self._rows = replace(train, features=blank, weights=train.row_weights())
+        light = Features(train.features.numbers[:, :0], train.features.codes)  # copied each step
+        self._rows = replace(train, features=light, weights=train.row_weights())
         self._nobody = problem.validation.take(np.arange(0))
         labels = np.nan_to_num(train.labels).astype(int) if train.task.is_classification else 0
         self._cells = 2 * problem.cells + labels

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from fairtune.errors import InputError, suggest
+from fairtune.family_names import label
 from fairtune.models import registry as families
 from fairtune.models.protocol import PenaltyConfig
-from fairtune.models.space import Setting, Space, defaults, with_overrides
+from fairtune.models.requirements import lack
+from fairtune.models.space import Setting, Space, defaults, searched_over, with_overrides
 from fairtune.penalties import registry as penalties
 from fairtune.penalties.pairs import has_pairs
 from fairtune.penalties.protocol import Options, Traits
@@ -45,6 +47,19 @@ def penalty_config(spec: StudySpec, proposal: Proposal, seed: int) -> PenaltyCon
 def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> str | None:
     """Return why this family, with this penalty, can't serve the study, if it can't."""
     family = families.find(family_name)
+    if family.extra and (missing := lack(*families.requirements(family_name))):
+        return missing
+    family_name = label(family_name)
+    if spec.model.start_from and not family.takes_start:
+        return (
+            f"The family {family_name!r} can't start from the incumbent's score. "
+            "Remove model.start_from, and give it that score as a feature."
+        )
+    if spec.fairness.limits and family.has_own_loop:
+        return (
+            "Several limits are pressed on all the scores at once, and a TorchModel trains in "
+            "batches. Keep one limit, or use a TorchFamily."
+        )
     if spec.data.image and not family.takes_images:
         return f'The family {family_name!r} does not read data.image. Use family = "resnet18".'
     if family.takes_images and not spec.data.image:
@@ -134,9 +149,25 @@ def families_of(spec: StudySpec) -> list[str]:
     return list(dict.fromkeys(family for family, _ in pairs_of(spec)))
 
 
+def _ranges(spec: StudySpec) -> Params:
+    """Return ``model.space``."""
+    if not isinstance(ranges := spec.model.hyperparameters.get("space", {}), dict):
+        raise InputError(
+            f"model.space is {ranges!r}. Give ranges by hyperparameter, such as "
+            "{ C = { min = 0.1, max = 10.0, log = true } }."
+        )
+    return ranges
+
+
 def space_of(spec: StudySpec, family: str, rows: int) -> Space:
     """Return a family's hyperparameters as the study file leaves them."""
-    return with_overrides(families.find(family).space(rows), spec.model.hyperparameters)
+    kind = families.find(family)
+    space = dict(with_overrides(kind.space(rows), spec.model.hyperparameters))
+    present = kind.searchable() | defaults(space) if _ranges(spec) else {}
+    for name, written in _ranges(spec).items():
+        if name in present:
+            space[name] = searched_over(name, written, present[name])
+    return space
 
 
 def searched(
@@ -179,8 +210,14 @@ def check_hyperparameters(spec: StudySpec, rows: int) -> None:
     for family in used:
         families.find(family).check(space_of(spec, family, rows))
     known = dict.fromkeys(key for family in used for key in space_of(spec, family, rows))
+    for key in _ranges(spec).keys() - known.keys():
+        others = [name for family in used for name in families.find(family).searchable()]
+        raise InputError(
+            f"model.space names {key!r}, which the model does not have. "
+            + suggest(key, [*others, *known], most=40)
+        )
     for key in spec.model.hyperparameters:
-        if key in known:
+        if key in known or key == "space":
             continue
         owners = [name for name in families.BUILT_IN if key in families.find(name).space(rows)]
         if owners:

@@ -16,7 +16,14 @@ from fairtune.models.effects import PlainEffect, plain_effects
 from fairtune.models.incumbent import Corrected, correction_of, points_of
 from fairtune.models.paths import ModelPath
 from fairtune.models.problem import Problem
-from fairtune.models.protocol import Checkpoints, LearnerConfig, Scorer, TrainConfig, Trainer
+from fairtune.models.protocol import (
+    Checkpoints,
+    CrossFitted,
+    LearnerConfig,
+    Scorer,
+    TrainConfig,
+    Trainer,
+)
 from fairtune.models.recalibration import fit_line
 from fairtune.models.saved import SavedModel
 from fairtune.models.space import defaults
@@ -27,6 +34,7 @@ from fairtune.training.fine_tuning import Round, fine_tune
 from fairtune.training.holding import Holding, in_detail
 from fairtune.training.joint_penalty import joint_penalty_of
 from fairtune.training.measurements import FittedModel
+from fairtune.training.own_loop import OwnLoop
 from fairtune.training.retraining import Retraining
 from fairtune.training.trials import Proposal
 from fairtune.types import Floats, Params
@@ -131,6 +139,13 @@ class TrialTrainer:
             search_space.penalty_config(self.spec, proposal, seed),
             Holding(problem, held),
         )
+        order = search_space.traits_of(self.spec, proposal.penalty, proposal.power).order
+        if families.find(proposal.family).has_own_loop:
+            config = TrainConfig(params, seed, penalty, lambda: baseline)
+            loop = OwnLoop(
+                self.spec, problem, trainer, config, held, order, self._margins(baseline)
+            )
+            return Run(params, loop.rounds(), loop.checkpoints)
         if search_space.is_retrained(self.spec, proposal.family, proposal.penalty, params):
             config = TrainConfig(params, seed, penalty, lambda: correction_of(baseline))
             retraining = Retraining(self.spec, problem, trainer, config, holding)
@@ -139,6 +154,9 @@ class TrialTrainer:
         margins = np.concatenate([self._margins(baseline), baseline.margins(holding.probe.rows)])
         if level := points_of(baseline):  # each step of the path gets its own
             margins = margins - level.offset
+        if isinstance(trainer, CrossFitted):
+            rows = len(problem.train)
+            margins[:rows] = trainer.out_of_fold(params, margins[:rows])
         offsets: Floats | float = 0.0
         if problem.start:
             offsets = np.concatenate([problem.offsets[0], problem.start.margins(watched)])
@@ -153,7 +171,7 @@ class TrialTrainer:
             joint_penalty_of(problem, penalty, aside=params["aside"]),
             holding,
             margins,
-            order=search_space.traits_of(self.spec, proposal.penalty, proposal.power).order,
+            order=order,
             rounds=params["correction_rounds"],
             last_strength=proposal.strength or None,
         )

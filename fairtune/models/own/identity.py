@@ -39,13 +39,9 @@ def _described(value: Any) -> Any:
         return sorted(map(str, map(_source, _reached(value, set())))), _described(settings)
     if isinstance(value, np.ndarray):
         return value.tolist()
-    own = (
-        vars(value)
-        if type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__")
-        else {}
-    )
-    settings = {key: one for key, one in own.items() if isinstance(one, _PLAIN)}
-    return re.sub(r" at 0x\w+", "", f"{value!r} {settings}")
+    held = getattr(value, "__dict__", {}) if " object at 0x" in repr(value) else {}
+    plain = {key: one for key, one in held.items() if isinstance(one, _PLAIN)}
+    return re.sub(r" at 0x\w+", "", f"{value!r} {plain}")
 
 
 def _reached(function: Any, found: set[Any]) -> set[Any]:

@@ -20,8 +20,6 @@ from fairtune.serving.split_points import split_points
 from fairtune.types import Floats
 
 _ROWS = 2000
-#: In units of the margin, so that it suits a regression on any scale.
-_TOLERANCE = 1e-6
 #: The share of a column's cells that are blank, unseen or otherwise special.
 _ODD = 0.1
 _UNSEEN = "never seen in training"
@@ -65,7 +63,7 @@ def check_graph(model: SavedModel, content: bytes) -> None:
     unit: Floats | float = 1.0 if model.schema.task.is_classification else abs(model.link.scale)
     if model.schema.task.is_multiplicative:
         unit *= np.abs(expected)
-    close = np.isclose(scores, expected, rtol=1e-9, atol=_TOLERANCE * unit)
+    close = np.isclose(scores, expected, rtol=1e-9, atol=model.kind.export_tolerance * unit)
     if wrong := int((~close | (selected != model.selected(features, scores))).sum()):
         raise FairtuneError(
             f"In ONNX Runtime {onnxruntime.__version__}, the export differs from the model in "

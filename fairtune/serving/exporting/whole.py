@@ -4,8 +4,8 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from fairtune.errors import InputError
+from fairtune.family_names import label
 from fairtune.files import to_json
-from fairtune.models import registry as families
 from fairtune.models.graph import DOUBLE, ML, Encoded, Graph
 from fairtune.models.incumbent import points_of
 from fairtune.models.saved import SavedModel
@@ -69,11 +69,11 @@ def _metadata(model: SavedModel) -> dict[str, str]:
 def onnx_file(model: SavedModel) -> bytes:
     graph, schema = Graph(), model.schema
     features = encoded(graph, schema)
-    margin = families.find(model.family).export(graph, own_scorer(model), schema, features)
+    margin = model.kind.export(graph, own_scorer(model), schema, features)
     if margin is None:
         raise InputError(
-            f"This {model.family} model can't be exported, because its family has no form in "
-            "ONNX. Score with `fairtune predict`."
+            f"This {label(model.family)} model can't be exported, because its family has no form "
+            "in ONNX. Score with `fairtune predict`."
         )
     if points := points_of(model.scorer):
         margin = graph.op("Add", margin, scorecard_margin(graph, points, features))

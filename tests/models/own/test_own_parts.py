@@ -1,0 +1,171 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from lightgbm import LGBMClassifier
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.multiclass import OutputCodeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
+from torch import nn
+from xgboost import XGBClassifier
+
+from fairtune import InputError, Model, TorchFamily, TorchModel
+from fairtune.api.studies import Study
+from fairtune.models.own import offers
+from fairtune.models.own.storing import restored, stored
+from fairtune.models.xgboost.estimators import keys_of
+from fairtune.training import search_space
+from fairtune.training.batch_penalty import WindowPenalty
+from fairtune.training.penalty import penalty_of
+from tests.support.own_models import build, fit, looped, margins, pipeline
+from tests.support.studies import LENDING, Bench, table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def with_penalty(changed):
+    def changed_fit(module, trial, frame, y, penalty):
+        fit(module, trial, frame, y, lambda *batch: changed(penalty, *batch))
+
+    return TorchModel(build, changed_fit, margins)
+
+
+def remembering(module, trial, frame, y, penalty):
+    module.shift = 1.0
+    fit(module, trial, frame, y, penalty)
+
+
+REFUSED = {
+    "no scores": pipeline(OutputCodeClassifier(LogisticRegression())),
+    "LinearRegression gives no scores": LinearRegression(),
+    "encoder or imputer": LogisticRegression(),
+    "<lambda>.* without pickle": make_pipeline(FunctionTransformer(lambda x: x), pipeline()),
+    "the class LogisticRegression": LogisticRegression,
+    "a Linear. Give": nn.Linear(1, 1),
+    "can't be imported": "tests.support.own_models:absent",
+    r"margins returned the shape \(\d+, 1\)": replace(
+        looped, margins=lambda *a: margins(*a)[:, None]
+    ),
+    r"penalty got margins of the shape \(200, 1\)": with_penalty(lambda p, m, r: p(m[:, None], r)),
+    "no positions in X": with_penalty(lambda p, m, r: p(m, r + 10_000)),
+    "never calls the penalty": with_penalty(lambda p, m, r: 0),
+    "never reaches": with_penalty(lambda p, m, r: p(m, r).item()),
+    "among other rows": replace(looped, margins=lambda m, x: margins(m, x) - margins(m, x).mean()),
+    "scores otherwise": TorchModel(build, remembering, lambda m, x: margins(m, x) + m.shift),
+    r"module returned the shape \(64, 2\)": TorchFamily(
+        lambda params, inputs: nn.Linear(inputs, 2)
+    ),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_faulty_model_is_refused_before_any_trial(message):
+    with pytest.raises(InputError, match=message):
+        Study.from_frame(table(1000), **LENDING, family=REFUSED[message])
+
+
+def test_a_space_must_name_parameters_and_give_ranges():
+    for space, message in (
+        ({"logisticregression__c": {"min": 1, "max": 2}}, "logisticregression__C"),
+        ({"logisticregression__C": {"min": 3, "max": 2}}, "no range"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Study.from_frame(table(1000), **LENDING, family=pipeline(), space=space)
+
+
+def test_the_loop_gets_the_columns_as_the_user_had_them():
+    frame, seen = table(1000), []
+    frame = frame.astype({"sector": "category", "purpose": object}).assign(
+        owner=frame["age"] % 2 == 0,
+        branch=frame["age"] % 3 * 10,
+        since=pd.to_datetime(frame["credit_score"], unit="D"),
+    )
+
+    def looking(module, trial, given, y, penalty):
+        seen.append(given)
+        fit(module, trial, given, y, penalty)
+
+    keys = {"categorical": ["branch"], "special": {"late_payments": [2]}}
+    Study.from_frame(frame, **LENDING, **keys, family=TorchModel(build, looking, margins))
+    given, own = seen[0], frame.drop(columns=["sex", "approved"])
+    assert list(given) == list(own)
+    assert [one.kind for one in given.dtypes] == [one.kind for one in own.dtypes]
+    assert (given["sector"].dtype, given["purpose"].dtype) == (own["sector"].dtype, object)
+    exact = list(own.select_dtypes(exclude="float"))
+    assert len(given[exact].merge(own[exact].drop_duplicates())) == len(given)
+
+
+@pytest.mark.parametrize("lower", [False, True])
+def test_the_baseline_is_the_estimator_fitted_on_the_training_part(lower):
+    frame, own = table(1000), pipeline(LinearRegression())
+    keys = {"target": "credit_score", "favourable": None, "lower_is_favourable": lower}
+    bench = Bench(frame, family=offers.offer(own), **keys)
+    features = frame.drop(columns=["sex", "credit_score"])
+    rows = bench.data.positions["train"]
+    expected = clone(own).fit(features.iloc[rows], frame["credit_score"].iloc[rows])
+    assert Model(bench.train()).predict(frame) == pytest.approx(expected.predict(features), 1e-4)
+
+
+def test_a_memorising_estimator_is_corrected_on_scores_of_rows_it_did_not_see():
+    bench = Bench(table(1000), family=offers.offer(pipeline(DecisionTreeClassifier())))
+    train, proposal = bench.problem.train, bench.proposal()
+    own = bench.train().scorer.margins(train.features)
+    unseen = bench.trainer._trainer(proposal.family).out_of_fold(proposal.params, own)
+    assert np.mean((own > 0) == train.labels) == 1
+    assert 0.55 < np.mean((unseen > 0) == train.labels) < 0.85
+
+
+def test_only_the_user_vouches_for_stored_code():
+    rows = pd.DataFrame({"x": np.arange(60.0), "kind": pd.Categorical(list("abc") * 20)})
+    labels = np.arange(60) % 2
+    assert restored(stored(HistGradientBoostingClassifier(max_iter=2).fit(rows, labels)))
+    outside = LGBMClassifier(n_estimators=2, verbose=-1)
+    content = stored(clone(outside).fit(rows, labels))
+    with pytest.raises(InputError, match="family=estimator"):
+        restored(content)
+    assert restored(content, outside).predict(rows).shape == (60,)
+    with pytest.raises(InputError, match="can't load safely"):
+        restored(skops.io.dumps(FunctionTransformer(sys.exit)), outside)
+
+
+def test_a_changed_model_has_another_name():
+    names = [offers.offer(pipeline(LogisticRegression(C=c))) for c in (1, 1, 2)]
+    assert names[0] == names[1] != names[2]
+    assert offers.offer(with_penalty(lambda p, m, r: 0)) != offers.offer(
+        with_penalty(lambda p, m, r: 1)
+    )
+
+
+@pytest.mark.parametrize("penalty", ["cs", "cvm"])
+def test_batches_of_one_group_add_up_to_the_whole_tables_gradient(penalty):
+    bench = Bench(table(12_000), family="scorecard")
+    problem, train = bench.problem, bench.problem.train
+    own = bench.train().scorer.margins(train.features)
+    config = search_space.penalty_config(bench.spec, bench.proposal(penalty, 1.0), 0)
+    alone = replace(problem, validation=problem.validation.take(np.arange(0)))
+    value, whole = penalty_of(alone, config, aside=False)(own, np.empty(0))
+
+    window, found = WindowPenalty(problem, config, 2.0, own), np.zeros(len(train))
+    by_group = np.argsort(train.sensitive[0].codes, kind="stable")
+    for rows in np.array_split(by_group, 100):
+        estimate, gradient = window(own[rows], rows)
+        found[rows] = gradient * len(rows) / len(train)
+        assert estimate == pytest.approx(value, rel=0.3)
+    assert np.linalg.norm(found - whole) < 0.15 * np.linalg.norm(whole)
+
+
+def test_xgboost_keeps_a_monotone_direction_and_exports_it(tmp_path):
+    keys = keys_of(XGBClassifier(n_estimators=20, gamma=0.1, monotone_constraints={"age": -1}))
+    bench = Bench(table(2000), model=keys | {"correction_rounds": 15})
+    model = Model(bench.train_towards(bench.train(), "cs", 0.2))
+    scores = [model.scores(table(300).assign(age=age)) for age in (20, 30, 45, 60)]
+    assert np.diff(scores, axis=0).max() <= 1e-6
+    assert model.export(tmp_path / "model.onnx").exists()
+    assert keys_of(XGBClassifier(scale_pos_weight=3)) is None
