@@ -24,7 +24,6 @@ JOBS = {
     "within": "job",
     "selection_rate": 0.3,
     "select_within": "job",
-    "lower_is_favourable": None,
 }
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -111,8 +110,23 @@ def test_the_monitor_pools_within_jobs_in_each_period_and_over_all(folder):
     periods, model = [staff(3000, seed) for seed in (3, 4)], fairtune.load(folder)
     periods = [one[one.job < 110] for one in periods]
     found, both = fairtune.monitor(folder, periods, record=False), pd.concat(periods)
-    for figures, rows in ((found["periods"][1], periods[1]), (found["together"], both)):
+    for figures, rows in (
+        (found["periods"][1], periods[1]),
+        (found["periods"][1]["together"], both),
+    ):
         assert figures["value"] == pytest.approx(pooled_ratio(rows, model.predict(rows) == "yes"))
+
+
+def test_each_of_several_limits_has_its_own_strata():
+    limits = [
+        {"metric": "impact_ratio", "limit": 0.75, "within": "job"},
+        {"metric": "impact_ratio", "limit": 0.4},
+    ]
+    result = run_study(staff(4000), model=CARD, **SHORT, limit=None, limits=limits)
+    pooled, overall = result["selected"]["limits"]
+    assert result["baseline"]["holdout"]["impact_ratio"] < 0.4 < overall["value"]
+    assert pooled["value"] > 0.75
+    assert pooled["by_attribute"]["sex"]["within"]["overall"] == pytest.approx(overall["value"])
 
 
 def test_the_penalty_has_its_gradient_and_is_blind_to_a_job_s_level():
