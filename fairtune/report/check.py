@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fairtune.fairness.limit import Limit
 from fairtune.fairness.registry import find_metric
 from fairtune.report.limits import limit_name, target_sentence
+from fairtune.report.strata import each_of
 from fairtune.results.data import Chance, CheckResult, DataSummary, Margin, PartSizes, by_value
 from fairtune.results.target import LimitSummary
 
@@ -165,6 +166,8 @@ def outlook_lines(checked: CheckResult, limit: Limit) -> Iterator[str]:
     else:
         doubt = " The holdout may not confirm it: see the warnings." * (not checked.confirmable)
         stated = f"The target is {limit.metric} {limit.kind.at_most} {limit.limit:g}, "
+        if columns := next((one.within for one in checked.limits), None):
+            stated += f"within {each_of(columns)}, "
         if limit.is_joint:
             stated = f"{target_sentence(checked.limits)} All must hold, each "
         yield f"\n{stated}{confidence}.{doubt}"

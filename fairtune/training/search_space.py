@@ -79,10 +79,10 @@ def refusal(spec: StudySpec, family_name: str, penalty: str | None = None) -> st
             "settings trains in batches. Remove fairness.penalty, fairness.on and model.start."
         )
     by_strata = fairness.strata_columns or spec.model.select_within
-    if by_strata and not has_pairs(penalty, options_of(spec)):
+    if by_strata and (is_fresh or not has_pairs(penalty, options_of(spec))):
         return (
             f"As it is set, the penalty {penalty!r} can't allow for fairness.within or "
-            'model.select_within. Use "cs" or "cvm", with their default options.'
+            'model.select_within. Use "cs" or "cvm", with their default options and start.'
         )
     if traits.needs_hidden and not family.is_network:
         return (

@@ -15,6 +15,7 @@ from fairtune.cli import app
 from fairtune.errors import InputError
 from fairtune.models.protocol import PenaltyConfig
 from fairtune.penalties.protocol import Options
+from fairtune.training.batch_penalty import WindowPenalty
 from fairtune.training.penalty import penalty_of
 from tests.support.studies import CARD, SHORT, Bench, run_study
 
@@ -140,6 +141,15 @@ def test_the_penalty_has_its_gradient_and_is_blind_to_a_job_s_level():
     assert penalty(moved, moved)[0] < 0.8 * value
     raised = margins + 0.5 * (problem.segments.numbers(problem.train.features) == 1)
     assert penalty(raised, raised)[0] == pytest.approx(value, rel=0.01)
+
+
+def test_a_loop_in_batches_is_pressed_within_jobs_too():
+    problem = Bench(staff(2000), **JOBS).problem
+    margins, rows = problem.train.features.numbers.sum(axis=1, dtype=float), np.arange(200)
+    config = PenaltyConfig("cs", 1.0, Options(bandwidth=0.5))
+    slopes = WindowPenalty(problem, config, 2.0, margins)(margins[rows], rows)[1]
+    women = problem.train.sensitive[0].codes[rows] == 0
+    assert slopes[women].sum() < 0 < slopes[~women].sum()
 
 
 @pytest.mark.parametrize(
