@@ -158,7 +158,9 @@ def main():
         for seed in range(options.samples):
             result, figures = study(name, seed)
             rows.append(figures)
-            confirmed += bool(result["selected"]["confirmed_groups"])
+            confirmed += result.verdict != "not_met" and bool(
+                result["selected"]["confirmed_groups"]
+            )
             family = result["selected"]["family"]
             among = result["selected"]["confirmed_groups"]
             print(

@@ -58,7 +58,8 @@ def judged(name, seed, runs, keys):
         "seed": seed,
         "family": selected["family"],
         "penalty": selected["penalty"],
-        "confirmed": result["verdict"] == "confirmed" or bool(selected.get("confirmed_groups")),
+        "confirmed": result["verdict"] == "confirmed"
+        or (result["verdict"] == "unconfirmed" and bool(selected.get("confirmed_groups"))),
         "utility": 100 * useful,
         "under ceiling": yardsticks[0] and 100 * (yardsticks[0] - useful),
         "over constant": 100 * (useful - judging.constant(case, other)),

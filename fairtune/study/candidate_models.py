@@ -72,16 +72,20 @@ class CandidateModels:
     def path_of(self, found: Found) -> list[Candidate]:
         """Return the best trial's models, from its family's baseline if that is not the study's.
 
-        A trial that has no path was trained with no direction held.
+        That baseline, and a trial that has no path, were trained with no direction held.
         """
         if found.best is None:
             return []
-        if found.best.measured.steps:
-            start = found.sweep.baselines[found.best.proposal.family]
-            return [candidate_of(start)] * (start != found.sweep.baseline) + path_of(found.best)
-        alone, problem = candidate_of(found.best), self.dataset.problem
-        rows = problem.schema, problem.validation.features
-        return [] if reversed_effects(self.model(alone).scorer, *rows, found.held) else [alone]
+        path, problem = path_of(found.best), self.dataset.problem
+        free = found.sweep.baselines[found.best.proposal.family] if path else found.best
+        if free == found.sweep.baseline:
+            return path
+        first, rows = candidate_of(free), (problem.schema, problem.validation.features)
+        return (
+            path
+            if reversed_effects(self.model(first).scorer, *rows, found.held)
+            else [first, *path]
+        )
 
     def with_chances(self, path: Sequence[Candidate]) -> list[Candidate]:
         """Return a path's models, each with its chance of passing the test."""

@@ -30,10 +30,8 @@ def _limit(spec: StudySpec, dataset: Dataset) -> Limit:
 
 
 def testability_of(spec: StudySpec, dataset: Dataset) -> Testability:
-    """A study that is to find its own limit can test any group that the holdout has."""
-    if spec.fairness.max_utility_loss:
-        return Testability()
-    return Testability.of(_limit(spec, dataset), dataset.holdout, _selection_rate(spec, dataset))
+    find = Testability.without_limit if spec.fairness.max_utility_loss else Testability.of
+    return find(_limit(spec, dataset), dataset.holdout, _selection_rate(spec, dataset))
 
 
 def margins_of(spec: StudySpec, dataset: Dataset) -> list[Margin]:

@@ -72,6 +72,18 @@ class Testability(Record):
             },
         )
 
+    @classmethod
+    def without_limit(cls, limit: Limit, holdout: Rows, rate: float | None) -> "Testability":
+        """A study that finds its own limit leaves out only the groups that would make it void."""
+        tiny = {
+            name: small
+            for name, one in group_power(limit, holdout, rate).items()
+            if (small := [group for group, rows in one.rows.items() if rows < _FEWEST_ROWS])
+        }
+        left_out = _with_lone_groups(holdout, tiny)
+        is_any_left = _covered(without(holdout, left_out))
+        return cls(untestable=tiny, excluded=left_out) if is_any_left else cls()
+
 
 def merged(each: Iterable[Groups]) -> Groups:
     """Return the groups that are in any of ``each``."""

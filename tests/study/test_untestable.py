@@ -111,3 +111,9 @@ def test_a_candidate_that_was_barred_is_not_said_to_have_failed():
     frame["approved"] = np.random.default_rng(0).permutation(frame["approved"])
     result = run_study(frame, model=CARD, selection_rate=0.5, limit=0.3, **SHORT)
     assert "giving everyone the same answer" in why(View(StudyResult.from_json(result._content)))
+
+
+def test_a_tiny_group_does_not_loosen_a_limit_that_the_study_finds():
+    result = by_region([0.5, 0.495, 0.005], limit=None, max_utility_loss=0.01)
+    assert result["selected"]["untestable_groups"] == {"region": ["c"]}
+    assert result["target"]["limit"] < result["selected"]["validation"]["dp_gap"] + 0.2

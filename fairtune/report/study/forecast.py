@@ -32,9 +32,19 @@ def calibration_summary(calibration: Calibration) -> list[str]:
         asked,
         *([] if calibration.strength == 0 else ["\n".join(lines)]),
         *forecast(calibration, coverage),
+        *_scale(calibration),
         "These are forecasts from the validation rows. To train a model for this limit and test "
         "it, run a study with it.",
     ]
+
+
+def _scale(calibration: Calibration) -> list[str]:
+    """Name the settings on which the meaning of λ depends."""
+    params = calibration.params or {}
+    named = [f'{key} = "{params[key]}"' for key in ("power",) if key in params]
+    named += [f"{key} = {params[key]:.3g}" for key in ("bandwidth", "epsilon") if key in params]
+    told = f"This λ holds with {' and '.join(named)}. With --json, `params` has every setting."
+    return [told] if named and calibration.strength else []
 
 
 def estimates(row: CalibratedLimit) -> list[tuple[str, str, str]]:
