@@ -31,7 +31,7 @@ class Transformers(Family):
             "epochs": Setting(2, valid=CountOrZero),
             "batch_size": Setting(32, valid=Count),
             "learning_rate": Setting(3e-4, (1e-4, 1e-3), log=True, valid=Positive),
-            "correction_rounds": Setting(12, valid=Count),
+            "correction_rounds": Setting(30, valid=Count),
             "correction_rate": Setting(1e-4, (3e-5, 3e-4), log=True, valid=Positive),
         }
 
