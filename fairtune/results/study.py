@@ -70,8 +70,8 @@ class Conflict(Record):
 
     #: The limits that can each be reached alone, and only by missing the other.
     pairs: list[list[int]]
-    #: For each limit, every limit's validation figure at the first model that reaches its aim;
-    #: ``None`` if no useful model does.
+    #: For each limit, every limit's validation figure at the model that came nearest its aim;
+    #: ``None`` if no useful model is within the limit.
     alone: list[list[float | None] | None]
 
 

@@ -12,13 +12,13 @@ def conflict(view: View) -> str:
     names = [f"the {limit_name(one)}" for one in view.limits]
     beyond = [name for name, figures in zip(names, found.alone, strict=True) if not figures]
     told = [
-        f"The limits on {names[first]} and on {names[second]} conflict: the search reached each "
-        "alone, with room for its test, but not both."
+        f"The limits on {names[first]} and on {names[second]} conflict: the search met each alone, "
+        "but not both with room for their tests."
         for first, second in found.pairs
     ]
     involved = sorted({place for pair in found.pairs for place in pair})
     if not told and not beyond:
-        told = [f"The limits on {listing(names)} conflict: each was reached alone, but not all."]
+        told = [f"The limits on {listing(names)} conflict: each was met alone, but not all."]
         involved = list(range(len(names)))
     for place in involved:
         others, figures = [one for one in involved if one != place], found.alone[place] or []
@@ -30,6 +30,6 @@ def conflict(view: View) -> str:
         "Groups whose true outcomes differ can't have both equal selection rates and equal error "
         "rates, unless the model tells little." * (len(labels) > 1),
         "Loosen one of these limits, or drop one." * bool(involved),
-        f"No useful model reached the limit on {listing(beyond)} with room for its test, even with "
-        "no other limit. Loosen that, or add rows or features." * bool(beyond),
+        f"No useful model that was tried met the limit on {listing(beyond)}, even with no other "
+        "limit. Loosen that, or add rows or features." * bool(beyond),
     )
