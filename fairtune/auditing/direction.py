@@ -30,7 +30,7 @@ def refuse_guessed_direction(table: Table, settings: Settings) -> None:
     everyone, categories = findings(audited_rows(quiet, turned), turned)
     if not all(
         limit.allows(value)
-        for found in categories or [everyone]
+        for found in [*categories] or (everyone,)
         for place, limit in at_stake.items()
         if (value := found.limits[place].value) is not None
     ):

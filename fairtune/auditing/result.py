@@ -62,7 +62,8 @@ def audit_table(
     limits = _weakest(categories, settings) if categories else everyone.limits
     everybody = replace(audited.outcomes, selected=np.ones(everyone.rows, bool))
     return AuditResult(
-        **dict(everyone) | dict(Judgement(**dict(worst or everyone))) | {"limits": limits},
+        **dict(everyone.model_copy(update={"limits": limits}))
+        | dict(Judgement(**dict(worst or everyone))),
         format=FORMAT,
         target=_target(audited, settings),
         selection=audited.selection,

@@ -117,7 +117,7 @@ class Calibrator:
             state.plan.limits, state.spec.limits, aims, figures, strict=True
         ):
             value, level = float(np.interp(at, strengths, own)), round(limit.gap(aim.limit), 10)
-            given = stated.given() | {"limit": level}
+            given: dict[str, Any] = stated.given() | {"limit": level}
             parts.append(CalibratedPart(**given, aim=limit.gap(aim.gap), predicted=value))
             pressure.append(limit.gap(value) / aim.gap)
         return {"limits": parts, "binding": int(np.argmax(pressure))}

@@ -295,7 +295,7 @@ class OneLimit(FairnessSection):
     sensitive: list[str] | None = None
 
     @classmethod
-    def of(cls, section: FairnessSection, keys: LimitKeys) -> Self:
+    def of(cls, section: FairnessSection, keys: LimitKeys) -> "OneLimit":
         """A limit with a ``reference`` of its own takes neither that nor ``protected`` over."""
         own = {key: value for key, value in keys if value is not None}
         whole = cls.model_construct(**dict(section), sensitive=keys.sensitive)

@@ -141,7 +141,7 @@ class Holdout:
             limits.append(
                 SelectedLimit(
                     **stated.given(),
-                    **found.to_json() | {"verdict": "not_met" if is_missed else found.verdict},
+                    **(replace(found, broken=True) if is_missed else found).to_json(),
                     baseline=before[place],
                     incumbent=today[place] if today else None,
                     among_testable=among,

@@ -7,6 +7,7 @@ limit, so a gap in points, a ratio and a gap in standard deviations are pressed 
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class JointPenalty:
     def __init__(self, problem: Problem, config: PenaltyConfig, *, aside: bool) -> None:
         self._problems = list(map(problem.under, problem.limit.parts))
         self._parts = [joint_penalty_of(one, config, aside=aside) for one in self._problems]
-        self._plain = lambda one: penalty_of(one, config, aside=aside)
+        self._plain = partial(penalty_of, config=config, aside=aside)
         self._units: Floats | None = None
         self.order = self._parts[0].order
 

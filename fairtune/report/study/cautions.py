@@ -41,7 +41,7 @@ def study_cautions(view: View) -> list[Caution]:
         *groups.empty(tested, data.targeted, f"in the {view.sample}"),
         *(
             caution
-            for test, metric in zip(view.findings or [view.judgement], view.metrics, strict=False)
+            for test, metric in zip(view.findings or (view.judgement,), view.metrics, strict=False)
             for caution in groups.small(tested, test, metric, f"{view.part} row")
         ),
         *rows.unlabelled(*without_outcome(view)),
