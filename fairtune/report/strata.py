@@ -60,6 +60,7 @@ class StrataView:
 
         If there are ``several`` limits, the views are those of each.
         """
+        each: list[tuple[Mapping[str, AttributeTest], FairnessMetric, float | None]]
         each = [(one.by_attribute, find_metric(one.metric), one.limit) for one in several]
         return [
             cls(test.within, kind, level)
