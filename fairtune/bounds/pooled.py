@@ -44,7 +44,7 @@ def _couples(pair: PooledPair, residuals: Floats, units: Ints) -> tuple[Floats, 
 
     mixed = products(sums, facing)
     every = products(sums, sums) * products(facing, facing) + mixed * mixed.transpose(1, 0, 2)
-    return by_unit, every @ factors**2 - 2 * inner.T @ inner
+    return by_unit.astype(np.float64), every @ factors**2 - 2 * inner.T @ inner
 
 
 class PooledEstimator:

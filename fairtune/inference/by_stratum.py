@@ -25,7 +25,7 @@ def _shown(cohort: Cohort, pair: PooledPair) -> Ints:
     if clusters is not None:
         cells = np.unique(clusters[pair.rows] * (cells.max() + 1) + cells) % (cells.max() + 1)
     order = np.argsort(-pair.stratum_weights, kind="stable")
-    shown = order[np.bincount(cells).reshape(-1, 2)[order].min(axis=1) >= FEWEST_SHOWN]
+    shown: Ints = order[np.bincount(cells).reshape(-1, 2)[order].min(axis=1) >= FEWEST_SHOWN]
     shown = shown[:_MOST_SHOWN]
     rows = np.bincount(pair.sides[np.isin(pair.places, shown)], minlength=2)
     rest = np.bincount(cohort.members.codes)[list(pair.groups)] - rows

@@ -127,7 +127,8 @@ class _Amounts:
         mean, top = self._mean_and_top
         for _ in range(_NEWTON_STEPS):
             slopes = self._slopes(train + shift)
-            shift += (mean - shares @ self._amounts(train + shift)) / (shares @ slopes or np.inf)
+            lacking = mean - float(shares @ self._amounts(train + shift))
+            shift += lacking / (float(shares @ slopes) or np.inf)
 
         def backward(by_score: Floats) -> Floats:
             gradient = by_score * slopes / top
