@@ -6,6 +6,8 @@ and each should happen in at most 5% of the runs. Exits 1 if one happens signifi
 
 import argparse
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.stats import binom
@@ -58,17 +60,18 @@ CASES: list[tuple[str, str, Groups | Continuous | Estimated | LargeClusters]] = 
 ]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+def simulate(cases: Sequence[tuple[str, str, Any]], description: str | None, runs: int) -> int:
+    """Print each case's error rates. Its population has a ``truth`` and can ``draw`` a sample."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--runs", type=int, default=runs)
     parser.add_argument("--only", default="", help="run the cases whose line holds this text")
     options = parser.parse_args()
     # The most errors that a true rate of 5% explains, over all the cases together.
-    most = binom.ppf(1 - 0.05 / (2 * len(CASES)), options.runs, 0.05)
+    most = binom.ppf(1 - 0.05 / (2 * len(cases)), options.runs, 0.05)
     print("| metric | case | truth | median bound | false passes | falsely broken |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
     failed = False
-    for seed, (metric, name, population) in enumerate(CASES):
+    for seed, (metric, name, population) in enumerate(cases):
         if options.only not in f"{metric} {name}":
             continue
         random = np.random.default_rng(seed)
@@ -87,4 +90,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(simulate(CASES, __doc__, runs=300))

@@ -6,7 +6,6 @@ Each case sets the limit to the population's true value, so both a pass and a "b
 and each should happen in at most 5% of the runs. Exits 1 if one happens significantly more often.
 """
 
-import argparse
 import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +13,10 @@ from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr
-from scipy.stats import binom
 
+from benchmarks.bounds import simulate
 from fairtune.data.groups.within import with_table_sizes
-from fairtune.fairness.limit import Limit
 from fairtune.fairness.registry import find_metric
-from fairtune.inference.assessment import assess
 from fairtune.metrics import Outcomes, Sensitive
 from fairtune.metrics.within import Within
 from fairtune.tasks import Squared
@@ -152,32 +149,5 @@ CASES: list[tuple[str, str, Jobs]] = [
 ]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2000)
-    parser.add_argument("--only", default="", help="run the cases whose line holds this text")
-    options = parser.parse_args()
-    # The most errors that a true rate of 5% explains, over all the cases together.
-    most = binom.ppf(1 - 0.05 / (2 * len(CASES)), options.runs, 0.05)
-    print("| metric | case | truth | median bound | false passes | falsely broken |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |")
-    failed = False
-    for seed, (metric, name, population) in enumerate(CASES):
-        if options.only not in f"{metric} {name}":
-            continue
-        random, limit = np.random.default_rng(seed), Limit(metric, population.truth(metric))
-        samples = (population.draw(random) for _ in range(options.runs))
-        found = [assess(limit, sample, planning=False) for sample in samples]
-        passed, broken = sum(a.passed for a in found), sum(a.broken for a in found)
-        bound = np.median([a.bound for a in found if a.bound is not None])
-        print(
-            f"| `{metric}` | {name} | {limit.limit:.4f} | {bound:.4f} "
-            f"| {passed / options.runs:.1%} | {broken / options.runs:.1%} |",
-            flush=True,
-        )
-        failed |= max(passed, broken) > most
-    return int(failed)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(simulate(CASES, __doc__, runs=2000))
