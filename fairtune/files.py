@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from fairtune.errors import FairtuneError, InputError
 
-_LOCK = "in-use"
+_LOCK, _LOCKED = "in-use", "locked"
 _WRONG_PLACE = (
     FileExistsError,
     FileNotFoundError,
@@ -82,14 +82,16 @@ def temporary_folder(beside: Path | None = None) -> Iterator[Path]:
             if left.is_symlink() or not left.is_dir():
                 left.unlink()
                 continue
-            FileLock(left / _LOCK).acquire(blocking=False).lock.release()
-            shutil.rmtree(left)
+            if (left / _LOCKED).exists():  # otherwise its maker is about to lock it
+                FileLock(left / _LOCK).acquire(blocking=False).lock.release()
+                shutil.rmtree(left)
     folder = beside.with_name(f".{beside.name}.{uuid.uuid4().hex[:8]}.tmp")
     with ExitStack() as stack:
         folder.mkdir(mode=0o700)
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         with suppress(OSError, NotImplementedError):  # some network file systems have no locks
             stack.enter_context(FileLock(folder / _LOCK))
+            (folder / _LOCKED).touch()
         yield folder
 
 

@@ -76,6 +76,13 @@ def test_the_draft_of_a_live_writer_is_left_alone(tmp_path):
     assert contents(tmp_path) == {"out.csv": b"slow"}
 
 
+def test_a_draft_that_its_writer_has_yet_to_lock_is_left_alone(tmp_path):
+    (new := tmp_path / ".out.csv.0123abcd.tmp").mkdir()
+    with replacing(tmp_path / "out.csv") as stream:
+        stream.write(b"quick")
+    assert new.is_dir()
+
+
 def test_a_place_that_is_not_a_folder_is_bad_input(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="another place"):

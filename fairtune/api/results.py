@@ -48,7 +48,8 @@ class Result(Summarised):
         super().__init__(content, study_cautions(View(self._result)))
         self._model_files = with_cautions(model_files, self.cautions) if model_files else {}
         self._split_csv = split_csv
-        self._family = offered(self._result.selected.family) if self._result.selected else None
+        family = self._result.selected.family if self._result.selected else None
+        self._family = offered(family) if family else None
 
     @classmethod
     def fetch(cls, store: Store, name: str, choose: str | None = None) -> Result:

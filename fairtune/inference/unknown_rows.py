@@ -133,7 +133,7 @@ def _excess(cohort: Cohort, alpha: float, *, whole: bool) -> Ints:
     places = np.flatnonzero(side & (cohort.members.codes == 1))
     places = places[np.argsort(cohort.scores[places], kind="stable")]
     is_taken = np.diff(np.round(share * np.arange(len(places) + 1))) > 0
-    return cohort.rows[places[is_taken]]
+    return np.asarray(cohort.rows[places[is_taken]])
 
 
 def _unknown(attribute: Sensitive) -> Bools:

@@ -35,7 +35,7 @@ class WindowPenalty:
         self._cells = 2 * problem.cells + labels
         seen = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(train.labels)))
         self._total, self._sizes = len(seen), np.bincount(self._cells[seen])
-        least = min(_LEAST, _WINDOW // np.count_nonzero(self._sizes))
+        least = min(_LEAST, _WINDOW // int(np.count_nonzero(self._sizes)))
         shares = np.ceil(self._sizes * _WINDOW / len(seen)).astype(int)
         self._room = np.minimum(self._sizes, np.maximum(shares, least))
         self._recent = [seen[self._cells[seen] == c][:room] for c, room in enumerate(self._room)]
@@ -45,7 +45,7 @@ class WindowPenalty:
         for cell in np.unique(cells):
             new, old = rows[cells == cell], self._recent[cell]
             kept = np.concatenate([old[~np.isin(old, new)], new])
-            self._recent[cell] = kept[-max(self._room[cell], len(new)) :]
+            self._recent[cell] = kept[-max(int(self._room[cell]), len(new)) :]
         window = np.unique(np.concatenate(self._recent))
         value, slopes = self._measured(window)
         strength, share = self._config.strength, len(rows) / self._total

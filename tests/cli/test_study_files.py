@@ -92,7 +92,7 @@ def test_init_guesses_for_an_untidy_table():
     ).to_csv("loans.csv", index=False)
     keys, checked = written("loans.csv", *ROLES, "--sensitive", "age")
     data = keys["data"]
-    assert data["drop"] == ['odd "name" [x]', "serial"]
+    assert sorted(data["drop"]) == ['odd "name" [x]', "serial"]
     assert (data["missing"], data["numeric"]) == (["?"], ["income"])
     assert data["recode"] == {"approved": {"yes.": "yes"}}
     assert (keys["fairness"]["continuous"], keys["fairness"]["bins"]) == (["age"], 4)

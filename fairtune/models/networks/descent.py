@@ -47,8 +47,8 @@ class _Optimiser:
         if self._kind == "sgd":
             sgd(*tensors, momentum=0.9, dampening=0.0, nesterov=False, **shared)
         else:
-            state: Any = [self._square], [], [self._count]
-            adam(*tensors, *state, decoupled_weight_decay=self._kind == "adamw", **shared, **_ADAM)
+            tensors += [self._square], [], [self._count]
+            adam(*tensors, decoupled_weight_decay=self._kind == "adamw", **shared, **_ADAM)
 
 
 class Descent:

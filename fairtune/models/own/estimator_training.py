@@ -151,7 +151,8 @@ class EstimatorTrainer:
         except Exception as error:
             raise InputError(
                 f"The estimator's fit failed: {str(error).rstrip('.')}. It gets a DataFrame of "
-                f"the features as they are, with blanks and text: {text.listing(list(frame), 30)}. "
+                "the features as they are, with blanks and text: "
+                f"{text.listing(list(frame.columns), 30)}. "
                 "Put any encoder or imputer that it needs in a pipeline before it."
             ) from error
         return estimator

@@ -136,7 +136,7 @@ def _spelt(categories: pd.Index, kind: str | None) -> pd.Index:
         return categories
     if set(words := categories.str.lower()) <= {"true", "false"}:
         return pd.Index(words == "true")
-    numbers = pd.Index(pd.to_numeric(categories, errors="coerce"))
+    numbers = pd.Index(pd.to_numeric(categories.to_series(), errors="coerce"))
     return categories if numbers.hasnans or not numbers.is_unique else numbers
 
 

@@ -39,12 +39,13 @@ class Ensemble:
     def margins(self, features: Features) -> Floats:
         if not len(features):
             return np.empty(0)
-        return self.offset + self.scale * self.booster.predict(self.table(features)).astype(float)
+        added = self.booster.predict(self.table(features))
+        return self.offset + self.scale * np.asarray(added, dtype=float)
 
     def contributions(self, features: Features) -> Floats:
         """Return the trees' exact Shapley values."""
         values = self.booster.predict(self.table(features), pred_contribs=True)
-        return self.scale * values[:, :-1].astype(float)
+        return self.scale * np.asarray(values[:, :-1], dtype=float)
 
     def roots(self) -> list[Json]:
         """Return the trees in the form of ``forest.roots``."""
@@ -79,6 +80,7 @@ def _node(tree: Json, place: int) -> Json:
         return {"leaf_value": float(value)}
     left, right = (_node(tree, tree[f"{side}_children"][place]) for side in ("left", "right"))
     blank_goes_left = bool(tree["default_left"][place])
+    threshold: str | float
     if tree["split_type"][place]:
         index = tree["categories_nodes"].index(place)
         start, size = tree["categories_segments"][index], tree["categories_sizes"][index]
@@ -116,7 +118,7 @@ class Prefixes:
         def at(step: int) -> Floats:
             trees, scale = self.steps[step]
             added = whole.booster.predict(table, iteration_range=(0, trees))
-            return whole.offset + scale * added.astype(float)
+            return whole.offset + scale * np.asarray(added, dtype=float)
 
         return at
 

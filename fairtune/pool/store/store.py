@@ -82,8 +82,9 @@ class Store:
         If the same job is there already it is kept, and queued again if it had failed or was
         cancelled. Another job of that name is an ``InputError``.
         """
-        from fairtune.pool.store.submitting import as_stored, submit
+        from fairtune.pool.store.submitting import as_stored, check_name, submit
 
+        check_name(submission.name)
         for job in self._rows(sa.select(jobs).where(jobs.c.name == submission.name)):
             storage = DatabaseJobStorage(self._database, job)
             submission = as_stored(job, storage, submission)

@@ -18,13 +18,16 @@ _LONGEST_NAME = 200
 _MOST_SHOWN = 4
 
 
-def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
-    """Store the job under ``job_id`` unless its name is taken. Tell whether it is new."""
-    name = submission.name
+def check_name(name: str) -> None:
     if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
         raise InputError(
             f"{name!r} can't be a study's name. Use 1 to {_LONGEST_NAME} printable characters."
         )
+
+
+def submit(connection: sa.Connection, job_id: str, submission: Submission) -> bool:
+    """Store the job under ``job_id`` unless its name is taken. Tell whether it is new."""
+    name = submission.name
     named = sa.select(jobs).where(jobs.c.name == name)
     if connection.execute(named).first() is None:
         if submission.refusal:

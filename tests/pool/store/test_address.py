@@ -141,7 +141,7 @@ def test_older_tables_are_migrated_once_and_newer_ones_refused(tmp_path, monkeyp
         pass
     with monkeypatch.context() as later:
         step = lambda connection: connection.exec_driver_sql("CREATE TABLE added (x)")  # noqa: E731
-        later.setattr(schema, "_MIGRATIONS", (*schema._MIGRATIONS, step))
+        later.setattr(schema, "STEPS", (*schema.STEPS, step))
         later.setattr(schema, "SCHEMA_VERSION", schema.SCHEMA_VERSION + 1)
         with Store.open(url) as store, closing(sqlite3.connect(tmp_path / "a.db")) as raw:
             store.join(["cpu"])
