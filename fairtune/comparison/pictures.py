@@ -40,7 +40,8 @@ def draw(state: ComparisonState, task: PictureTask) -> TrialResult:
         proposal = method.proposal(state.spec, len(problem.train)).at(key.strength)
         if design.tsne:
             tsne = _embedding(model.scorer, problem.validation)
-        if design.landscape and (penalty := search_space.penalty_config(spec, proposal, seed=0)):
+        if design.landscape and key.strength:
+            penalty = search_space.penalty_config(spec, proposal, seed=0)
             landscape = _landscape(model.scorer, problem, penalty)
     holdout = model.outcomes(dataset.holdout)
     bins = min(max(math.isqrt(len(dataset.holdout)) // 2, _BINS[0]), _BINS[1])

@@ -199,7 +199,9 @@ def test_each_category_is_judged_alone_and_the_worst_decides():
     assert audit.verdict == "not_met"
     clerks = next(part for part in audit["categories"] if part["category"] == "clerk")
     alone = fairtune.audit(decisions(UNEVEN), **HIRED, rule="four-fifths").to_json()
-    assert all(alone[key] == clerks[key] for key in set(clerks) - {"category", "opposite"})
+    for findings in (alone, clerks, *alone["limits"], *clerks["limits"]):
+        del findings["opposite"]  # the evidence of a breach allows for the number of categories
+    assert all(alone[key] == clerks[key] for key in set(clerks) - {"category"})
     assert "in 2 of the 3 categories" in audit.summary()
 
 

@@ -97,7 +97,7 @@ def test_regression_on_a_continuous_attribute():
 
 def test_each_split_is_prepared_from_its_own_training_rows(tmp_path):
     frame = table(600)
-    frame.loc[:159, "sector"] = [f"small {row // 16}" for row in range(160)]
+    frame.loc[:159, "sector"] = [f"small {row // 8}" for row in range(160)]
     prepared = PreparedComparison.of(frame, "cs", LENDING | {"split_seed": 5}, splits=2)
     schemas = []
     with Store.open(f"sqlite:///{tmp_path}/s.db") as store:

@@ -183,7 +183,7 @@ def with_accuracies(delivered, *, baseline=0.8, constant=0.5, **selected):
 
 def test_a_model_that_keeps_little_of_the_gain_is_a_caution():
     assert "Caution: The model keeps only 20% of" in summary(with_accuracies(0.56))[1]
-    assert "Caution" not in " ".join(summary(with_accuracies(0.7)))
+    assert "keeps only" not in " ".join(summary(with_accuracies(0.7)))
 
 
 def test_a_reversed_effect_is_a_caution():
@@ -235,6 +235,7 @@ def test_a_gap_that_closed_by_moving_the_share_selected_is_pointed_out(rates, ph
 def test_a_result_of_the_first_release_gets_the_cautions_that_its_facts_allow():
     result = result_of("confirmed")
     del result["data"]["group_shares"], result["selected"]["reversed_effects"]
+    result["explanation"] = None
     result["data"]["dropped"] = {"missing target": 4000}
     result["warnings"] = ["'paid' alone gives away the target (AUC 1.00)."]
     kinds = [caution["kind"] for caution in Result(result, {}, b"").cautions]

@@ -48,7 +48,7 @@ class _Optimiser:
             sgd(*tensors, momentum=0.9, dampening=0.0, nesterov=False, **shared)
         else:
             tensors += [self._square], [], [self._count]
-            adam(*tensors, decoupled_weight_decay=self._kind == "adamw", **shared, **_ADAM)
+            adam(*tensors, **shared | _ADAM | {"decoupled_weight_decay": self._kind == "adamw"})
 
 
 class Descent:

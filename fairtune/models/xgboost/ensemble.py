@@ -40,12 +40,12 @@ class Ensemble:
         if not len(features):
             return np.empty(0)
         added = self.booster.predict(self.table(features))
-        return self.offset + self.scale * np.asarray(added, dtype=float)
+        return np.asarray(self.offset + self.scale * added.astype(float))
 
     def contributions(self, features: Features) -> Floats:
         """Return the trees' exact Shapley values."""
         values = self.booster.predict(self.table(features), pred_contribs=True)
-        return self.scale * np.asarray(values[:, :-1], dtype=float)
+        return np.asarray(self.scale * values[:, :-1].astype(float))
 
     def roots(self) -> list[Json]:
         """Return the trees in the form of ``forest.roots``."""
@@ -118,7 +118,7 @@ class Prefixes:
         def at(step: int) -> Floats:
             trees, scale = self.steps[step]
             added = whole.booster.predict(table, iteration_range=(0, trees))
-            return whole.offset + scale * np.asarray(added, dtype=float)
+            return np.asarray(whole.offset + scale * added.astype(float))
 
         return at
 
