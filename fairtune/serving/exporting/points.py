@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logit
 
 from fairtune.data.dataset import Features
 from fairtune.errors import InputError
@@ -69,9 +68,9 @@ def points_table(model: SavedModel) -> bytes:
     if own := model.own_thresholds:
         column, by_value = own.column(model.schema), own.shown(model.schema).items()
         cutoffs += [(column, csv_text(f"{value} {side}".strip()), one) for value, one in by_value]
-    if model.schema.task.is_classification:
+    if (task := model.schema.task.upright).is_classification:
         zero, factor = _EVEN_ODDS, _TO_DOUBLE / np.log(2)
-        cutoffs = [(name, value, logit(one)) for name, value, one in cutoffs]
+        cutoffs = [(*row[:2], float(task.margins(np.asarray(row[2])))) for row in cutoffs]
     link, start = model.shown_link, start_of(model)
     offset = card.offset + (start.intercept if start else 0)
     rows = [
@@ -79,7 +78,7 @@ def points_table(model: SavedModel) -> bytes:
         *((*row[:3], factor * link.scale * row[3]) for row in _margins(model, card)),
         *((name, "cutoff", value, zero + factor * one) for name, value, one in cutoffs),
     ]
-    heading, task = "points", model.schema.task
+    heading = "points"
     if task.is_multiplicative:
         heading = "factor"
         rows = [
