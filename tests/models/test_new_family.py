@@ -93,6 +93,9 @@ def test_a_new_family_is_searched_reported_saved_and_exported(monkeypatch, tmp_p
     frame = table(3000)
     result = run_study(frame, model={"family": "line"}, features=NUMBERS, **SHORT)
     assert {trial["state"] for trial in result["trials"]} == {"COMPLETE"}
+    before, after = (result[name]["validation"]["dp_gap"] for name in ("baseline", "selected"))
+    assert result["selected"]["lambda"] > 0
+    assert after < 0.8 * before
     assert "straight line" in (result.save(tmp_path / "out") / "report.html").read_text()
 
     model = fairtune.load(tmp_path / "out")
