@@ -28,7 +28,7 @@ _RECALL = 0.7
 
 
 class People(Protocol):
-    """Rows before any model has scored them. ``Outcomes`` and ``fairtune.data.Rows`` both fit."""
+    """Rows before any model has scored them. ``Outcomes`` and a dataset's ``Rows`` both fit."""
 
     @property
     def task(self) -> Task: ...

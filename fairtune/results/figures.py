@@ -94,7 +94,7 @@ class AttributeTest(Record):
 
 
 class LimitTest(Record):
-    """The test of a limit, as ``fairtune.metrics.Assessment`` describes it."""
+    """The test of a limit, as ``inference.assessment.Assessment`` describes it."""
 
     verdict: Verdict
     value: float | None

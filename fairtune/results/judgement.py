@@ -8,7 +8,7 @@ from fairtune.types import Verdict
 
 
 class Judgement(Record):
-    """The figures are those of ``fairtune.metrics.Assessment``. With no limit, no verdict."""
+    """The figures are those of an ``Assessment``. Without a limit there is no verdict."""
 
     verdict: Verdict | None
     value: float | None = None
