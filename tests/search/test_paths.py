@@ -145,5 +145,8 @@ def test_a_correction_starts_from_the_incumbents_score(model, spelt):
     predicted = pd.Series(result.model.predict(rows))
     assert result.verdict == "confirmed"
     assert "today" in result.model.features
-    assert (predicted == rows.approved).mean() > 0.75
+    is_approved = rows.approved == "yes"
+    shares = is_approved.groupby([rows.sector, rows.hours_per_week // 5]).transform("mean")
+    features_alone = ((shares > 0.5) == is_approved).mean()
+    assert (predicted == rows.approved).mean() > features_alone + 0.1
     assert np.ptp((predicted == "yes").groupby(rows.sex).mean()) < 0.11

@@ -180,7 +180,8 @@ def test_a_collapsed_model_is_never_delivered():
     frame["approved"] = np.where(np.arange(len(frame)) % 100 < 3, "no", "yes")
     frame["signal"] = (frame["approved"] == "no") & (frame["sex"] == frame["sex"][0])
     frame = frame[["sex", "approved", "signal"]]
-    result = run_study(frame, penalty="dp", lambda_=1e3, limit=0.02, utility="accuracy").to_json()
+    keys = {"limit": 0.02, "utility": "accuracy", "known_beforehand": ["signal"]}
+    result = run_study(frame, penalty="dp", lambda_=1e3, **keys).to_json()
     assert all(t["collapsed"] for t in result["trials"] if t["stage"] != "baseline")
     assert result["selected"]["stage"] == "baseline"
     assert result["verdict"] == "not_met"
