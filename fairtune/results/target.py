@@ -45,4 +45,6 @@ class TargetSummary(Record):
     limit: float
     confidence: float
     rule: RuleSummary | None = None
+    #: The columns within whose values a single limit compares the groups.
+    within: list[str] | None = None
     limits: list[LimitSummary] = Field(default_factory=list)

@@ -116,6 +116,8 @@ def test_the_monitor_pools_within_jobs_in_each_period_and_over_all(folder):
         (found["periods"][1]["together"], both),
     ):
         assert figures["value"] == pytest.approx(pooled_ratio(rows, model.predict(rows) == "yes"))
+    assert model.target["within"] == found["target"]["within"] == ["job"]
+    assert "by “sex” within each value of “job”, is at least" in found.summary()
 
 
 def test_each_of_several_limits_has_its_own_strata():

@@ -40,9 +40,9 @@ def summaries_of(fairness: FairnessSection, sensitive: Sequence[Sensitive]) -> l
 def target_of(fairness: FairnessSection, sensitive: Sequence[Sensitive]) -> TargetSummary:
     limit = fairness.to_limit()
     target = TargetSummary(metric=limit.metric, limit=limit.limit, confidence=limit.confidence)
-    if not fairness.limits:
-        return target
-    return target.model_copy(update={"limits": summaries_of(fairness, sensitive)})
+    if fairness.limits:
+        return target.model_copy(update={"limits": summaries_of(fairness, sensitive)})
+    return target.model_copy(update={"within": fairness.within}) if fairness.within else target
 
 
 def _scope(options: FairnessSection, sensitive: Sequence[Sensitive]) -> Scope:

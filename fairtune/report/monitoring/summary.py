@@ -19,6 +19,7 @@ from fairtune.report.numbers import (
     plural,
     quoted,
 )
+from fairtune.report.strata import each_of
 from fairtune.report.terms import UTILITY_TERMS, unit_of
 from fairtune.results.monitoring import AlarmTest, MonitorResult, Period
 from fairtune.results.target import LimitSummary, TargetSummary
@@ -118,8 +119,10 @@ class MonitorSummary:
             if row.attribute in self.result.attributes and not row.in_target
         ]
         but = f", leaving out {listing(left_out)}" if left_out else ""
+        strata = self.result.target.within
+        whom = listing(attributes) + (f" within {each_of(strata)}" if strata else "")
         return (
-            f"The target is that the {self.metric.noun}, by {listing(attributes)}, is "
+            f"The target is that the {self.metric.noun}, by {whom}, is "
             f"{self.metric.at_most} {limit}{but}."
         )
 
