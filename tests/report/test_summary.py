@@ -75,6 +75,18 @@ def test_not_met_gives_the_best_figure_and_what_to_try():
     assert "search.lambda" in text
 
 
+def test_a_trial_within_the_limit_is_not_quoted_as_the_best_of_those_that_missed():
+    result = result_of("not_met")
+    sweep = next(one for one in result["trials"] if one["stage"] == "sweep")
+    sweep |= {"metric": 0.009, "collapsed": False}
+    del result["record"]["settings"]["search"]["lambda"]
+    text = " ".join(summary(result))
+    best = min(one["validation"]["metric"] for one in result["alternatives"])
+    assert "no model on the search's final path came within" in text
+    assert f"validation rows was {100 * best:.1f} percentage points" in text
+    assert "Raise search.constrained_trials" in text
+
+
 @pytest.mark.parametrize("verdict", ["confirmed", "unconfirmed", "not_met"])
 def test_a_useless_model_is_named_in_the_first_sentence(verdict):
     first = judged(verdict, 0.04, 0.045, 0.01, beats_constant=False).split(". ")[0]

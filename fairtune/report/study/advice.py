@@ -70,6 +70,12 @@ def _closer(view: View) -> str:
             "The model was within the limit on the validation rows. With more rows, those would "
             "be a better guide."
         )
+    if view.passed_over:
+        return (
+            "Another trial was within the limit on the validation rows, but only the final path is "
+            "tested. Raise search.constrained_trials, so that the search has more paths to choose "
+            "from."
+        )
     is_narrowed = settings["model"].get("family", "auto") != "auto" or settings["fairness"].get(
         "penalty"
     )

@@ -29,8 +29,9 @@ def why(view: View) -> str:
         return ""  # the recipe that follows says so
     if not candidates:
         return (
-            "No model was within the limit on the validation rows, so none was tested. The one "
-            "delivered is the search's best trade between utility and nearness to the limit."
+            f"No model {'on the final path ' * view.passed_over}was within the limit on the "
+            "validation rows, so none was tested. The one delivered is the search's best trade "
+            "between utility and nearness to the limit."
         )
     if view.data.copies:
         return "Nothing could be confirmed on copied rows, whatever a candidate's bound."

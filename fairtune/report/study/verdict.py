@@ -68,7 +68,8 @@ class StudyVerdict(VerdictWriter):
     def finding(self) -> str:
         if not (model := self._result.selected):
             return "every trial collapsed or failed, so there is no model."
-        untested = "no model that was tried came within the fairness limit"
+        which = "on the search's final path" if self._view.passed_over else "that was tried"
+        untested = f"no model {which} came within the fairness limit"
         untested += "s together" * bool(self.limits)
         if self._best_reached() is None:
             untested = f"the {self.metric.noun} could not be measured for any model"
@@ -149,10 +150,11 @@ class StudyVerdict(VerdictWriter):
                 )
             return sentences(whole, capital(among_testable(self._view, model)))
         best = self._best_reached()
+        which = "model on that path" if self._view.passed_over else "usable model"
         return sentences(
             f"On the validation rows the {self.metric.noun} was undefined for every model."
             if best is None
-            else "The best that a usable model reached on the validation rows was "
+            else f"The best that a {which} reached on the validation rows was "
             f"{self._figure(best)}{' of the gap that its worst limit allows' * bool(self.limits)}.",
             f"{on}, the delivered model's {self._estimate()}.",
             model.reason
@@ -205,7 +207,8 @@ class StudyVerdict(VerdictWriter):
     def _best_reached(self) -> float | None:
         """Return the fairest figure of a usable model on validation."""
         reached = [trial.metric for trial in self._view.trials if not trial.collapsed]
-        reached += [one.validation["metric"] for one in self._result.alternatives]
+        on_path = [one.validation["metric"] for one in self._result.alternatives]
+        reached = on_path if self._view.passed_over else reached + on_path
         return min((one for one in reached if one is not None), key=self.metric.gap, default=None)
 
     def _looks(self) -> str:

@@ -101,6 +101,14 @@ class View:
         return self.result.verdict == "confirmed" or bool(among and among.passed)
 
     @property
+    def passed_over(self) -> bool:
+        """Whether a trial was within the limit, although no model of the final path was."""
+        figures = (trial.metric for trial in self.trials if not trial.collapsed)
+        return not self.result.candidates and any(
+            one is not None and self.metric.allows(one, self.limit) for one in figures
+        )
+
+    @property
     def is_reweighted(self) -> bool:
         """Whether each holdout row stands for the table's rows of its group and outcome."""
         split = self.data.split
