@@ -121,16 +121,19 @@ def _with_split_by(settings: Settings, name: str | Literal[False] | None, table:
 
 
 def _with_exposure(settings: Settings, name: str | None, table: Table) -> Settings:
-    """Take a study's exposure for scores of amounts, unless the audit has its own."""
+    """Take a study's exposure, unless the audit has its own."""
     question = settings.question
-    if not name or question.exposure or question.favourable or question.target_favourable:
+    if not name or question.exposure:
+        return settings
+    if question.target and (question.favourable or question.target_favourable):
+        table.source.warn(f"The true outcomes are labels, so the exposure {name!r} is unused.")
         return settings
     if not question.target and not table.find(name):
         table.source.warn(f"{table.source.name} lacks the exposure {name!r}, so rows count alike.")
         return settings
-    if not settings.limit.kind.takes_weights:
+    for limit in (limit for limit in settings.limits if not limit.kind.takes_weights):
         raise InputError(
-            f"The study has the exposure {name!r}, which this metric can't use. Use ks_gap."
+            f"The study has the exposure {name!r}, which {limit.metric} can't use. Use ks_gap."
         )
     return replace(settings, question=question.model_copy(update={"exposure": name}))
 

@@ -184,7 +184,7 @@ def _without_sections(error: Exception) -> InputError:
 
 def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]:
     """Add the study's groups and target, as far as the audit's own keys leave them open."""
-    fairness, data = study.fairness, study.data
+    fairness, data, given = study.fairness, study.data, set(aimed)
     asked = {"sensitive": data.sensitive} | asked
     names = set(map(name_key, listed(asked["sensitive"])))
 
@@ -216,7 +216,11 @@ def _with_study(asked: Json, aimed: Json, study: StudySpec) -> tuple[Json, Json]
         elif "limits" not in aimed and aimed.get("metric", fairness.metric) == fairness.metric:
             changed = {"limit", "min_group_share", "intersect"} & set(aimed)
             taken |= {"metric", "limit"} if changed else {"metric", "limit", "rule"}
-    aimed = fairness.model_dump(include=taken, exclude_none=True) | aimed
+    # What the audit itself sets holds for every limit, even one that has its own.
+    overruled = {"within", "reference"} & given
+    overruled |= {"protected"} if "reference" in overruled else set()
+    unused = {"limits": {"__all__": overruled}}
+    aimed = fairness.model_dump(include=taken, exclude=unused, exclude_none=True) | aimed
     needs_labels = any(limit.kind.needs_labels for limit in study.limits)
     if taken & {"metric", "limits"} and needs_labels and "target" not in asked:
         asked |= {"target": data.target, "target_favourable": data.favourable}
@@ -243,6 +247,11 @@ def _check_metric(fairness: FairnessSection, question: Question) -> None:
         if metric.needs_labels and not question.target:
             raise InputError(
                 f"{metric.name} compares errors, so it needs the true labels. Set `target`."
+            )
+        if metric.of_amounts and question.decision:
+            raise InputError(
+                f"{metric.name} compares amounts, such as prices, and `decision` has none. Give "
+                "`score`, or set `metric` to impact_ratio."
             )
         weighted = "weight" if question.weight else question.exposure and "exposure"
         if weighted and not metric.takes_weights:

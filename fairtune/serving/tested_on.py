@@ -98,6 +98,10 @@ def _given(model: SavedModel, sensitive: Sequence[str]) -> Terms:
         target=_NO_TARGET,
         favourable=labels[0] if labels else None,
         sensitive=list(dict.fromkeys(sensitive)),
-        **(target.model_dump(exclude={"rule", "limits"}, exclude_none=True) if target else _NO_LIMIT),
+        **(
+            target.model_dump(exclude={"rule", "limits"}, exclude_none=True)
+            if target
+            else _NO_LIMIT
+        ),
     )
     return Terms(spec, {})

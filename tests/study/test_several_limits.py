@@ -216,6 +216,20 @@ def test_a_study_tests_each_limit_among_the_groups_that_it_can():
     assert "among the groups that can be tested" in result.summary()
 
 
+def test_an_audit_s_own_strata_and_reference_overrule_those_of_a_study_s_limits(tmp_path):
+    table = decided(2000).assign(job=np.resize([1, 2], 2000), site=np.resize([1, 2, 3], 2000))
+    table.to_csv(path := tmp_path / "people.csv", index=False)
+    limits = [RATIO | {"within": "job", "reference": {"race": "a"}}, OPPORTUNITY]
+    api.init(path, output=(study := tmp_path / "people.toml"), limits=limits, **ROLES)
+    for keys, expected in (
+        ({}, (["job"], {"race": "a"})),
+        ({"within": "site"}, (["site"], {"race": "a"})),
+        ({"reference": {"race": "b"}}, (["job"], {"race": "b"})),
+    ):
+        first = audited(table, study=study, **keys)["limits"][0]
+        assert (first["within"], first["reference"]) == expected
+
+
 def test_a_study_file_of_several_limits_is_written_checked_and_audited(tmp_path):
     decided(4000).to_csv(tmp_path / "people.csv", index=False)
     limits = flags.limits(

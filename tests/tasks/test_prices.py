@@ -6,7 +6,9 @@ import pytest
 from sklearn.metrics import mean_poisson_deviance
 
 import fairtune
-from fairtune import FairRegressor, InputError
+from fairtune import FairRegressor, InputError, api
+from fairtune.auditing.result import audit_table
+from fairtune.report.audit.tables import for_terminal
 from tests.serving.test_exporting import run
 from tests.support.studies import CARD, MLP, SHORT, TREES
 
@@ -61,6 +63,26 @@ def test_an_audit_and_the_monitor_weight_their_figures_by_the_exposure(result):
     assert metrics["neg_deviance"] == pytest.approx(-deviance)
     (period,) = fairtune.monitor(result.model, frame)["periods"]
     assert (period["value"], period["utility"]) == pytest.approx((metrics["mean_ratio"], -deviance))
+
+
+def test_an_audit_keeps_a_study_s_exposure_and_says_so(tmp_path):
+    frame, rate = policies(2000)
+    frame = frame.assign(premium=rate, cheap=np.where(rate < 0.7, "yes", "no"))
+    frame.to_csv(table := tmp_path / "policies.csv", index=False)
+    api.init(table, output=(study := tmp_path / "policies.toml"), **CLAIMS)
+    decided = {"study": study, "decision": "cheap", "favourable": "yes"}
+    found = fairtune.audit(frame, **decided, metric="impact_ratio")
+    years = frame.pivot_table("years", "driver", "cheap", aggfunc="sum")
+    rates = years["yes"] / years.sum(axis=1)
+    assert found["value"] == pytest.approx(rates.min() / rates.max())
+    assert "each row counts in proportion to “years”" in found.summary()
+    with pytest.raises(InputError, match="mean_ratio compares amounts"):
+        fairtune.audit(frame, **decided)
+    limits = [{"metric": name, "limit": 0.1} for name in ("smd", "cvm")]
+    with pytest.raises(InputError, match="cvm can't use"):
+        fairtune.audit(frame, study=study, score="premium", limits=limits)
+    scored = audit_table(frame, study, {"score": "premium"})
+    assert next(for_terminal(scored)).columns[-1] == "Mean score"
 
 
 def test_the_scorecard_s_factors_multiply_to_its_prediction(result, tmp_path):

@@ -20,6 +20,7 @@ from fairtune.report.numbers import (
     plural,
     raw,
     sentences,
+    significant,
 )
 from fairtune.report.strata import StrataView
 from fairtune.report.terms import VERDICTS, unit_of
@@ -90,16 +91,21 @@ def for_terminal(audit: AuditResult) -> Iterator[Table | str]:
     """Yield the tables and the lines that stand above the summary."""
     if audit.categories:
         yield "Over all categories:\n"
+    metric = find_metric(audit.target.metric)
+    several = audit.limits if audit.target.limits else ()
+    if strata := StrataView.of(audit.by_attribute, metric, audit.target.limit, several):
+        yield "The groups, without strata:\n"
     for attribute in group_tables(audit, audit):
         yield _brief_groups(audit, attribute)
     for name in (name for name in _SHOWN_METRICS if name in audit.metrics):
         reason = audit.undefined.get(name)
         figure = f"undefined. {reason}" if reason else fixed(audit.metrics[name])
         yield f"{METRICS[name].title + ' (' + name + ')':<56} {figure}"
+    if any(one.within for one in audit.by_attribute.values()) and audit.target.within:
+        yield "Those gaps and ratios are pooled over the strata."
     yield ""
-    metric = find_metric(audit.target.metric)
-    several = audit.limits if audit.target.limits else ()
-    for view in StrataView.of(audit.by_attribute, metric, audit.target.limit, several):
+    for view in strata:
+        yield f"{view.title}:"
         yield view.table(_LISTED_STRATA)
         yield ""
     if audit.categories:
@@ -135,7 +141,8 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
         notes.append("* Not in the target, so not judged.")
     if any(row.in_target and is_small(row) for row in filled):
         notes.append(f"† {SMALL_NOTE} To show it but not judge it, use --min-group-share.")
-    lines = []
+    stated = [one.metric for one in audit.target.limits] or [audit.target.metric]
+    lines, has_means = [], any(find_metric(name).of_amounts for name in stated)
     for row in filled:
         ratio = DECIMAL.defined(row.impact_ratio, attribute.limit)
         mark = (
@@ -145,7 +152,8 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
         )
         name, rate = attribute.label(row.group) + mark, percent(row.selection_rate)
         cells = [name, count(row.rows), rate, ratio, ratio_range(row), p_value(row.p_value)]
-        lines.append(Row(cells + [fixed(row.smd)] * attribute.has_smd))
+        cells += [fixed(row.smd)] * attribute.has_smd
+        lines.append(Row(cells + [significant(row.mean_score, 4)] * has_means))
     spread = f"{level(audit.target.confidence)} interval"
     columns = [
         attribute.name,
@@ -155,5 +163,5 @@ def _brief_groups(audit: AuditResult, attribute: Attribute) -> Table:
         spread,
         "p-value",
     ]
-    columns += ["SMD"] * attribute.has_smd
+    columns += ["SMD"] * attribute.has_smd + ["Mean score"] * has_means
     return Table("", columns, lines, "".join(f"{note}\n" for note in notes))

@@ -101,7 +101,15 @@ class AuditVerdict(VerdictWriter):
             favourable = listing([quoted(label) for label in labels.favourable])
             sentence += f" In the true labels, {quoted(labels.column)}, {favourable} "
             sentence += f"{'is' if len(labels.favourable) == 1 else 'are'} favourable."
-        return sentence
+        exposure, weight = audit.record.exposure, audit.record.weight
+        factors = " times ".join(quoted(name) for name in (weight, exposure) if name)
+        return sentences(
+            sentence,
+            factors and f"In rates and means, each row counts in proportion to {factors}.",
+            f"A score is taken to be per unit of {quoted(exposure)}, and not a total."
+            if exposure and isinstance(how, ByScore)
+            else "",
+        )
 
     @property
     def notes(self) -> list[str]:
