@@ -175,11 +175,12 @@ class Model:
         features = self._encode(rows, reading, *wording.warnings(schema))
         scores = self._saved.scores(features)
         columns = {"prediction": self._predictions(features, scores)}
+        selected = self._saved.selected(features, scores)
         if self.task == "classification":
             columns["score"] = scores
-        columns |= why.columns(
-            features, self._saved.selected(features, scores), partial(_cells, rows)
-        )
+        elif self._saved.own_thresholds:
+            columns["selected"] = selected
+        columns |= why.columns(features, selected, partial(_cells, rows))
         return pd.DataFrame(columns, frame.index if isinstance(frame, pd.DataFrame) else None)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:

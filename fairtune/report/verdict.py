@@ -76,7 +76,9 @@ class VerdictWriter(ABC):
     @property
     def pooling(self) -> str:
         """Whom the pooled figures cover, and what they would be without strata."""
-        return sentences(*(one.account for one in self.strata))
+        views = self.strata
+        needs_names = bool(self.limits) or len(views) > 1
+        return sentences(*(f"{one.title}: " * needs_names + one.account for one in views))
 
     @property
     def meanings(self) -> str:

@@ -123,6 +123,8 @@ def _answers(
         columns = {"prediction": pc.if_else(selected, *labels), "score": digits}
     else:
         columns = {"prediction": digits}
+        if model.own_thresholds:
+            columns["selected"] = pc.if_else(selected, "true", "false")
     named = reasons.columns(features, selected, lambda name: np.asarray(_feature(block, name)))
     return columns | {name: text.strings(why) for name, why in named.items()}, int(selected.sum())
 

@@ -166,3 +166,18 @@ def test_a_loop_in_batches_is_pressed_within_jobs_too():
 def test_what_cannot_work_is_refused_before_training(keys, message):
     with pytest.raises(InputError, match=message):
         run_study(staff(1500), model=CARD, **JOBS | keys)
+
+
+def test_a_regression_says_whom_each_job_s_threshold_selects(tmp_path):
+    frame = staff(2000).query("job < 110").drop(columns="approved")
+    frame["rating"] = frame.job + frame.skill + np.random.default_rng(0).normal(size=len(frame))
+    keys = JOBS | {"target": "rating", "sensitive": "sex", "lower_is_favourable": False}
+    model = fairtune.tune(frame, **keys, **CARD, **SHORT).model
+    found = model.predict_frame(frame)
+    assert found.selected.equals(found.prediction > frame.job.astype(str).map(model.thresholds))
+    frame.to_csv(table := tmp_path / "staff.csv", index=False)
+    out = tmp_path / "out.csv"
+    CliRunner().invoke(
+        app, ["predict", str(model.save(tmp_path / "m")), str(table), "-o", str(out)]
+    )
+    assert pd.read_csv(out).selected.tolist() == found.selected.tolist()
