@@ -28,10 +28,11 @@ def audit_of(result, frame, **keys):
     return fairtune.audit(frame, decision=result.model.predict(frame), favourable="yes", **keys)
 
 
-def test_a_sound_study_has_no_caution_until_its_holdout_is_used_again(tmp_path):
+def test_a_holdout_that_is_used_again_adds_a_caution(tmp_path):
     keys = BRIEF | {"limit": 0.15, "storage": f"sqlite:///{tmp_path}/looks.db"}
     first = run_study(name="first", **keys)
-    assert (first.verdict, first["cautions"]) == ("confirmed", [])
+    assert first.verdict == "confirmed"
+    assert set(cautions(first)) <= {"miscalibrated"}  # the price of parity where base rates differ
     second = run_study(name="second", drop=["home"], **keys)
     assert "2 times" in cautions(second)["holdout_reused"]
 

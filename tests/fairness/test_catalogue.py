@@ -154,7 +154,8 @@ def test_a_combination_that_is_only_reported_gives_the_intersectional_gaps():
     expected = fair.equal_opportunity_difference(o.labels, o.selected * 1, **given)
     assert figures["intersectional_eo_gap"] == pytest.approx(expected)
     assert figures["intersectional_dp_gap"] > figures["dp_gap"] == target_value("dp_gap", o)
-    assert set(METRICS) - set(figures) == {"neg_mse", "rmse", "mae", "profit"}
+    of_prices = {"neg_deviance", "deviance_explained", "gini", "balance"}
+    assert set(METRICS) - set(figures) == {"neg_mse", "rmse", "mae", "profit", *of_prices}
 
 
 def test_an_audit_gets_what_can_be_known():

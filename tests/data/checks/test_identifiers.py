@@ -142,7 +142,7 @@ def test_a_few_repeats_cost_no_margin():
     kept, ignored = prepared(frame), prepared(frame, split_by=False)
     assert sum(map(len, parts_by_person(kept, person))) == 6000
     assert kept.summary.split.few_repeats
-    margins = [fair_margin(study().target, one.holdout, 1, None) for one in (kept, ignored)]
+    margins = [fair_margin(study().limit, one.holdout, 1, None) for one in (kept, ignored)]
     assert margins[0] == pytest.approx(margins[1], rel=0.02)
 
 
