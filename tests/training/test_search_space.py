@@ -56,7 +56,7 @@ def test_epsilon_is_searched_in_units_of_the_rows_that_the_penalty_sees():
     trees = search_space.smoothing_of(spec(), "trees", "cvm", {}, 40_000)["epsilon"]
     mlp = search_space.smoothing_of(spec(), "mlp", "cvm", {"batch_size": 400}, 40_000)["epsilon"]
     assert mlp.default == pytest.approx(100 * trees.default)
-    assert trees.between[0] < 2 / 40_000 < trees.default
+    assert 1 / 40_000 < trees.between[0] < trees.default < trees.between[1] < 100 / 40_000
     assert (
         search_space.smoothing_of(spec(epsilon=0.5), "trees", "cvm", {}, 10)["epsilon"].default
         == 0.5
