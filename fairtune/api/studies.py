@@ -43,6 +43,8 @@ from fairtune.study.submission import submission
 from fairtune.training import search_space
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from fairtune.tables.frames import Tabular
 
 Progress = Callable[[JobStatus], None]
@@ -73,7 +75,7 @@ class Study:
 
     @classmethod
     def from_frame(cls, table: Tabular, **keys: Any) -> Study:
-        from fairtune.tables.frames import as_frame, holds_text, with_columns
+        from fairtune.tables.frames import as_frame, with_columns
 
         frame, keys = with_columns(table, keys)
         more = None if _names_files(keys.get("unlabelled", [])) else keys.pop("unlabelled")
@@ -81,7 +83,7 @@ class Study:
         more = None if more is None else as_frame(more)
         read = partial(dataset_from_frame, frame=frame, unlabelled=more)
         dataset = with_dtypes(spec, read(spec), frame)
-        return cls.of(spec, dataset, read=read, text_labels=holds_text(frame, spec.data.target))
+        return cls.of(spec, dataset, read=read, frame=frame)
 
     @classmethod
     def of(
@@ -91,14 +93,19 @@ class Study:
         command: str | None = None,
         *,
         read: Callable[..., Dataset] | None = None,
-        text_labels: bool = False,
+        frame: pd.DataFrame | None = None,
         written: StudySpec | None = None,
     ) -> Study:
         """Check and pack a study. ``read`` reads its table again, for other settings.
 
-        ``text_labels`` says that a label such as "1" is a string, and is to stay one. ``written``
-        is the study as its file has it, if that names an object to import.
+        ``frame`` is the table if it was given as one, where a label such as "1" stays a string.
+        ``written`` is the study as its file has it, if that names an object to import.
         """
+        text_labels = False
+        if frame is not None:
+            from fairtune.tables.frames import holds_text
+
+            text_labels = holds_text(frame, spec.data.target)
         dataset = refined(spec, dataset)
         decided = spec.deciding(dataset.summary.default_decision)
         doubts = check_study(decided, dataset) + rehearsed(decided, dataset)
@@ -111,7 +118,8 @@ class Study:
         }
         refusal = dataset.refusal or direction_refusal(spec) or leak_refusal(dataset)
         job = submission(spec, dataset, notes, origin)
-        job = replace(job, refusal=refusal, identity_beside=EarlierIdentity(spec, dataset, read))
+        earlier = EarlierIdentity(spec, dataset, read, frame)
+        job = replace(job, refusal=refusal, identity_beside=earlier)
         return cls(job, [] if refusal else notes)
 
     def testing(self, test: bool) -> Study:

@@ -5,10 +5,13 @@ judged ``min_group_share`` by rows. Releases 0.1 and 0.2 both dealt the rows to 
 way. A stored job keeps its own settings and rows, so it resumes as it began.
 """
 
+from __future__ import annotations
+
 import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,7 +22,11 @@ from fairtune.jobs import Identity, JobStorage
 from fairtune.migrations.defaults import with_first_defaults, with_stored_budgets
 from fairtune.results.data import DataSummary
 from fairtune.spec import StudySpec
+from fairtune.spec.section import name_key
 from fairtune.types import Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 #: The first format of job whose rows are dealt to the parts as they are today.
 _SPLIT_BY_LOTS = 3
@@ -33,13 +40,15 @@ class EarlierIdentity:
     dataset: Dataset
     #: Reads the study's table again, and takes ``plain=True`` for the split of release 0.1.
     read: Callable[..., Dataset] | None = None
+    #: The table, if it was given as a DataFrame.
+    frame: pd.DataFrame | None = None
 
     def __call__(self, own: Identity, stored: Identity, form: int, storage: JobStorage) -> Identity:
         """Return the identity that some release gave the study, and that is nearest the job's."""
         is_resplit = (
             form < _SPLIT_BY_LOTS
             and stored.digest != own.digest
-            and _holds_table(self.dataset, storage)
+            and _holds_table(self.dataset, storage, self._fingerprint)
         )
 
         def adapted(one: Identity) -> Identity:
@@ -56,6 +65,21 @@ class EarlierIdentity:
             return min(own, adapted(_first_identity(self.spec, self.read)), key=distance)
         except InputError:  # so release 0.1 could not have stored it
             return own
+
+    def _fingerprint(self) -> str:
+        """Return the table's fingerprint in releases 0.1 and 0.2, which read vectors as text."""
+        schema = self.dataset.schema
+        vectors = {name_key(name): name for name in schema.vectors if name not in schema.text}
+        if not vectors or self.frame is None or self.read is None:
+            return self.dataset.summary.fingerprint
+        frame = self.frame.copy()
+        for label in frame.columns:
+            if name_key(str(label)) in vectors:
+                cells = (one.tolist() if hasattr(one, "tolist") else one for one in frame[label])
+                frame[label] = [str(one) if isinstance(one, list) else one for one in cells]
+        as_text = {"categorical": [*self.spec.data.categorical, *vectors.values()]}
+        spec = self.spec.model_copy(update={"data": self.spec.data.model_copy(update=as_text)})
+        return self.read(spec, frame=frame).summary.fingerprint
 
 
 def _first_identity(spec: StudySpec, read: Callable[..., Dataset]) -> Identity:
@@ -79,13 +103,13 @@ def _targeted_by_rows(part: Rows, dataset: Dataset, least_share: float) -> Rows:
     return replace(part, sensitive=tuple(sensitive))
 
 
-def _holds_table(dataset: Dataset, storage: JobStorage) -> bool:
+def _holds_table(dataset: Dataset, storage: JobStorage, fingerprint: Callable[[], str]) -> bool:
     """Tell whether a stored study was made from the same files as ``dataset``, or the same rows."""
     was = DataSummary.from_json(json.loads(storage.blob("about.json"))["summary"])
     now = dataset.summary
     if was.files and [one.sha256 for one in was.files] == [one.sha256 for one in now.files]:
         return True
-    if (was.fingerprint, _rows_read(was)) != (now.fingerprint, _rows_read(now)):
+    if (was.fingerprint, _rows_read(was)) != (fingerprint(), _rows_read(now)):
         return False
     # The fingerprint leaves out the incumbent's scores and the user's own split.
     stored = [_labelled(unpack_rows(storage.blob(part))) for part in PARTS]

@@ -1,5 +1,6 @@
 """The model families by name. Looking one up imports neither torch nor LightGBM."""
 
+import warnings
 from collections.abc import Mapping
 
 from fairtune import family_names, plugins
@@ -8,6 +9,7 @@ from fairtune.models.networks.mlp import MLP
 from fairtune.models.networks.resnet import RESNET18
 from fairtune.models.own import ESTIMATOR_FILE, offers
 from fairtune.models.own.estimators import Estimators
+from fairtune.models.own.identity import digest
 from fairtune.models.protocol import Family
 from fairtune.models.scorecard import Scorecards
 from fairtune.models.transformer import Transformers
@@ -57,6 +59,12 @@ def reader(name: str, files: Mapping[str, bytes], given: Family | None) -> Famil
             f"This model needs the code of {family_names.label(name)}, which fairtune never "
             "imports by itself. Give the object that its study had: "
             f"fairtune.load(folder, family=...), or {family_names.flag(name)}."
+        )
+    if given.is_network and digest(given) != family_names.digest_in(name):
+        warnings.warn(
+            f"The code or the settings of {family_names.label(name)} have changed since this "
+            "model's study. If its module now scores otherwise, the verdict does not hold.",
+            stacklevel=2,
         )
     return given
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from fairtune.errors import DivergedError
+from fairtune.models.adjusted import adjusted
+from fairtune.models.balance import training_level, with_level
 from fairtune.models.effects import PlainEffect
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import Checkpoints, Scorer, Snapshots, TrainConfig, Trainer
@@ -113,8 +115,11 @@ class OwnLoop:
         ).scorer
         holding, rows = Holding(self.problem, self.held), self.problem.validation.features
         holding.hold(scorer.margins(holding.probe.rows))
-        added = holding.scorecard.margins(rows) if holding.scorecard else 0.0
-        found = Round(strength, scorer.margins(rows) + added, holding.scorecard)
+        points, problem = holding.scorecard, self.problem
+        if problem.task.is_multiplicative:
+            margins = adjusted(scorer, points).margins(problem.train.features)
+            points = with_level(problem.schema, points, training_level(problem, margins))
+        found = Round(strength, adjusted(scorer, points).margins(rows), points)
         self._models[strength] = scorer, found
         return found
 

@@ -141,7 +141,7 @@ class TrialTrainer:
         )
         order = search_space.traits_of(self.spec, proposal.penalty, proposal.power).order
         if families.find(proposal.family).has_own_loop:
-            config = TrainConfig(params, seed, penalty, lambda: baseline)
+            config = TrainConfig(params, seed, penalty, lambda: correction_of(baseline))
             loop = OwnLoop(
                 self.spec, problem, trainer, config, held, order, self._margins(baseline)
             )

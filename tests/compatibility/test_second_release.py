@@ -2,14 +2,17 @@
 
 import gzip
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fairtune.api import pool, report
 from fairtune.api.studies import Study
 from fairtune.errors import InputError
-from tests.support.studies import write_study
+from fairtune.pool.store import Store, submitting
+from tests.support.studies import LENDING, table, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -43,3 +46,17 @@ def test_a_file_without_budgets_finds_the_study_that_was_stored_with_that_releas
     path.write_text(f"{kept}\n[search]\nsweep_trials = 9\n")
     with pytest.raises(InputError, match="was 12 and is now 9"):
         Study.from_file(path).submit()
+
+
+def test_a_study_that_read_its_vectors_as_text_still_resumes(tmp_path, monkeypatch):
+    vectors, frame = np.random.default_rng(0).normal(size=(1000, 2)), table(1000)
+    keys, storage = LENDING | {"family": "scorecard"}, f"sqlite:///{tmp_path / 'old.db'}"
+    now = Study.from_frame(frame.assign(profile=list(vectors)), **keys)
+    spelt = frame.assign(profile=list(map(str, vectors.tolist())))
+    old = Study.from_frame(spelt, **keys, categorical=["profile"]).job
+    with monkeypatch.context() as patch, Store.open(storage) as store:
+        patch.setattr(submitting, "JOB_FORMAT", 2)
+        store.submit(replace(old, settings=now.job.settings))
+    assert not now.submit(storage)
+    with pytest.raises(InputError, match="other data"):
+        Study.from_frame(frame.assign(profile=list(vectors + 1)), **keys).submit(storage)

@@ -90,13 +90,16 @@ class TorchFamily(NetworkFamily, Family):
             raise InputError(f'TorchFamily\'s inputs is {self.inputs!r}. Use "encoded" or "raw".')
 
     def rehearse(self, problem: Problem, params: Params) -> list[str]:
+        from fairtune.models.networks.network import check_built_anew
         from fairtune.models.networks.training import NetworkTrainer
 
         few = replace(
             problem, train=problem.train.take(np.arange(len(problem.train))[:_REHEARSED_ROWS])
         )
         try:
-            network = NetworkTrainer(self, few, "cpu").untrained(params)
+            trainer = NetworkTrainer(self, few, "cpu")
+            network = trainer.untrained(params)
+            check_built_anew(network.network, trainer.untrained(params).network)
             network.margins(few.train.features)
         except InputError:
             raise

@@ -28,6 +28,16 @@ def rows_at_once(features: Features | Inputs) -> int:
     return 4096 if features.images is None else 64
 
 
+def check_built_anew(first: nn.Module, second: nn.Module) -> None:
+    """Refuse a user's ``build`` if two of its modules have a trainable parameter in common."""
+    seen = set(map(id, first.parameters()))
+    if any(one.requires_grad and id(one) in seen for one in second.parameters()):
+        raise InputError(
+            "build returns the same module or layer each time, so training one model would change "
+            "the others. Make a new one in build, with no weights that were learnt on this table."
+        )
+
+
 class Network(nn.Module):
     def __init__(
         self, family: NetworkFamily, params: Params, schema: Schema, layout: Mapping[str, Tensor]

@@ -46,7 +46,9 @@ class Estimators(Family):
     def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
         from fairtune.models.own.fitted import Fitted
 
-        return Fitted.from_files(files, schema, self.estimator)
+        fitted = Fitted.from_files(files, schema, self.estimator)
+        fitted.framing.check_unchanged(files, fitted.uncorrected)
+        return fitted
 
     def load_checkpoints(
         self, files: Mapping[str, bytes], params: Params, schema: Schema

@@ -74,7 +74,7 @@ class Fitted:
 
     def files(self) -> dict[str, bytes]:
         added = self.correction.files() if self.correction else {}
-        return {ESTIMATOR_FILE: self.content, **self.framing.files(), **added}
+        return {ESTIMATOR_FILE: self.content, **self.framing.files(self.uncorrected), **added}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], schema: Schema, given: Any) -> Fitted:

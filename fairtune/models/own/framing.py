@@ -23,6 +23,8 @@ _FILE = "framing.json"
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 #: Under a log link a prediction must be above 0, and counts as at least this.
 _LEAST_VALUE = 1e-9
+#: Another device, or half precision, may move a margin by so much.
+_NEAR = 0.02
 
 
 @dataclass(frozen=True)
@@ -112,14 +114,28 @@ class Framing:
             margins, features, self.typical, list(self.schema.vector_places.values())
         )
 
-    def files(self) -> dict[str, bytes]:
+    def files(self, margins: Callable[[Features], Floats]) -> dict[str, bytes]:
+        """The model's ``margins`` of the typical rows are kept, for ``check_unchanged``."""
         content = {
             "link": [self.link.centre, self.link.scale],
             "numbers": self.typical.numbers,
             "codes": self.typical.codes,
             "full": self.full,
+            "margins": np.nan_to_num(margins(self.typical)),
         }
         return {_FILE: to_json(content, indent=None).encode()}
+
+    def check_unchanged(
+        self, files: Mapping[str, bytes], margins: Callable[[Features], Floats]
+    ) -> None:
+        """Refuse a loaded model that the user's code now makes score otherwise than when saved."""
+        saved = json.loads(files[_FILE]).get("margins")
+        if saved and not np.allclose(np.nan_to_num(margins(self.typical)), saved, _NEAR, _NEAR):
+            raise InputError(
+                "With the code that it was given, this model scores otherwise than in its study, "
+                "so its verdict would not hold. Give the study's own functions, with the same "
+                "values of whatever they use, or run the study again under a new name."
+            )
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], schema: Schema) -> Framing:

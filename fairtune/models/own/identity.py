@@ -20,7 +20,8 @@ def digest(model: object) -> str:
 
 def _described(value: Any) -> Any:
     if isinstance(value, type):
-        return value.__qualname__
+        methods = [one for one in vars(value).values() if inspect.isfunction(one)]
+        return value.__qualname__, _described(methods)
     if hasattr(value, "get_params"):
         return type(value).__qualname__, _described(value.get_params(deep=False))
     if dataclasses.is_dataclass(value):

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import optuna
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 
 from fairtune.errors import DivergedError, FairtuneError, InputError
+from fairtune.models.networks.network import check_built_anew
 from fairtune.models.own.framing import Framing, check_rows_apart
 from fairtune.models.own.module import Functions, ModuleScorer, built
 from fairtune.models.own.trial import OwnTrial
@@ -89,9 +91,11 @@ class LoopTrainer:
         """Train until the penalty's gradient has been used once. See ``Family.rehearse``."""
         source: Any = _Lowest()
         trial, reached = OwnTrial({}, source), list[Tensor]()
+        last: list[tuple[Tensor, Ints]] = []
 
         def penalty(margins: Tensor, rows: Any) -> Tensor:
             if reached:
+                last.append((margins, self._places(margins, rows)))
                 raise _Enough
             trial.source, zero = None, self._penalty(None, margins, rows)
             if zero.requires_grad:
@@ -100,7 +104,9 @@ class LoopTrainer:
 
         try:
             with _seeded(0), suppress(_Enough):
-                self._run(module := built(self._functions, trial), trial, penalty)
+                module = built(self._functions, trial)
+                check_built_anew(module, built(self._functions, trial))
+                self._run(module, trial, penalty)
             if trial.source:
                 raise InputError(
                     "fit never calls the penalty, so no λ could make the model fairer. Add "
@@ -115,6 +121,8 @@ class LoopTrainer:
                 scorer = self._as_saved(module, trial.values)
                 rows = self._problem.train.features.take(slice(0, _COMPARED_ROWS))
                 check_rows_apart(scorer.margins, rows, _IN_BUFFERS)
+                if last and len(last[0][1]):
+                    self._check_one_scale(scorer, *last[0])
         except FairtuneError:
             raise
         except Exception as error:
@@ -126,6 +134,22 @@ class LoopTrainer:
             "A TorchModel's fit gets no weights. Only the penalty and the figures use them."
         )
         return [unweighted] * self._problem.is_weighted
+
+    def _check_one_scale(self, scorer: ModuleScorer, outputs: Tensor, places: Ints) -> None:
+        """Refuse a sigmoid or an exponential that only the loop, or only ``margins``, applies."""
+        given = outputs.detach().double().cpu().numpy()
+        own = scorer.outputs(self._problem.train.features.take(self._labelled[places]))
+        with np.errstate(over="ignore"):
+            linked = [
+                np.allclose(link(one), other, atol=1e-4)
+                for link in (expit, np.exp)
+                for one, other in ((given, own), (own, given))
+            ]
+        if any(linked):
+            raise InputError(
+                "The penalty and margins are on different scales. Give both logits, or in a "
+                "regression values in the target's own units, and not their logarithms."
+            )
 
     def _run(self, module: nn.Module, trial: OwnTrial, penalty: Callable[..., Tensor]) -> None:
         train, rows = self._problem.train, self._labelled

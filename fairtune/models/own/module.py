@@ -47,8 +47,12 @@ class ModuleScorer:
     module: nn.Module
     framing: Framing
 
-    @torch.no_grad()
     def margins(self, features: Features) -> Floats:
+        return self.framing.margins(self.outputs(features))
+
+    @torch.no_grad()
+    def outputs(self, features: Features) -> Floats:
+        """Return what the user's ``margins`` gives."""
         self.module.eval()
         parts = [np.empty(0)]
         for start in range(0, len(features), _ROWS_AT_ONCE):
@@ -66,7 +70,7 @@ class ModuleScorer:
                     f"margins returned the shape {parts[-1].shape} for {len(frame)} rows. Return "
                     f"one number for each row, shaped ({len(frame)},)."
                 )
-        return self.framing.margins(np.concatenate(parts))
+        return np.concatenate(parts)
 
     def contributions(self, features: Features) -> Floats:
         return self.framing.contributions(self.margins, features)
@@ -74,7 +78,7 @@ class ModuleScorer:
     def files(self) -> dict[str, bytes]:
         state = self.module.state_dict()
         tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in state.items()}
-        return {_WEIGHTS: safetensors.torch.save(tensors), **self.framing.files()}
+        return {_WEIGHTS: safetensors.torch.save(tensors), **self.framing.files(self.margins)}
 
     @classmethod
     def from_files(

@@ -57,7 +57,15 @@ def as_family(given: Any) -> Family:
         )
     from sklearn.base import clone
 
-    return Estimators(clone(given))
+    fresh = clone(given)
+    for part in (fresh, *fresh.get_params().values()):
+        if hasattr(part, "fit") and clone(part, safe=False) is part and not isinstance(part, type):
+            raise InputError(
+                f"The {type(part).__name__} keeps what it learnt before the study, so it may have "
+                "seen the holdout. Give it unfitted. To correct a finished model, put its scores "
+                "in a column, and use data.incumbent with model.start_from."
+            )
+    return Estimators(fresh)
 
 
 def offer(given: Any) -> str:

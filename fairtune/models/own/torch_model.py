@@ -76,4 +76,6 @@ class TorchModel(Family):
     def load(self, files: Mapping[str, bytes], params: Params, schema: Schema) -> Scorer:
         from fairtune.models.own.module import ModuleScorer
 
-        return ModuleScorer.from_files(self, files, params, schema)
+        scorer = ModuleScorer.from_files(self, files, params, schema)
+        scorer.framing.check_unchanged(files, scorer.margins)
+        return scorer

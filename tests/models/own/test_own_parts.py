@@ -8,6 +8,7 @@ import skops.io
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
@@ -16,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 from xgboost import XGBClassifier
 
-from fairtune import InputError, Model, TorchFamily, TorchModel
+from fairtune import InputError, Model, TorchFamily, TorchModel, load
 from fairtune.api.studies import Study
 from fairtune.models.own import offers
 from fairtune.models.own.storing import restored, stored
@@ -24,7 +25,7 @@ from fairtune.models.xgboost.estimators import keys_of
 from fairtune.training import search_space
 from fairtune.training.batch_penalty import WindowPenalty
 from fairtune.training.penalty import penalty_of
-from tests.support.own_models import build, fit, looped, margins, pipeline
+from tests.support.own_models import Line, build, fit, looped, margins, pipeline
 from tests.support.studies import LENDING, Bench, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -42,7 +43,14 @@ def remembering(module, trial, frame, y, penalty):
     fit(module, trial, frame, y, penalty)
 
 
+LINE, LAYER = Line(), nn.LazyLinear(1)
 REFUSED = {
+    "may have seen the holdout": pipeline(
+        FrozenEstimator(LogisticRegression().fit([[0], [1]], [0, 1]))
+    ),
+    "the same module": replace(looped, build=lambda trial: LINE),
+    "or layer each time": TorchFamily(lambda params, inputs: nn.Sequential(LAYER)),
+    "different scales": replace(looped, margins=lambda *a: margins(*a).sigmoid()),
     "no scores": pipeline(OutputCodeClassifier(LogisticRegression())),
     "LinearRegression gives no scores": LinearRegression(),
     "encoder or imputer": LogisticRegression(),
@@ -169,3 +177,29 @@ def test_xgboost_keeps_a_monotone_direction_and_exports_it(tmp_path):
     assert np.diff(scores, axis=0).max() <= 1e-6
     assert model.export(tmp_path / "model.onnx").exists()
     assert keys_of(XGBClassifier(scale_pos_weight=3)) is None
+
+
+def test_a_changed_class_has_another_name():
+    class Net(nn.Module):
+        def forward(self, rows):
+            return rows
+
+    before = offers.offer(TorchFamily(Net))
+    Net.forward = lambda self, rows: -rows
+    assert offers.offer(TorchFamily(Net)) != before
+
+
+def shifted(rows):
+    return rows + SHIFT
+
+
+SHIFT = 0
+
+
+def test_an_estimator_whose_function_has_changed_is_not_loaded(tmp_path, monkeypatch):
+    own = pipeline(make_pipeline(FunctionTransformer(shifted), LogisticRegression()))
+    folder = Model(Bench(table(1000), family=offers.offer(own)).train()).save(tmp_path / "model")
+    assert load(folder, family=own).features
+    monkeypatch.setitem(globals(), "SHIFT", 1)
+    with pytest.raises(InputError, match="scores otherwise than in its study"):
+        load(folder, family=own)

@@ -3,11 +3,13 @@
 import json
 import pickle
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from xgboost import XGBClassifier
 
@@ -81,6 +83,44 @@ def test_settings_are_kept_or_searched():
     assert rates[0] != rates[-1]
     assert 0.3 <= rates[-1] <= 0.6
     assert not hasattr(own_models.logistic[-1], "coef_")
+
+
+def test_a_model_is_not_served_by_other_code_in_silence(tmp_path, monkeypatch):
+    folder = studied("embedded").model.save(tmp_path / "embedded")
+    changed = replace(own_models.embedded, build=lambda *given: own_models.Embedded(*given))
+    with pytest.warns(UserWarning, match="changed since"):
+        fairtune.load(folder, family=changed)
+    folder = studied("looped").model.save(tmp_path / "looped")
+    monkeypatch.setattr(own_models, "NUMBERS", own_models.NUMBERS[::-1])
+    with pytest.raises(InputError, match="scores otherwise than in its study"):
+        fairtune.load(folder, family=own_models.looped)
+
+
+def test_a_loop_learns_counts_from_vectors_and_stays_in_balance():
+    random = np.random.default_rng(0)
+    male = random.random(2000) < 0.5
+    vectors = random.normal(size=(2000, 2)) + np.outer(male, [1, 0])
+    counts = random.poisson(np.exp(0.4 * vectors.sum(axis=1)))
+    frame = pd.DataFrame({"profile": list(vectors), "male": male, "claims": counts})
+
+    def means(module, given):
+        return module(torch.tensor(np.stack(given["profile"])))[:, 0].exp()
+
+    def fit(module, trial, given, y, penalty):
+        optimiser = torch.optim.Adam(module.parameters(), 0.1)
+        for rows in torch.randperm(len(given)).repeat(3).split(200):
+            own = means(module, given.iloc[rows.numpy()])
+            optimiser.zero_grad()
+            ((own - torch.tensor(y)[rows] * own.log()).mean() + penalty(own, rows)).backward()
+            optimiser.step()
+
+    family = fairtune.TorchModel(lambda trial: torch.nn.Linear(2, 1), fit, means)
+    keys = {"target": "claims", "sensitive": "male", "loss": "poisson", "metric": "mean_ratio"}
+    keys |= LEAST | {"limit": 0.8, "lower_is_favourable": True}
+    result = fairtune.tune(frame, **keys, family=family)
+    assert {trial["state"] for trial in result["trials"]} == {"COMPLETE"}
+    assert result["selected"]["lambda"] > 0
+    assert result.model.predict(frame).mean() == pytest.approx(counts.mean(), rel=0.05)
 
 
 def test_a_name_in_a_folder_imports_nothing(tmp_path, monkeypatch):
