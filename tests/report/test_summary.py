@@ -247,7 +247,7 @@ def test_a_gap_that_closed_by_moving_the_share_selected_is_pointed_out(rates, ph
 def test_a_result_of_the_first_release_gets_the_cautions_that_its_facts_allow():
     result = result_of("confirmed")
     del result["data"]["group_shares"], result["selected"]["reversed_effects"]
-    result["explanation"] = None
+    del result["selected"]["explanation"]
     result["data"]["dropped"] = {"missing target": 4000}
     result["warnings"] = ["'paid' alone gives away the target (AUC 1.00)."]
     kinds = [caution["kind"] for caution in Result(result, {}, b"").cautions]
