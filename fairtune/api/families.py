@@ -76,6 +76,10 @@ def own_family(job: Submission) -> str | None:
 
 def worker_plan(job: Submission, workers: int | None) -> tuple[int | None, list[str]]:
     """Return how many local workers can serve a job, and the options that they need."""
+    if workers is not None and workers < 0:
+        raise InputError(
+            f"There can't be {workers} workers. Use 1 or more, or 0 to leave it to a pool."
+        )
     if (name := own_family(job)) is None or workers in (0, 1):
         return workers, []
     if reference := offers.reference(name):
@@ -83,8 +87,6 @@ def worker_plan(job: Submission, workers: int | None) -> tuple[int | None, list[
             f"--family={reference.text}",
             f"--family-folder={reference.folder.resolve()}",
         ]
-    if workers is not None and workers < 0:
-        return workers, []
     if workers:
         warnings.warn(
             "Other processes can't be given an object, so this one does all the work. For several "

@@ -40,8 +40,6 @@ def finish(
         options: More options of ``fairtune worker``, for the child processes.
         fitting: Returns how many workers the job has room for on some devices.
     """
-    if workers is not None and workers < 0:
-        raise InputError(f"There can't be {workers} workers. Use 0 to watch, or 1 or more.")
     allowed = devices.candidates(device)
     first = store.job_status(name)
 

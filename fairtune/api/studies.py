@@ -250,7 +250,8 @@ def tune(
     """
     if storage is None:
         refuse_without_storage(keys)
-    study = Study.from_frame(frame, storage, **keys).testing(test)
+    with devices.reading_on(device):
+        study = Study.from_frame(frame, storage, **keys).testing(test)
     for note in study.warnings:
         warnings.warn(note, stacklevel=2)
     with counting_looks(storage, study.job, workers) as url:

@@ -13,7 +13,7 @@ from fairtune.api.families import worker_plan
 from fairtune.api.results import Result
 from fairtune.api.streaming import stream_rest
 from fairtune.api.studies import Progress, Study
-from fairtune.errors import FairtuneError, InputError
+from fairtune.errors import FairtuneError
 from fairtune.pool.store import JobStatus, Store
 from fairtune.pool.store.address import STORAGE_VARIABLE
 from fairtune.pool.workers import devices
@@ -102,18 +102,15 @@ def submit(
         storage: A SQLite or Postgres URL; by default ``$FAIRTUNE_STORAGE``, else ``fairtune.db``.
         workers: 0 leaves the study to ``fairtune worker``. Otherwise as for ``tune``, in the
             background, and this process does not exit until the study ends or is cancelled.
-        device: The device of those workers, as for ``tune``.
+        device: That of those workers and of the text encoder, as for ``tune``.
         on_progress: Called with the study's status while ``result`` waits.
         **keys: Any key of the study file, as for ``tune``.
     """
-    study = Study.from_frame(frame, storage, **keys).testing(test)
+    with devices.reading_on(device):
+        study = Study.from_frame(frame, storage, **keys).testing(test)
     for note in study.warnings:
         warnings.warn(note, stacklevel=2)
-    if workers is not None and workers < 0:
-        raise InputError(f"There can't be {workers} workers. Use 0 to leave it to a pool.")
-    if workers != 0:
-        devices.candidates(device)
-        workers, options = worker_plan(study.job, workers)
+    workers, options = worker_plan(study.job, workers)
     with Store.open(storage) as store:
         store.submit(study.job)
         url = store.environment()[STORAGE_VARIABLE]  # the same from any working directory

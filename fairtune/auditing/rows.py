@@ -278,7 +278,7 @@ def _answers(table: Table, question: Question) -> Labels:
 
 
 def _sides(labels: Labels) -> tuple[list[str], list[str]]:
-    favourable, other = labels.sides()
+    favourable, other = labels.sides
     return favourable[:_MOST_LABELS], other[:_MOST_LABELS]
 
 

@@ -93,7 +93,8 @@ def run(
     with local.standing_by(likely if _can_start_early(study_file, storage) else 0):
         from fairtune.api.outputs import output_folder
 
-        study = _read(study_file, storage, test=not no_test)
+        with devices.reading_on(device):
+            study = _read(study_file, storage, test=not no_test)
         folder = output_folder(study.name, out)
         try:
             with watching() as show:

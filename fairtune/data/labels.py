@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,14 +34,15 @@ class Labels:
     def take(self, rows: Bools | Ints) -> "Labels":
         return Labels(self.values[rows], self.column.take(rows))
 
+    @cached_property
     def sides(self) -> tuple[list[str], list[str]]:
-        """Return the favourable labels and the others, as the table spells them."""
+        """The favourable labels and the others, as the table spells them."""
         favourable, other = (levels_of(self.column.take(self.values == side)) for side in (1, 0))
         return favourable.names, other.names
 
     def warn_of_others(self, subject: str) -> None:
         """Say so if several labels count as unfavourable, since one of them may be a slip."""
-        favourable, other = self.sides()
+        favourable, other = self.sides
         if len(other) > 1:
             self.column.source.warn(
                 f"{subject} has more than two labels. Favourable: {text.listing(favourable)}. "
@@ -119,7 +121,7 @@ def describe_labels(spec: StudySpec, labels: Labels) -> LabelSummary | None:
     """Return the labels on each side, and warn of what a user may not expect of them."""
     if not spec.task.is_classification:
         return None
-    favourable, other = labels.sides()
+    favourable, other = labels.sides
     source, positions = labels.column.source, labels.column.positions
     good, bad = (source.count(positions[labels.values == side]) for side in (1, 0))
     share = good / (good + bad)

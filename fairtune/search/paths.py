@@ -15,8 +15,8 @@ from fairtune.training.measurements import Measurements, PathPoint, Variety
 from fairtune.training.trial_trainer import Run
 from fairtune.types import Floats, Params
 
-#: A path ends once its gap is under this share of the limit.
-_FAR_ENOUGH = 0.1
+#: A path ends once its gap is under the first share of the limit, or in spare rounds the second.
+_FAR_ENOUGH, _PLAINLY_WITHIN = 0.1, 0.5
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,14 @@ class SurveyedPath:
     validation: list[Floats]
 
 
-def far_enough(limit: Limit, plan: SweepPlan) -> float:
+def far_enough(limit: Limit, plan: SweepPlan, *, is_spare: bool = False) -> float:
     """Return the gap at which a path ends."""
     # Where chance alone would break the limit, a narrower gap than chance gives is no fairer.
-    return plan.noise if plan.noise > limit.allowed_gap else _FAR_ENOUGH * limit.allowed_gap
+    if plan.noise > limit.allowed_gap:
+        return plan.noise
+    if is_spare:
+        return max(_PLAINLY_WITHIN * limit.allowed_gap, plan.noise)
+    return _FAR_ENOUGH * limit.allowed_gap
 
 
 def survey(
@@ -46,8 +50,6 @@ def survey(
     """Train a path until it is fair enough or collapses."""
     limit, written = spec.limit, spec.search.strength
     weakest = written.min if isinstance(written, Range) else written or 0.0
-    enough = far_enough(limit, plan)
-    plainly_within = max(limit.allowed_gap / 2, plan.noise)
     points: list[PathPoint] = []
     added, margins = [], []
     for step, found in enumerate(run.rounds):
@@ -73,9 +75,8 @@ def survey(
         )
         if on_point:
             on_point(points[-1])
-        if has_collapsed or points[-1].gap(limit) <= enough:
-            break
-        if found.is_spare and min(one.gap(limit) for one in points) <= plainly_within:
+        least = min(one.gap(limit) for one in points)
+        if has_collapsed or least <= far_enough(limit, plan, is_spare=found.is_spare):
             break
     # Beyond the last model that beats a constant, a path is fair only by being useless.
     while len(points) > 1 and points[-1].utility <= plan.constant_utility < baseline.utility:

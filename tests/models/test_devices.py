@@ -5,7 +5,7 @@ import pytest
 import torch
 from PIL import Image
 
-from fairtune import TorchModel, api
+from fairtune import TorchModel, api, submit
 from fairtune.api import pool
 from fairtune.api.families import plain_keys
 from fairtune.api.studies import Study, storage_or_scratch
@@ -113,6 +113,15 @@ def test_a_worker_does_a_whole_study_on_its_own_gpu(frame, model, request):
         result = api.report("study", storage=storage)
     assert [(one["state"], one["error"]) for one in result["trials"]] == [("COMPLETE", None)] * 3
     assert {device for device in gpus.work if "cuda" in device} == {"cuda:1"}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda:1"])
+def test_text_is_encoded_on_the_device_that_was_asked_for(frame, device, request):
+    request.addfinalizer(pretrained._load.cache_clear)
+    keys = LENDING | {"family": "scorecard", "text": "notes", "drop": ["file"]}
+    with pretend_gpus() as gpus, storage_or_scratch(None) as storage:
+        submit(frame, storage=storage, device=device, **keys)
+    assert {one for one in gpus.work if "cuda" in one} == {device} - {"cpu"}
 
 
 @pytest.mark.parametrize(

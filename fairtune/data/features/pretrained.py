@@ -22,6 +22,7 @@ from rich.markup import escape
 from rich.progress import track
 from torch import Tensor
 
+from fairtune.data.features.encoder_device import encoder_device
 from fairtune.data.schema import Encoder
 from fairtune.errors import InputError
 
@@ -58,10 +59,8 @@ def choose_encoder(name: str | None, base: Path, *, is_tuned: bool) -> tuple[Enc
 
 
 def load_encoder(encoder: Encoder, device: str | None = None) -> Pretrained:
-    """Return an encoder on ``device``, by default the current GPU if there is one."""
-    if device is None:
-        device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
-    return _load(replace(encoder, is_tuned=False), device)
+    """Return an encoder on ``device``, by default that of ``encoder_device``."""
+    return _load(replace(encoder, is_tuned=False), device or encoder_device())
 
 
 def folder_of(encoder: Encoder) -> Path:

@@ -253,7 +253,7 @@ def build_schema(
         raise InputError(f"{shared[0]!r} is a column, and a vector's component. Rename the column.")
     labels = None
     if spec.task.is_classification:
-        favourable, other = train.sides()
+        favourable, other = train.sides
         is_pair = len(favourable) == len(other) == 1
         labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
     return Schema(

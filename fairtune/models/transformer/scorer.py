@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
 from fairtune.data.schema import Schema
+from fairtune.models.protocol import Snapshots
 from fairtune.models.scorecard.shapes import FILE, Scorecard
 from fairtune.models.transformer.adapters import Adapters, Tunable, tunable
 from fairtune.types import Floats, Params
@@ -76,21 +77,15 @@ class TransformerScorer:
 
 
 @dataclass(frozen=True)
-class Steps:
-    """A path's models. Those that share an encoder store it once. See ``Checkpoints``."""
+class Steps(Snapshots):
+    """A path's models. Those that share an encoder store it once."""
 
-    models: Sequence[TransformerScorer]
-
-    def at(self, step: int) -> TransformerScorer:
-        return self.models[step]
-
-    def margins(self, features: Features) -> Callable[[int], Floats]:
-        return lambda step: self.models[step].margins(features)
+    scorers: Sequence[TransformerScorer]
 
     def files(self) -> dict[str, bytes]:
         files: dict[str, bytes] = {}
-        for step, model in enumerate(self.models):
-            is_shared = step and model.encoder is self.models[step - 1].encoder
+        for step, model in enumerate(self.scorers):
+            is_shared = step and model.encoder is self.scorers[step - 1].encoder
             own = model.scorecard.files() if is_shared else model.files()
             files |= {f"{step}.{name}": content for name, content in own.items()}
         return files

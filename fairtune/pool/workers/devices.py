@@ -4,9 +4,11 @@ import gc
 import os
 import re
 import shutil
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
+from fairtune.data.features.encoder_device import encoding_on
 from fairtune.errors import FairtuneError, InputError
 
 
@@ -36,14 +38,22 @@ def candidates(device: str) -> list[str]:
     return [device]
 
 
-def current(device: str) -> AbstractContextManager[object]:
-    """Meanwhile, ``"cuda"`` means this GPU to a user's own code and to the text encoder."""
-    if device == "cpu":
-        return nullcontext()
-    import torch
+def reading_on(device: str) -> AbstractContextManager[None]:
+    """Check ``device``. Meanwhile, the text of a table that is read is encoded on it."""
+    candidates(device)
+    return encoding_on(device)
 
-    chosen: AbstractContextManager[object] = torch.cuda.device(device)
-    return chosen
+
+@contextmanager
+def current(device: str) -> Iterator[None]:
+    """Meanwhile, text is encoded on ``device``, and ``"cuda"`` means it to a user's own code."""
+    with ExitStack() as stack:
+        stack.enter_context(encoding_on(device))
+        if device != "cpu":
+            import torch
+
+            stack.enter_context(torch.cuda.device(device))
+        yield
 
 
 def recover(device: str) -> None:
