@@ -1,8 +1,10 @@
 """Where results are written, and which earlier files may be replaced there."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fairtune.errors import InputError
@@ -11,6 +13,8 @@ from fairtune.folders import locked, write_folder
 
 STUDY_FILES = ("model", "split.csv", "trials.csv", "report.html", "result.json")
 COMPARISON_FILES = ("compare.html", "runs.csv", "compare.json")
+#: The subfolder of a result that a later look has replaced, less the number of its own look.
+EARLIER_LOOK = "look-"
 #: What a file holds if fairtune wrote it, by the file's name or else its suffix.
 _SIGNATURES = {
     ".html": rb'name="generator" content="fairtune',
@@ -45,6 +49,18 @@ def output_folder(
 def write_output(folder: Path, files: Mapping[str, bytes], entries: Iterable[str] = ()) -> None:
     """Write ``files`` in place of fairtune's earlier ``entries``, by default of the same names."""
     write_folder(folder, files, outdated=lambda: _earlier_files(folder, entries or files))
+
+
+def keep_earlier_look(folder: Path, submitted_at: str, looks: int) -> None:
+    """Copy aside what a study found before it was continued. The storage no longer has it."""
+    with explained(folder), locked(folder):
+        names = _earlier_files(folder, STUDY_FILES)
+        files = {name: (folder / name).read_bytes() for name in names}
+    with suppress(KeyError, ValueError):  # there is none, or it is damaged
+        earlier = json.loads(files["result.json"])
+        look, is_tested = earlier["holdout_looks"], earlier.get("holdout_read", True)
+        if is_tested and look < looks and earlier["record"]["submitted_at"] == submitted_at:
+            write_output(folder / f"{EARLIER_LOOK}{look}", files, STUDY_FILES)
 
 
 def write_model(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairtune.api.document import Summarised
-from fairtune.api.outputs import STUDY_FILES, output_folder, write_output
+from fairtune.api.outputs import STUDY_FILES, keep_earlier_look, output_folder, write_output
 from fairtune.data.privacy import shareable_study
 from fairtune.errors import InputError, suggest
 from fairtune.files import to_json
@@ -118,6 +118,7 @@ class Result(Summarised):
         files["trials.csv"] = trials_csv(self._result).encode()
         files["report.html"] = render_report(self._result).encode()
         files["result.json"] = (to_json(self._content) + "\n").encode()
+        keep_earlier_look(path, self._result.record.submitted_at, self._result.holdout_looks)
         write_output(path, files, STUDY_FILES)
         return path
 

@@ -33,6 +33,8 @@ _ADDED = """
   .MuiGrid-container > :has([id="user-defined-plot:trade-off"]) {
     order: -2; padding: 16px 0 0 16px;
     ~ :has(table) { order: -1; }
+    ~ * td:last-child { white-space: normal; overflow-wrap: anywhere; }
+    ~ * table { min-width: 0; }
   }
   /* Nothing can be uploaded or deleted. */
   [aria-label="delete artifact"], .MuiCard-root:has(> button input[type="file"]) { display: none; }

@@ -176,6 +176,8 @@ class StageCounts(Record):
     lost: int
     #: Those of the finished that the pruner stopped.
     pruned: int = 0
+    #: Those of the finished that were copied from the study that ``search.reuse`` names.
+    reused: int = 0
     #: Whether ``search.timeout`` ended the stage before its budget did.
     cut_short: bool = False
 

@@ -210,6 +210,7 @@ def _counts(spec: StudySpec, stage: str, trials: Sequence[StudyTrial]) -> StageC
         failed=failed,
         lost=states["FAIL"],
         pruned=states["PRUNED"] - failed,
+        reused=sum("copied_from" in trial.attrs for trial in trials),
         cut_short=finished < getattr(spec.search, f"{stage}_trials"),
     )
 

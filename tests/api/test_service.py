@@ -1,5 +1,7 @@
 """Submitting a real study, continuing it, and keeping it to a timeout."""
 
+import json
+
 import pytest
 
 import fairtune
@@ -24,7 +26,7 @@ def finished(result):
     return [stage["finished"] for stage in result["stages"].values()]
 
 
-def test_a_submitted_study_is_waited_for_and_then_continued(keys):
+def test_a_submitted_study_is_waited_for_and_then_continued(keys, tmp_path):
     storage, submitted = keys["storage"], fairtune.submit(FRAME, **keys)
     assert (submitted.status().state, submitted.done()) == ("queued", False)
     with pytest.raises(TimeoutError, match="No worker is running"):
@@ -45,6 +47,13 @@ def test_a_submitted_study_is_waited_for_and_then_continued(keys):
     assert (finished(second), second["holdout_looks"]) == ([2, 1, 2], 2)
     assert second["trials"][:-1] == first["trials"]
     assert second["target"]["confidence"] > first["target"]["confidence"]
+
+    for result in (first, first, second, second):
+        folder = result.save(tmp_path / "out")
+    assert [one.name for one in folder.glob("look-*")] == ["look-1"]
+    for result, place in ((first, folder / "look-1"), (second, folder)):
+        assert json.loads((place / "result.json").read_text()) == result.to_json()
+        assert (fairtune.load(place / "model").predict(FRAME) == result.model.predict(FRAME)).all()
 
     third = fairtune.tune(FRAME, **keys | {"baseline_trials": 3, "sweep_trials": 2})
     assert (finished(third), third["holdout_looks"]) == ([3, 2, 2], 3)

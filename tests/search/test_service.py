@@ -10,6 +10,7 @@ from fairtune.api.study_files import check_table
 from fairtune.data.generated import demo_frame
 from fairtune.errors import InputError
 from fairtune.pool.store import Store
+from fairtune.report import render_report
 from fairtune.spec import study_from_keywords
 
 FRAME = demo_frame(5000)
@@ -64,6 +65,8 @@ def test_a_second_limit_trains_only_the_last_stage_on_the_same_split(first, stor
     second = fairtune.tune(FRAME, storage=storage, name="second", reuse="first", **keys)
     assert copied(storage, "second") == [2, 2, 0]
     assert [second["stages"][stage]["finished"] for stage in STAGES] == [2, 2, 1]
+    assert [second["stages"][stage]["reused"] for stage in STAGES] == [2, 2, 0]
+    assert "It took 4 trials from the study “first”" in render_report(second._result)
     own_split = Study.from_frame(FRAME, **keys).job.blobs["holdout"]
     assert own_split != blob(storage, "second", "holdout") == blob(storage, "first", "holdout")
     assert second["holdout_looks"] > first["holdout_looks"]

@@ -129,17 +129,17 @@ class StageStudy:
         self.load().add_trials(waiting)
 
     def keep_a_copy(self, note: str) -> str:
-        """Copy the study under a name of its own, and return what that name adds to this one."""
+        """Copy the trials to a study of their own, and return what its name adds to this one."""
         from optuna_dashboard import save_note
 
         ending = next(e for n in count(1) if not self._has(self.name + (e := f".earlier-{n}")))
-        storages = {"from_storage": self._storage, "to_storage": self._storage}
         kept = StageStudy(self._storage, self.name + ending)
-        optuna.copy_study(from_study_name=self.name, to_study_name=kept.name, **storages)
+        kept.create()
+        (study := kept.load()).add_trials(self.trials())
         kept.fail_waiting(f"Moved to {self.name}.")
-        save_note(study := kept.load(), note)
-        for key in study.user_attrs:  # they tell of a conclusion that is about to be replaced
-            study.set_user_attr(key, None)
+        if names := self.load().metric_names:
+            study.set_metric_names(names)
+        save_note(study, note)
         return ending
 
     def open(self, plan: Plan) -> None:

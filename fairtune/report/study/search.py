@@ -22,6 +22,8 @@ class SearchSection:
         stages, search = self._result.stages, self._result.search
         failed = sum(stage.failed for stage in stages.values())
         pruned = sum(stage.pruned for stage in stages.values())
+        reused = sum(stage.reused for stage in stages.values())
+        source = self._result.record.settings["search"].get("reuse")
         lost = sum(stage.lost for stage in stages.values())
         return sentences(
             f"The search had three stages. {plural(stages['baseline'].finished, 'trial')} looked "
@@ -35,6 +37,9 @@ class SearchSection:
             else "Each penalised trial is a path of models with a rising λ, and is drawn at its "
             f"best point. Constrained trial {search.trial} did best, so the candidates are from "
             "its path.",
+            f"It took {plural(reused, 'trial')} from the study “{source}”, which has the same rows."
+            if reused
+            else None,
             f"The pruner stopped {plural(pruned, 'trial')} early." if pruned else None,
             f"{plural(failed, 'trial')} gave no model; trials.csv says why." if failed else None,
             f"Workers were lost during {plural(lost, 'attempt')}." if lost else None,

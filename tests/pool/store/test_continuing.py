@@ -82,8 +82,9 @@ def test_the_earlier_result_stands_until_a_later_one_does(store, monkeypatch, ca
     assert [one.proposal["after"] for one in store.job_storage("toy").trials("b")] == [2, 2]
     set_aside = optuna_trials(store, "toy", "b.earlier-1")
     assert [one.value for one in set_aside] == [one.value for one in earlier[0][1]]
-    store.delete("toy")
     storage = store.optuna_storage()
+    assert optuna.load_study(study_name="toy.b.earlier-1", storage=storage).user_attrs == {}
+    store.delete("toy")
     assert optuna.get_all_study_names(storage) == []
     storage.engine.dispose()
 
