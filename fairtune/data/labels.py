@@ -22,6 +22,11 @@ from fairtune.types import Bools, Floats, Ints
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
 _MOST_LABELS = 50
+_ANSWERS = {
+    spelling: answer[0]
+    for answer in (("yes", "y", "true", "1"), ("no", "n", "false", "0"))
+    for spelling in answer
+}
 
 
 @dataclass(frozen=True)
@@ -50,14 +55,17 @@ class Labels:
             )
 
 
-def punctuation_twins(levels: Levels) -> list[tuple[int, int]]:
-    """Return the pairs of levels that differ only in punctuation, the more frequent first.
+def twins_of(levels: Levels) -> list[tuple[int, int]]:
+    """Return the pairs of levels that seem to be one value, the more frequent first.
 
+    They differ only in punctuation, or are one answer in a column of yes and no, as 1 and True are.
     Signs that carry meaning, as in "<50" and ">50" or "A+" and "A-", are not punctuation.
     """
     seen: dict[str, int] = {}
     twins = []
     keys = levels.keys.to_pylist()
+    if _ANSWERS.keys() >= set(keys):
+        keys = [_ANSWERS[key] for key in keys]
     for level in np.argsort(-levels.counts, kind="stable").tolist():
         bare = re.sub(r"""^["'`]+|[.,;:!"'`]+$""", "", keys[level])
         bare = re.sub(r"(?<=[^\W\d])[ _.-]+(?=[^\W\d])|(?<=[<>=]) | (?=[<>=])", "", bare)
@@ -71,8 +79,8 @@ def refuse_twins(column: Column, levels: Levels, twins: Sequence[tuple[int, int]
         usual, odd = twins[0]
         renames = {levels.names[odd]: levels.names[usual] for usual, odd in twins}
         raise InputError(
-            f"{column.at(levels.codes == odd)}, which differs from "
-            f"{text.shown(levels.names[usual])} only in punctuation. Merge them with "
+            f"{column.at(levels.codes == odd)}, which seems to be another spelling of "
+            f"{text.shown(levels.names[usual])}. Merge them with "
             f"recode = {toml_value({column.name: renames})}, or recode one to a distinct name."
         )
 
@@ -110,7 +118,7 @@ def match_labels(
         is_favourable = np.bincount(levels.codes[chosen], minlength=len(levels.names)) > 0
         twins = [
             (usual, odd)
-            for usual, odd in punctuation_twins(levels)
+            for usual, odd in twins_of(levels)
             if len(favourable) == 1 or is_favourable[usual] != is_favourable[odd]
         ]
         refuse_twins(column, levels, twins)

@@ -14,7 +14,7 @@ from fairtune.data.decision import RARE
 from fairtune.data.direction import direction_refusal
 from fairtune.data.features.free_text import is_free_text
 from fairtune.data.features.types import counts_rows, is_vector
-from fairtune.data.labels import punctuation_twins, usual_rate
+from fairtune.data.labels import twins_of, usual_rate
 from fairtune.data.prepare import prepare
 from fairtune.data.sampling.design import Design
 from fairtune.data.sampling.drawing import draw_sample
@@ -224,10 +224,10 @@ def _merge_twins(draft: Draft, columns: Sequence[Column]) -> None:
     renames = {}
     for column in columns:
         levels = levels_of(column)
-        if twins := punctuation_twins(levels):
+        if twins := twins_of(levels):
             renames[column.name] = {levels.names[odd]: levels.names[usual] for usual, odd in twins}
     if renames:
-        draft.set("recode", renames, "These differ only in punctuation, so they are merged.")
+        draft.set("recode", renames, "These seem to be spellings of one value, so they are merged.")
         merged = renames.get(columns[0].name, {})
         if "favourable" in draft.keys:
             labels = (merged.get(label, label) for label in draft.keys["favourable"])

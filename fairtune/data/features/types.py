@@ -9,7 +9,7 @@ import numpy as np
 
 from fairtune import size_limits
 from fairtune.data.features.free_text import FREE_TEXT, is_free_text
-from fairtune.data.labels import Labels, punctuation_twins
+from fairtune.data.labels import Labels, twins_of
 from fairtune.data.schema import Schema, components
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import by_value
@@ -108,10 +108,10 @@ def _vocabulary(column: Column, levels: Levels) -> tuple[str, ...]:
             f"{column.name!r} has {len(levels.names):,} categories. The {len(kept):,} most "
             "frequent are used, and the rest count as missing."
         )
-    elif twins := [pair for pair in punctuation_twins(levels) if levels.counts[pair[0]] >= FEW]:
+    elif twins := [pair for pair in twins_of(levels) if levels.counts[pair[0]] >= FEW]:
         pair = " and ".join(text.shown(levels.names[level]) for level in twins[0])
         column.source.warn(
-            f"In {column.name!r}, {pair} differ only in punctuation, and are two categories. "
+            f"In {column.name!r}, {pair} seem to be spellings of one value, and are two categories. "
             "`recode` can merge them."
         )
     return tuple(levels.names[level] for level in kept)

@@ -10,7 +10,7 @@ from fairtune import size_limits
 from fairtune.data.groups.columns import estimated_groups, flagged_groups
 from fairtune.data.groups.coverage import as_its_parts, covering_large, of_any_limit, with_reference
 from fairtune.data.groups.unknown import unknown_answers
-from fairtune.data.labels import punctuation_twins, refuse_twins
+from fairtune.data.labels import refuse_twins, twins_of
 from fairtune.errors import InputError
 from fairtune.metrics.outcomes import JOIN, Sensitive, take_optional
 from fairtune.spec.fairness import GroupOptions
@@ -70,7 +70,7 @@ def categorical_groups(column: Column, named: Sequence[Value] = ()) -> Sensitive
     column = column.without(unknown)
     levels = levels_of(column)
     _refuse_measurements(column, len(levels.names))
-    refuse_twins(column, levels, punctuation_twins(levels))
+    refuse_twins(column, levels, twins_of(levels))
     if blanks := column.spellings(column.blank):
         column.source.warn(
             f"{text.listing(blanks)} in {column.name!r} counts as a group. "
