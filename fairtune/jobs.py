@@ -221,6 +221,9 @@ class JobStorage(Protocol):
 
     def model(self, stage: str, number: int) -> bytes: ...
 
+    def last_result(self) -> Json | None:
+        """Return ``Conclusion.result`` of the job's latest conclusion, if it has had one."""
+
     def other(self, name: str) -> JobStorage:
         """Return the view of another job of the storage, or raise ``InputError``."""
 

@@ -10,11 +10,10 @@ from pathlib import Path
 from fairtune.errors import InputError
 from fairtune.files import explained
 from fairtune.folders import locked, write_folder
+from fairtune.results.study import EARLIER_LOOK, StudyResult
 
 STUDY_FILES = ("model", "split.csv", "trials.csv", "report.html", "result.json")
 COMPARISON_FILES = ("compare.html", "runs.csv", "compare.json")
-#: The subfolder of a result that a later look has replaced, less the number of its own look.
-EARLIER_LOOK = "look-"
 #: What a file holds if fairtune wrote it, by the file's name or else its suffix.
 _SIGNATURES = {
     ".html": rb'name="generator" content="fairtune',
@@ -51,7 +50,7 @@ def write_output(folder: Path, files: Mapping[str, bytes], entries: Iterable[str
     write_folder(folder, files, outdated=lambda: _earlier_files(folder, entries or files))
 
 
-def keep_earlier_look(folder: Path, submitted_at: str, looks: int) -> None:
+def keep_earlier_look(folder: Path, result: StudyResult) -> None:
     """Copy aside what a study found before it was continued. The storage no longer has it."""
     with explained(folder), locked(folder):
         names = _earlier_files(folder, STUDY_FILES)
@@ -59,7 +58,8 @@ def keep_earlier_look(folder: Path, submitted_at: str, looks: int) -> None:
     with suppress(KeyError, ValueError):  # there is none, or it is damaged
         earlier = json.loads(files["result.json"])
         look, is_tested = earlier["holdout_looks"], earlier.get("holdout_read", True)
-        if is_tested and look < looks and earlier["record"]["submitted_at"] == submitted_at:
+        is_same_study = earlier["record"]["submitted_at"] == result.record.submitted_at
+        if is_same_study and is_tested and (look < result.holdout_looks or not result.holdout_read):
             write_output(folder / f"{EARLIER_LOOK}{look}", files, STUDY_FILES)
 
 

@@ -118,7 +118,7 @@ class Result(Summarised):
         files["trials.csv"] = trials_csv(self._result).encode()
         files["report.html"] = render_report(self._result).encode()
         files["result.json"] = (to_json(self._content) + "\n").encode()
-        keep_earlier_look(path, self._result.record.submitted_at, self._result.holdout_looks)
+        keep_earlier_look(path, self._result)
         write_output(path, files, STUDY_FILES)
         return path
 

@@ -3,27 +3,39 @@
 from collections.abc import Callable
 
 from fairtune.data.rest import Rest
+from fairtune.errors import InputError
 from fairtune.jobs import Conclusion
 from fairtune.models.own.offers import offered
 from fairtune.models.saved import SavedModel, unzipped, zipped
 from fairtune.pool.store import Store
 from fairtune.results.study import StudyResult
 from fairtune.study.result import MODEL
-from fairtune.study.streamed import awaits_streaming, with_streamed
+from fairtune.study.streamed import awaits_streaming, has_same_rest, with_streamed
 from fairtune.study.summaries import summaries_of
 
 
 def stream_rest(store: Store, name: str, rest: Rest, on_event: Callable[[str], None]) -> None:
-    """Measure the delivered model on the rows outside the sample, unless that has been done."""
+    """Measure the delivered model on the rows outside the sample.
+
+    A study is identified by its sample. So unless the files are the very ones that it read, a
+    model that has been measured is measured again, and must have the same figures.
+    """
     result = StudyResult.from_json(before := store.result(name))
-    if not awaits_streaming(result):
+    is_same = rest.checksums and rest.checksums == tuple(one.sha256 for one in result.data.files)
+    if not result.selected or not (awaits_streaming(result) or (result.streamed and not is_same)):
         return
-    assert result.selected
     on_event(f"{name}: scoring the {result.data.rows:,} rows of the whole table.")
     storage = store.job_storage(name)
     model = SavedModel.from_files(
         unzipped(storage.blob(MODEL)), offered(result.selected.family or "")
     )
+    if result.streamed:
+        if not has_same_rest(storage, result, model, rest):
+            raise InputError(
+                f"The storage already holds {name!r}, with other data (rows outside its sample "
+                "have changed). Give this study another name."
+            )
+        return
     result, files = with_streamed(storage, result, model, rest)
     blobs = {MODEL: zipped(files)} if files else {}
     amended = Conclusion(result.to_json(), result.verdict, blobs, summaries=summaries_of(result))

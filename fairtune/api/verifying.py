@@ -29,6 +29,7 @@ from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
 from fairtune.spec import StudySpec, load_study, parse_study
+from fairtune.study.streamed import awaits_streaming, stream_holdout
 from fairtune.study.verification import as_stored, mismatches, recomputed
 from fairtune.tables import text
 from fairtune.tables.formats.parts import is_glob
@@ -139,9 +140,25 @@ def verify(
         f"{_brief(one.recomputed)}."
         for one in mismatches(result, recomputed(result, stored, model, dataset))
     ]
+    differences += _broken_elsewhere(result, stored.spec, model, dataset) if model else ()
     differences += _carried(model, content, result) if model else ()
     scope = list(_checked(result)), list(_not_checked(result, spec, dataset))
     return Verification(result.study, result.verdict, differences, *scope)
+
+
+def _broken_elsewhere(
+    result: StudyResult, spec: StudySpec, model: SavedModel, dataset: Dataset
+) -> Iterator[str]:
+    """Score the rest of a large table, if a confirmed result has not yet met it."""
+    rest = (dataset.as_read or dataset).rest
+    if not (rest and result.verdict == "confirmed" and awaits_streaming(result)):
+        return
+    if not (found := stream_holdout(spec, model, rest)).within:
+        yield (
+            "The model passed on the sample, but it is outside the limit on the "
+            f"{found.sample.of:,} rows that it had not seen: {result.target.metric} is "
+            f"{_brief(found.value)}. `fairtune run` withdraws such a confirmation."
+        )
 
 
 def _read_result(folder: Path) -> tuple[Json, StudyResult]:
@@ -356,6 +373,8 @@ def _checked(result: StudyResult) -> Iterator[str]:
         yield "Today's model has the stated figures."
     if result.streamed:
         yield "The model has the stated figures on all the other rows that it had not seen."
+    elif result.verdict == "confirmed" and awaits_streaming(result):
+        yield "The model is also within the limit on all the other rows that it had not seen."
     yield "report.html, trials.csv and the cautions are what result.json gives."
 
 

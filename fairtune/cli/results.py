@@ -17,7 +17,7 @@ commands = typer.Typer()
 
 def deliver(result: Result, out: Path | None, as_json: bool, *, strict: bool) -> None:
     """Write the output folder, say what was found, and exit with the verdict's status."""
-    from fairtune.api.outputs import EARLIER_LOOK
+    from fairtune.results.study import EARLIER_LOOK
 
     folder = result.save(out)
     if as_json:

@@ -94,7 +94,7 @@ def _with_rest(dataset: Dataset, table: Table, whole: Table | Stream) -> Dataset
     rest = None
     if not sample.is_whole:
         refuse_strays(whole, table, dataset.schema)
-        rest = Rest.of(whole, table, dataset.summary.split, dataset.positions)
+        rest = Rest.of(whole, table, dataset.summary, dataset.positions)
     positions = {part: sample.positions[rows] for part, rows in dataset.positions.items()}
     return replace(dataset, positions=positions, rest=rest)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fairtune.results.data import SplitSummary
+from fairtune.results.data import DataSummary, SplitSummary
 from fairtune.spec.table import DateOrder
 from fairtune.tables import text
 from fairtune.tables.dates import parse_dates, read_dates
@@ -32,6 +32,8 @@ class Rest:
     rows: pd.Series[int]
     #: The side of each person in the sample, by a hash of their identifier.
     people: pd.Series[int] | None
+    #: Those of the table's files. A DataFrame has none.
+    checksums: tuple[str, ...] = ()
     #: For a split by time: whether it holds dates, how they are written, and the holdout's first.
     has_dates: bool = False
     date_order: DateOrder | None = None
@@ -39,10 +41,11 @@ class Rest:
 
     @classmethod
     def of(
-        cls, stream: Stream, sample: Table, split: SplitSummary, parts: Mapping[str, Ints]
+        cls, stream: Stream, sample: Table, summary: DataSummary, parts: Mapping[str, Ints]
     ) -> Rest:
         """``parts`` holds the positions of each part's rows in the ``sample``."""
         assert sample.source.sample
+        split, checksums = summary.split, tuple(file.sha256 for file in summary.files)
         used = sample.take(np.concatenate(list(parts.values())))
         sides = np.concatenate(
             [
@@ -56,12 +59,12 @@ class Rest:
             both = pd.Series(sides).groupby(_people(used, split.by)).agg(["min", "max"])
             people = both["min"][(both["min"] == both["max"]) & (both.index != 0)]
         if split.kind != "time":
-            return cls(stream, split, rows, people)
+            return cls(stream, split, rows, people, checksums)
         column = used.column(str(split.column))
         has_dates = kind_of(column, used.options) == "date"
         order = read_dates(column.values, used.options.date_order)[1] if has_dates else None
         start = _times(used, column.name, has_dates, order)[sides == HELD_OUT].min()
-        return cls(stream, split, rows, people, has_dates, order, float(start))
+        return cls(stream, split, rows, people, checksums, has_dates, order, float(start))
 
     def sides(self, block: Table, start: int) -> Ints:
         """Return the side of each row of a block that starts at the position ``start``."""

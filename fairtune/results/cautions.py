@@ -14,6 +14,8 @@ CautionKind = Literal[
     "incumbent_saw_rows",
     "holdout_reused",
     "cut_short",
+    "better_earlier",
+    "not_streamed",
     "reversed_effect",
     "miscalibrated",
     "estimated_groups",

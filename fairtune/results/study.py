@@ -18,6 +18,9 @@ from fairtune.results.limits import FairnessSummary, LimitFinding
 from fairtune.results.record import Record
 from fairtune.types import Groups, Json, Params, TaskKind, Verdict
 
+#: With its number, the subfolder that keeps the result of a look once the study is continued.
+EARLIER_LOOK = "look-"
+
 
 class ModelOrigin(Record):
     """Which trial made a model, and how. A stored one keeps any further keys that it has."""
@@ -218,6 +221,14 @@ class StreamedHoldout(Record):
     warnings: list[str]
 
 
+class EarlierModel(Record):
+    """A model that the study confirmed before it was continued."""
+
+    look: int
+    #: On the holdout.
+    utility: float
+
+
 class RunRecord(Record):
     """What it takes to repeat a study."""
 
@@ -261,5 +272,12 @@ class StudyResult(Record):
     chosen_by_user: bool = False
     #: If ``data.sample`` is set, once whoever has the table has streamed the rest of it.
     streamed: StreamedHoldout | None = None
+    #: The most useful of them, if the study was continued.
+    confirmed_earlier: EarlierModel | None = None
     trials: list[TrialRow]
     record: RunRecord
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether the streamed rows took back the confirmation of the sample's holdout."""
+        return bool(self.streamed and self.streamed.withdrawn)

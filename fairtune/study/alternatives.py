@@ -46,7 +46,7 @@ def chosen(
     holdout, candidate = Holdout(models), candidates[name]
     passed = {id_of(row) for row in result.candidates if row.holdout and row.holdout.passed}
     refusal = None if listed[name].confirmed or name in passed else NOT_PASSED
-    if result.streamed and result.streamed.withdrawn:
+    if result.is_withdrawn:
         refusal = WITHDRAWN if listed[name].delivered else NOT_PASSED
     finding = finding_of(models, holdout, candidate, refusal)
     found = finding.whole

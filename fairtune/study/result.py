@@ -29,7 +29,7 @@ from fairtune.spec.study import StudySpec
 from fairtune.study.candidate_models import CandidateModels
 from fairtune.study.candidates import Candidate, origin_of
 from fairtune.study.confirmation import Test
-from fairtune.study.continuation import STAGES, needed_models
+from fairtune.study.continuation import STAGES, confirmed_earlier, needed_models
 from fairtune.study.holdout import Holdout
 from fairtune.study.profiling import profile_of
 from fairtune.study.sequence import Selection
@@ -115,6 +115,8 @@ def conclusion_of(
         trials=[_trial_row(trial) for trials in stages.values() for trial in trials],
         record=_record(dataset),
     )
+    if earlier := confirmed_earlier(storage):
+        result = result.model_copy(update={"confirmed_earlier": earlier})
     keep = frozenset((one.origin.stage, one.origin.trial) for one in line)
     keep |= {(trial.stage, trial.number) for trial in needed_models(storage)}
     return Conclusion(result.to_json(), verdict, blobs, keep, summaries_of(result))

@@ -52,6 +52,14 @@ def with_streamed(
     return result.model_copy(update={"chosen_by_user": False, "alternatives": alternatives}), files
 
 
+def has_same_rest(storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest) -> bool:
+    """Tell whether the rest gives the figures that the result has for it."""
+    assert result.streamed
+    both = result.streamed, stream_holdout(as_concluded(storage, result).spec, model, rest)
+    was, now = (np.array([one.sample.of, one.utility, *one.limits], float) for one in both)
+    return np.allclose(was, now, rtol=1e-9, atol=1e-6, equal_nan=True)
+
+
 def stream_holdout(spec: StudySpec, model: SavedModel, rest: Rest) -> StreamedHoldout:
     """Score every row that the model has not seen, and measure it on them."""
     schema, noted = model.schema, [Notes()]

@@ -147,10 +147,9 @@ def _of_model(result: StudyResult, models: _OneModel) -> dict[str, object]:
         if row.delivered and row.confidence:
             rows[place], has_passed = _tested_again(models, delivered, row)
     refusal = None if has_passed else SECOND_TRY if was_tested else NOT_TESTED
-    is_withdrawn = bool(result.streamed and result.streamed.withdrawn)
-    if is_after_test := result.chosen_by_user or is_withdrawn:
+    if is_after_test := result.chosen_by_user or result.is_withdrawn:
         stands = any(row.delivered and row.holdout and row.holdout.passed for row in rows)
-        refusal = WITHDRAWN if is_withdrawn else None if stands else NOT_PASSED
+        refusal = WITHDRAWN if result.is_withdrawn else None if stands else NOT_PASSED
     finding = finding_of(models, holdout, delivered, refusal)
     has_test = was_tested or is_after_test
     has_missed = not has_test and can_judge(stored)

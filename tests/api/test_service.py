@@ -27,6 +27,7 @@ def finished(result):
 
 
 def test_a_submitted_study_is_waited_for_and_then_continued(keys, tmp_path):
+    keys |= {"limit": 0.3}
     storage, submitted = keys["storage"], fairtune.submit(FRAME, **keys)
     assert (submitted.status().state, submitted.done()) == ("queued", False)
     with pytest.raises(TimeoutError, match="No worker is running"):
@@ -58,12 +59,20 @@ def test_a_submitted_study_is_waited_for_and_then_continued(keys, tmp_path):
     third = fairtune.tune(FRAME, **keys | {"baseline_trials": 3, "sweep_trials": 2})
     assert (finished(third), third["holdout_looks"]) == ([3, 2, 2], 3)
 
+    keys |= {"baseline_trials": 3, "sweep_trials": 2, "constrained_trials": 3}
+    last = fairtune.tune(FRAME, test=False, **keys)
+    passed = [one for one in (first, second, third) if one.verdict == "confirmed"]
+    best = max(one["selected"]["holdout"]["accuracy"] for one in passed)
+    assert last["confirmed_earlier"]["utility"] == best
+    assert f"confirmed a model with accuracy {best:.1%}" in last.summary()
+    assert (last.save(folder) / "look-2/model/model.json").exists()
+
     with Store.open(storage) as store:  # as an earlier release may have left it
         deleted = tasks.update().filter_by(stage="baseline").values(artifact=None)
         store._database.write(lambda connection: connection.execute(deleted))
     with pytest.raises(fairtune.InputError, match=r"can't be continued.*model of baseline trial"):
-        fairtune.tune(FRAME, **keys | {"baseline_trials": 4, "sweep_trials": 2})
-    assert report("loans", storage=storage).to_json() == third.to_json()
+        fairtune.tune(FRAME, **keys | {"baseline_trials": 4})
+    assert report("loans", storage=storage).to_json() == last.to_json()
 
 
 def test_a_study_that_is_out_of_time_delivers_a_model_and_says_so(keys):

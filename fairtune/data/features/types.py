@@ -111,7 +111,7 @@ def _vocabulary(column: Column, levels: Levels) -> tuple[str, ...]:
     elif twins := [pair for pair in twins_of(levels) if levels.counts[pair[0]] >= FEW]:
         pair = " and ".join(text.shown(levels.names[level]) for level in twins[0])
         column.source.warn(
-            f"In {column.name!r}, {pair} seem to be spellings of one value, and are two categories. "
+            f"In {column.name!r}, {pair} seem to be one value, and are two categories. "
             "`recode` can merge them."
         )
     return tuple(levels.names[level] for level in kept)

@@ -139,6 +139,9 @@ class DatabaseJobStorage:
                 return self.blob(blobs.artifact_key(task.artifact))
         raise self._missing(f"model of {stage} trial {number}")
 
+    def last_result(self) -> Json | None:
+        return self._job.result and dict(self._job.result)
+
     def other(self, name: str) -> JobStorage:
         return DatabaseJobStorage(self._database, named(self._database, name), as_concluded=True)
 

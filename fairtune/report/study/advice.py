@@ -15,6 +15,8 @@ def advice(view: View, *, useless: bool) -> str:
     result, model = view.result, view.selected
     if result.verdict == "confirmed" or view.data.copies or result.chosen_by_user:
         return ""
+    if result.is_withdrawn:
+        return "Run the study under a new name with a larger data.sample_rows."
     if not model:
         return (
             "Check that the features predict the target. For a rare outcome, set "

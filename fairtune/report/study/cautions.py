@@ -12,6 +12,7 @@ from fairtune.report.study.directions import turned
 from fairtune.report.study.view import View
 from fairtune.report.terms import UTILITY_TERMS
 from fairtune.results.cautions import LITTLE_GAIN, Caution
+from fairtune.results.study import EARLIER_LOOK
 
 _NO_OUTCOME = "missing target"
 
@@ -28,7 +29,9 @@ def study_cautions(view: View) -> list[Caution]:
         *rows.copied(data.copies),
         *cautions_in_warnings(view.result),
         *_dropped(view),
+        *_not_streamed(view),
         *_reused(view),
+        *_better_earlier(view),
         *_cut_short(view),
         *_reversed(view),
         *miscalibrated(view.selected.explanation if view.selected else None),
@@ -169,6 +172,37 @@ def _cut_short(view: View) -> Iterator[Caution]:
             "verdict holds for this model, but a longer search may find a better one. Raise "
             "search.timeout to continue it.",
         )
+
+
+def _not_streamed(view: View) -> Iterator[Caution]:
+    result = view.result
+    if result.verdict == "confirmed" and view.data.can_stream and not result.streamed:
+        command = "verify" if result.chosen_by_user else "run"
+        yield Caution(
+            kind="not_streamed",
+            message="The model was tested on a sample. The table's other rows could still withdraw "
+            f"its confirmation: run `fairtune {command}` where the table is, to score them.",
+        )
+
+
+def _better_earlier(view: View) -> Iterator[Caution]:
+    result, utility = view.result, view.utility
+    if not (earlier := result.confirmed_earlier):
+        return
+    found = (
+        f"Before it was continued, this study confirmed a model with {utility.name} "
+        f"{utility.text(earlier.utility)}"
+    )
+    if result.verdict == "confirmed" and view.selected:
+        ours = view.selected.holdout[result.utility] or 0.0
+        if ours > earlier.utility or utility.text(ours) == utility.text(earlier.utility):
+            return
+        found += f", against this one's {utility.text(ours)}"
+    yield Caution(
+        kind="better_earlier",
+        message=f"{found}. That confirmation stands. The output folder that held it keeps it in "
+        f"{EARLIER_LOOK}{earlier.look}.",
+    )
 
 
 def _reused(view: View) -> Iterator[Caution]:

@@ -29,9 +29,8 @@ def why(view: View) -> str:
             "It had passed" if view.has_passed else "It is not confirmed, since that takes a pass"
         )
         return f"{named} It was chosen by hand, after the test. {passed} in the study's own test."
-    is_withdrawn = bool(view.result.streamed and view.result.streamed.withdrawn)
     withdrawn = "Its pass was then withdrawn, as it is outside the limit on the other rows."
-    return sentences(named, _by_the_test(view, selected), withdrawn * is_withdrawn)
+    return sentences(named, _by_the_test(view, selected), withdrawn * view.result.is_withdrawn)
 
 
 def _by_the_test(view: View, selected: SelectedModel) -> str:

@@ -83,6 +83,8 @@ class StudyVerdict(VerdictWriter):
             untested = f"the {self.metric.noun} could not be measured for any model"
         judged = model.tested or self._result.chosen_by_user
         claim = self.coverage.scope + self._claim() if judged else untested
+        if self._result.is_withdrawn:
+            return "the model passed on a sample, but is outside the limit on the whole table."
         if self._data.memorised_start and self.test.verdict == "unconfirmed":
             return "the model starts from a score that seems to have seen these rows."
         if model.beats_constant is False:

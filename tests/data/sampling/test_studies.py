@@ -14,8 +14,6 @@ from fairtune.data.prepare import load_dataset
 from fairtune.data.rest import HELD_OUT, NEW, OUTSIDE, SEEN
 from fairtune.errors import InputError
 from fairtune.spec import study_from_keywords
-from fairtune.tables.reading import table_from_frame
-from fairtune.tables.stream import Stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -44,14 +42,19 @@ def storage(pooled, tmp_path):
     return f"sqlite:///{shutil.copy(pooled[1], tmp_path)}"
 
 
+def kinds(result):
+    return [caution["kind"] for caution in result["cautions"]]
+
+
 def test_whoever_has_the_table_streams_the_rows_that_did_not_train(
     pooled, storage, people, tmp_path
 ):
     study, _, before = pooled
     assert (before.verdict, before.to_json().get("streamed")) == ("confirmed", None)
-    assert "has not been measured on the other rows" in before.summary()
+    assert "not_streamed" in kinds(before)
     result = study.run(storage, workers=1)
     assert (result.verdict, result["holdout_looks"]) == ("confirmed", 1)
+    assert "not_streamed" not in kinds(result)
     assert report(study.name, storage=storage).to_json() == result.to_json()
     split = pd.read_csv(result.save(tmp_path / "out") / "split.csv")
     new = people.drop(split.row[split.part != "holdout"])
@@ -73,15 +76,32 @@ def test_a_submitted_frame_is_streamed_when_its_result_is_fetched(storage, peopl
     assert result["streamed"]["within"]
 
 
-def test_a_miss_on_the_streamed_rows_withdraws_the_confirmation(pooled, storage, people):
-    study = pooled[0]
-    is_new = ~people.index.isin(study.rest.rows.index)
-    poorer = people.assign(income=people.income - (is_new & (people.sex == "F")))
-    stream = Stream.of_table(table_from_frame(poorer, study.rest.stream.options), 6000)
-    result = replace(study, rest=replace(study.rest, stream=stream)).run(storage, workers=1)
+@pytest.fixture
+def poorer(pooled, people):
+    """The table, with another gap outside its sample."""
+    is_new = ~people.index.isin(pooled[0].rest.rows.index)
+    return people.assign(income=people.income - (is_new & (people.sex == "F")))
+
+
+def test_a_table_that_has_changed_outside_its_sample_gets_no_old_verdict(
+    result, storage, people, poorer, tmp_path
+):
+    folder = result.save(tmp_path / "out")
+    assert "also within the limit" in str(fairtune.verify(folder, people))
+    assert "outside the limit on the" in fairtune.verify(folder, poorer).differences[0]
+    for _ in range(2):
+        assert fairtune.tune(people, storage=storage, **KEYS, **QUICK).verdict == "confirmed"
+    with pytest.raises(InputError, match="rows outside its sample have changed"):
+        fairtune.tune(poorer, storage=storage, **KEYS, **QUICK)
+
+
+def test_a_miss_on_the_streamed_rows_withdraws_the_confirmation(pooled, storage, poorer):
+    study, result = pooled[0], fairtune.tune(poorer, storage=storage, **KEYS, **QUICK)
     assert result["streamed"]["withdrawn"]
     assert result.verdict == result.model.verdict == "unconfirmed"
-    assert "outside the limit" in result.summary()
+    assert result.summary().startswith("Not confirmed: the model passed on a sample, but is out")
+    with pytest.raises(InputError, match="can't vouch for another"):
+        fairtune.submit(poorer, storage=storage, **KEYS, **QUICK | {"constrained_trials": 2})
     for one in (one for one in pooled[2].alternatives if one["confirmed"]):
         assert report(study.name, storage=storage, choose=one["id"]).verdict != "confirmed"
 
