@@ -26,7 +26,7 @@ from fairtune.types import Floats
 _AIMS = (0.9, 0.5, 0.25, 0.7, 0.4, 0.6)
 #: A study that is to find its own limit aims at these shares of the baseline's gap.
 _SHARES = (0.5, 0.25, 0.1, 0.8, 0.65, 0.35)
-#: If those all miss, as when the user's loss has another scale, there are at most so many more.
+#: If those miss, as when the user's loss has another scale, there are at most so many more.
 _EXTRA = 4
 #: A step beyond the λ that have been tried is by a factor within these.
 _STEP = (1.5, 30.0)
@@ -75,7 +75,9 @@ class OwnLoop:
         for turn, aim in enumerate([*aims, *aims[1 : 1 + _EXTRA]]):
             near = [share for share in left.values() if 0 < share <= 1.1 * max(aims)]
             if turn >= len(aims) and len(near) >= len(aims) // 2:
-                break
+                if min(near) <= aims[1]:
+                    break
+                aim = min(aims)  # the test has no safe model to start from
             strength = min(max(first if first and not left else self._next(left, aim), least), most)
             if strength not in left:
                 try:
