@@ -33,7 +33,10 @@ def plain_keys(keys: Mapping[str, Any]) -> Json:
         plain["space"] = {name: _written(name, one) for name, one in space.items()}
     if family is None or isinstance(family, str):
         return plain
-    return (keys_of(family) or {"family": offers.offer(family)}) | {
+    data = keys.get("data")
+    given = {**keys, **data} if isinstance(data, Mapping) else keys
+    favourable = given.get("favourable", given.get("data.favourable"))
+    return (keys_of(family, favourable) or {"family": offers.offer(family)}) | {
         key: value for key, value in plain.items() if key != "family"
     }
 
@@ -44,18 +47,21 @@ def with_family(spec: StudySpec, folder: Path = Path()) -> StudySpec:
     if ":" not in name or family_names.is_own(name):
         return spec
     reference = offers.Reference(name, folder)
-    keys = keys_of(reference.imported()) or {"family": offers.offer(reference)}
+    keys = keys_of(reference.imported(), spec.data.favourable)
+    keys = keys or {"family": offers.offer(reference)}
     written = spec.model.model_dump(exclude_defaults=True, exclude={"family"})
     return with_keys(spec, {"model": keys | written})
 
 
-def with_dtypes(spec: StudySpec, dataset: Dataset, frame: pd.DataFrame) -> Dataset:
-    """Note the order and the types of a DataFrame's features, if a user's code is to get them."""
+def with_dtypes(spec: StudySpec, dataset: Dataset, frame: pd.DataFrame | None) -> Dataset:
+    """Note the features' order, and their types in a ``frame``, if a user's code is to get them."""
     if not family_names.is_own(spec.model.family):
         return dataset
     from fairtune.models.own.framing import dtypes_of
 
-    return replace(dataset, schema=replace(dataset.schema, dtypes=dtypes_of(frame, dataset.schema)))
+    in_order = tuple((name, "") for name in dataset.summary.features)
+    dtypes = in_order if frame is None else dtypes_of(frame, dataset.schema)
+    return replace(dataset, schema=replace(dataset.schema, dtypes=dtypes))
 
 
 def rehearsed(spec: StudySpec, dataset: Dataset) -> list[str]:

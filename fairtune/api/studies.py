@@ -80,7 +80,8 @@ class Study:
         spec, written = borrowed.applied_to(spec), borrowed.applied_to(written)
         command = f"fairtune run {shlex.quote(Path(path).name)}"
         read = partial(load_dataset, base=Path(path).parent)
-        return cls.of(spec, read(spec), command, read=read, written=written)._with(borrowed)
+        dataset = with_dtypes(spec, read(spec), None)
+        return cls.of(spec, dataset, command, read=read, written=written)._with(borrowed)
 
     @classmethod
     def from_frame(cls, table: Tabular, storage: str | None = None, /, **keys: Any) -> Study:
@@ -165,7 +166,10 @@ class Study:
         ) as store:
             if self.rest:
                 stream_rest(store, self.name, self.rest, on_event)
-            return Result.fetch(store, self.name)
+            result = Result.fetch(store, self.name)
+        if own_family(self.job):
+            _ = result.model  # it is refused if the user's code has changed since it was trained
+        return result
 
 
 @contextmanager

@@ -22,7 +22,8 @@ from fairtune.types import Bools, Floats, Ints
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
 _MOST_LABELS = 50
-_ANSWERS = {
+#: The ways to write yes and no.
+ANSWERS = {
     spelling: answer[0]
     for answer in (("yes", "y", "true", "1"), ("no", "n", "false", "0"))
     for spelling in answer
@@ -64,8 +65,8 @@ def twins_of(levels: Levels) -> list[tuple[int, int]]:
     seen: dict[str, int] = {}
     twins = []
     keys = levels.keys.to_pylist()
-    if _ANSWERS.keys() >= set(keys):
-        keys = [_ANSWERS[key] for key in keys]
+    if ANSWERS.keys() >= set(keys):
+        keys = [ANSWERS[key] for key in keys]
     for level in np.argsort(-levels.counts, kind="stable").tolist():
         bare = re.sub(r"""^["'`]+|[.,;:!"'`]+$""", "", keys[level])
         bare = re.sub(r"(?<=[^\W\d])[ _.-]+(?=[^\W\d])|(?<=[<>=]) | (?=[<>=])", "", bare)

@@ -24,6 +24,8 @@ from fairtune.types import Json
 #: A schema is written in the earliest format that holds it. Format 2 adds ``first_years``, and 3
 #: special codes, a loss, vectors, text, and a target of which less is better.
 FORMAT = 3
+#: The names of the two sides of a target that has more than two labels.
+POOLED_LABELS = ("favourable", "other")
 #: The fields that are written only where they are not these.
 _DEFAULTS: Json = {"first_years": {}, "special": {}, "pooled": [], "direction": "higher"}
 _DEFAULTS |= {"vectors": {}, "text": [], "encoder": None, "dtypes": []}
@@ -106,7 +108,7 @@ class Schema:
     #: Those of the vectors that ``encoder`` makes from free text.
     text: tuple[str, ...] = ()
     encoder: Encoder | None = None
-    #: For a user's own model: the features in the order of the study's DataFrame, with their types.
+    #: For a user's own model: the features in the table's order, with a DataFrame's types.
     dtypes: tuple[tuple[str, str], ...] = ()
 
     @property

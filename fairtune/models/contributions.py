@@ -11,13 +11,13 @@ from fairtune.types import Floats
 _LEVELS = (np.arange(12) + 0.5) / 12
 
 
-def typical_values(features: Features) -> Features:
-    """Return a few rows that hold evenly spaced quantiles of each column."""
-    numbers = np.zeros((len(_LEVELS), features.numbers.shape[1]), np.float32)
+def typical_values(features: Features, levels: Floats = _LEVELS) -> Features:
+    """Return a few rows that hold quantiles of each column, by default evenly spaced."""
+    numbers = np.zeros((len(levels), features.numbers.shape[1]), np.float32)
     for column, values in enumerate(features.numbers.T):
         if len(known := values[~np.isnan(values)]):
-            numbers[:, column] = np.quantile(known, _LEVELS, method="nearest")
-    return Features(numbers, np.sort(features.codes, axis=0)[(_LEVELS * len(features)).astype(int)])
+            numbers[:, column] = np.quantile(known, levels, method="nearest")
+    return Features(numbers, np.sort(features.codes, axis=0)[(levels * len(features)).astype(int)])
 
 
 def against_typical(

@@ -17,6 +17,9 @@ _MORE = rf"(?:(?: ?, ?| ){_NUMBER})"
 _VECTOR = rf"(?i)^(?:\[ ?{_NUMBER}{_MORE}* ?\]|\({_NUMBER}{_MORE}+\)|\{{{_NUMBER}{_MORE}+\}})$"
 #: Lists within a list, and an array whose middle was left out when it was printed.
 _UNUSABLE = rf"(?i)^\[(?: ?\[+ ?{_NUMBER}{_MORE}| ?{_NUMBER}{_MORE}+,? \.\.\.)"
+#: Without brackets it takes five numbers, and some cell must show that they are no code's digits.
+_BARE = rf"(?i)^{_NUMBER}{_MORE}{{4,}}$"
+_OPENING = r"^(?:[\[({]|-?\d*\.\d+[-+e\d]*[, ]+-?\d*\.\d)"
 #: So many of a column's values show whether it holds vectors.
 _SAMPLE = 200
 #: No more different pairs than this are the names of bands, such as [18, 25].
@@ -24,8 +27,12 @@ _BANDS = 50
 
 
 def _unwrapped(texts: Arrow) -> Arrow:
+    """Return cells without NumPy's names, and with the brackets that they may lack."""
     is_wrapped = np.asarray(pc.match_substring(texts, "np."))
-    return text.rewrite(texts, is_wrapped, lambda some: text.replace(some, _WRAPPED, r"\1"))
+    texts = text.rewrite(texts, is_wrapped, lambda some: text.replace(some, _WRAPPED, r"\1"))
+    return text.rewrite(
+        texts, text.matches(texts, _BARE), lambda some: text.replace(some, "^(.*)$", r"[\1]")
+    )
 
 
 def _split(texts: Arrow) -> Arrow:
@@ -35,7 +42,7 @@ def _split(texts: Arrow) -> Arrow:
 
 def holds_vectors(column: Column) -> bool:
     """Tell whether most of a column's cells are lists of numbers."""
-    if column.is_typed or not text.matches(column.values, r"^[\[({]").any():
+    if column.is_typed or not text.matches(column.values, _OPENING).any():
         return False
     sample = column.values.filter(~column.blank)
     sample = _unwrapped(sample.take(np.arange(0, len(sample), 1 + len(sample) // _SAMPLE)))

@@ -45,7 +45,7 @@ _DATES = "Write a date like 2024-01-31, not as a count of days; `date_order` set
 #: The options that say what cells mean, which hold for every file. The others describe one file.
 _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
-#: In this many rows, categories that are nearly all unseen are no accident.
+#: In this many rows, an empty column is no accident, nor are categories that are nearly all unseen.
 _LONG = 20
 #: The keys of the ways to write no and yes, in turns.
 _ANSWERS = ("0", "1", "false", "true", "no", "yes", "n", "y", "f", "t")
@@ -178,6 +178,8 @@ def _fill_vectors(
     tokens = []
     for name, places in schema.vector_places.items():
         column = columns[name]
+        if len(column) >= _LONG and column.blank.all():
+            column.source.warn(f"{name!r} is empty, so the model scores these rows without it.")
         if schema.encoder and name in schema.text:
             vectors, own = encode_text(schema.encoder, column)
             if schema.encoder.is_tuned:

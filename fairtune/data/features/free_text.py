@@ -35,6 +35,8 @@ def encode_text(encoder: Encoder, column: Column) -> tuple[NDArray[np.float32], 
     from fairtune.data.features.pretrained import load_encoder
 
     loaded, filled = load_encoder(encoder), ~column.blank
+    if filled.any() and not text.matches(column.texts, r"\pL").any():
+        column.source.warn(f"{column.name!r} should hold text, and has no words.")
     tokens = np.full((len(filled), loaded.length), -1, np.int32)
     tokens[filled] = loaded.tokens(column.spellings(filled))
     if (tokens[:, -1] >= 0).any():

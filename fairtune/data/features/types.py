@@ -10,7 +10,7 @@ import numpy as np
 from fairtune import size_limits
 from fairtune.data.features.free_text import FREE_TEXT, is_free_text
 from fairtune.data.labels import Labels, twins_of
-from fairtune.data.schema import Schema, components
+from fairtune.data.schema import POOLED_LABELS, Schema, components
 from fairtune.errors import InputError, suggest
 from fairtune.results.data import by_value
 from fairtune.spec import StudySpec, TableOptions
@@ -255,7 +255,7 @@ def build_schema(
     if spec.task.is_classification:
         favourable, other = train.sides
         is_pair = len(favourable) == len(other) == 1
-        labels = (favourable[0], other[0]) if is_pair else ("favourable", "other")
+        labels = (favourable[0], other[0]) if is_pair else POOLED_LABELS
     return Schema(
         task=spec.task,
         numeric=(*types.numeric, *components(vectors)),

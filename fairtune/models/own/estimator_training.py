@@ -13,11 +13,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from fairtune.data.dataset import Rows
 from fairtune.errors import InputError
 from fairtune.models.own.fitted import Corrections, Fitted, frame_for, margins_of
 from fairtune.models.own.framing import Framing, check_rows_apart
@@ -34,6 +37,7 @@ from fairtune.types import Floats, Ints, Params
 
 _FOLDS = 5
 _REHEARSED_ROWS = 500
+_EARLY_STOPPING = ("early_stopping_rounds", "early_stopping_round", "callbacks")
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,9 @@ class EstimatorTrainer:
                 estimator = self._fit(params, rows[:_REHEARSED_ROWS])
             except InputError:  # it may need more rows than those
                 estimator = self._fit(params, rows)
+        has_scores = any(hasattr(estimator, one) for one in ("predict_proba", "decision_function"))
+        if self._problem.task.is_classification and not has_scores:
+            raise _no_scores(estimator)
         loaded = Fitted(restored(stored(estimator), self._estimator), b"", self._framing)
         features = self._problem.train.features.take(rows[:_REHEARSED_ROWS])
         check_rows_apart(loaded.margins, features, "Let each step learn what it needs in fit.")
@@ -126,28 +133,32 @@ class EstimatorTrainer:
                     f"This study is a regression, and the {name} is no regressor. "
                     "Set data.favourable for a classification, or give a regressor."
                 )
-        elif is_regressor(estimator) or not (
-            hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-        ):
-            raise InputError(
-                f"The {name} gives no scores: it has neither predict_proba nor decision_function. "
-                "Give a classifier that has one of them."
-            )
+        elif is_regressor(estimator):
+            raise _no_scores(estimator)
+        for part in estimator.get_params().values():
+            if isinstance(part, CountVectorizer | HashingVectorizer):
+                raise InputError(
+                    f"An estimator gets no raw text, so its {type(part).__name__} would have no "
+                    "words to read. Take that step out and list the column in data.text, which "
+                    "gives the estimator a vector for each text."
+                )
 
     def _fit(self, params: Params, rows: Ints) -> Any:
         estimator, train = clone(self._estimator), self._problem.train
         own = estimator.get_params()
         seeds = {k: 0 for k, v in own.items() if k.endswith("random_state") and v is None}
-        estimator.set_params(**seeds | self._settings(params))
-        frame, key = (
-            frame_for(estimator, self._framing, train.features.take(rows)),
-            _weight_key(estimator),
-        )
-        weights = (
-            {key: self._problem.train_weights[rows]} if key and self._problem.is_weighted else {}
-        )
+        estimator.set_params(**seeds | self._class_weights(own) | self._settings(params))
+        frame, outcomes = self._table(estimator, train.take(rows))
+        more: Params = {}
+        if self._problem.is_weighted and (key := _weight_key(estimator)):
+            more[key] = self._problem.train_weights[rows]
+        if _stops_early(estimator):
+            validation = self._problem.validation
+            labelled = validation.take(np.flatnonzero(~np.isnan(validation.labels)))
+            more["eval_set"] = [self._table(estimator, labelled)]
+            more |= {"verbose": False} if has_fit_parameter(estimator, "verbose") else {}
         try:
-            estimator.fit(frame, self._framing.outcomes(train.labels[rows]), **weights)
+            estimator.fit(frame, outcomes, **more)
         except Exception as error:
             raise InputError(
                 f"The estimator's fit failed: {str(error).rstrip('.')}. It gets a DataFrame of "
@@ -156,6 +167,22 @@ class EstimatorTrainer:
                 "Put any encoder or imputer that it needs in a pipeline before it."
             ) from error
         return estimator
+
+    def _table(self, estimator: Any, rows: Rows) -> tuple[pd.DataFrame, Any]:
+        """Class 1 is the label that sorts last, so a setting means what it does in a user's fit."""
+        frame = frame_for(estimator, self._framing, rows.features)
+        outcomes = self._framing.outcomes(rows.labels)
+        return frame, 1 - outcomes if self._framing.is_favourable_first else outcomes
+
+    def _class_weights(self, own: Params) -> Params:
+        """Return those that name the table's labels, by the classes that stand for them."""
+        classes = {label: code for code, label in enumerate(sorted(self._framing.classes))}
+        return {
+            key: {classes[label]: weight for label, weight in weights.items()}
+            for key, weights in own.items()
+            if key.endswith("class_weight") and isinstance(weights, dict)
+            if weights.keys() <= classes.keys()
+        }
 
     def _settings(self, params: Params) -> Params:
         """Return those that are the estimator's. A tuple has come through JSON as a list."""
@@ -168,6 +195,20 @@ class EstimatorTrainer:
     @cached_property
     def _trees(self) -> TreeTrainer:
         return TreeTrainer(self._problem)
+
+
+def _no_scores(estimator: Any) -> InputError:
+    return InputError(
+        f"The {type(estimator).__name__} gives no scores: it has neither predict_proba nor "
+        "decision_function. Give a classifier that has one of them."
+    )
+
+
+def _stops_early(estimator: Any) -> bool:
+    """Tell whether it is a booster that watches some other rows. It gets the validation part."""
+    own = estimator.get_params(deep=False)
+    watches = any(own.get(key) for key in _EARLY_STOPPING)
+    return watches and bool(has_fit_parameter(estimator, "eval_set"))
 
 
 def _weight_key(estimator: Any) -> str | None:

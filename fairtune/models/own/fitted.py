@@ -45,7 +45,8 @@ def margins_of(estimator: Any, framing: Framing, features: Features) -> Floats:
             outputs = task.margins(chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
         else:
             outputs = estimator.decision_function(frame)
-        return framing.margins(np.asarray(outputs, float).reshape(len(frame)))
+        sign = -1 if framing.is_favourable_first else 1
+        return framing.margins(sign * np.asarray(outputs, float).reshape(len(frame)))
     except ValueError as error:
         raise InputError(f"The estimator can't score these rows: {error}") from error
 

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fairtune.data.dataset import Features
-from fairtune.data.schema import Schema
+from fairtune.data.schema import POOLED_LABELS, Schema
 from fairtune.errors import InputError
 from fairtune.files import to_json
 from fairtune.models.contributions import against_typical, typical_values
+from fairtune.models.own.varied import varied_rows
 from fairtune.models.problem import Link, Problem
 from fairtune.spec.section import name_key
 from fairtune.types import Floats
@@ -25,6 +30,7 @@ _DAY_ZERO = pd.Timestamp("1899-12-30")
 _LEAST_VALUE = 1e-9
 #: Another device, or half precision, may move a margin by so much.
 _NEAR = 0.02
+_TAILS = np.array([0.005, 0.995])
 
 
 @dataclass(frozen=True)
@@ -35,18 +41,21 @@ class Framing:
     link: Link
     #: The typical values of each number and each category column.
     typical: Features
+    #: (2, numbers) a very low and a very high value of each number.
+    tails: NDArray[np.float32]
     #: The columns that had no blank in training. The model never gets one there.
     full: tuple[str, ...]
 
     @classmethod
     def of(cls, problem: Problem) -> Framing:
         features = problem.train.features
-        plain = cls(problem.schema, problem.link, typical_values(features), ())
+        tails = typical_values(features, _TAILS).numbers
+        plain = cls(problem.schema, problem.link, typical_values(features), tails, ())
         columns = plain._columns(features).items()
         return replace(plain, full=tuple(name for name, own in columns if not pd.isna(own).any()))
 
     def frame(self, features: Features, *, whole_vectors: bool = False) -> pd.DataFrame:
-        """Return the raw columns, in the order and with the types of the study's own DataFrame.
+        """Return the raw columns, in the order and with the types of the study's own table.
 
         A vector is a column for each component, or with ``whole_vectors`` one column of arrays.
         """
@@ -59,9 +68,11 @@ class Framing:
         for name, places in self.schema.vector_places.items() if whole_vectors else ():
             parts = [columns.pop(part) for part in self.schema.numeric[places]]
             columns[name] = pd.Series(list(np.column_stack(parts).astype(np.float32)))
-        names = [name for name in kinds | columns if name in columns]
+        split = {} if whole_vectors else self.schema.vector_places
+        ordered = (self.schema.numeric[split[name]] if name in split else [name] for name in kinds)
+        names = [name for name in dict.fromkeys(chain(*ordered, columns)) if name in columns]
         return pd.DataFrame(
-            {name: self._typed(name, columns[name], kinds.get(name)) for name in names}
+            {name: self._typed(name, columns[name], kinds.get(name) or None) for name in names}
         )
 
     def _columns(self, features: Features) -> dict[str, Any]:
@@ -94,9 +105,20 @@ class Framing:
         return values.astype(kind) if kind in ("int", "bool") and name in self.full else values
 
     def outcomes(self, labels: Floats) -> Any:
-        """Return labels as a user's code gets them: 1 for favourable, or in their own units."""
+        """Return labels as 1 for favourable and 0, or in their own units."""
         task = self.schema.task
         return labels.astype(np.int64) if task.is_classification else labels * task.sign
+
+    @property
+    def classes(self) -> list[Any]:
+        """The favourable label and the other, as the table has them, if it has just two."""
+        labels = self.schema.labels
+        return list(_spelt(pd.Index(labels), None)) if labels and labels != POOLED_LABELS else []
+
+    @property
+    def is_favourable_first(self) -> bool:
+        """Whether scikit-learn would make the favourable label class 0, as it sorts them."""
+        return bool(self.classes and self.classes[0] < self.classes[1])
 
     def margins(self, outputs: Floats) -> Floats:
         """Return the margins for a model's logits, or for its values in the target's own units."""
@@ -115,27 +137,37 @@ class Framing:
         )
 
     def files(self, margins: Callable[[Features], Floats]) -> dict[str, bytes]:
-        """The model's ``margins`` of the typical rows are kept, for ``check_unchanged``."""
+        """The model's ``margins`` of some made-up rows are kept, for ``check_unchanged``."""
         content = {
             "link": [self.link.centre, self.link.scale],
             "numbers": self.typical.numbers,
             "codes": self.typical.codes,
+            "tails": self.tails,
             "full": self.full,
             "margins": np.nan_to_num(margins(self.typical)),
         }
+        with suppress(Exception):  # a user's code may refuse values that no real row combines
+            content["varied"] = np.nan_to_num(margins(self._varied))
         return {_FILE: to_json(content, indent=None).encode()}
 
     def check_unchanged(
         self, files: Mapping[str, bytes], margins: Callable[[Features], Floats]
     ) -> None:
         """Refuse a loaded model that the user's code now makes score otherwise than when saved."""
-        saved = json.loads(files[_FILE]).get("margins")
-        if saved and not np.allclose(np.nan_to_num(margins(self.typical)), saved, _NEAR, _NEAR):
-            raise InputError(
-                "With the code that it was given, this model scores otherwise than in its study, "
-                "so its verdict would not hold. Give the study's own functions, with the same "
-                "values of whatever they use, or run the study again under a new name."
-            )
+        saved = json.loads(files[_FILE])
+        for key, rows in (("margins", self.typical), ("varied", self._varied)):
+            if key in saved and not np.allclose(
+                np.nan_to_num(margins(rows)), saved[key], _NEAR, _NEAR
+            ):
+                raise InputError(
+                    "With the code that it was given, this model scores otherwise than in its "
+                    "study, so its verdict would not hold. Give the study's own functions, with "
+                    "the same values of whatever they use, or run the study again under a new name."
+                )
+
+    @cached_property
+    def _varied(self) -> Features:
+        return varied_rows(self.schema, np.concatenate([self.typical.numbers, self.tails]))
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], schema: Schema) -> Framing:
@@ -143,7 +175,8 @@ class Framing:
         typical = Features(
             np.array(content["numbers"], np.float32), np.array(content["codes"], np.int32)
         )
-        return cls(schema, Link(schema.task, *content["link"]), typical, tuple(content["full"]))
+        link, tails = Link(schema.task, *content["link"]), np.array(content["tails"], np.float32)
+        return cls(schema, link, typical, tails, tuple(content["full"]))
 
 
 def _spelt(categories: pd.Index, kind: str | None) -> pd.Index:

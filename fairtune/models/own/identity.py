@@ -1,16 +1,21 @@
 """A short hash of a user's model, by which a study, its workers and its reruns agree on it."""
 
+import ast
 import dataclasses
 import hashlib
 import inspect
 import re
+import sys
 from collections.abc import Mapping
 from functools import partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
 
 _PLAIN = (bool, int, float, str, tuple)
+#: Their classes are known by name, so that workers may have other versions of them.
+_LIBRARIES = ("sklearn", "xgboost", "lightgbm")
 
 
 def digest(model: object) -> str:
@@ -23,7 +28,9 @@ def _described(value: Any) -> Any:
         methods = [one for one in vars(value).values() if inspect.isfunction(one)]
         return value.__qualname__, _described(methods)
     if hasattr(value, "get_params"):
-        return type(value).__qualname__, _described(value.get_params(deep=False))
+        is_library = type(value).__module__.partition(".")[0] in _LIBRARIES
+        kind = type(value).__qualname__ if is_library else _described(type(value))
+        return kind, _described(value.get_params(deep=False))
     if dataclasses.is_dataclass(value):
         return type(value).__qualname__, _described(vars(value))
     if isinstance(value, Mapping):
@@ -37,7 +44,9 @@ def _described(value: Any) -> Any:
     if inspect.isfunction(value):
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
         settings = [one for one in (*enclosed, value.__defaults__) if isinstance(one, _PLAIN)]
-        return sorted(map(str, map(_source, _reached(value, set())))), _described(settings)
+        reached = _reached(value, set())
+        used = {name for one in reached for name in _names(one.__code__)}
+        return sorted(map(str, map(_source, reached))), _globals(value, used), _described(settings)
     if isinstance(value, np.ndarray):
         return value.tolist()
     held = getattr(value, "__dict__", {}) if " object at 0x" in repr(value) else {}
@@ -49,7 +58,7 @@ def _reached(function: Any, found: set[Any]) -> set[Any]:
     """Add a function, and the functions and methods of its own module that it leads to."""
     found.add(function)
     enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
-    for used in (*map(function.__globals__.get, function.__code__.co_names), *enclosed):
+    for used in (*map(function.__globals__.get, _names(function.__code__)), *enclosed):
         for one in vars(used).values() if isinstance(used, type) else [used]:
             if (
                 inspect.isfunction(one)
@@ -57,6 +66,32 @@ def _reached(function: Any, found: set[Any]) -> set[Any]:
                 and one.__module__ == function.__module__
             ):
                 _reached(one, found)
+    return found
+
+
+def _names(code: CodeType) -> set[str]:
+    """Return the names that some code uses, in its comprehensions and inner functions too."""
+    inner = (_names(one) for one in code.co_consts if isinstance(one, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _globals(function: Any, used: set[str]) -> list[str]:
+    """Return the statements of a function's module that set the ``used`` names, and so on.
+
+    Their values may differ between workers, as a device's does. A notebook has only the values.
+    """
+    try:
+        module = ast.parse(inspect.getsource(sys.modules[function.__module__]))
+    except (KeyError, OSError, TypeError):
+        values = ((name, function.__globals__.get(name)) for name in sorted(used))
+        return [f"{name} = {value!r}" for name, value in values if isinstance(value, _PLAIN)]
+    found = []
+    for statement in reversed(module.body):
+        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            names = [one for one in ast.walk(statement) if isinstance(one, ast.Name)]
+            if any(one.id in used and isinstance(one.ctx, ast.Store) for one in names):
+                used = used | {one.id for one in names}
+                found.append(ast.unparse(statement))
     return found
 
 

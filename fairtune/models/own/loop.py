@@ -99,11 +99,9 @@ class LoopTrainer:
             )
         source: Any = _Lowest()
         trial, reached = OwnTrial({}, source), list[Tensor]()
-        last: list[tuple[Tensor, Ints]] = []
 
         def penalty(margins: Tensor, rows: Any) -> Tensor:
             if reached:
-                last.append((margins, self._places(margins, rows)))
                 raise _Enough
             trial.source, zero = None, self._penalty(None, margins, rows)
             if zero.requires_grad:
@@ -129,8 +127,7 @@ class LoopTrainer:
                 scorer = self._as_saved(module, trial.values)
                 rows = self._problem.train.features.take(slice(0, _COMPARED_ROWS))
                 check_rows_apart(scorer.margins, rows, _IN_BUFFERS)
-                if last and len(last[0][1]):
-                    self._check_one_scale(scorer, *last[0])
+            self._check_one_scale(trial.values)
         except FairtuneError:
             raise
         except Exception as error:
@@ -139,14 +136,32 @@ class LoopTrainer:
                 f"the columns {text.listing(self._problem.schema.columns, 30)}."
             ) from error
 
-    def _check_one_scale(self, scorer: ModuleScorer, outputs: Tensor, places: Ints) -> None:
-        """Refuse a sigmoid or an exponential that only the loop, or only ``margins``, applies."""
+    def _check_one_scale(self, params: Params) -> None:
+        """Refuse a sigmoid, an exponential or a threshold that only the loop or ``margins`` has."""
+        batches: list[tuple[Tensor, Ints]] = []
+
+        def first(margins: Tensor, rows: Any) -> Tensor:
+            batches.append((margins, self._places(margins, rows)))
+            raise _Enough
+
+        trial = OwnTrial(params)
+        with _seeded(0), suppress(_Enough):
+            module = built(self._functions, trial).eval()
+            # Dropout and a batch's statistics would hide the link between the two.
+            vars(module)["train"] = lambda mode=True: module
+            self._run(module, trial, first)
+        if not batches:  # the loop calls the penalty only in training mode
+            return
+        outputs, places = batches[0]
         given = outputs.detach().double().cpu().numpy()
-        own = scorer.outputs(self._problem.train.features.take(self._labelled[places]))
+        rows = self._problem.train.features.take(self._labelled[places])
+        own = ModuleScorer(self._functions, module, self._framing).outputs(rows)
+        if np.allclose(given, own, atol=1e-4):
+            return
         with np.errstate(over="ignore"):
             linked = [
                 np.allclose(link(one), other, atol=1e-4)
-                for link in (expit, np.exp)
+                for link in (expit, np.exp, lambda values: values > 0)
                 for one, other in ((given, own), (own, given))
             ]
         if any(linked):

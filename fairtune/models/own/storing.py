@@ -1,6 +1,7 @@
 """Estimators as bytes, through skops. Stored data can't make this import or trust anything."""
 
 import sys
+from types import FunctionType
 from typing import Any
 
 import skops.io
@@ -15,6 +16,8 @@ _PLAIN = {
     "numpy.dtype",
     "sklearn.utils.validation.check_array",
 }
+#: The functions of these packages only compute, as a search's `scoring` does.
+_SCORING = ("sklearn.metrics.", "sklearn.feature_selection.")
 
 
 def stored(estimator: Any) -> bytes:
@@ -29,8 +32,8 @@ def stored(estimator: Any) -> bytes:
 def restored(content: bytes, given: Any = None) -> Any:
     """Return a stored estimator. ``given`` is the user's own, which vouches for its parts.
 
-    Beyond what skops trusts, the file may name only what ``given`` holds, and classes that are
-    already loaded from scikit-learn or from the packages of those parts.
+    Beyond what skops trusts, the file may name only what ``given`` holds, and what is already
+    loaded: scikit-learn's scoring functions, and its classes or those of its parts' packages.
     """
     vouched = set() if given is None else set(skops.io.get_untrusted_types(data=stored(given)))
     for name in vouched:
@@ -41,7 +44,7 @@ def restored(content: bytes, given: Any = None) -> Any:
             )
     packages = {"sklearn", *(name.partition(".")[0] for name in vouched if _is_estimator(name))}
     named = skops.io.get_untrusted_types(data=content)
-    others = [n for n in named if n not in _PLAIN | vouched and not _is_class_of(n, packages)]
+    others = [n for n in named if n not in _PLAIN | vouched and not _is_part_of(n, packages)]
     if others and given is None:
         raise InputError(
             f"This model needs code from outside scikit-learn ({', '.join(others)}), which "
@@ -66,6 +69,7 @@ def _is_estimator(name: str) -> bool:
     return hasattr(_loaded(name), "get_params")
 
 
-def _is_class_of(name: str, packages: set[str]) -> bool:
-    found = _loaded(name)
+def _is_part_of(name: str, packages: set[str]) -> bool:
+    if isinstance(found := _loaded(name), FunctionType):
+        return found.__module__.startswith(_SCORING)
     return isinstance(found, type) and found.__module__.partition(".")[0] in packages

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from fairtune.data.labels import ANSWERS
 from fairtune.models.xgboost import XGBoost
 from fairtune.types import Json
 
@@ -22,12 +23,20 @@ _IGNORED = {
 _RENAMED = {"gamma": "min_split_loss", "monotone_constraints": "monotone"}
 
 
-def keys_of(estimator: Any) -> Json | None:
-    """Return the keys of ``[model]`` for its parameters, or None if some have no key."""
+def keys_of(estimator: Any, favourable: object = None) -> Json | None:
+    """Return the keys of ``[model]`` for its parameters, or None if some have no key.
+
+    Its constraints are on class 1 and ours on the ``favourable`` label, which may be class 0.
+    """
     kind = type(estimator)
     if kind.__module__ != "xgboost.sklearn" or kind.__name__ not in _OBJECTIVES:
         return None
-    usual = {"objective": _OBJECTIVES[kind.__name__], "booster": "gbtree", "tree_method": "hist"}
+    usual: Json = {
+        "objective": _OBJECTIVES[kind.__name__],
+        "booster": "gbtree",
+        "tree_method": "hist",
+    }
+    usual |= {"scale_pos_weight": 1}
     given = {
         _RENAMED.get(key, key): value
         for key, value in estimator.get_params().items()
@@ -35,6 +44,9 @@ def keys_of(estimator: Any) -> Json | None:
     }
     if not math.isnan(given.pop("missing")) or not isinstance(given.get("monotone", {}), dict):
         return None
+    labels = favourable if isinstance(favourable, list | tuple) else [favourable]
+    if "monotone" in given and all(ANSWERS.get(_key(one)) == "no" for one in labels):
+        given["monotone"] = {name: -sign for name, sign in given["monotone"].items()}
     if estimator.early_stopping_rounds:
         given.pop("n_estimators", None)
     return (
@@ -42,3 +54,7 @@ def keys_of(estimator: Any) -> Json | None:
         if given.keys() <= {"monotone", *XGBoost().space(100)}
         else None
     )
+
+
+def _key(label: object) -> str:
+    return str(label).strip().lower().removesuffix(".0")

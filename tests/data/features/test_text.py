@@ -77,6 +77,12 @@ def test_vectors_are_those_of_the_encoder_s_own_recipe():
     assert np.isnan(found[2:]).all()
 
 
+def test_numbers_in_place_of_text_are_not_scored_in_silence():
+    schema = read(people(100), text="notes").schema
+    _, notes = encode_frame(schema, pd.DataFrame({"notes": [1, 2], "years": 0}))
+    assert "'notes' should hold text" in notes.warnings()[0]
+
+
 def test_each_distinct_text_is_encoded_once():
     schema, seen = read(people(100), text="notes").schema, []
     model = pretrained.load_encoder(schema.encoder).model

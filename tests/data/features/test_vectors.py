@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import fairtune
 from fairtune import InputError
 from fairtune.data.checks.leaks import leak_refusal
+from fairtune.data.features.encoding import encode_frame
 from fairtune.data.prepare import dataset_from_frame, load_dataset
 from fairtune.data.refining import refined
 from fairtune.models.problem import Problem
@@ -99,6 +100,20 @@ def test_a_cell_that_does_not_fit_is_refused_unless_the_column_is_dropped(cell, 
     with pytest.raises(InputError, match=message.replace("most rows have", "(most|the).*")):
         read(frame)
     assert not read(frame, drop=["profile"]).schema.vectors
+
+
+@pytest.mark.parametrize("between", [",", " ", ", "])
+def test_decimals_need_no_brackets_but_codes_stay_categories(between):
+    frame = people(200).assign(code=[between.join("12345"), between.join("54321")] * 100)
+    bare = frame.assign(profile=[between.join(map(str, one)) for one in frame["profile"]])
+    ours, theirs = read(bare), read(frame)
+    assert np.array_equal(ours.train.features.numbers, theirs.train.features.numbers)
+    assert ours.summary.features["code"] == "categorical"
+
+
+def test_an_empty_column_of_vectors_is_not_scored_in_silence():
+    _, notes = encode_frame(read(people(200)).schema, people(50).assign(profile=None))
+    assert "'profile' is empty" in notes.warnings()[0]
 
 
 def test_bands_in_brackets_stay_categories():

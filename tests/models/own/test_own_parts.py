@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from importlib import invalidate_caches
 
 import numpy as np
 import pandas as pd
@@ -7,9 +8,13 @@ import pytest
 import skops.io
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -18,13 +23,19 @@ from torch import nn
 from xgboost import XGBClassifier
 
 from fairtune import InputError, Model, TorchFamily, TorchModel, load
-from fairtune.api.studies import Study
+from fairtune.api.families import plain_keys
+from fairtune.api.studies import Study, storage_or_scratch
+from fairtune.family_names import digest_in
 from fairtune.models.own import offers
+from fairtune.models.own.framing import Framing
 from fairtune.models.own.storing import restored, stored
 from fairtune.models.xgboost.estimators import keys_of
+from fairtune.pool.store import Store
+from fairtune.spec import study_from_keywords, to_toml
 from fairtune.training import search_space
 from fairtune.training.batch_penalty import WindowPenalty
 from fairtune.training.penalty import penalty_of
+from fairtune.training.stored_dataset import StoredDataset
 from tests.support.own_models import Line, build, fit, looped, margins, pipeline
 from tests.support.studies import LENDING, Bench, run_study, table
 
@@ -43,6 +54,11 @@ def remembering(module, trial, frame, y, penalty):
     fit(module, trial, frame, y, penalty)
 
 
+class Dropping(Line):
+    def forward(self, numbers):
+        return nn.functional.dropout(super().forward(numbers), training=self.training)
+
+
 LINE, LAYER = Line(), nn.LazyLinear(1)
 REFUSED = {
     "may have seen the holdout": pipeline(
@@ -51,6 +67,15 @@ REFUSED = {
     "the same module": replace(looped, build=lambda trial: LINE),
     "or layer each time": TorchFamily(lambda params, inputs: nn.Sequential(LAYER)),
     "different scales": replace(looped, margins=lambda *a: margins(*a).sigmoid()),
+    "different scales. Give both": TorchModel(
+        lambda trial: Dropping(),
+        fit,
+        lambda *a: margins(*a).sigmoid(),
+    ),
+    "on different scales": replace(looped, margins=lambda *a: margins(*a) > 0),
+    "no raw text": make_pipeline(
+        make_column_transformer((TfidfVectorizer(), "purpose")), pipeline()
+    ),
     "no scores": pipeline(OutputCodeClassifier(LogisticRegression())),
     "LinearRegression gives no scores": LinearRegression(),
     "encoder or imputer": LogisticRegression(),
@@ -124,7 +149,7 @@ def test_a_loop_must_take_the_weights_and_gets_each_row_s_own(key):
         fit(module, trial, given, y, penalty)
 
     Study.from_frame(frame, **keys, family=TorchModel(build, weighted, margins))
-    years, y, weights = seen
+    years, y, weights = seen[:3]
     assert weights == pytest.approx(years / years.mean(), rel=0.05)  # the split weighs too
     counts = y * years if key == "exposure" else y
     assert counts == pytest.approx(counts.round(), abs=1e-4)
@@ -220,17 +245,96 @@ def test_a_changed_class_has_another_name():
     assert offers.offer(TorchFamily(Net)) != before
 
 
-def shifted(rows):
-    return rows + SHIFT
+def filled(rows):
+    changed = rows.assign(income=rows["income"].fillna(FILL).clip(upper=CAP))
+    return changed[["income"]].assign(rare=(rows["purpose"] == RARE) * 1.0) / [1e4, 1]
 
 
-SHIFT = 0
+FILL, CAP, RARE = 0, 1e9, "boat"
 
 
 def test_an_estimator_whose_function_has_changed_is_not_loaded(tmp_path, monkeypatch):
-    own = pipeline(make_pipeline(FunctionTransformer(shifted), LogisticRegression()))
-    folder = Model(Bench(table(1000), family=offers.offer(own)).train()).save(tmp_path / "model")
+    frame, own = table(1000), make_pipeline(FunctionTransformer(filled), LogisticRegression())
+    frame.loc[::9, "income"], frame.loc[::40, ["purpose", "approved"]] = np.nan, ["boat", "yes"]
+    folder = Model(Bench(frame, family=offers.offer(own)).train()).save(tmp_path / "model")
     assert load(folder, family=own).features
-    monkeypatch.setitem(globals(), "SHIFT", 1)
-    with pytest.raises(InputError, match="scores otherwise than in its study"):
-        load(folder, family=own)
+    for change in ("FILL", 50_000), ("CAP", frame["income"].quantile(0.97)), ("RARE", "yacht"):
+        with monkeypatch.context() as patch:
+            patch.setitem(globals(), *change)
+            with pytest.raises(InputError, match="scores otherwise than in its study"):
+                load(folder, family=own)
+
+
+def test_a_name_follows_the_source_of_constants_and_of_own_steps(tmp_path):
+    source = """
+import random
+from sklearn.base import BaseEstimator
+BASE, UNUSED, DEVICE = 3, 1, random.random()
+CAP = 2 * BASE
+OTHER = 5
+class Mine(BaseEstimator):
+    def fit(self, X, y):
+        return [min(one, CAP) for one in X], DEVICE
+mine = Mine()
+"""
+    names = []
+    for place, change in enumerate([("", ""), ("= 5", "= 6"), ("= 3", "= 4"), ("min(", "max(")]):
+        (tmp_path / f"changed{place}.py").write_text(source.replace(*change))
+        invalidate_caches()
+        names.append(digest_in(offers.offer(offers.Reference(f"changed{place}:mine", tmp_path))))
+    assert names[0] == names[1]
+    assert len(set(names)) == 3
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        HistGradientBoostingClassifier(max_iter=20, monotonic_cst={"late_payments": 1}),
+        LogisticRegression(class_weight={"refused": 5, "granted": 1}, solver="newton-cholesky"),
+    ],
+    ids=["monotone", "class_weight"],
+)
+def test_a_setting_means_what_it_does_in_the_user_s_own_fit(own):
+    frame = table(1000)[["late_payments", "age", "sex", "approved"]].dropna()
+    frame["approved"] = np.where(frame["approved"] == "yes", "granted", "refused")
+    bench, rows = Bench(frame, family=offers.offer(own), favourable="granted"), frame.iloc[:, :2]
+    train = bench.data.positions["train"]
+    expected = clone(own).fit(rows.iloc[train], frame["approved"].iloc[train]).predict_proba(rows)
+    assert Model(bench.train()).scores(frame) == pytest.approx(expected[:, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize(("favourable", "sign"), [(0, -1), ([False], -1), (1, 1), ("good", 1)])
+def test_xgboost_s_constraints_are_on_class_1(favourable, sign):
+    own = XGBClassifier(monotone_constraints={"debt": 1})
+    assert plain_keys({"family": own, "favourable": favourable})["monotone"] == {"debt": sign}
+
+
+def test_a_file_s_columns_keep_their_order(tmp_path):
+    frame = table(1000)[["purpose", "age", "sector", "income", "sex", "approved"]]
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    spec = study_from_keywords(
+        **LENDING, path="rows.csv", family="tests.support.own_models:logistic"
+    )
+    (tmp_path / "study.toml").write_text(to_toml(spec))
+    with storage_or_scratch(None) as url, Store.open(url) as store:
+        store.submit(Study.from_file(tmp_path / "study.toml").job)
+        problem = StoredDataset(store.job_storage(spec.name)).problem
+    assert list(Framing.of(problem).frame(problem.train.features)) == list(frame)[:4]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, scoring="roc_auc", cv=2),
+        make_pipeline(SelectKBest(k=1), StackingClassifier([("a", LogisticRegression())], cv=2)),
+        XGBClassifier(n_estimators=9, early_stopping_rounds=2, scale_pos_weight=2),
+    ],
+    ids=["scoring", "stacking", "early stopping"],
+)
+def test_ordinary_estimators_are_taken_and_load_again(own, tmp_path):
+    frame = table(1000)[["late_payments", "age", "sex", "approved"]].dropna()
+    Study.from_frame(frame, **LENDING, family=own)
+    model = Model(Bench(frame, family=offers.offer(own)).train())
+    family = own if isinstance(own, XGBClassifier) else None
+    loaded = load(model.save(tmp_path / "model"), family=family)
+    assert loaded.scores(frame) == pytest.approx(model.scores(frame))
