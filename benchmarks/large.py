@@ -29,7 +29,7 @@ sensitive = ["sex", "race"]
 drop = ["score"]
 [fairness]
 metric = "dp_gap"
-limit = 0.09
+limit = 0.05
 """
 TRIALS = "[search]\nbaseline_trials = 1\nsweep_trials = {0}\nconstrained_trials = 1\n"
 COMMANDS = {

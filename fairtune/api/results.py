@@ -96,11 +96,10 @@ class Result(Summarised):
         """The delivered model, under every verdict; ``None`` if every trial collapsed."""
         from fairtune.api.model import Model
 
-        return (
-            Model(SavedModel.from_files(self._model_files, self._family))
-            if self._model_files
-            else None
-        )
+        return Model(saved) if (saved := self._load()) else None
+
+    def _load(self) -> SavedModel | None:
+        return SavedModel.from_files(self._model_files, self._family) if self._model_files else None
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
         """Write the output folder, and return its path.

@@ -1,5 +1,6 @@
 """Adding to a finished study what the rest of its large table shows."""
 
+import time
 from collections.abc import Callable
 
 from fairtune.data.rest import Rest
@@ -12,6 +13,19 @@ from fairtune.results.study import StudyResult
 from fairtune.study.result import MODEL
 from fairtune.study.streamed import awaits_streaming, has_same_rest, with_streamed
 from fairtune.study.summaries import summaries_of
+
+#: Seconds between two lines of progress.
+_PAUSE = 30.0
+
+
+class _Progress:
+    def __init__(self, name: str, on_event: Callable[[str], None]) -> None:
+        self._name, self._on_event, self._told = name, on_event, time.monotonic()
+
+    def __call__(self, rows: int) -> None:
+        if time.monotonic() - self._told > _PAUSE:
+            self._on_event(f"{self._name}: {rows:,} rows scored.")
+            self._told = time.monotonic()
 
 
 def stream_rest(store: Store, name: str, rest: Rest, on_event: Callable[[str], None]) -> None:
@@ -36,7 +50,7 @@ def stream_rest(store: Store, name: str, rest: Rest, on_event: Callable[[str], N
                 "have changed). Give this study another name."
             )
         return
-    result, files = with_streamed(storage, result, model, rest)
+    result, files = with_streamed(storage, result, model, rest, _Progress(name, on_event))
     blobs = {MODEL: zipped(files)} if files else {}
     amended = Conclusion(result.to_json(), result.verdict, blobs, summaries=summaries_of(result))
     store.amend(name, before, amended)

@@ -168,7 +168,7 @@ class Study:
                 stream_rest(store, self.name, self.rest, on_event)
             result = Result.fetch(store, self.name)
         if own_family(self.job):
-            _ = result.model  # it is refused if the user's code has changed since it was trained
+            result._load()  # which refuses a model whose code has changed since it was trained
         return result
 
 

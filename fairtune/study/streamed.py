@@ -4,6 +4,7 @@ The test is made on the sample's holdout, which any worker has. Whoever has the 
 the rest. That can withdraw a confirmation and never give one, so the test keeps its confidence.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +30,9 @@ from fairtune.study.looks import as_concluded
 from fairtune.tables.table import Table
 from fairtune.types import Floats, Ints
 
+#: It is told now and then how many rows have been scored.
+OnRows = Callable[[int], None]
+
 
 def awaits_streaming(result: StudyResult) -> bool:
     """Tell whether a study has a model and a rest of its table, and the two have not yet met."""
@@ -37,10 +41,10 @@ def awaits_streaming(result: StudyResult) -> bool:
 
 
 def with_streamed(
-    storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest
+    storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest, on_rows: OnRows
 ) -> tuple[StudyResult, dict[str, bytes] | None]:
     """Return the result with what the rest shows, and the model's files if its verdict changes."""
-    streamed = stream_holdout(as_concluded(storage, result).spec, model, rest)
+    streamed = stream_holdout(as_concluded(storage, result).spec, model, rest, on_rows)
     streamed = streamed.model_copy(
         update={"withdrawn": result.verdict == "confirmed" and not streamed.within}
     )
@@ -60,7 +64,9 @@ def has_same_rest(storage: JobStorage, result: StudyResult, model: SavedModel, r
     return np.allclose(was, now, rtol=1e-9, atol=1e-6, equal_nan=True)
 
 
-def stream_holdout(spec: StudySpec, model: SavedModel, rest: Rest) -> StreamedHoldout:
+def stream_holdout(
+    spec: StudySpec, model: SavedModel, rest: Rest, on_rows: OnRows = lambda rows: None
+) -> StreamedHoldout:
     """Score every row that the model has not seen, and measure it on them."""
     schema, noted = model.schema, [Notes()]
 
@@ -68,6 +74,7 @@ def stream_holdout(spec: StudySpec, model: SavedModel, rest: Rest) -> StreamedHo
         return encode_columns(schema, table, {name: table.column(name) for name in schema.columns})
 
     def side_and_decision(block: Table, start: int) -> Ints:
+        on_rows(start)
         features, notes = encoded(block)
         noted[0] += notes
         return 2 * rest.sides(block, start) + model.selected(features, model.scores(features))
