@@ -78,7 +78,7 @@ def test_a_table_is_sampled_by_default_past_twice_the_sample(folder, monkeypatch
     ("column", "cell", "keys", "message"),
     [
         ("debt", "lots", {}, "column 'debt' has 'lots', which is not a number"),
-        ("sex", "F.", {}, "column 'sex' has 'F.', which differs"),
+        ("sex", "F.", {}, "column 'sex' has 'F.', which seems"),
         ("w", "-1", {"weight": "w", "drop": ["score", "offer"]}, "column 'w' has '-1'"),
     ],
 )
