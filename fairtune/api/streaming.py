@@ -11,7 +11,7 @@ from fairtune.models.saved import SavedModel, unzipped, zipped
 from fairtune.pool.store import Store
 from fairtune.results.study import StudyResult
 from fairtune.study.result import MODEL
-from fairtune.study.streamed import awaits_streaming, has_same_rest, with_streamed
+from fairtune.study.streamed import has_same_rest, with_streamed
 from fairtune.study.summaries import summaries_of
 
 #: Seconds between two lines of progress.
@@ -36,7 +36,7 @@ def stream_rest(store: Store, name: str, rest: Rest, on_event: Callable[[str], N
     """
     result = StudyResult.from_json(before := store.result(name))
     is_same = rest.checksums and rest.checksums == tuple(one.sha256 for one in result.data.files)
-    if not result.selected or not (awaits_streaming(result) or (result.streamed and not is_same)):
+    if not result.selected or not (result.awaits_streaming or (result.streamed and not is_same)):
         return
     on_event(f"{name}: scoring the {result.data.rows:,} rows of the whole table.")
     storage = store.job_storage(name)

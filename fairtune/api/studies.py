@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shlex
 import warnings
@@ -50,6 +51,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fairtune.tables.frames import Tabular
+
+_log = logging.getLogger(__name__)
 
 Progress = Callable[[JobStatus], None]
 
@@ -188,6 +191,13 @@ def finished(
     size = sum(map(len, job.blobs.values()))
     with Store.open(storage) as store:
         store.submit(job)
+        stages = store.job_status(job.name).stages.values()
+        if own_family(job) and any(stage.finished for stage in stages):
+            _log.warning(
+                "The storage already holds %r, and its trials are not trained again. If your code "
+                "now has other arguments or settings, give the study a new name.",
+                job.name,
+            )
         finish(
             store,
             job.name,

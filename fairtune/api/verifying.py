@@ -29,7 +29,7 @@ from fairtune.report.study.trials_csv import trials_csv
 from fairtune.report.study.view import View
 from fairtune.results.study import StudyResult
 from fairtune.spec import StudySpec, load_study, parse_study
-from fairtune.study.streamed import awaits_streaming, stream_holdout
+from fairtune.study.streamed import stream_holdout
 from fairtune.study.verification import as_stored, mismatches, recomputed
 from fairtune.tables import text
 from fairtune.tables.formats.parts import is_glob
@@ -151,7 +151,7 @@ def _broken_elsewhere(
 ) -> Iterator[str]:
     """Score the rest of a large table, if a confirmed result has not yet met it."""
     rest = (dataset.as_read or dataset).rest
-    if not (rest and result.verdict == "confirmed" and awaits_streaming(result)):
+    if not (rest and result.verdict == "confirmed" and result.awaits_streaming):
         return
     if not (found := stream_holdout(spec, model, rest)).within:
         yield (
@@ -373,7 +373,7 @@ def _checked(result: StudyResult) -> Iterator[str]:
         yield "Today's model has the stated figures."
     if result.streamed:
         yield "The model has the stated figures on all the other rows that it had not seen."
-    elif result.verdict == "confirmed" and awaits_streaming(result):
+    elif result.verdict == "confirmed" and result.awaits_streaming:
         yield "The model is also within the limit on all the other rows that it had not seen."
     yield "report.html, trials.csv and the cautions are what result.json gives."
 

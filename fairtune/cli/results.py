@@ -17,8 +17,6 @@ commands = typer.Typer()
 
 def deliver(result: Result, out: Path | None, as_json: bool, *, strict: bool) -> None:
     """Write the output folder, say what was found, and exit with the verdict's status."""
-    from fairtune.results.study import EARLIER_LOOK
-
     folder = result.save(out)
     if as_json:
         common.say_json(result.to_json())
@@ -28,8 +26,6 @@ def deliver(result: Result, out: Path | None, as_json: bool, *, strict: bool) ->
             f"\n{result.summary()}\n\nReport: {folder / 'report.html'}{model}\n"
             f"Also in {folder}: result.json, trials.csv and split.csv"
         )
-        for earlier in sorted(folder.glob(f"{EARLIER_LOOK}*/result.json")):
-            common.say(f"An earlier result, with its model: {earlier.parent}")
     common.exit_for(result.verdict, len(result.cautions), strict=strict)
 
 

@@ -22,12 +22,9 @@ from fairtune.types import Bools, Floats, Ints
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
 _MOST_LABELS = 50
-#: The ways to write yes and no.
-ANSWERS = {
-    spelling: answer[0]
-    for answer in (("yes", "y", "true", "1"), ("no", "n", "false", "0"))
-    for spelling in answer
-}
+_WORDS, _LETTERS = [("yes", "no"), ("true", "false")], [("y", "n"), ("1", "0")]
+#: These are also the letters of groups.
+_INITIALS = ("t", "f")
 
 
 @dataclass(frozen=True)
@@ -56,17 +53,30 @@ class Labels:
             )
 
 
+def is_no(label: object) -> bool:
+    """Tell whether a label is a way to write no, such as 0 or False."""
+    key = str(label).strip().lower().removesuffix(".0")
+    return any(key == no for _, no in (*_WORDS, *_LETTERS, _INITIALS))
+
+
+def _answers_among(keys: set[str]) -> dict[str, str]:
+    """Map a column's answers to yes or no. A letter is one beside its opposite, or only answers."""
+    has_only_answers = keys <= {key for pair in _WORDS + _LETTERS for key in pair}
+    short = [pair for pair in (*_LETTERS, _INITIALS) if has_only_answers or keys >= set(pair)]
+    return {key: word for pair in _WORDS + short for key, word in zip(pair, _WORDS[0], strict=True)}
+
+
 def twins_of(levels: Levels) -> list[tuple[int, int]]:
     """Return the pairs of levels that seem to be one value, the more frequent first.
 
-    They differ only in punctuation, or are one answer in a column of yes and no, as 1 and True are.
+    They differ only in punctuation, or are the same answer, as 1 and True are.
     Signs that carry meaning, as in "<50" and ">50" or "A+" and "A-", are not punctuation.
     """
     seen: dict[str, int] = {}
     twins = []
     keys = levels.keys.to_pylist()
-    if ANSWERS.keys() >= set(keys):
-        keys = [ANSWERS[key] for key in keys]
+    answers = _answers_among(set(keys))
+    keys = [answers.get(key, key) for key in keys]
     for level in np.argsort(-levels.counts, kind="stable").tolist():
         bare = re.sub(r"""^["'`]+|[.,;:!"'`]+$""", "", keys[level])
         bare = re.sub(r"(?<=[^\W\d])[ _.-]+(?=[^\W\d])|(?<=[<>=]) | (?=[<>=])", "", bare)

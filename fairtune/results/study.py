@@ -278,6 +278,12 @@ class StudyResult(Record):
     record: RunRecord
 
     @property
+    def awaits_streaming(self) -> bool:
+        """Whether it has a tested model and a rest of its table, and the two have not yet met."""
+        is_ready = self.holdout_read and self.selected and self.data.can_stream
+        return bool(is_ready and not self.streamed)
+
+    @property
     def is_withdrawn(self) -> bool:
         """Whether the streamed rows took back the confirmation of the sample's holdout."""
         return bool(self.streamed and self.streamed.withdrawn)

@@ -30,7 +30,7 @@ def confirmed_earlier(storage: JobStorage) -> EarlierModel | None:
     if not (last := _last_result(storage)):
         return None
     models = [last.confirmed_earlier]
-    if last.verdict == "confirmed" and last.selected:
+    if last.verdict == "confirmed" and last.selected and not last.awaits_streaming:
         utility = last.selected.holdout[last.utility] or 0.0
         models.append(EarlierModel(look=last.holdout_looks, utility=utility))
     return max(filter(None, models), key=lambda one: one.utility, default=None)

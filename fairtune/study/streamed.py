@@ -34,12 +34,6 @@ from fairtune.types import Floats, Ints
 OnRows = Callable[[int], None]
 
 
-def awaits_streaming(result: StudyResult) -> bool:
-    """Tell whether a study has a model and a rest of its table, and the two have not yet met."""
-    is_ready = result.holdout_read and result.selected and result.data.can_stream
-    return bool(is_ready and not result.streamed)
-
-
 def with_streamed(
     storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest, on_rows: OnRows
 ) -> tuple[StudyResult, dict[str, bytes] | None]:

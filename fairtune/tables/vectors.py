@@ -17,9 +17,11 @@ _MORE = rf"(?:(?: ?, ?| ){_NUMBER})"
 _VECTOR = rf"(?i)^(?:\[ ?{_NUMBER}{_MORE}* ?\]|\({_NUMBER}{_MORE}+\)|\{{{_NUMBER}{_MORE}+\}})$"
 #: Lists within a list, and an array whose middle was left out when it was printed.
 _UNUSABLE = rf"(?i)^\[(?: ?\[+ ?{_NUMBER}{_MORE}| ?{_NUMBER}{_MORE}+,? \.\.\.)"
-#: Without brackets it takes five numbers, and some cell must show that they are no code's digits.
+#: Without brackets it takes five numbers.
 _BARE = rf"(?i)^{_NUMBER}{_MORE}{{4,}}$"
-_OPENING = r"^(?:[\[({]|-?\d*\.\d+[-+e\d]*[, ]+-?\d*\.\d)"
+#: Some cell of a column of vectors opens with a bracket, or has a fraction or a negative decimal
+#: after a number. Lists of codes, such as 250.01 401.9, have neither.
+_SIGN = r"^(?:[\[({]|(?:[-+e\d.]+[, ]+)+(?:-\d*|0)?\.\d)"
 #: So many of a column's values show whether it holds vectors.
 _SAMPLE = 200
 #: No more different pairs than this are the names of bands, such as [18, 25].
@@ -42,7 +44,7 @@ def _split(texts: Arrow) -> Arrow:
 
 def holds_vectors(column: Column) -> bool:
     """Tell whether most of a column's cells are lists of numbers."""
-    if column.is_typed or not text.matches(column.values, _OPENING).any():
+    if column.is_typed or not text.matches(column.values, _SIGN).any():
         return False
     sample = column.values.filter(~column.blank)
     sample = _unwrapped(sample.take(np.arange(0, len(sample), 1 + len(sample) // _SAMPLE)))

@@ -10,8 +10,12 @@ import pytest
 from fairtune import FairtuneError, InputError, size_limits
 from fairtune.data import packing
 from fairtune.data.dataset import PARTS
+from fairtune.data.labels import twins_of
 from fairtune.data.packing import pack_rows, unpack_rows
 from fairtune.files import to_json
+from fairtune.spec import TableOptions
+from fairtune.tables.column import levels_of
+from fairtune.tables.reading import table_from_frame
 from tests.data.support import in_order, loaded, loans, prepared, saved, warned
 
 FRAME = loans(200)
@@ -206,3 +210,19 @@ def test_what_a_worker_imports_is_light():
         "print({'pandas', 'pyarrow', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [
+        ("1 0 True False pending", 2),
+        ("1 0 t f", 2),
+        ("yes no 1", 1),
+        ("F M N 0", 0),
+        ("F N", 0),
+        ("0 1 2 N", 0),
+    ],
+)
+def test_two_spellings_of_an_answer_are_told_from_codes(values, count):
+    column = table_from_frame(pd.DataFrame({"a": values.split()}), TableOptions()).column("a")
+    assert len(twins_of(levels_of(column))) == count

@@ -10,6 +10,7 @@ import json
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fairtune.data.dataset import Rows
 from fairtune.errors import InputError
-from fairtune.models.own.fitted import Corrections, Fitted, frame_for, margins_of
+from fairtune.models.own.fitted import Corrections, Fitted, favourable_class, frame_for, margins_of
 from fairtune.models.own.framing import Framing, check_rows_apart
 from fairtune.models.own.storing import restored, stored
 from fairtune.models.problem import Problem
@@ -136,6 +137,11 @@ class EstimatorTrainer:
         elif is_regressor(estimator):
             raise _no_scores(estimator)
         for part in estimator.get_params().values():
+            if hasattr(part, "fit") and not isinstance(part, type) and _stops_early(part):
+                raise InputError(
+                    f"Within another estimator, the {type(part).__name__} can't be given rows to "
+                    "stop early on. Set its n_estimators instead, or give it by itself."
+                )
             if isinstance(part, CountVectorizer | HashingVectorizer):
                 raise InputError(
                     f"An estimator gets no raw text, so its {type(part).__name__} would have no "
@@ -169,14 +175,15 @@ class EstimatorTrainer:
         return estimator
 
     def _table(self, estimator: Any, rows: Rows) -> tuple[pd.DataFrame, Any]:
-        """Class 1 is the label that sorts last, so a setting means what it does in a user's fit."""
         frame = frame_for(estimator, self._framing, rows.features)
         outcomes = self._framing.outcomes(rows.labels)
-        return frame, 1 - outcomes if self._framing.is_favourable_first else outcomes
+        return frame, outcomes if favourable_class(estimator, self._framing) else 1 - outcomes
 
     def _class_weights(self, own: Params) -> Params:
         """Return those that name the table's labels, by the classes that stand for them."""
-        classes = {label: code for code, label in enumerate(sorted(self._framing.classes))}
+        first, labels = favourable_class(self._estimator, self._framing), self._framing.classes
+        spelt = [*labels, *(self._problem.schema.labels or ())]
+        classes = dict(zip(spelt, cycle([first, 1 - first]), strict=False))
         return {
             key: {classes[label]: weight for label, weight in weights.items()}
             for key, weights in own.items()

@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 
 from fairtune.data.dataset import Features
+from fairtune.data.labels import is_no
 from fairtune.data.schema import Schema
 from fairtune.errors import InputError
 from fairtune.models.own import ESTIMATOR_FILE
@@ -33,6 +34,19 @@ def frame_for(estimator: Any, framing: Framing, features: Features) -> pd.DataFr
     return frame
 
 
+def favourable_class(estimator: Any, framing: Framing) -> int:
+    """Return the class, 0 or 1, that the favourable label would be in the user's own fit.
+
+    scikit-learn sorts the labels. XGBoost takes only 0 and 1, so there it is 1 unless it says no.
+    """
+    if not (labels := framing.classes):
+        return 1
+    parts = (estimator, *estimator.get_params().values())
+    if any(type(part).__module__.startswith("xgboost.") for part in parts):
+        return int(not is_no(labels[0]))
+    return int(labels[0] > labels[1])
+
+
 def margins_of(estimator: Any, framing: Framing, features: Features) -> Floats:
     if not len(features):
         return np.empty(0)
@@ -45,7 +59,7 @@ def margins_of(estimator: Any, framing: Framing, features: Features) -> Floats:
             outputs = task.margins(chances.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
         else:
             outputs = estimator.decision_function(frame)
-        sign = -1 if framing.is_favourable_first else 1
+        sign = 1 if favourable_class(estimator, framing) else -1
         return framing.margins(sign * np.asarray(outputs, float).reshape(len(frame)))
     except ValueError as error:
         raise InputError(f"The estimator can't score these rows: {error}") from error

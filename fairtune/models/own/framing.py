@@ -115,11 +115,6 @@ class Framing:
         labels = self.schema.labels
         return list(_spelt(pd.Index(labels), None)) if labels and labels != POOLED_LABELS else []
 
-    @property
-    def is_favourable_first(self) -> bool:
-        """Whether scikit-learn would make the favourable label class 0, as it sorts them."""
-        return bool(self.classes and self.classes[0] < self.classes[1])
-
     def margins(self, outputs: Floats) -> Floats:
         """Return the margins for a model's logits, or for its values in the target's own units."""
         task = self.schema.task

@@ -2,11 +2,12 @@
 
 import ast
 import dataclasses
+import dis
 import hashlib
 import inspect
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -26,7 +27,8 @@ def digest(model: object) -> str:
 def _described(value: Any) -> Any:
     if isinstance(value, type):
         methods = [one for one in vars(value).values() if inspect.isfunction(one)]
-        return value.__qualname__, _described(methods)
+        fixed = {k: v for k, v in vars(value).items() if k[0] != "_" and isinstance(v, _PLAIN)}
+        return value.__qualname__, _described([methods, fixed])
     if hasattr(value, "get_params"):
         is_library = type(value).__module__.partition(".")[0] in _LIBRARIES
         kind = type(value).__qualname__ if is_library else _described(type(value))
@@ -45,7 +47,7 @@ def _described(value: Any) -> Any:
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
         settings = [one for one in (*enclosed, value.__defaults__) if isinstance(one, _PLAIN)]
         reached = _reached(value, set())
-        used = {name for one in reached for name in _names(one.__code__)}
+        used = {name for one in reached for name in (one.__qualname__, *_names(one.__code__))}
         return sorted(map(str, map(_source, reached))), _globals(value, used), _described(settings)
     if isinstance(value, np.ndarray):
         return value.tolist()
@@ -70,9 +72,10 @@ def _reached(function: Any, found: set[Any]) -> set[Any]:
 
 
 def _names(code: CodeType) -> set[str]:
-    """Return the names that some code uses, in its comprehensions and inner functions too."""
+    """Return the globals that some code reads, in its comprehensions and inner functions too."""
     inner = (_names(one) for one in code.co_consts if isinstance(one, CodeType))
-    return set(code.co_names).union(*inner)
+    steps = dis.get_instructions(code)
+    return {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}.union(*inner)
 
 
 def _globals(function: Any, used: set[str]) -> list[str]:
@@ -84,15 +87,41 @@ def _globals(function: Any, used: set[str]) -> list[str]:
         module = ast.parse(inspect.getsource(sys.modules[function.__module__]))
     except (KeyError, OSError, TypeError):
         values = ((name, function.__globals__.get(name)) for name in sorted(used))
-        return [f"{name} = {value!r}" for name, value in values if isinstance(value, _PLAIN)]
-    found = []
-    for statement in reversed(module.body):
-        if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
-            names = [one for one in ast.walk(statement) if isinstance(one, ast.Name)]
-            if any(one.id in used and isinstance(one.ctx, ast.Store) for one in names):
-                used = used | {one.id for one in names}
-                found.append(ast.unparse(statement))
-    return found
+        return [f"{name} = {value!r}" for name, value in values if _is_setting(value)]
+    definitions, found = list(_definitions(module)), dict[ast.AST, None]()
+    while new := [one for one, names in definitions if names & used and one not in found]:
+        found |= dict.fromkeys(new)
+        used = used.union(*map(_mentioned, new))
+    return list(map(ast.unparse, found))
+
+
+def _is_setting(value: Any) -> bool:
+    """A list is none, since a loop may keep its losses in one."""
+    values = value.values() if isinstance(value, dict) else [value]
+    return all(isinstance(one, _PLAIN) for one in values)
+
+
+def _definitions(node: ast.AST) -> Iterator[tuple[ast.AST, set[str]]]:
+    """Yield a module's assignments, functions and classes, each with the names that it sets."""
+    for one in ast.iter_child_nodes(node):
+        if isinstance(one, ast.FunctionDef | ast.ClassDef):
+            yield one, {one.name}
+        elif isinstance(one, ast.Assign):
+            yield one, set().union(*map(_mentioned, one.targets))
+        elif isinstance(one, ast.AnnAssign | ast.AugAssign):
+            yield one, _mentioned(one.target)
+        else:
+            yield from _definitions(one)
+
+
+def _mentioned(node: ast.AST) -> set[str]:
+    """Return the names in a statement. A function's own variables are left out."""
+    names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
+    own: set[str] = set()
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        own = {one.id for one in names if isinstance(one.ctx, ast.Store)}
+        own |= {one.arg for one in ast.walk(node) if isinstance(one, ast.arg)}
+    return {one.id for one in names} - own
 
 
 def _source(function: Any) -> Any:

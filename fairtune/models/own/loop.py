@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import optuna
 import torch
-from scipy.special import expit
 from torch import Tensor, nn
 
 from fairtune.errors import DivergedError, FairtuneError, InputError
 from fairtune.models.networks.network import check_built_anew
 from fairtune.models.own.framing import Framing, check_rows_apart
 from fairtune.models.own.module import Functions, ModuleScorer, built
+from fairtune.models.own.scales import as_floats, differ_in_scale, watching
 from fairtune.models.own.trial import OwnTrial
 from fairtune.models.problem import Problem
 from fairtune.models.protocol import BatchPenalty, Learner, LearnerConfig, TrainConfig, Trained
@@ -99,9 +99,11 @@ class LoopTrainer:
             )
         source: Any = _Lowest()
         trial, reached = OwnTrial({}, source), list[Tensor]()
+        last: list[tuple[Floats, Floats, Ints]] = []
 
         def penalty(margins: Tensor, rows: Any) -> Tensor:
             if reached:
+                last.append((seen[0], as_floats(margins), self._places(margins, rows)))
                 raise _Enough
             trial.source, zero = None, self._penalty(None, margins, rows)
             if zero.requires_grad:
@@ -112,7 +114,8 @@ class LoopTrainer:
             with _seeded(0), suppress(_Enough):
                 module = built(self._functions, trial)
                 check_built_anew(module, built(self._functions, trial))
-                self._run(module, trial, penalty)
+                with watching(module) as seen:
+                    self._run(module, trial, penalty)
             if trial.source:
                 raise InputError(
                     "fit never calls the penalty, so no λ could make the model fairer. Add "
@@ -127,7 +130,8 @@ class LoopTrainer:
                 scorer = self._as_saved(module, trial.values)
                 rows = self._problem.train.features.take(slice(0, _COMPARED_ROWS))
                 check_rows_apart(scorer.margins, rows, _IN_BUFFERS)
-            self._check_one_scale(trial.values)
+                if last and len(last[0][2]):
+                    self._check_one_scale(scorer, *last[0])
         except FairtuneError:
             raise
         except Exception as error:
@@ -136,35 +140,13 @@ class LoopTrainer:
                 f"the columns {text.listing(self._problem.schema.columns, 30)}."
             ) from error
 
-    def _check_one_scale(self, params: Params) -> None:
-        """Refuse a sigmoid, an exponential or a threshold that only the loop or ``margins`` has."""
-        batches: list[tuple[Tensor, Ints]] = []
-
-        def first(margins: Tensor, rows: Any) -> Tensor:
-            batches.append((margins, self._places(margins, rows)))
-            raise _Enough
-
-        trial = OwnTrial(params)
-        with _seeded(0), suppress(_Enough):
-            module = built(self._functions, trial).eval()
-            # Dropout and a batch's statistics would hide the link between the two.
-            vars(module)["train"] = lambda mode=True: module
-            self._run(module, trial, first)
-        if not batches:  # the loop calls the penalty only in training mode
-            return
-        outputs, places = batches[0]
-        given = outputs.detach().double().cpu().numpy()
-        rows = self._problem.train.features.take(self._labelled[places])
-        own = ModuleScorer(self._functions, module, self._framing).outputs(rows)
-        if np.allclose(given, own, atol=1e-4):
-            return
-        with np.errstate(over="ignore"):
-            linked = [
-                np.allclose(link(one), other, atol=1e-4)
-                for link in (expit, np.exp, lambda values: values > 0)
-                for one, other in ((given, own), (own, given))
-            ]
-        if any(linked):
+    def _check_one_scale(
+        self, scorer: ModuleScorer, output: Floats, given: Floats, places: Ints
+    ) -> None:
+        """The loop made ``given`` of the module's ``output`` for the rows at ``places``."""
+        with watching(scorer.module) as seen:
+            own = scorer.outputs(self._problem.train.features.take(self._labelled[places]))
+        if differ_in_scale((output, given), (seen[0], own)):
             raise InputError(
                 "The penalty and margins are on different scales. Give both logits, or in a "
                 "regression values in the target's own units, and not their logarithms."

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from fairtune.data.labels import ANSWERS
+from fairtune.data.labels import is_no
 from fairtune.models.xgboost import XGBoost
 from fairtune.types import Json
 
@@ -45,7 +45,7 @@ def keys_of(estimator: Any, favourable: object = None) -> Json | None:
     if not math.isnan(given.pop("missing")) or not isinstance(given.get("monotone", {}), dict):
         return None
     labels = favourable if isinstance(favourable, list | tuple) else [favourable]
-    if "monotone" in given and all(ANSWERS.get(_key(one)) == "no" for one in labels):
+    if "monotone" in given and all(map(is_no, labels)):
         given["monotone"] = {name: -sign for name, sign in given["monotone"].items()}
     if estimator.early_stopping_rounds:
         given.pop("n_estimators", None)
@@ -54,7 +54,3 @@ def keys_of(estimator: Any, favourable: object = None) -> Json | None:
         if given.keys() <= {"monotone", *XGBoost().space(100)}
         else None
     )
-
-
-def _key(label: object) -> str:
-    return str(label).strip().lower().removesuffix(".0")

@@ -176,7 +176,7 @@ def _cut_short(view: View) -> Iterator[Caution]:
 
 def _not_streamed(view: View) -> Iterator[Caution]:
     result = view.result
-    if result.verdict == "confirmed" and view.data.can_stream and not result.streamed:
+    if result.verdict == "confirmed" and result.awaits_streaming:
         command = "verify" if result.chosen_by_user else "run"
         yield Caution(
             kind="not_streamed",
@@ -187,7 +187,7 @@ def _not_streamed(view: View) -> Iterator[Caution]:
 
 def _better_earlier(view: View) -> Iterator[Caution]:
     result, utility = view.result, view.utility
-    if not (earlier := result.confirmed_earlier):
+    if not (earlier := result.confirmed_earlier) or result.is_withdrawn:
         return
     found = (
         f"Before it was continued, this study confirmed a model with {utility.name} "

@@ -104,7 +104,7 @@ def test_a_cell_that_does_not_fit_is_refused_unless_the_column_is_dropped(cell, 
 
 @pytest.mark.parametrize("between", [",", " ", ", "])
 def test_decimals_need_no_brackets_but_codes_stay_categories(between):
-    frame = people(200).assign(code=[between.join("12345"), between.join("54321")] * 100)
+    frame = people(200).assign(code=[between.join([code] * 5) for code in ("250.01", "7")] * 100)
     bare = frame.assign(profile=[between.join(map(str, one)) for one in frame["profile"]])
     ours, theirs = read(bare), read(frame)
     assert np.array_equal(ours.train.features.numbers, theirs.train.features.numbers)

@@ -59,6 +59,11 @@ class Dropping(Line):
         return nn.functional.dropout(super().forward(numbers), training=self.training)
 
 
+class Squashing(Line):
+    def forward(self, numbers):
+        return super().forward(numbers) if self.training else super().forward(numbers).sigmoid()
+
+
 LINE, LAYER = Line(), nn.LazyLinear(1)
 REFUSED = {
     "may have seen the holdout": pipeline(
@@ -76,6 +81,8 @@ REFUSED = {
     "no raw text": make_pipeline(
         make_column_transformer((TfidfVectorizer(), "purpose")), pipeline()
     ),
+    "margins are on different": TorchModel(lambda trial: Squashing(), fit, margins),
+    "stop early on": pipeline(XGBClassifier(early_stopping_rounds=2)),
     "no scores": pipeline(OutputCodeClassifier(LogisticRegression())),
     "LinearRegression gives no scores": LinearRegression(),
     "encoder or imputer": LogisticRegression(),
@@ -270,7 +277,10 @@ def test_a_name_follows_the_source_of_constants_and_of_own_steps(tmp_path):
 import random
 from sklearn.base import BaseEstimator
 BASE, UNUSED, DEVICE = 3, 1, random.random()
-CAP = 2 * BASE
+class Config:
+    factor = 2
+if BASE:
+    CAP = Config.factor * BASE
 OTHER = 5
 class Mine(BaseEstimator):
     def fit(self, X, y):
@@ -278,12 +288,14 @@ class Mine(BaseEstimator):
 mine = Mine()
 """
     names = []
-    for place, change in enumerate([("", ""), ("= 5", "= 6"), ("= 3", "= 4"), ("min(", "max(")]):
+    for place, change in enumerate(
+        [("", ""), ("= 5", "= 6"), ("= 3", "= 4"), ("min(", "max("), ("= 2", "= 7")]
+    ):
         (tmp_path / f"changed{place}.py").write_text(source.replace(*change))
         invalidate_caches()
         names.append(digest_in(offers.offer(offers.Reference(f"changed{place}:mine", tmp_path))))
     assert names[0] == names[1]
-    assert len(set(names)) == 3
+    assert len(set(names)) == 4
 
 
 @pytest.mark.parametrize(
@@ -307,6 +319,17 @@ def test_a_setting_means_what_it_does_in_the_user_s_own_fit(own):
 def test_xgboost_s_constraints_are_on_class_1(favourable, sign):
     own = XGBClassifier(monotone_constraints={"debt": 1})
     assert plain_keys({"family": own, "favourable": favourable})["monotone"] == {"debt": sign}
+
+
+@pytest.mark.parametrize(("labels", "sign"), [(("granted", "refused"), 1), (("f", "t"), -1)])
+def test_xgboost_has_the_same_classes_as_any_estimator_and_as_a_family(labels, sign):
+    frame = table(1000)[["credit_score", "sex", "approved"]].dropna()
+    frame["approved"] = np.where(frame["approved"] == "yes", *labels)
+    for more in ({}, {"scale_pos_weight": 1.1}):
+        own = XGBClassifier(n_estimators=9, monotone_constraints={"credit_score": sign}, **more)
+        keys = plain_keys({"family": own, "favourable": labels[0]})
+        scores = Model(Bench(frame, **keys).train()).scores(frame)
+        assert np.corrcoef(scores, frame["credit_score"])[0, 1] > 0.5
 
 
 def test_a_file_s_columns_keep_their_order(tmp_path):
