@@ -53,14 +53,23 @@ def write_output(folder: Path, files: Mapping[str, bytes], entries: Iterable[str
 def keep_earlier_look(folder: Path, result: StudyResult) -> None:
     """Copy aside what a study found before it was continued. The storage no longer has it."""
     with explained(folder), locked(folder):
-        names = _earlier_files(folder, STUDY_FILES)
-        files = {name: (folder / name).read_bytes() for name in names}
-    with suppress(KeyError, ValueError):  # there is none, or it is damaged
-        earlier = json.loads(files["result.json"])
+        if (look := _replaced_look(folder / "result.json", result)) is None:
+            return
+        files = {name: (folder / name).read_bytes() for name in _earlier_files(folder, STUDY_FILES)}
+    write_output(folder / f"{EARLIER_LOOK}{look}", files, STUDY_FILES)
+
+
+def _replaced_look(path: Path, result: StudyResult) -> int | None:
+    """Return the look of the result at ``path``, if it is an earlier test of the same study."""
+    if not _is_ours(path):
+        return None
+    with suppress(KeyError, ValueError):  # it is damaged
+        earlier = json.loads(path.read_bytes())
         look, is_tested = earlier["holdout_looks"], earlier.get("holdout_read", True)
         is_same_study = earlier["record"]["submitted_at"] == result.record.submitted_at
         if is_same_study and is_tested and (look < result.holdout_looks or not result.holdout_read):
-            write_output(folder / f"{EARLIER_LOOK}{look}", files, STUDY_FILES)
+            return int(look)
+    return None
 
 
 def write_model(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -96,10 +96,8 @@ class Result(Summarised):
         """The delivered model, under every verdict; ``None`` if every trial collapsed."""
         from fairtune.api.model import Model
 
-        return Model(saved) if (saved := self._load()) else None
-
-    def _load(self) -> SavedModel | None:
-        return SavedModel.from_files(self._model_files, self._family) if self._model_files else None
+        files = self._model_files
+        return Model(SavedModel.from_files(files, self._family)) if files else None
 
     def save(self, folder: str | os.PathLike[str] | None = None) -> Path:
         """Write the output folder, and return its path.
@@ -126,6 +124,11 @@ class Result(Summarised):
 
     def _paragraphs(self) -> list[str]:
         return verdict_of(View(self._result)).summary()
+
+
+def delivered_model(storage: JobStorage, family: str | None) -> SavedModel:
+    """Load a finished study's model. It is refused if a user's code now scores otherwise."""
+    return SavedModel.from_files(unzipped(storage.blob(MODEL)), offered(family or ""))
 
 
 def _study_status(store: Store, name: str) -> JobStatus:

@@ -3,15 +3,16 @@
 import time
 from collections.abc import Callable
 
+from fairtune.api.results import delivered_model
 from fairtune.data.rest import Rest
 from fairtune.errors import InputError
 from fairtune.jobs import Conclusion
-from fairtune.models.own.offers import offered
-from fairtune.models.saved import SavedModel, unzipped, zipped
+from fairtune.models.saved import zipped
 from fairtune.pool.store import Store
 from fairtune.results.study import StudyResult
+from fairtune.study.looks import as_concluded
 from fairtune.study.result import MODEL
-from fairtune.study.streamed import has_same_rest, with_streamed
+from fairtune.study.streamed import have_same_figures, stream_holdout, with_streamed
 from fairtune.study.summaries import summaries_of
 
 #: Seconds between two lines of progress.
@@ -35,22 +36,24 @@ def stream_rest(store: Store, name: str, rest: Rest, on_event: Callable[[str], N
     model that has been measured is measured again, and must have the same figures.
     """
     result = StudyResult.from_json(before := store.result(name))
-    is_same = rest.checksums and rest.checksums == tuple(one.sha256 for one in result.data.files)
+    is_same = result.data.has_same_files(rest.summary)
     if not result.selected or not (result.awaits_streaming or (result.streamed and not is_same)):
         return
     on_event(f"{name}: scoring the {result.data.rows:,} rows of the whole table.")
     storage = store.job_storage(name)
-    model = SavedModel.from_files(
-        unzipped(storage.blob(MODEL)), offered(result.selected.family or "")
+    spec, model = (
+        as_concluded(storage, result).spec,
+        delivered_model(storage, result.selected.family),
     )
+    streamed = stream_holdout(spec, model, rest, _Progress(name, on_event))
     if result.streamed:
-        if not has_same_rest(storage, result, model, rest):
+        if not have_same_figures(result.streamed, streamed):
             raise InputError(
                 f"The storage already holds {name!r}, with other data (rows outside its sample "
                 "have changed). Give this study another name."
             )
         return
-    result, files = with_streamed(storage, result, model, rest, _Progress(name, on_event))
+    result, files = with_streamed(storage, result, streamed)
     blobs = {MODEL: zipped(files)} if files else {}
     amended = Conclusion(result.to_json(), result.verdict, blobs, summaries=summaries_of(result))
     store.amend(name, before, amended)

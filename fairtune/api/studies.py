@@ -25,7 +25,7 @@ from fairtune.api.families import (
 )
 from fairtune.api.outputs import refuse_to_replace
 from fairtune.api.pool import finish
-from fairtune.api.results import Result
+from fairtune.api.results import Result, delivered_model
 from fairtune.api.streaming import stream_rest
 from fairtune.data.checks.leaks import leak_refusal
 from fairtune.data.checks.screening import screen
@@ -170,8 +170,8 @@ class Study:
             if self.rest:
                 stream_rest(store, self.name, self.rest, on_event)
             result = Result.fetch(store, self.name)
-        if own_family(self.job):
-            result._load()  # which refuses a model whose code has changed since it was trained
+            if own_family(self.job) and (selected := result["selected"]):
+                delivered_model(store.job_storage(self.name), selected["family"])  # as a check
         return result
 
 
@@ -191,8 +191,9 @@ def finished(
     size = sum(map(len, job.blobs.values()))
     with Store.open(storage) as store:
         store.submit(job)
-        stages = store.job_status(job.name).stages.values()
-        if own_family(job) and any(stage.finished for stage in stages):
+        if own_family(job) and any(
+            one.finished for one in store.job_status(job.name).stages.values()
+        ):
             _log.warning(
                 "The storage already holds %r, and its trials are not trained again. If your code "
                 "now has other arguments or settings, give the study a new name.",

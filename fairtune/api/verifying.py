@@ -128,7 +128,7 @@ def verify(
         return Verification(result.study, result.verdict, [_other(result, dataset), *differences])
     stored = as_stored(result, spec, dataset)
     if _lines(folder, "split.csv") != stored.split_csv().decode().splitlines():
-        if not _has_same_files(result, dataset):
+        if not result.data.has_same_files(dataset.summary):
             # The figures of other parts would differ too, through no fault of result.json.
             return Verification(result.study, result.verdict, [_OTHER_SPLIT, *differences])
         differences.append("split.csv is not the split that the study's settings give this table.")
@@ -340,12 +340,6 @@ def _inputs(schema: Schema) -> tuple[object, ...]:
     return schema.numeric, schema.categorical, schema.image
 
 
-def _has_same_files(result: StudyResult, dataset: Dataset) -> bool:
-    """Tell whether these are the very files that the study read. A DataFrame has no checksum."""
-    ours, theirs = ([file.sha256 for file in one.files] for one in (result.data, dataset.summary))
-    return bool(ours) and ours == theirs
-
-
 def _other(result: StudyResult, dataset: Dataset) -> str:
     """Say how a table with another fingerprint differs, as far as the result tells."""
     ours, theirs = result.data, dataset.summary
@@ -390,7 +384,7 @@ def _not_checked(result: StudyResult, spec: StudySpec, dataset: Dataset) -> Iter
     )
     if spec.fairness.max_utility_loss:
         yield "That the limit was found on the validation rows, before the holdout was read."
-    if not _has_same_files(result, dataset):
+    if not result.data.has_same_files(dataset.summary):
         yield (
             "The rest of the table, since the study did not read these very files. The rows with "
             "an outcome have the same features, outcomes, groups and weights, but a column that "

@@ -22,9 +22,8 @@ from fairtune.types import Bools, Floats, Ints
 #: A target of this many whole numbers or fewer looks like labels.
 _FEW = 5
 _MOST_LABELS = 50
-_WORDS, _LETTERS = [("yes", "no"), ("true", "false")], [("y", "n"), ("1", "0")]
-#: These are also the letters of groups.
-_INITIALS = ("t", "f")
+#: These answers are also the letters of groups.
+_INITIALS = {"f", "t"}
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,17 @@ class Labels:
 def is_no(label: object) -> bool:
     """Tell whether a label is a way to write no, such as 0 or False."""
     key = str(label).strip().lower().removesuffix(".0")
-    return any(key == no for _, no in (*_WORDS, *_LETTERS, _INITIALS))
+    return key in text.ANSWERS[::2]
 
 
 def _answers_among(keys: set[str]) -> dict[str, str]:
     """Map a column's answers to yes or no. A letter is one beside its opposite, or only answers."""
-    has_only_answers = keys <= {key for pair in _WORDS + _LETTERS for key in pair}
-    short = [pair for pair in (*_LETTERS, _INITIALS) if has_only_answers or keys >= set(pair)]
-    return {key: word for pair in _WORDS + short for key, word in zip(pair, _WORDS[0], strict=True)}
+    has_only_answers = keys <= set(text.ANSWERS) - _INITIALS
+    answers: dict[str, str] = {}
+    for no, yes in zip(text.ANSWERS[::2], text.ANSWERS[1::2], strict=True):
+        if len(no) > 1 or has_only_answers or {no, yes} <= keys:
+            answers |= {no: "no", yes: "yes"}
+    return answers
 
 
 def twins_of(levels: Levels) -> list[tuple[int, int]]:

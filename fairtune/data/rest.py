@@ -27,13 +27,12 @@ NEW, HELD_OUT, SEEN, OUTSIDE = range(4)
 @dataclass(frozen=True, eq=False)
 class Rest:
     stream: Stream
-    split: SplitSummary
+    #: Of the table as this process read it.
+    summary: DataSummary
     #: The side of each row of the sample, by its position in the table.
     rows: pd.Series[int]
     #: The side of each person in the sample, by a hash of their identifier.
     people: pd.Series[int] | None
-    #: Those of the table's files. A DataFrame has none.
-    checksums: tuple[str, ...] = ()
     #: For a split by time: whether it holds dates, how they are written, and the holdout's first.
     has_dates: bool = False
     date_order: DateOrder | None = None
@@ -45,7 +44,7 @@ class Rest:
     ) -> Rest:
         """``parts`` holds the positions of each part's rows in the ``sample``."""
         assert sample.source.sample
-        split, checksums = summary.split, tuple(file.sha256 for file in summary.files)
+        split = summary.split
         used = sample.take(np.concatenate(list(parts.values())))
         sides = np.concatenate(
             [
@@ -59,12 +58,16 @@ class Rest:
             both = pd.Series(sides).groupby(_people(used, split.by)).agg(["min", "max"])
             people = both["min"][(both["min"] == both["max"]) & (both.index != 0)]
         if split.kind != "time":
-            return cls(stream, split, rows, people, checksums)
+            return cls(stream, summary, rows, people)
         column = used.column(str(split.column))
         has_dates = kind_of(column, used.options) == "date"
         order = read_dates(column.values, used.options.date_order)[1] if has_dates else None
         start = _times(used, column.name, has_dates, order)[sides == HELD_OUT].min()
-        return cls(stream, split, rows, people, checksums, has_dates, order, float(start))
+        return cls(stream, summary, rows, people, has_dates, order, float(start))
+
+    @property
+    def split(self) -> SplitSummary:
+        return self.summary.split
 
     def sides(self, block: Table, start: int) -> Ints:
         """Return the side of each row of a block that starts at the position ``start``."""

@@ -168,6 +168,11 @@ class DataSummary(Record):
     #: With it, ``parts`` and ``group_parts`` count its rows, and the other counts the table's.
     sample: SampleSummary | None = None
 
+    def has_same_files(self, other: "DataSummary") -> bool:
+        """Tell whether both were read from the very same files. A DataFrame has no checksum."""
+        ours, theirs = ([file.sha256 for file in one.files] for one in (self, other))
+        return bool(ours) and ours == theirs
+
     @property
     def can_stream(self) -> bool:
         """Whether there are rows beside the sample, which a model scores in reasonable time."""

@@ -26,19 +26,14 @@ from fairtune.results.data import SampleSummary
 from fairtune.results.study import StreamedHoldout, StudyResult
 from fairtune.spec import StudySpec
 from fairtune.study.alternatives import chosen
-from fairtune.study.looks import as_concluded
 from fairtune.tables.table import Table
 from fairtune.types import Floats, Ints
 
-#: It is told now and then how many rows have been scored.
-OnRows = Callable[[int], None]
-
 
 def with_streamed(
-    storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest, on_rows: OnRows
+    storage: JobStorage, result: StudyResult, streamed: StreamedHoldout
 ) -> tuple[StudyResult, dict[str, bytes] | None]:
     """Return the result with what the rest shows, and the model's files if its verdict changes."""
-    streamed = stream_holdout(as_concluded(storage, result).spec, model, rest, on_rows)
     streamed = streamed.model_copy(
         update={"withdrawn": result.verdict == "confirmed" and not streamed.within}
     )
@@ -50,18 +45,23 @@ def with_streamed(
     return result.model_copy(update={"chosen_by_user": False, "alternatives": alternatives}), files
 
 
-def has_same_rest(storage: JobStorage, result: StudyResult, model: SavedModel, rest: Rest) -> bool:
-    """Tell whether the rest gives the figures that the result has for it."""
-    assert result.streamed
-    both = result.streamed, stream_holdout(as_concluded(storage, result).spec, model, rest)
-    was, now = (np.array([one.sample.of, one.utility, *one.limits], float) for one in both)
+def have_same_figures(first: StreamedHoldout, second: StreamedHoldout) -> bool:
+    was, now = (
+        np.array([one.sample.of, one.utility, *one.limits], float) for one in (first, second)
+    )
     return np.allclose(was, now, rtol=1e-9, atol=1e-6, equal_nan=True)
 
 
 def stream_holdout(
-    spec: StudySpec, model: SavedModel, rest: Rest, on_rows: OnRows = lambda rows: None
+    spec: StudySpec,
+    model: SavedModel,
+    rest: Rest,
+    on_rows: Callable[[int], None] = lambda rows: None,
 ) -> StreamedHoldout:
-    """Score every row that the model has not seen, and measure it on them."""
+    """Score every row that the model has not seen, and measure it on them.
+
+    ``on_rows`` is told now and then how many rows have been scored.
+    """
     schema, noted = model.schema, [Notes()]
 
     def encoded(table: Table) -> tuple[Features, Notes]:

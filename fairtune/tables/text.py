@@ -32,6 +32,8 @@ _CODE = r"^(?:\pL{1,4}[.-]?\d[\w.-]*|\d[\d.-]*\pL[\w.-]*|\d+\.\d{1,2}\.[\d.]+)$"
 _PLAIN_NUMBER = r"^(?:-?\d*\.?\d*|[\d.]+[eE][+-]?\d+)$"
 _BLANKS = pa.array(BLANKS)
 _INVISIBLE = re.compile("[\x00\u200b\u200e\u200f\u2060\ufeff]")
+#: The keys of the ways to write no and yes, in turns.
+ANSWERS = ("0", "1", "false", "true", "no", "yes", "n", "y", "f", "t")
 
 
 def strings(texts: Iterable[str]) -> Arrow:

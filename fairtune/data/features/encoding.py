@@ -47,8 +47,6 @@ _MEANING = {"missing", "recode", "numeric"}
 _EXAMPLES = 3
 #: In this many rows, an empty column is no accident, nor are categories that are nearly all unseen.
 _LONG = 20
-#: The keys of the ways to write no and yes, in turns.
-_ANSWERS = ("0", "1", "false", "true", "no", "yes", "n", "y", "f", "t")
 
 
 @dataclass(frozen=True)
@@ -151,7 +149,7 @@ def _codes(schema: Schema, name: str, column: Column) -> Ints:
 
 def _same_answers(keys: Arrow, known: Arrow) -> Ints:
     """If the ``known`` categories are no and yes, return which of them each key is, or -1."""
-    answers, blank = text.strings(_ANSWERS), text.is_blank(known)
+    answers, blank = text.strings(text.ANSWERS), text.is_blank(known)
     theirs, ours = text.index_in(known, answers), text.index_in(keys, answers)
     sides = theirs[~blank] % 2
     is_pair = (theirs[~blank] >= 0).all() and len(set(sides)) == len(sides)
@@ -167,7 +165,7 @@ def _truths_as_numbers(column: Column) -> Column:
     if len(column.values) > len(text.BLANKS) or is_number(column.values):
         return column
     words = {spelling.lower() for spelling in column.spellings(~column.blank)}
-    is_truth = words & {"false", "true"} and words <= set(_ANSWERS[:4])
+    is_truth = words & {"false", "true"} and words <= set(text.ANSWERS[:4])
     return recode(column, {"false": 0, "true": 1}) if is_truth else column
 
 

@@ -109,7 +109,7 @@ class Framing:
         task = self.schema.task
         return labels.astype(np.int64) if task.is_classification else labels * task.sign
 
-    @property
+    @cached_property
     def classes(self) -> list[Any]:
         """The favourable label and the other, as the table has them, if it has just two."""
         labels = self.schema.labels

@@ -164,7 +164,7 @@ class LoopTrainer:
         places = self._places(outputs, rows)
         if penalty is None or not len(places):
             return outputs.sum() * 0
-        given = outputs.detach().double().cpu().numpy()
+        given = as_floats(outputs)
         if not np.isfinite(given).all():
             raise DivergedError("The model's margins are not finite. Lower the learning rate.")
         margins = self._framing.margins(given)

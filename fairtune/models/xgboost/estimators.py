@@ -35,8 +35,8 @@ def keys_of(estimator: Any, favourable: object = None) -> Json | None:
         "objective": _OBJECTIVES[kind.__name__],
         "booster": "gbtree",
         "tree_method": "hist",
+        "scale_pos_weight": 1,
     }
-    usual |= {"scale_pos_weight": 1}
     given = {
         _RENAMED.get(key, key): value
         for key, value in estimator.get_params().items()
