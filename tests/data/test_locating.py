@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import threading
 from functools import partial
@@ -30,6 +31,7 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=http.serve_forever, args=(0.01,)).start()
         yield f"http://127.0.0.1:{http.server_port}"
         http.shutdown()
+    gc.collect()  # pooch leaves a failed download's socket open, which would warn in a later test
 
 
 def test_an_absent_file_is_downloaded_once(server, tmp_path):
